@@ -1,0 +1,27 @@
+//! Every bound on input and on a trial, each well above real use. docs/limits.md lists them.
+
+/// Bytes in a scenario, workload, manifest or project file.
+pub const TOML_FILE: usize = 1 << 20;
+/// Bytes in a worker's source file or a lockfile.
+pub const SOURCE_FILE: usize = 32 << 20;
+/// Source files in an adapter.
+pub const SOURCE_FILES: usize = 10_000;
+/// Levels of nesting in a value from a file or a worker. Reports add their own levels to these, and
+/// must stay within what the JSON reader accepts.
+pub const NESTING: usize = 48;
+/// Bytes in one request to the world.
+pub const REQUEST_BODY: usize = 4 << 20;
+/// Bytes in all the requests of one trial.
+pub const TRIAL_BODIES: usize = 64 << 20;
+/// Bytes that one worker may write to stdout and stderr.
+pub const LOG: usize = 8 << 20;
+/// Events in one trial.
+pub const EVENTS: usize = 20_000;
+/// Steps in one scenario, which also bounds its restarts.
+pub const STEPS: usize = 200;
+/// Replacements that the final recovery may start.
+pub const RECOVERIES: usize = 3;
+/// Trials that one scenario's parameters may fan out into.
+pub const FAN_OUT: usize = 10_000;
+/// Trials in one run.
+pub const TRIALS: usize = 1_000_000;

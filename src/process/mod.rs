@@ -1,0 +1,15 @@
+//! Child processes that cannot outlive the controller.
+
+mod command;
+mod group;
+mod orphans;
+
+pub use command::{Finished, run, run_and_keep};
+pub use group::Group;
+pub use orphans::{adopt_orphans, end_orphans};
+
+/// The end of a log, as text, for an error message.
+pub fn tail(log: &[u8]) -> String {
+    const BYTES: usize = 2_000;
+    String::from_utf8_lossy(&log[log.len().saturating_sub(BYTES)..]).trim().to_owned()
+}
