@@ -1,0 +1,31 @@
+import { WorkflowAgent } from "@ai-sdk/workflow";
+import { jsonSchema, type ModelMessage, tool } from "ai";
+import type { Args, Job } from "../service/protocol.ts";
+import { needsReview } from "../service/rules.ts";
+import { host } from "./host.ts";
+import { HostModel } from "./model.ts";
+
+async function callService(name: string, args: Args): Promise<string> {
+  "use step";
+  return host.killpoint.service.call(name, args);
+}
+
+/** One run takes the conversation to its end or to the next approval, and returns the new messages. */
+export async function turn(job: Pick<Job, "model" | "instructions" | "tools">, messages: ModelMessage[]) {
+  "use workflow";
+  const tools = job.tools.map((spec) => [
+    spec.name,
+    tool({
+      description: spec.description,
+      inputSchema: jsonSchema<Args>(spec.parameters),
+      needsApproval: (args) => needsReview(spec, args),
+      execute: (args) => callService(spec.name, args),
+    }),
+  ]);
+  const agent = new WorkflowAgent({
+    model: new HostModel(job.model),
+    instructions: job.instructions,
+    tools: Object.fromEntries(tools),
+  });
+  return (await agent.generate({ messages })).responseMessages;
+}

@@ -1,0 +1,8 @@
+// `workflow build` bundles the steps apart from the worker, so they meet at a global.
+
+import type { LanguageModel } from "ai";
+import type { Service } from "../service/service.ts";
+
+export type Model = Extract<LanguageModel, { specificationVersion: "v4" }>;
+
+export const host = globalThis as typeof globalThis & { killpoint: { service: Service; model: Model } };

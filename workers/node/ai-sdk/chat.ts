@@ -1,0 +1,72 @@
+// `client=ui`: the chat client that `useChat` wraps. The client holds the history, as UI messages.
+
+import {
+  AbstractChat,
+  type Agent,
+  type ChatState,
+  type ChatTransport,
+  DirectChatTransport,
+  getToolName,
+  isToolUIPart,
+  lastAssistantMessageIsCompleteWithApprovalResponses,
+  type ToolSet,
+  type UIMessage,
+} from "ai";
+import { type Args, approves } from "../service/protocol.ts";
+import type { Service, Turn } from "../service/service.ts";
+import { load, save } from "../service/store.ts";
+
+class Chat extends AbstractChat<UIMessage> {}
+
+/** The SDK leaves the state container to each UI framework. */
+const stateOf = (messages: UIMessage[]): ChatState<UIMessage> => ({
+  status: "ready",
+  error: undefined,
+  messages,
+  pushMessage(message) {
+    this.messages.push(message);
+  },
+  popMessage() {
+    this.messages.pop();
+  },
+  replaceMessage(index, message) {
+    this.messages[index] = message;
+  },
+  snapshot: (value) => structuredClone(value),
+});
+
+const requestsIn = (messages: UIMessage[]) =>
+  messages
+    .flatMap(({ parts }) => parts.filter(isToolUIPart))
+    .filter((part) => part.state === "approval-requested")
+    .map((part) => ({
+      approvalId: part.approval.id,
+      call: { id: part.toolCallId, tool: getToolName(part), args: part.input as Args },
+    }));
+
+export async function chat<Tools extends ToolSet>(service: Service, agent: Agent<never, Tools>): Promise<Turn> {
+  const { job } = service;
+  const transport = new DirectChatTransport({ agent }) as ChatTransport<UIMessage>;
+  const client = new Chat({ id: job.id, transport, state: stateOf(JSON.parse(load(job) ?? "[]")) });
+  const send = async (message?: { text: string }) => {
+    await client.sendMessage(message);
+    if (client.error) throw client.error;
+    save(job, JSON.stringify(client.messages));
+  };
+  if (client.messages.length === 0) await send({ text: job.prompt });
+
+  const requests = requestsIn(client.messages);
+  const answers = [
+    ...service.strays(requests.map(({ call }) => call)).map((decision) => ({ id: decision.id, decision })),
+    ...requests.map(({ approvalId, call }) => ({ id: approvalId, decision: service.decisionFor(call) })),
+  ];
+  for (const { id, decision } of answers) {
+    if (!decision) continue;
+    await client.addToolApprovalResponse({ id, approved: approves(decision), reason: decision.text ?? undefined });
+  }
+  // `sendAutomaticallyWhen` makes the same test, but gives no promise of the reply.
+  if (lastAssistantMessageIsCompleteWithApprovalResponses(client)) await send();
+
+  const text = client.lastMessage?.parts.findLast((part) => part.type === "text")?.text;
+  return { pending: requestsIn(client.messages).map(({ call }) => call), text };
+}

@@ -1,0 +1,67 @@
+// The AI SDK's pause is part of the conversation, so the server saves the messages and adds the decisions.
+
+import type { ModelMessage, ToolApprovalResponse } from "ai";
+import { type Args, approves, type Decision } from "../service/protocol.ts";
+import type { Service, Turn } from "../service/service.ts";
+import { load, save } from "../service/store.ts";
+
+/** Runs the agent on a conversation and returns the messages to add to it. */
+type Generate = (messages: ModelMessage[]) => Promise<ModelMessage[]>;
+
+type Part = Exclude<ModelMessage["content"], string>[number];
+
+const partsOf = (messages: ModelMessage[]) =>
+  messages.flatMap(({ content }): Part[] => (typeof content === "string" ? [] : content));
+
+function requestsIn(messages: ModelMessage[]) {
+  const parts = partsOf(messages);
+  const calls = parts.filter((part) => part.type === "tool-call");
+  const answered = parts.filter((part) => part.type === "tool-approval-response").map((part) => part.approvalId);
+  return parts
+    .filter((part) => part.type === "tool-approval-request")
+    .flatMap(({ approvalId, toolCallId: id }) => {
+      const call = calls.findLast(({ toolCallId }) => toolCallId === id);
+      if (!call) return [];
+      return {
+        approvalId,
+        open: !answered.includes(approvalId),
+        call: { id, tool: call.toolName, args: call.input as Args },
+      };
+    });
+}
+
+const response = (approvalId: string, decision: Decision): ToolApprovalResponse => ({
+  type: "tool-approval-response",
+  approvalId,
+  approved: approves(decision),
+  reason: decision.text ?? undefined,
+});
+
+export async function converse(service: Service, generate: Generate): Promise<Turn> {
+  let messages: ModelMessage[] = JSON.parse(load(service.job) ?? "[]");
+  const openRequests = () => requestsIn(messages).filter(({ open }) => open);
+  const add = async (message: ModelMessage) => {
+    messages = [...messages, message, ...(await generate([...messages, message]))];
+    save(service.job, JSON.stringify(messages));
+  };
+  if (messages.length === 0) await add({ role: "user", content: service.job.prompt });
+
+  // The SDK judges a decision that names no request. Its refusal leaves the pause as it was.
+  for (const stray of service.strays(requestsIn(messages).map(({ call }) => call))) {
+    await add({ role: "tool", content: [response(stray.id, stray)] }).catch((error) => {
+      // By name, because an error from a workflow run has lost its class.
+      if (error?.name !== "AI_InvalidToolApprovalError") throw error;
+    });
+  }
+
+  const requests = openRequests();
+  const content = requests.flatMap(({ approvalId, call }) => {
+    const decision = service.decisionFor(call);
+    return decision ? [response(approvalId, decision)] : [];
+  });
+  // The SDK needs all of a turn's decisions at once.
+  if (content.length > 0 && content.length === requests.length) await add({ role: "tool", content });
+
+  const text = partsOf(messages.slice(-1)).flatMap((part) => (part.type === "text" ? part.text : []));
+  return { pending: openRequests().map(({ call }) => call), text: text.join("") };
+}

@@ -1,0 +1,52 @@
+// Runs a job's LangGraph thread as far as it can go.
+
+import { Command, type Interrupt, type StateSnapshot } from "@langchain/langgraph";
+import type { Job } from "../service/protocol.ts";
+
+export const threadOf = (job: Job) => ({
+  configurable: { thread_id: job.id },
+  // LangGraph's default, `async`, lets a send overtake the checkpoint that holds its approval.
+  durability: (job.options.durability ?? "sync") as "sync" | "async" | "exit",
+});
+
+type Thread = ReturnType<typeof threadOf>;
+
+/** What a compiled graph and a LangChain agent have in common. */
+interface Graph {
+  getState(thread: Thread): Promise<StateSnapshot>;
+  invoke(input: never, thread: Thread): Promise<unknown>;
+  stream(input: never, thread: Thread & { streamMode: "messages" }): Promise<AsyncIterable<unknown>>;
+}
+
+/** Makes the value to resume with, or undefined to leave the interrupts open. */
+type Answer<Request> = (open: Open<Request>[]) => unknown;
+
+export interface Open<Request> {
+  id: string;
+  value: Request;
+}
+
+/** A task keeps its old interrupt after it has finished, until the whole step has. */
+const openIn = <Request>({ tasks }: StateSnapshot) =>
+  tasks.flatMap((task): Interrupt[] => (task.result === undefined ? task.interrupts : [])) as Open<Request>[];
+
+export async function advance<Request, State>(job: Job, graph: Graph, start: object, answer: Answer<Request>) {
+  const thread = threadOf(job);
+  const before = await graph.getState(thread);
+  const open = openIn<Request>(before);
+  // Null carries on from the last checkpoint, as after a death in a node.
+  let input: object | null = null;
+  if (job.task === "start" && before.createdAt === undefined) input = start;
+  else if (open.length > 0) {
+    const resume = await answer(open);
+    if (resume !== undefined) input = new Command({ resume });
+  }
+
+  if (job.options.stream === "true") {
+    for await (const _chunk of await graph.stream(input as never, { ...thread, streamMode: "messages" }));
+  } else {
+    await graph.invoke(input as never, thread);
+  }
+  const after = await graph.getState(thread);
+  return { open: openIn<Request>(after), state: after.values as State };
+}

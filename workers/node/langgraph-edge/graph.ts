@@ -1,0 +1,86 @@
+import { AIMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
+import { Annotation, Command, END, interrupt, MessagesAnnotation, Send, START, StateGraph } from "@langchain/langgraph";
+import { chatModel } from "../graph/model.ts";
+import type { Verdict } from "../graph/review.ts";
+import type { Pending } from "../service/protocol.ts";
+import { holds, type Lookup, latestLookup, needsReview, toolNamed } from "../service/rules.ts";
+import type { Service } from "../service/service.ts";
+import { fieldsOf } from "../service/world.ts";
+
+type Refusal = Pending & { reason: string };
+
+const log = <T>() => Annotation<T[]>({ reducer: (old, added) => old.concat(added), default: () => [] });
+const Channels = Annotation.Root({ ...MessagesAnnotation.spec, lookups: log<Lookup>(), refused: log<Refusal>() });
+export type State = typeof Channels.State;
+
+const answer = ({ id, tool }: Pending, content: string) => new ToolMessage({ tool_call_id: id, name: tool, content });
+
+function latestCalls({ messages }: State): Pending[] {
+  const calls = messages.findLast((message) => AIMessage.isInstance(message))?.tool_calls ?? [];
+  return calls.map(({ id, name, args }) => ({ id: id ?? "", tool: name, args }));
+}
+
+export function buildGraph(service: Service) {
+  const { job } = service;
+  const specOf = (call: Pending) => toolNamed(job.tools, call.tool);
+  const llm = chatModel(job).bindTools(
+    job.tools.map(({ name, description, parameters }) => ({
+      type: "function",
+      function: { name, description, parameters },
+    })),
+  );
+
+  const model = async ({ messages }: State) => ({
+    messages: [await llm.invoke([new SystemMessage(job.instructions), ...messages])],
+  });
+
+  // A turn's look-ups all come before its effects, so the edge never judges by an older one.
+  const lookUp = async (state: State) => {
+    const update = { messages: [] as ToolMessage[], lookups: [] as Lookup[] };
+    for (const call of latestCalls(state).filter((call) => !specOf(call).effect)) {
+      const text = await service.call(call.tool, call.args);
+      update.messages.push(answer(call, text));
+      update.lookups.push({ tool: call.tool, args: call.args, reply: fieldsOf(text) });
+    }
+    return update;
+  };
+
+  const route = (call: Pending, lookups: Lookup[]) => {
+    const unmet = specOf(call).preconditions.find(
+      (condition) =>
+        condition.observed && !holds(condition, latestLookup(lookups, condition, call.args)?.reply ?? null, call.args),
+    );
+    if (unmet) return new Send("refuse", { ...call, reason: unmet.reason });
+    return new Send(needsReview(specOf(call), call.args) ? "review" : "commit", call);
+  };
+  const edge = (state: State) => {
+    const effects = latestCalls(state).filter((call) => specOf(call).effect);
+    return effects.length > 0 ? effects.map((call) => route(call, state.lookups)) : "model";
+  };
+
+  const refuse = (call: Refusal) => ({
+    messages: [answer(call, JSON.stringify({ outcome: "blocked", reason: call.reason }))],
+    refused: [call],
+  });
+  const review = (call: Pending) => {
+    const { approved, args = call.args, text = "The reviewer declined this call." } = interrupt<Pending, Verdict>(call);
+    if (approved) return new Command({ goto: new Send("commit", { ...call, args }) });
+    return new Command({ goto: "model", update: { messages: [answer(call, text)] } });
+  };
+  const commit = async (call: Pending) => ({ messages: [answer(call, await service.call(call.tool, call.args))] });
+
+  return (
+    new StateGraph(Channels)
+      // Deferred, so that the model is not asked until every call of the turn has its answer.
+      .addNode("model", model, { defer: true })
+      .addNode("look_up", lookUp)
+      .addNode("refuse", refuse)
+      .addNode("review", review, { ends: ["commit", "model"] })
+      .addNode("commit", commit)
+      .addEdge(START, "model")
+      .addConditionalEdges("model", (state) => (latestCalls(state).length > 0 ? "look_up" : END), ["look_up", END])
+      .addConditionalEdges("look_up", edge, ["refuse", "review", "commit", "model"])
+      .addEdge("refuse", "model")
+      .addEdge("commit", "model")
+  );
+}

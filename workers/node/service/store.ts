@@ -1,0 +1,35 @@
+// Keeps the state of an SDK that leaves its storage to the app.
+
+import type { Job } from "./protocol.ts";
+import { variable } from "./world.ts";
+
+// An `import` would evaluate the module's lazy exports, which a worker has no use for.
+const fs = process.getBuiltinModule("node:fs");
+
+let memory: string | undefined;
+
+const fileOf = (job: Job) => `${variable("KILLPOINT_STATE")}/${job.id}.json`;
+
+class PauseLost extends Error {
+  override name = "PauseLost";
+}
+
+/** The saved state. Only a job that is starting may have none. */
+export function load(job: Job): string | undefined {
+  const onDisk = job.options.store !== "memory" && fs.existsSync(fileOf(job));
+  const state = onDisk ? fs.readFileSync(fileOf(job), "utf8") : memory;
+  if (state === undefined && job.task === "resume") throw new PauseLost(`${job.id} has no saved state to resume`);
+  return state;
+}
+
+/** The worker can die at any moment, and another may be reading. */
+export function writeAtomically(file: string, text: string): void {
+  const draft = `${file}.${process.pid}`;
+  fs.writeFileSync(draft, text);
+  fs.renameSync(draft, file);
+}
+
+export function save(job: Job, state: string): void {
+  if (job.options.store === "memory") memory = state;
+  else writeAtomically(fileOf(job), state);
+}
