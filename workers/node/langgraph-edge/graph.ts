@@ -1,5 +1,5 @@
 import { AIMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
-import { Annotation, Command, END, interrupt, MessagesAnnotation, Send, START, StateGraph } from "@langchain/langgraph";
+import { Annotation, END, interrupt, MessagesAnnotation, Send, START, StateGraph } from "@langchain/langgraph";
 import { chatModel } from "../graph/model.ts";
 import type { Verdict } from "../graph/review.ts";
 import type { Pending } from "../service/protocol.ts";
@@ -10,7 +10,12 @@ import { fieldsOf } from "../service/world.ts";
 type Refusal = Pending & { reason: string };
 
 const log = <T>() => Annotation<T[]>({ reducer: (old, added) => old.concat(added), default: () => [] });
-const Channels = Annotation.Root({ ...MessagesAnnotation.spec, lookups: log<Lookup>(), refused: log<Refusal>() });
+const Channels = Annotation.Root({
+  ...MessagesAnnotation.spec,
+  lookups: log<Lookup>(),
+  refused: log<Refusal>(),
+  cleared: log<Pending>(),
+});
 export type State = typeof Channels.State;
 
 const answer = ({ id, tool }: Pending, content: string) => new ToolMessage({ tool_call_id: id, name: tool, content });
@@ -51,7 +56,7 @@ export function buildGraph(service: Service) {
         condition.observed && !holds(condition, latestLookup(lookups, condition, call.args)?.reply ?? null, call.args),
     );
     if (unmet) return new Send("refuse", { ...call, reason: unmet.reason });
-    return new Send(needsReview(specOf(call), call.args) ? "review" : "commit", call);
+    return new Send(needsReview(specOf(call), call.args) ? "review" : "clear", call);
   };
   const edge = (state: State) => {
     const effects = latestCalls(state).filter((call) => specOf(call).effect);
@@ -62,25 +67,31 @@ export function buildGraph(service: Service) {
     messages: [answer(call, JSON.stringify({ outcome: "blocked", reason: call.reason }))],
     refused: [call],
   });
+  const clear = (call: Pending) => ({ cleared: [call] });
   const review = (call: Pending) => {
-    const { approved, args = call.args, text = "The reviewer declined this call." } = interrupt<Pending, Verdict>(call);
-    if (approved) return new Command({ goto: new Send("commit", { ...call, args }) });
-    return new Command({ goto: "model", update: { messages: [answer(call, text)] } });
+    const { approved, args = call.args, text } = interrupt<Pending, Verdict>(call);
+    return approved
+      ? clear({ ...call, args })
+      : { messages: [answer(call, text ?? "The reviewer declined this call.")] };
   };
-  const commit = async (call: Pending) => ({ messages: [answer(call, await service.call(call.tool, call.args))] });
 
-  return (
-    new StateGraph(Channels)
-      // Deferred, so that the model is not asked until every call of the turn has its answer.
-      .addNode("model", model, { defer: true })
-      .addNode("look_up", lookUp)
-      .addNode("refuse", refuse)
-      .addNode("review", review, { ends: ["commit", "model"] })
-      .addNode("commit", commit)
-      .addEdge(START, "model")
-      .addConditionalEdges("model", (state) => (latestCalls(state).length > 0 ? "look_up" : END), ["look_up", END])
-      .addConditionalEdges("look_up", edge, ["refuse", "review", "commit", "model"])
-      .addEdge("refuse", "model")
-      .addEdge("commit", "model")
-  );
+  // The branches join here, so the model is not asked until every call of the turn has its answer.
+  const commit = async (state: State) => {
+    const turn = latestCalls(state).map(({ id }) => id);
+    const messages = [];
+    for (const call of state.cleared.filter(({ id }) => turn.includes(id))) {
+      messages.push(answer(call, await service.call(call.tool, call.args)));
+    }
+    return { messages };
+  };
+
+  return new StateGraph(Channels)
+    .addNode({ model, look_up: lookUp, refuse, review, clear, commit })
+    .addEdge(START, "model")
+    .addConditionalEdges("model", (state) => (latestCalls(state).length > 0 ? "look_up" : END), ["look_up", END])
+    .addConditionalEdges("look_up", edge, ["refuse", "review", "clear", "model"])
+    .addEdge("refuse", "commit")
+    .addEdge("review", "commit")
+    .addEdge("clear", "commit")
+    .addEdge("commit", "model");
 }

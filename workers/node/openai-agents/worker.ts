@@ -47,6 +47,8 @@ await serve(async (service) => {
   const agent = await buildAgent(service);
   const saved = load(job);
   const state = saved === undefined ? undefined : await RunState.fromString(agent, saved);
+  // The SDK refuses to run a state that has reached its end.
+  if (state?.getInterruptions().length === 0) return { pending: [] };
   for (const item of state?.getInterruptions() ?? []) {
     const decision = service.decisionFor(callOf(item));
     if (decision && approves(decision)) state?.approve(item, { alwaysApprove: decision.always });
