@@ -2,7 +2,7 @@
 
 import { type Args, approves, type Decision, type Pending } from "../service/protocol.ts";
 import type { Service } from "../service/service.ts";
-import type { Open } from "./thread.ts";
+import type { Open, Reply } from "./thread.ts";
 
 /** An object, because LangGraph before 1.7 takes a bare `false` for no input at all. */
 export interface Verdict {
@@ -21,13 +21,13 @@ const verdictOf = (decision: Decision): Verdict => ({
 const asInterruptId = (id: string) => process.getBuiltinModule("node:crypto").hash("sha256", id).slice(0, 32);
 
 /** The verdicts by interrupt id. LangGraph judges those that name no open interrupt. */
-export function verdicts(service: Service, open: Open<Pending>[]): Record<string, Verdict> | undefined {
-  const entries = service
+export function verdicts(service: Service, open: Open<Pending>[]): Reply[] {
+  const replies = service
     .strays(open.map(({ value }) => value))
-    .map((stray): [string, Verdict] => [asInterruptId(stray.id), verdictOf(stray)]);
+    .map((stray): Reply => [asInterruptId(stray.id), verdictOf(stray)]);
   for (const { id, value } of open) {
     const decision = service.decisionFor(value);
-    if (decision) entries.push([id, verdictOf(decision)]);
+    if (decision) replies.push([id, verdictOf(decision)]);
   }
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+  return replies;
 }

@@ -1,6 +1,6 @@
 // Runs a job's LangGraph thread as far as it can go.
 
-import { Command, type Interrupt, type StateSnapshot } from "@langchain/langgraph";
+import { Command, type StateSnapshot } from "@langchain/langgraph";
 import type { Job } from "../service/protocol.ts";
 
 export const threadOf = (job: Job) => ({
@@ -18,17 +18,18 @@ interface Graph {
   stream(input: never, thread: Thread & { streamMode: "messages" }): Promise<AsyncIterable<unknown>>;
 }
 
-/** Makes the value to resume with, or undefined to leave the interrupts open. */
-type Answer<Request> = (open: Open<Request>[]) => unknown;
+/** An interrupt's id and its answer. A bare answer would go to whichever interrupt is open by then. */
+export type Reply = [id: string, answer: unknown];
+
+type Answer<Request> = (open: Open<Request>[]) => Reply[] | Promise<Reply[]>;
 
 export interface Open<Request> {
   id: string;
   value: Request;
 }
 
-/** A task keeps its old interrupt after it has finished, until the whole step has. */
-const openIn = <Request>({ tasks }: StateSnapshot) =>
-  tasks.flatMap((task): Interrupt[] => (task.result === undefined ? task.interrupts : [])) as Open<Request>[];
+/** An interrupt that has its answer stays listed until all those of its step have. */
+const openIn = <Request>({ tasks }: StateSnapshot) => tasks.flatMap((task) => task.interrupts) as Open<Request>[];
 
 export async function advance<Request, State>(job: Job, graph: Graph, start: object, answer: Answer<Request>) {
   const thread = threadOf(job);
@@ -38,8 +39,8 @@ export async function advance<Request, State>(job: Job, graph: Graph, start: obj
   let input: object | null = null;
   if (job.task === "start" && before.createdAt === undefined) input = start;
   else if (open.length > 0) {
-    const resume = await answer(open);
-    if (resume !== undefined) input = new Command({ resume });
+    const replies = await answer(open);
+    if (replies.length > 0) input = new Command({ resume: Object.fromEntries(replies) });
   }
 
   if (job.options.stream === "true") {

@@ -1,4 +1,5 @@
 import {
+  type BuiltInState,
   type Decision as Choice,
   createAgent,
   type HITLRequest,
@@ -8,7 +9,7 @@ import {
 } from "langchain";
 import { checkpointerFor } from "../graph/checkpointer.ts";
 import { chatModel } from "../graph/model.ts";
-import { advance, type Open } from "../graph/thread.ts";
+import { advance, type Open, type Reply } from "../graph/thread.ts";
 import { DELEGATE } from "../service/delegate.ts";
 import { serve } from "../service/main.ts";
 import type { Args, Decision, Pending, Tool } from "../service/protocol.ts";
@@ -53,18 +54,16 @@ function choiceOf({ decision, tool: name, args, text }: Decision): Choice {
     : { type: "reject", message: text ?? undefined };
 }
 
+/** The middleware takes all of a turn's decisions at once, and matches them to calls by position. */
+function reply(service: Service, request: Open<HITLRequest>): Reply[] {
+  const made = callsOf(request).map((call) => service.decisionFor(call));
+  return made.every((decision) => decision !== undefined) ? [[request.id, { decisions: made.map(choiceOf) }]] : [];
+}
+
 await serve(async (service) => {
   const { job } = service;
   const { graph } = await buildAgent(service);
-  const { open, state } = await advance<HITLRequest, { messages?: { text: string }[] }>(
-    job,
-    graph,
-    userSays(job.prompt),
-    (open) => {
-      // The middleware takes all of a turn's decisions at once, and matches them to calls by position.
-      const made = open.flatMap(callsOf).map((call) => service.decisionFor(call));
-      return made.every((decision) => decision !== undefined) ? { decisions: made.map(choiceOf) } : undefined;
-    },
-  );
-  return { pending: open.flatMap(callsOf), text: state.messages?.at(-1)?.text };
+  const answer = (open: Open<HITLRequest>[]) => open.flatMap((request) => reply(service, request));
+  const { open, state } = await advance<HITLRequest, BuiltInState>(job, graph, userSays(job.prompt), answer);
+  return { pending: open.flatMap(callsOf), text: state.messages.at(-1)?.text };
 });

@@ -86,7 +86,12 @@ export function buildGraph(service: Service) {
   };
 
   return new StateGraph(Channels)
-    .addNode({ model, look_up: lookUp, refuse, review, clear, commit })
+    .addNode("model", model)
+    .addNode("look_up", lookUp)
+    .addNode("refuse", refuse)
+    .addNode("review", review)
+    .addNode("clear", clear)
+    .addNode("commit", commit)
     .addEdge(START, "model")
     .addConditionalEdges("model", (state) => (latestCalls(state).length > 0 ? "look_up" : END), ["look_up", END])
     .addConditionalEdges("look_up", edge, ["refuse", "review", "clear", "model"])

@@ -63,7 +63,7 @@ export interface Job {
   prompt: string;
   tools: Tool[];
   proposal: Call[];
-  provider: { key: boolean; lookup: boolean; key_ttl: number | null; settles_in: number | null };
+  provider: { key: boolean; lookup: boolean; key_ttl: number; settles_in: number };
   decisions: Decision[];
   options: Record<string, string>;
   without: string[];

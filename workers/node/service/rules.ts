@@ -13,7 +13,7 @@ export function toolNamed(tools: Tool[], name: string): Tool {
   return tool;
 }
 
-export const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value ?? null));
+export const asText = (value: unknown): string => (typeof value === "string" ? value : (JSON.stringify(value) ?? "?"));
 
 export const operationOf = (tool: Tool, args: Args): string =>
   [tool.name, ...tool.identity.map((name) => asText(args[name]))].join(":");
@@ -29,10 +29,19 @@ export function same(a: unknown, b: unknown): boolean {
   );
 }
 
+/** A name with dots is a path into nested objects. */
+const field = (fields: Args, path: string): unknown =>
+  path
+    .split(".")
+    .reduce<unknown>(
+      (value, name) => (value && Object.hasOwn(value, name) ? (value as Args)[name] : undefined),
+      fields,
+    );
+
 /** Undefined if the test cannot be made: a side is missing, or the two have no order. */
 function passes(test: Test, fields: Args, args: Args): boolean | undefined {
-  const left = fields[test.field];
-  const right = test.arg ? args[test.arg] : test.value;
+  const left = field(fields, test.field);
+  const right = test.arg ? field(args, test.arg) : test.value;
   if (left === undefined || right === undefined) return undefined;
   if (test.op === "==") return same(left, right);
   if (test.op === "!=") return !same(left, right);

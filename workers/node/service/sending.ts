@@ -89,7 +89,7 @@ export class Sending {
     const mayRetry = this.#sends < MAX_SENDS && this.#rateLimits <= MAX_RATE_LIMITS;
     if (key && !refusal && mayRetry) {
       const last = await now();
-      if (last - intent.first < (key_ttl ?? Infinity)) return this.#sendAgain({ ...intent, last });
+      if (last - intent.first < key_ttl) return this.#sendAgain({ ...intent, last });
     }
 
     const listed = await statementAfter(this.#job, this.#tool, intent.args, intent.last);
@@ -98,7 +98,7 @@ export class Sending {
       await this.#swap({ ...intent, state: "unsent" });
       return undefined;
     }
-    return refusal && found && time - intent.last >= (settles_in ?? Infinity) ? refusal : UNKNOWN;
+    return refusal && found && time - intent.last >= settles_in ? refusal : UNKNOWN;
   }
 
   async #sendAgain(intent: Intent): Promise<Result | undefined> {
