@@ -1,0 +1,64 @@
+//! What an adapter says about the packages that it runs on.
+
+use anyhow::{Result, bail};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::language::Runtime;
+use super::lock::{self, Lock};
+use super::packages;
+use super::pin::Pin;
+use crate::place::Place;
+
+/// The packages that an adapter runs on: the `[environment]` table of `adapter.toml`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Environment {
+    pub runtime: Runtime,
+    /// A built-in lockfile's name, or a folder beside the manifest. Without it only the runtime is provided.
+    pub lockfile: Option<String>,
+    /// The folder that holds all the worker's code. Default: the adapter's folder.
+    pub sources: Option<String>,
+    /// The packages whose versions a report records. Default: the lockfile's direct dependencies.
+    #[serde(default)]
+    pub packages: Vec<String>,
+    /// Node: bundle the command's script at install.
+    #[serde(default)]
+    pub bundle: bool,
+    /// A command that is run once after the install, in the adapter's folder.
+    #[serde(default)]
+    pub build: Vec<String>,
+    /// Python: the modules that a forking parent imports.
+    #[serde(default)]
+    pub preload: Vec<String>,
+}
+
+impl Environment {
+    /// The lock that the adapter in `folder` names. A folder of its own comes before a built-in one.
+    pub fn lock(&self, folder: &Place) -> Result<Option<Lock>> {
+        let Some(name) = &self.lockfile else { return Ok(None) };
+        let places = [folder.join(name), Place::embedded("lockfiles").join(name)];
+        let main = self.runtime.lock_files()[0];
+        match places.iter().find(|place| place.join(main).is_file()) {
+            Some(place) => lock::read(self.runtime, place).map(Some),
+            None => bail!(
+                "lockfile `{name}`: {} does not exist, and no built-in lockfile for {} has that name (built in: {})",
+                places[0].join(main),
+                self.runtime.name(),
+                lock::built_in(self.runtime).iter().map(Place::name).collect::<Vec<_>>().join(", ")
+            ),
+        }
+    }
+
+    /// Whether `--with` this pin changes the environment.
+    pub fn takes(&self, folder: &Place, pin: &Pin) -> bool {
+        if pin.runtime.is_some_and(|runtime| runtime != self.runtime) {
+            return false;
+        }
+        // A lock that cannot be read is reported by `prepare`.
+        let Ok(Some(lock)) = self.lock(folder) else { return false };
+        let direct = packages::direct(self.runtime, &lock).unwrap_or_default();
+        let wanted = self.runtime.normal_name(&pin.package);
+        self.packages.iter().chain(&direct).any(|name| self.runtime.normal_name(name) == wanted)
+    }
+}

@@ -1,0 +1,158 @@
+//! Node packages, through npm.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use semver::Version;
+use serde_json::{Map, Value, json};
+use tokio::process::Command;
+
+use super::installer;
+use super::lock::{self, Lock};
+use super::tools::NODE;
+
+const MANIFEST: &str = "package.json";
+const TREE: &str = "package-lock.json";
+const SECTIONS: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
+
+/// Companions that demand each other's change could otherwise go round for ever.
+const MOVES: usize = 64;
+
+async fn npm(folder: &Path, args: &[&str]) -> Result<String> {
+    let node = NODE.provide().await?;
+    let path = installer::path_with(&[node.folder()]);
+    let npm = installer::find("npm", &path);
+    let mut command =
+        Command::new(npm.with_context(|| format!("there is no npm beside {} or on the PATH", node.path.display()))?);
+    command.args(args).current_dir(folder).env("PATH", path);
+    command.args(["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]);
+    // npm's own pauses add up to more than a minute before it says that there is no network.
+    command.args(["--fetch-retry-mintimeout=500", "--fetch-retry-maxtimeout=3000"]);
+    installer::run(command).await
+}
+
+pub async fn install(lock: &Lock, root: &Path) -> Result<()> {
+    npm(root, &["ci", "--include=dev", "--include=optional", "--include=peer"]).await?;
+    // npm can exit 0 after a failed download, and a sealed folder is never installed again.
+    for (path, package) in entries(&lock::json(lock, TREE)?, "packages") {
+        let may_lack = ["optional", "devOptional", "extraneous"].iter().any(|flag| package[flag] == true);
+        if !may_lack && !root.join(path).join(MANIFEST).is_file() {
+            bail!("npm did not install {path}: check the network and the free space");
+        }
+    }
+    Ok(())
+}
+
+pub fn entries<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+    value[key].as_object().into_iter().flatten()
+}
+
+pub fn direct(manifest: &Value) -> Vec<String> {
+    SECTIONS.iter().flat_map(|section| entries(manifest, section)).map(|(name, _)| name.clone()).collect()
+}
+
+/// The version that the adapter's own imports get.
+pub fn installed(root: &Path, name: &str) -> Option<String> {
+    #[derive(serde::Deserialize)]
+    struct Manifest {
+        version: String,
+    }
+    let text = std::fs::read(root.join("node_modules").join(name).join(MANIFEST)).ok()?;
+    serde_json::from_slice(&text).ok().map(|manifest: Manifest| manifest.version)
+}
+
+/// Writes the changed lock into `folder`.
+pub async fn resolve(lock: &Lock, pins: &BTreeMap<String, String>, folder: &Path) -> Result<()> {
+    let (mut manifest, mut tree) = (lock::json(lock, MANIFEST)?, lock::json(lock, TREE)?);
+    let moved = with_companions(pins, &direct(&manifest), &tree).await?;
+    for (name, version) in &moved {
+        let section = SECTIONS.into_iter().find(|section| manifest[section].get(name).is_some());
+        table(&mut manifest, section.unwrap_or(SECTIONS[0]))?.insert(name.clone(), json!(version));
+        // The override leaves one copy, whatever range other packages ask for.
+        table(&mut manifest, "overrides")?.insert(name.clone(), json!(version));
+        // npm applies no new override to what is already locked.
+        let inside = format!("/node_modules/{name}/");
+        table(&mut tree, "packages")?.retain(|path, _| !format!("/{path}/").contains(&inside));
+    }
+    let changed = [(MANIFEST.into(), format!("{manifest:#}\n")), (TREE.into(), format!("{tree:#}\n"))];
+    lock::write(&changed.into(), folder)?;
+    npm(folder, &["install", "--package-lock-only", "--package-lock", "--omit-lockfile-registry-resolved"]).await?;
+
+    let tree: Value = serde_json::from_slice(&std::fs::read(folder.join(TREE))?)?;
+    for (name, version) in pins {
+        let end = format!("node_modules/{name}");
+        let copies = entries(&tree, "packages").filter(|(path, _)| path.ends_with(&end));
+        let copies: Vec<_> = copies.map(|(_, package)| package["version"].as_str().unwrap_or("?")).collect();
+        if copies != [version] {
+            bail!("npm would install {name} as [{}], not as one copy of {version}", copies.join(", "));
+        }
+    }
+    Ok(())
+}
+
+fn table<'a>(object: &'a mut Value, key: &str) -> Result<&'a mut Map<String, Value>> {
+    let value = object.as_object_mut().map(|object| object.entry(key).or_insert_with(|| json!({})));
+    value.and_then(Value::as_object_mut).with_context(|| format!("`{key}` is not an object"))
+}
+
+/// The pins, and each direct dependency that a pinned release rules out, moved to the nearest
+/// version that it accepts. Left to npm, that would be a second copy or the newest release.
+async fn with_companions(
+    pins: &BTreeMap<String, String>,
+    direct: &[String],
+    tree: &Value,
+) -> Result<BTreeMap<String, String>> {
+    let mut moved = pins.clone();
+    let mut unchecked: VecDeque<_> = pins.clone().into_iter().collect();
+    for _ in 0..pins.len() + MOVES {
+        let Some((name, version)) = unchecked.pop_front() else { return Ok(moved) };
+        Version::parse(&version).with_context(|| format!("{version} is not a full version, such as 1.2.3"))?;
+        let (spec, fields) = (format!("{name}@{version}"), ["name", "version", "dependencies", "peerDependencies"]);
+        let release = view(&spec, &fields).await?.pop().with_context(|| format!("{name} has no release {version}"))?;
+        let needs = entries(&release, "dependencies").chain(entries(&release, "peerDependencies"));
+        let needs: Vec<_> = needs.filter(|(name, _)| direct.contains(name) && !pins.contains_key(*name)).collect();
+        for (companion, range) in needs {
+            let locked = tree["packages"][format!("node_modules/{companion}")]["version"].as_str();
+            let current = moved.get(companion).map(String::as_str).or(locked).map(Version::parse);
+            let (Some(Ok(current)), Some(range)) = (current, range.as_str()) else { continue };
+            let accepted = versions(&format!("{companion}@{range}"), "version").await?;
+            let nearest = accepted.iter().find(|version| **version >= current).or(accepted.last());
+            if let Some(nearest) = nearest.filter(|nearest| **nearest != current) {
+                moved.insert(companion.clone(), nearest.to_string());
+                unchecked.push_back((companion.clone(), nearest.to_string()));
+            }
+        }
+    }
+    bail!("the packages that it needs do not agree on their versions")
+}
+
+/// What the registry says about each release that matches `spec`.
+async fn view(spec: &str, fields: &[&str]) -> Result<Vec<Value>> {
+    let said = npm(Path::new("/"), &[&["view", "--json", spec], fields].concat()).await?;
+    if said.trim().is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(match serde_json::from_str(&said).context("`npm view` did not answer in JSON")? {
+        Value::Array(many) => many,
+        one => vec![one],
+    })
+}
+
+async fn versions(spec: &str, field: &str) -> Result<Vec<Version>> {
+    let found = view(spec, &[field]).await?;
+    let flat = found.iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    let mut versions: Vec<Version> = flat.filter_map(|version| version.as_str()?.parse().ok()).collect();
+    versions.sort();
+    Ok(versions)
+}
+
+pub async fn latest(package: &str) -> Result<String> {
+    let newest = versions(&format!("{package}@latest"), "version").await?.pop();
+    Ok(newest.context("it has no release tagged `latest`")?.to_string())
+}
+
+pub async fn releases(package: &str) -> Result<Vec<String>> {
+    let all = versions(package, "versions").await?;
+    Ok(all.iter().filter(|version| version.pre.is_empty()).map(Version::to_string).collect())
+}

@@ -1,0 +1,116 @@
+//! Installs and resolves locks, whichever the runtime, and keeps the results in the cache.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::language::Runtime;
+use super::lock::{self, Lock, lock_hash};
+use super::once::Once;
+use super::pin::{self, Pin};
+use super::tools::Program;
+use super::{cache, installer, npm, uv};
+use crate::place::Place;
+
+pub struct Installed {
+    pub root: PathBuf,
+    /// The packages' own commands.
+    pub bin: PathBuf,
+    pub interpreter: PathBuf,
+}
+
+pub async fn install(runtime: Runtime, program: &Program, lock: &Lock, label: &str) -> Result<Installed> {
+    let all = cache::root()?.join("packages");
+    let fit = match runtime {
+        Runtime::Node => program.version.split('.').next().unwrap_or_default().to_owned(),
+        // A virtual environment holds its own path and its interpreter's.
+        Runtime::Python => format!("{:?}", (&all, program.path.canonicalize()?, &program.version)),
+    };
+    let key = cache::key([&lock_hash(lock), &fit, std::env::consts::OS, std::env::consts::ARCH]);
+    let root = all.join(format!("{}-{key}", runtime.name()));
+    let what = format!("the {} packages of lockfile `{}`", runtime.name(), label.escape_debug());
+    cache::ensure(&root, async {
+        installer::announce(format_args!("Installing {what}"));
+        lock::write(lock, &root)?;
+        match runtime {
+            Runtime::Node => npm::install(lock, &root).await,
+            Runtime::Python => uv::install(&root).await,
+        }
+    })
+    .await
+    .with_context(|| format!("cannot install {what}"))?;
+    let (bin, interpreter) = match runtime {
+        Runtime::Node => (root.join("node_modules/.bin"), program.path.clone()),
+        Runtime::Python => (root.join("venv/bin"), root.join("venv/bin/python")),
+    };
+    Ok(Installed { root, bin, interpreter })
+}
+
+/// The lock with these versions, and as much of the rest as can stay.
+pub async fn resolve(runtime: Runtime, lock: &Lock, pins: &[Pin]) -> Result<Lock> {
+    let mut wanted = BTreeMap::new();
+    for pin in pins {
+        let version = exact(runtime, pin).await.with_context(|| format!("cannot resolve {pin}"))?;
+        if let Some(other) = wanted.insert(runtime.normal_name(&pin.package), version.clone())
+            && other != version
+        {
+            bail!("{} is asked for as both {other} and {version}", pin.package);
+        }
+    }
+    let shown = wanted.iter().map(|(name, version)| format!("{name}@{version}")).collect::<Vec<_>>().join(" and ");
+    let folder = cache::root()?.join("resolved").join(cache::key([&lock_hash(lock), &shown]));
+    cache::ensure(&folder, async {
+        installer::announce(format_args!("Resolving {shown} for {}", runtime.name()));
+        match runtime {
+            Runtime::Node => npm::resolve(lock, &wanted, &folder).await,
+            Runtime::Python => uv::resolve(lock, &wanted, &folder).await,
+        }
+    })
+    .await
+    .with_context(|| format!("cannot resolve {shown} for {}", runtime.name()))?;
+    lock::read(runtime, &Place::Disk(folder))
+}
+
+/// `latest` is looked up once, so that all the trials of a run agree on it.
+async fn exact(runtime: Runtime, pin: &Pin) -> Result<String> {
+    static NEWEST: Once<String> = Once::new();
+    if pin.version != pin::LATEST {
+        return Ok(pin.version.clone());
+    }
+    let work = async {
+        match runtime {
+            Runtime::Node => npm::latest(&pin.package).await,
+            Runtime::Python => uv::releases(&pin.package).await?.pop().context("it has no stable release"),
+        }
+    };
+    NEWEST.get(&format!("{} {}", runtime.name(), pin.package), work).await
+}
+
+/// A package's stable releases, oldest first.
+pub async fn releases(runtime: Runtime, package: &str) -> Result<Vec<String>> {
+    pin::check_name(package)?;
+    let found = match runtime {
+        Runtime::Node => npm::releases(package).await,
+        Runtime::Python => uv::releases(package).await,
+    };
+    found.with_context(|| format!("cannot list the releases of {package}"))
+}
+
+/// The names of the lock's direct dependencies.
+pub fn direct(runtime: Runtime, lock: &Lock) -> Result<Vec<String>> {
+    match runtime {
+        Runtime::Node => Ok(npm::direct(&lock::json(lock, "package.json")?)),
+        Runtime::Python => uv::direct(lock),
+    }
+}
+
+/// The versions of those packages that are installed, read from their own files.
+pub fn versions(runtime: Runtime, root: &Path, names: &[String]) -> BTreeMap<String, String> {
+    let python = if runtime == Runtime::Python { uv::installed(root) } else { BTreeMap::new() };
+    let version = |name: &str| match runtime {
+        Runtime::Node => npm::installed(root, name),
+        Runtime::Python => python.get(&runtime.normal_name(name)).cloned(),
+    };
+    names.iter().filter_map(|name| Some((name.clone(), version(name)?))).collect()
+}

@@ -1,0 +1,81 @@
+//! `PACKAGE@VERSION`, as given to `--with`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Result, bail};
+
+use super::language::Runtime;
+
+pub const LATEST: &str = "latest";
+
+const PREFIXES: [(&str, Runtime); 2] = [("npm:", Runtime::Node), ("pypi:", Runtime::Python)];
+
+/// A package version asked for with `--with`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pin {
+    pub runtime: Option<Runtime>,
+    pub package: String,
+    pub version: String,
+}
+
+impl FromStr for Pin {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let prefixed = PREFIXES.iter().find_map(|(prefix, runtime)| Some((Some(*runtime), text.strip_prefix(prefix)?)));
+        let (runtime, rest) = prefixed.unwrap_or((None, text));
+        let Some((package, version)) = rest.rsplit_once('@').filter(|(package, _)| !package.is_empty()) else {
+            bail!("{text:?} names no version: write PACKAGE@VERSION, such as `ai@7.0.120` or `ai@latest`");
+        };
+        check_name(package)?;
+        let is_exact = version.starts_with(|c: char| c.is_ascii_digit())
+            && version.chars().all(|c| c.is_ascii_alphanumeric() || ".-+!".contains(c));
+        if !is_exact && version != LATEST {
+            bail!("{version:?} is not an exact version or `{LATEST}`");
+        }
+        Ok(Self { runtime, package: package.into(), version: version.into() })
+    }
+}
+
+impl fmt::Display for Pin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let prefix = PREFIXES.iter().find(|(_, runtime)| Some(*runtime) == self.runtime);
+        write!(f, "{}{}@{}", prefix.map_or("", |(prefix, _)| prefix), self.package, self.version)
+    }
+}
+
+/// A name becomes an installer's argument, where it must not read as an option, a path or an address.
+pub fn check_name(package: &str) -> Result<()> {
+    let is_word = |word: &str| {
+        word.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    let scoped = package.strip_prefix('@').and_then(|rest| rest.split_once('/'));
+    if !scoped.map_or(is_word(package), |(scope, name)| is_word(scope) && is_word(name)) {
+        bail!("{package:?} is not a package's name");
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pin_reads_back_as_it_was_written() {
+        for text in ["ai@7.0.120", "@openai/agents@latest", "npm:@a/b@1.0.0-rc.1", "pypi:langchain@1.7.1"] {
+            assert_eq!(text.parse::<Pin>().unwrap().to_string(), text);
+        }
+        let pin: Pin = "npm:@a/b@1.0.0".parse().unwrap();
+        assert_eq!((pin.runtime, &*pin.package, &*pin.version), (Some(Runtime::Node), "@a/b", "1.0.0"));
+    }
+
+    #[test]
+    fn ranges_options_and_paths_are_refused() {
+        for text in ["", "ai", "@a/b", "ai@", "ai@^7", "--force@1", "../a@1", "a/b@1", "ai@file:x", "gem:a@1", "a@1 b"]
+        {
+            assert!(text.parse::<Pin>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! A real PostgreSQL server that lives as long as a run, with one database for each trial.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, chown};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, geteuid, kill_process};
+use tokio::process::Command;
+use tokio::time::timeout;
+
+use super::scratch::Scratch;
+use super::{cache, installer, tools};
+use crate::process::{self, Group};
+
+const USER: &str = "killpoint";
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Only workers are killed, never the server, so nothing needs to reach the disk.
+const SETTINGS: [&str; 9] = [
+    "listen_addresses=127.0.0.1",
+    "unix_socket_directories=",
+    "fsync=off",
+    "full_page_writes=off",
+    "autovacuum=off",
+    "max_connections=400",
+    "shared_buffers=32MB",
+    // In the data folder, which is removed, and not in /dev/shm, which is not.
+    "dynamic_shared_memory_type=mmap",
+    "log_min_messages=fatal",
+];
+
+/// A killed server leaves a System V segment, whose id is on the seventh line of its pid file.
+const FREE_MEMORY: &str = r#"sed -n 7p "$0/data/postmaster.pid" | { read _ id && ipcrm -m "$id"; }"#;
+
+pub struct Postgres {
+    server: Group,
+    client: Client,
+    databases: AtomicU64,
+    _scratch: Scratch,
+}
+
+pub struct Database {
+    pub url: String,
+    name: String,
+    client: Client,
+}
+
+#[derive(Clone)]
+struct Client {
+    psql: PathBuf,
+    port: u16,
+    password: String,
+}
+
+/// Where the server's programs are, and who runs them.
+struct Site {
+    bin: PathBuf,
+    folder: PathBuf,
+    /// PostgreSQL refuses to run as root.
+    user: Option<(u32, u32)>,
+}
+
+impl Postgres {
+    pub async fn start() -> Result<Self> {
+        Self::boot().await.context("cannot start PostgreSQL")
+    }
+
+    async fn boot() -> Result<Self> {
+        let bin = tools::tool("postgres").await?;
+        let user = if geteuid().is_root() { Some((nobody("-u").await?, nobody("-g").await?)) } else { None };
+        let temp = Some(std::env::temp_dir()).filter(|temp| user.is_none() || is_open_to_all(temp));
+        let scratch = Scratch::new(&temp.unwrap_or_else(|| "/tmp".into()), FREE_MEMORY)?;
+        let mut site = Site { bin: bin.clone(), folder: scratch.path().canonicalize()?, user };
+        rustix::fs::chmod(&site.folder, rustix::fs::Mode::RWXU)?;
+        if user.is_some() && !is_open_to_all(&bin) {
+            site.copy_programs().await?;
+        }
+        let password = cache::key([rand::random::<[u8; 32]>()]);
+        site.initialise(&password).await?;
+        // The port is free when it is chosen, and another process may take it before the server does.
+        let mut attempts = 0;
+        loop {
+            let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+            attempts += 1;
+            match site.serve(port).await {
+                Ok(server) => {
+                    let client = Client { psql: bin.join("psql"), port, password };
+                    return Ok(Self { server, client, databases: AtomicU64::new(0), _scratch: scratch });
+                }
+                Err(error) if attempts == 3 => return Err(error),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// A new, empty database.
+    pub async fn database(&self) -> Result<Database> {
+        let name = format!("trial_{}", self.databases.fetch_add(1, Ordering::Relaxed));
+        self.client.execute(&format!("CREATE DATABASE {name}")).await.context("cannot create a database")?;
+        let url = format!("postgresql://{USER}:{}@127.0.0.1:{}/{name}", self.client.password, self.client.port);
+        Ok(Database { url, name, client: self.client.clone() })
+    }
+
+    pub async fn stop(mut self) {
+        // The server's children leave its group, so only the server can end them and wait for them.
+        if let Some(pid) = Pid::from_raw(self.server.pid() as i32) {
+            let _ = kill_process(pid, Signal::QUIT);
+        }
+        let _ = timeout(Duration::from_secs(10), self.server.wait()).await;
+        let _ = self.server.end().await;
+    }
+}
+
+impl Database {
+    /// Frees the space. A database that stays does no harm, and goes with the server.
+    pub async fn remove(self) {
+        let _ = self.client.execute(&format!("DROP DATABASE {} WITH (FORCE)", self.name)).await;
+    }
+}
+
+impl Client {
+    async fn execute(&self, sql: &str) -> Result<()> {
+        let mut command = Command::new(&self.psql);
+        command.env_clear().env("PGPASSWORD", &self.password);
+        command.args(["-X", "-h", "127.0.0.1", "-p", &self.port.to_string(), "-U", USER, "-d", "postgres", "-c", sql]);
+        process::run(command, b"", PATIENCE).await?.success().map(drop)
+    }
+}
+
+impl Site {
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.bin.join(program));
+        command.args(["-D", "data"]).current_dir(&self.folder).env_clear().env("LC_ALL", "C").env("TZ", "GMT");
+        if let Some((uid, gid)) = self.user {
+            command.uid(uid).gid(gid);
+        }
+        command
+    }
+
+    /// PostgreSQL finds its files from its executable, so a copy works where the original cannot be reached.
+    async fn copy_programs(&mut self) -> Result<()> {
+        let prefix = self.bin.parent().unwrap_or(&self.bin);
+        let parts = [self.bin.clone(), prefix.join("lib"), prefix.join("share")];
+        let mut copy = Command::new("cp");
+        copy.arg("-RP").args(parts.iter().filter(|part| part.exists())).arg(&self.folder);
+        installer::run(copy).await.context("cannot copy it to where an unprivileged user can run it")?;
+        let mut open = Command::new("chmod");
+        open.args(["-R", "a+rX"]).arg(&self.folder);
+        installer::run(open).await?;
+        rustix::fs::chmod(&self.folder, rustix::fs::Mode::RWXU)?;
+        self.bin = self.folder.join(self.bin.file_name().unwrap_or_default());
+        Ok(())
+    }
+
+    async fn initialise(&self, password: &str) -> Result<()> {
+        let file = self.folder.join("password");
+        fs::write(&file, password)?;
+        if let Some((uid, gid)) = self.user {
+            [&file, &self.folder].into_iter().try_for_each(|path| chown(path, Some(uid), Some(gid)))?;
+        }
+        let mut initdb = self.command("initdb");
+        initdb.args(["-U", USER, "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync"]);
+        installer::run(initdb).await.context("initdb failed").map(drop)
+    }
+
+    async fn serve(&self, port: u16) -> Result<Group> {
+        let mut log = tempfile::tempfile()?;
+        let mut command = self.command("postgres");
+        command.args(["-p", &port.to_string()]).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
+        let mut server = Group::spawn(command)?;
+        let start = Instant::now();
+        while start.elapsed() < PATIENCE && timeout(Duration::from_millis(20), server.wait()).await.is_err() {
+            let state = fs::read_to_string(self.folder.join("data/postmaster.pid")).unwrap_or_default();
+            if state.lines().nth(7).map(str::trim) == Some("ready") {
+                return Ok(server);
+            }
+        }
+        std::io::Seek::rewind(&mut log)?;
+        bail!("the server did not come up\n{}", process::tail(std::io::read_to_string(log)?.as_bytes()))
+    }
+}
+
+async fn nobody(which: &str) -> Result<u32> {
+    let mut command = Command::new("id");
+    command.args([which, "nobody"]);
+    let id = installer::run(command).await.context("it does not run as root, and there is no user `nobody`")?;
+    // macOS prints -2.
+    Ok(id.trim().parse::<i64>()? as u32)
+}
+
+fn is_open_to_all(folder: &Path) -> bool {
+    let is_open = |folder: &Path| folder.metadata().is_ok_and(|folder| folder.mode() & 0o001 != 0);
+    folder.canonicalize().is_ok_and(|folder| folder.ancestors().all(is_open))
+}
