@@ -71,15 +71,19 @@ pub async fn resolve(lock: &Lock, pins: &BTreeMap<String, String>, folder: &Path
         table(&mut manifest, section.unwrap_or(SECTIONS[0]))?.insert(name.clone(), json!(version));
         // The override leaves one copy, whatever range other packages ask for.
         table(&mut manifest, "overrides")?.insert(name.clone(), json!(version));
-        // npm applies no new override to what is already locked.
-        let inside = format!("/node_modules/{name}/");
-        table(&mut tree, "packages")?.retain(|path, _| !format!("/{path}/").contains(&inside));
     }
-    let changed = [(MANIFEST.into(), format!("{manifest:#}\n")), (TREE.into(), format!("{tree:#}\n"))];
-    lock::write(&changed.into(), folder)?;
-    npm(folder, &["install", "--package-lock-only", "--package-lock", "--omit-lockfile-registry-resolved"]).await?;
-
-    let tree: Value = serde_json::from_slice(&std::fs::read(folder.join(TREE))?)?;
+    lock::write(&[(MANIFEST.into(), format!("{manifest:#}\n"))].into(), folder)?;
+    // npm applies no new override to what is already locked, so the moved packages are forgotten first.
+    // It then puts their new dependencies below them, where the adapter cannot import them, because the
+    // old ones still fill the top. The second round finds those gone.
+    for below in ["", "node_modules/"] {
+        let forgotten: Vec<_> = moved.keys().map(|name| format!("/node_modules/{name}/{below}")).collect();
+        table(&mut tree, "packages")?
+            .retain(|path, _| !forgotten.iter().any(|part| format!("/{path}/").contains(part)));
+        lock::write(&[(TREE.into(), format!("{tree:#}\n"))].into(), folder)?;
+        npm(folder, &["install", "--package-lock-only", "--package-lock", "--omit-lockfile-registry-resolved"]).await?;
+        tree = serde_json::from_slice(&std::fs::read(folder.join(TREE))?)?;
+    }
     for (name, version) in pins {
         let end = format!("node_modules/{name}");
         let copies = entries(&tree, "packages").filter(|(path, _)| path.ends_with(&end));

@@ -1,6 +1,7 @@
 //! A real PostgreSQL server that lives as long as a run, with one database for each trial.
 
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -72,8 +73,9 @@ impl Postgres {
     async fn boot() -> Result<Self> {
         let bin = tools::tool("postgres").await?;
         let user = if geteuid().is_root() { Some((nobody("-u").await?, nobody("-g").await?)) } else { None };
-        let temp = Some(std::env::temp_dir()).filter(|temp| user.is_none() || is_open_to_all(temp));
-        let scratch = Scratch::new(&temp.unwrap_or_else(|| "/tmp".into()), FREE_MEMORY)?;
+        // As root, the folder must be open to the other user, and its path short enough for `relocate`.
+        let temp = if user.is_some() { "/tmp".into() } else { std::env::temp_dir() };
+        let scratch = Scratch::new(&temp, FREE_MEMORY)?;
         let mut site = Site { bin: bin.clone(), folder: scratch.path().canonicalize()?, user };
         rustix::fs::chmod(&site.folder, rustix::fs::Mode::RWXU)?;
         if user.is_some() && !is_open_to_all(&bin) {
@@ -141,9 +143,9 @@ impl Site {
         command
     }
 
-    /// PostgreSQL finds its files from its executable, so a copy works where the original cannot be reached.
+    /// For an installation that the unprivileged user cannot reach, such as one in root's home.
     async fn copy_programs(&mut self) -> Result<()> {
-        let prefix = self.bin.parent().unwrap_or(&self.bin);
+        let prefix = self.bin.parent().unwrap_or(&self.bin).to_owned();
         let parts = [self.bin.clone(), prefix.join("lib"), prefix.join("share")];
         let mut copy = Command::new("cp");
         copy.arg("-RP").args(parts.iter().filter(|part| part.exists())).arg(&self.folder);
@@ -153,7 +155,7 @@ impl Site {
         installer::run(open).await?;
         rustix::fs::chmod(&self.folder, rustix::fs::Mode::RWXU)?;
         self.bin = self.folder.join(self.bin.file_name().unwrap_or_default());
-        Ok(())
+        ["initdb", "postgres"].iter().try_for_each(|program| relocate(&self.bin.join(program), &prefix, &self.folder))
     }
 
     async fn initialise(&self, password: &str) -> Result<()> {
@@ -183,6 +185,22 @@ impl Site {
         std::io::Seek::rewind(&mut log)?;
         bail!("the server did not come up\n{}", process::tail(std::io::read_to_string(log)?.as_bytes()))
     }
+}
+
+/// conda-forge's build holds its own folder's path. Slashes fill the new path to the same length.
+fn relocate(program: &Path, from: &Path, to: &Path) -> Result<()> {
+    let (from, mut to) = (from.as_os_str().as_bytes(), to.as_os_str().as_bytes().to_vec());
+    if to.len() > from.len() {
+        return Ok(());
+    }
+    to.resize(from.len(), b'/');
+    let mut bytes = fs::read(program)?;
+    for at in 0..bytes.len() {
+        if bytes[at] == b'/' && bytes[at..].starts_with(from) {
+            bytes[at..at + to.len()].copy_from_slice(&to);
+        }
+    }
+    fs::write(program, bytes).with_context(|| format!("cannot write {}", program.display()))
 }
 
 async fn nobody(which: &str) -> Result<u32> {
