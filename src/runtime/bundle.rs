@@ -14,7 +14,7 @@ use crate::place::Place;
 
 const ESBUILD: &str = "lockfiles/esbuild";
 
-const OPTIONS: [&str; 9] = [
+const OPTIONS: [&str; 10] = [
     "--bundle",
     "--platform=node",
     "--format=esm",
@@ -22,6 +22,8 @@ const OPTIONS: [&str; 9] = [
     "--minify",
     // Workers report the names of the errors that they catch.
     "--keep-names",
+    // Node prints the whole line on which an uncaught error was thrown.
+    "--line-limit=200",
     "--legal-comments=none",
     "--log-level=error",
     // CommonJS packages call `require` for Node's own modules.
@@ -40,7 +42,11 @@ pub fn script(command: &[String]) -> Result<usize> {
     let is_script = |word: &String| {
         !word.starts_with('-') && [".ts", ".mts", ".cts", ".js", ".mjs", ".cjs"].iter().any(|end| word.ends_with(end))
     };
-    command.iter().rposition(is_script).context("`bundle` needs a JavaScript or TypeScript file in `command`")
+    let is_preload =
+        |at: usize| at > 0 && ["--import", "--require", "-r", "--loader"].contains(&command[at - 1].as_str());
+    (0..command.len())
+        .find(|&at| is_script(&command[at]) && !is_preload(at))
+        .context("`bundle` needs a JavaScript or TypeScript file in `command`")
 }
 
 /// The bundle lies beside its script, so that paths from `import.meta` still lead to the same files.
@@ -86,4 +92,22 @@ fn native(root: &Path) -> Result<BTreeSet<String>> {
 fn package_of(path: &str) -> String {
     let inside = path.rsplit("node_modules/").next().unwrap_or(path);
     inside.split('/').take(if inside.starts_with('@') { 2 } else { 1 }).collect::<Vec<_>>().join("/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_script_is_neither_a_preloaded_module_nor_an_argument() {
+        let command = ["node", "--import", "./setup.js", "worker.ts", "config.js"].map(String::from);
+        assert_eq!(script(&command).unwrap(), 3);
+        assert!(script(&command[..3]).is_err());
+    }
+
+    #[test]
+    fn a_file_belongs_to_the_innermost_package() {
+        assert_eq!(package_of("a/prebuilds/x.node"), "a");
+        assert_eq!(package_of("a/node_modules/@b/c/x.node"), "@b/c");
+    }
 }

@@ -20,7 +20,7 @@ const SEAL_LAST: &str = "end\n";
 /// Nothing that runs reads these, and they are most of the files in an npm package.
 const UNCHECKED: [&str; 9] = [".map", ".d.ts", ".d.cts", ".d.mts", ".md", ".h", ".html", ".pyi", ".a"];
 
-/// How long staged sources are kept after their last use.
+/// How long staged sources and snapshots are kept after their last use.
 const KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 pub fn root() -> Result<PathBuf> {
@@ -165,6 +165,8 @@ async fn lock(folder: &Path) -> Result<File> {
     let path = locks.join(folder.file_name().unwrap_or_default());
     let file = fs::create_dir_all(&locks).and_then(|()| File::create(&path));
     let file = file.map_err(|error| unwritable(&locks, error))?;
+    // Backup programs and `Place::sources` pass over a folder with this tag.
+    let _ = fs::write(locks.with_file_name("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n");
     let (start, mut is_announced) = (Instant::now(), false);
     loop {
         match file.try_lock() {

@@ -17,6 +17,7 @@ mod pin;
 mod postgres;
 mod prepare;
 mod scratch;
+mod snapshot;
 mod sources;
 mod tools;
 mod uv;

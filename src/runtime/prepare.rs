@@ -14,7 +14,7 @@ use super::lock::{self, Lock, lock_hash};
 use super::pin::Pin;
 use super::sources::{self, Sources};
 use super::tools::{Program, Tool};
-use super::{bundle, cache, fork, installer, packages};
+use super::{bundle, cache, fork, installer, packages, snapshot};
 use crate::place::Place;
 
 /// Ways to make a worker start sooner. None may change a history.
@@ -94,10 +94,14 @@ pub async fn prepare(request: Request<'_>) -> Result<Launch> {
         None => {
             stay_in_place(&mut launch, request.folder, &sources)?;
             launch.env = variables(runtime, &[program.folder()], sources.path());
-            program.path
+            program.path.clone()
         }
     };
     let is_interpreted = use_interpreter(&mut launch.command, runtime, &interpreter);
+    if environment.bundle && is_interpreted && !request.startup.no_compile_cache {
+        let options = snapshot::options(&program).await;
+        launch.command.splice(1..1, options);
+    }
     if request.startup.fork && is_interpreted && runtime == Runtime::Python && !environment.preload.is_empty() {
         let parent = fork::Parent::start(&interpreter, &environment.preload, &launch.folder, &launch.env)?;
         launch.command = parent.client_command(&launch.command[1..])?;
