@@ -6,7 +6,7 @@ import { ask } from "./world.ts";
 
 type Run = (service: Service) => Promise<Turn>;
 
-/** Bundlers rename classes, so an error's own name comes first. */
+/** Some SDKs name their errors, and others only subclass `Error`. */
 export function errorName(error: unknown): string {
   if (!(error instanceof Error)) return "Error";
   return error.name === "Error" ? error.constructor.name : error.name;

@@ -30,13 +30,12 @@ export function same(a: unknown, b: unknown): boolean {
 }
 
 /** A name with dots is a path into nested objects. */
-const field = (fields: Args, path: string): unknown =>
-  path
-    .split(".")
-    .reduce<unknown>(
-      (value, name) => (value && Object.hasOwn(value, name) ? (value as Args)[name] : undefined),
-      fields,
-    );
+function field(value: unknown, path: string): unknown {
+  if (typeof value !== "object" || !value) return undefined;
+  if (Object.hasOwn(value, path)) return (value as Args)[path];
+  const dot = path.indexOf(".");
+  return dot < 0 ? undefined : field(field(value, path.slice(0, dot)), path.slice(dot + 1));
+}
 
 /** Undefined if the test cannot be made: a side is missing, or the two have no order. */
 function passes(test: Test, fields: Args, args: Args): boolean | undefined {
