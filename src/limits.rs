@@ -11,6 +11,8 @@ pub const SOURCE_FILES: usize = 10_000;
 pub const NESTING: usize = 48;
 /// Bytes in one request to the world.
 pub const REQUEST_BODY: usize = 4 << 20;
+/// Connections to one trial's world that are open at once.
+pub const CONNECTIONS: usize = 256;
 /// Bytes in all the requests of one trial.
 pub const TRIAL_BODIES: usize = 64 << 20;
 /// Bytes that one worker may write to stdout and stderr.

@@ -42,6 +42,11 @@ impl Place {
         Self::Embedded(path.into())
     }
 
+    /// Every file in the binary.
+    pub fn embedded_files() -> impl Iterator<Item = Self> {
+        embedded_files().map(Self::Embedded)
+    }
+
     pub fn path(&self) -> &Path {
         match self {
             Self::Embedded(path) | Self::Disk(path) => path,
@@ -155,7 +160,7 @@ impl Place {
         let Self::Disk(path) = self else { return false };
         NOT_SOURCE.iter().any(|name| path.ends_with(name))
             || path.is_symlink()
-            || ["pyvenv.cfg", "report.json", ".killpoint"].iter().any(|sign| path.join(sign).exists())
+            || ["pyvenv.cfg", "CACHEDIR.TAG", "report.json", ".killpoint"].iter().any(|sign| path.join(sign).exists())
     }
 }
 

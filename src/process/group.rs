@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use rustix::process::{self as sys, Pid, Signal, WaitOptions};
+use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 
@@ -16,7 +17,7 @@ const GUARD: &str = "trap '' HUP INT TERM; read _; kill -s KILL 0";
 /// SIGKILL is asynchronous, and a process in uninterruptible sleep can outlast any wait.
 const VANISH: Duration = Duration::from_secs(10);
 
-/// macOS has no atomic close-on-exec pipe, so a concurrent spawn could inherit a guard's lifeline.
+/// macOS has no atomic close-on-exec pipe, so a concurrent spawn could inherit a sibling's pipe.
 static SPAWNING: Mutex<()> = Mutex::new(());
 
 pub struct Group {
@@ -27,8 +28,21 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    pub fn spawn(command: Command) -> io::Result<Self> {
         let _alone = cfg!(target_os = "macos").then(|| SPAWNING.lock());
+        Self::spawn_alone(command)
+    }
+
+    /// Spawns with no input, and with stdout and stderr on one pipe so that their order is kept.
+    pub fn spawn_logged(mut command: Command) -> io::Result<(Self, Receiver)> {
+        let _alone = cfg!(target_os = "macos").then(|| SPAWNING.lock());
+        let (reader, writer) = io::pipe()?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let reader = Receiver::from_owned_fd(reader.into())?;
+        Ok((Self::spawn_alone(command)?, reader))
+    }
+
+    fn spawn_alone(mut command: Command) -> io::Result<Self> {
         let guard = Command::new("/bin/sh")
             .args(["-c", GUARD])
             .env_clear()

@@ -1,0 +1,132 @@
+//! Finds and reads suites, scenarios and workloads.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::route::ProviderFile;
+use super::{Case, Scenario, Workload, params, validate};
+use crate::place::Place;
+use crate::source::{Problem, Source, Tree};
+use crate::text;
+
+/// Folders beside the suites that hold what scenarios refer to.
+const WORKLOADS: &str = "workloads";
+const PROVIDERS: &str = "providers";
+
+fn built_in(folder: &str) -> Place {
+    Place::embedded("scenarios").join(folder)
+}
+
+fn toml_files(folder: &Place) -> Result<Vec<Place>> {
+    let is_toml = |file: &Place| file.path().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"));
+    Ok(folder.children()?.into_iter().filter(is_toml).collect())
+}
+
+pub fn built_in_suites() -> Vec<String> {
+    let folders = built_in("").children().unwrap_or_default().into_iter().filter(Place::is_folder);
+    folders.map(|folder| folder.name()).filter(|name| name != WORKLOADS && name != PROVIDERS).collect()
+}
+
+/// The cases of a built-in suite, a folder or one scenario file. `own` is the project's workload.
+pub fn load_suite(suite: &str, own: Option<&Workload>) -> Result<Vec<Case>> {
+    let place = match built_in_suites() {
+        suites if suites.iter().any(|name| name == suite) => built_in(suite),
+        _ if Path::new(suite).exists() => Place::Disk(suite.into()),
+        _ if suite.contains(['/', '.']) => bail!("there is no file or folder {suite}"),
+        suites => bail!(text::unknown("suite", suite, suites)),
+    };
+    if !place.is_folder() {
+        return load_scenario(&Source::read(&place)?, own);
+    }
+    let files = toml_files(&place)?;
+    if files.is_empty() {
+        bail!("{place} holds no scenario (a .toml file)");
+    }
+    let cases: Result<Vec<_>> = files.iter().map(|file| load_scenario(&Source::read(file)?, own)).collect();
+    Ok(cases?.concat())
+}
+
+pub(super) fn load_scenario(source: &Source, own: Option<&Workload>) -> Result<Vec<Case>> {
+    let tree = source.tree()?;
+    let key = |name: &str| tree.get_ref().get(name).map(|node| node.get_ref());
+    let portable = key("portable").and_then(|value| value.as_bool()) == Some(true);
+    let workload = match (key("workload").and_then(|value| value.as_str()), own) {
+        (None, Some(own)) => own.clone(),
+        (Some(_), Some(own)) if portable => own.clone(),
+        (Some(name), _) => {
+            let found = find(name, &source.place.folder(), WORKLOADS, "workload");
+            read_workload(&found.map_err(|message| source.explain(Problem::at("workload", message)))?)?
+        }
+        (None, None) => {
+            // A misspelt key, or a file of another kind, is the likelier cause and has the better message.
+            source.parse::<Scenario>()?;
+            return Err(source.explain(Problem::at("", "no workload: set `workload`, or pass --workload")));
+        }
+    };
+    let cases = params::fan_out(source, tree, &workload)?.into_iter().map(|(params, tree)| {
+        let case = Case {
+            suite: source.place.folder().name(),
+            name: source.place.name(),
+            params,
+            file: source.place.to_string(),
+            built_in: source.place.is_embedded(),
+            lines: lines(source, &tree),
+            scenario: source.decode(tree)?,
+            workload: workload.clone(),
+        };
+        validate::scenario(&case).map_err(|problem| source.explain(problem))?;
+        Ok(case)
+    });
+    cases.collect()
+}
+
+/// A workload by its built-in name or its path.
+pub fn load_workload(name: &str) -> Result<Workload> {
+    read_workload(&find(name, &Place::Disk(".".into()), WORKLOADS, "workload").map_err(|message| anyhow!(message))?)
+}
+
+fn read_workload(place: &Place) -> Result<Workload> {
+    let source = Source::read(place)?;
+    let mut workload: Workload = source.parse()?;
+    // A report holds the routes themselves, so that it does not depend on these files.
+    for name in std::mem::take(&mut workload.providers) {
+        let found = find(&name, &place.folder(), PROVIDERS, "provider");
+        let found = found.map_err(|message| source.explain(Problem::at("providers", message)))?;
+        let provider: ProviderFile = Source::read(&found)?.parse()?;
+        provider.routes.into_iter().for_each(|(name, route)| _ = workload.routes.entry(name).or_insert(route));
+        provider.env.into_iter().for_each(|(name, value)| _ = workload.env.entry(name).or_insert(value));
+    }
+    validate::route_names(&workload).map_err(|problem| source.explain(problem))?;
+    workload.complete_routes();
+    validate::workload(&workload).map_err(|problem| source.explain(problem))?;
+    Ok(workload)
+}
+
+/// A path from `near`, or a name in a folder `kind` in or beside `near`, or a built-in name.
+fn find(name: &str, near: &Place, kind: &str, what: &str) -> Result<Place, String> {
+    if name.ends_with(".toml") {
+        let file = near.join(name);
+        return if file.is_file() { Ok(file) } else { Err(format!("there is no {what} file {file}")) };
+    }
+    let folders = [near.join(kind), near.join("..").join(kind), built_in(kind)];
+    let files: Vec<Place> = folders.iter().flat_map(|folder| toml_files(folder).unwrap_or_default()).collect();
+    let found = files.iter().find(|file| file.name() == name).cloned();
+    found.ok_or_else(|| text::unknown(what, name, files.iter().map(Place::name)))
+}
+
+fn lines(source: &Source, tree: &Tree<'_>) -> BTreeMap<String, usize> {
+    let keys = |table: Option<&toml::Spanned<toml::de::DeValue<'_>>>, prefix: &str| -> Vec<String> {
+        let table = table.and_then(|table| table.get_ref().as_table());
+        table.into_iter().flat_map(|table| table.keys()).map(|key| format!("{prefix}.{key}")).collect()
+    };
+    let mut paths = keys(tree.get_ref().get("expect"), "expect");
+    let steps = tree.get_ref().get("step").and_then(|steps| steps.get_ref().as_array());
+    for (index, step) in steps.into_iter().flatten().enumerate() {
+        paths.push(format!("step.{index}"));
+        paths.extend(keys(step.get_ref().get("expect"), &format!("step.{index}.expect")));
+    }
+    let line = |path: &str| source.line(tree, &path.split('.').map(str::to_owned).collect::<Vec<_>>());
+    paths.into_iter().map(|path| (line(&path), path)).map(|(line, path)| (path, line)).collect()
+}

@@ -1,0 +1,24 @@
+//! Workloads and scenarios: what a trial does and what is expected of it.
+
+mod case;
+mod job;
+mod load;
+mod params;
+mod point;
+mod predicate;
+mod route;
+mod script;
+mod step;
+mod validate;
+mod workload;
+
+pub use case::{Case, Expect, Scenario};
+pub use job::{Job, JobCondition, JobTool};
+pub use load::{built_in_suites, load_suite, load_workload};
+pub use params::schema;
+pub use point::{Edge, Point, names};
+pub use predicate::{Predicate, Test};
+pub use route::{Canned, KeyPlace, Profile, ProviderFile, Route};
+pub use script::Rule;
+pub use step::{Action, Fault, Step, StepKind};
+pub use workload::{Precondition, Tool, Workload};

@@ -1,0 +1,122 @@
+//! Fans a scenario out over its parameters. It works on the parsed tree, so every value keeps its line.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use schemars::Schema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde_json::json;
+use toml::Spanned;
+use toml::de::DeValue;
+
+use super::{Scenario, Workload};
+use crate::source::{Source, Tree};
+use crate::{limits, text};
+
+type Node<'a> = Spanned<DeValue<'a>>;
+type Chosen<'a> = BTreeMap<String, (String, Node<'a>)>;
+
+/// In place of a list: the name of each precondition that the workload can break.
+const PRECONDITIONS: &str = "preconditions";
+
+/// Each combination's labels, and the scenario with its values filled in.
+pub fn fan_out<'a>(
+    source: &Source,
+    mut tree: Tree<'a>,
+    workload: &Workload,
+) -> Result<Vec<(BTreeMap<String, String>, Tree<'a>)>> {
+    let Some(params) = tree.get_mut().remove("params") else { return Ok(vec![(BTreeMap::new(), tree)]) };
+    let table = params.get_ref().as_table().ok_or_else(|| source.error(params.span(), "`params` must be a table"))?;
+    let mut combinations = vec![Chosen::new()];
+    for (name, list) in table {
+        let values = values(source, list, workload)?;
+        if combinations.len() * values.len() > limits::FAN_OUT {
+            return Err(source.error(list.span(), &format!("more combinations than the limit of {}", limits::FAN_OUT)));
+        }
+        let with = |chosen: &Chosen<'a>, value: &(String, Node<'a>)| {
+            chosen.clone().into_iter().chain([(name.get_ref().to_string(), value.clone())]).collect()
+        };
+        combinations = combinations.iter().flat_map(|chosen| values.iter().map(|value| with(chosen, value))).collect();
+    }
+    let filled = combinations.into_iter().map(|chosen| {
+        let mut tree = tree.clone();
+        tree.get_mut().iter_mut().try_for_each(|(_, node)| substitute(source, node, &chosen))?;
+        Ok((chosen.into_iter().map(|(name, (label, _))| (name, label)).collect(), tree))
+    });
+    filled.collect()
+}
+
+fn values<'a>(source: &Source, list: &Node<'a>, workload: &Workload) -> Result<Vec<(String, Node<'a>)>> {
+    let nodes: Vec<Node<'a>> = match list.get_ref() {
+        DeValue::Array(items) if !items.is_empty() => items.to_vec(),
+        DeValue::String(word) if word == PRECONDITIONS => {
+            workload.breakable().map(|name| Spanned::new(list.span(), DeValue::String(name.clone().into()))).collect()
+        }
+        _ => return Err(source.error(list.span(), &format!("expected a list of values, or \"{PRECONDITIONS}\""))),
+    };
+    let mut values: Vec<(String, Node<'a>)> = Vec::new();
+    for node in nodes {
+        let label = scalar(node.get_ref().get("name").unwrap_or(&node))
+            .ok_or_else(|| source.error(node.span(), "a value that is not plain needs a `name`, to label its trial"))?;
+        if values.iter().any(|(other, _)| *other == label) {
+            return Err(source.error(node.span(), &format!("`{label}` is listed twice")));
+        }
+        values.push((label, node));
+    }
+    Ok(values)
+}
+
+fn scalar(node: &Node<'_>) -> Option<String> {
+    match node.get_ref() {
+        DeValue::String(text) => Some(text.to_string()),
+        DeValue::Integer(integer) => Some(integer.to_string()),
+        DeValue::Float(float) => Some(float.to_string()),
+        DeValue::Boolean(boolean) => Some(boolean.to_string()),
+        _ => None,
+    }
+}
+
+fn substitute<'a>(source: &Source, node: &mut Node<'a>, chosen: &Chosen<'a>) -> Result<()> {
+    let span = node.span();
+    let template = match node.get_mut() {
+        DeValue::Array(items) => return items.iter_mut().try_for_each(|item| substitute(source, item, chosen)),
+        DeValue::Table(table) => return table.iter_mut().try_for_each(|(_, item)| substitute(source, item, chosen)),
+        DeValue::String(template) if template.contains("${") => template.to_string(),
+        _ => return Ok(()),
+    };
+    let fail = |message: String| source.error(span.clone(), &message);
+    let mut parts = template.split("${");
+    let mut filled = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (path, rest) = part.split_once('}').ok_or_else(|| fail("`${` has no closing `}`".to_owned()))?;
+        let mut keys = path.split('.');
+        let name = keys.next().unwrap_or_default();
+        let (label, value) = chosen.get(name).ok_or_else(|| fail(text::unknown("parameter", name, chosen.keys())))?;
+        let value = (keys.try_fold(value, |value, key| value.get_ref().get(key)))
+            .ok_or_else(|| fail(format!("the value `{label}` has no `{path}`")))?;
+        if template.len() == path.len() + "${}".len() {
+            *node = value.clone();
+            return Ok(());
+        }
+        filled.extend([&scalar(value).ok_or_else(|| fail(format!("`{path}` cannot be part of a text")))?, rest]);
+    }
+    *node.get_mut() = DeValue::String(filled.into());
+    Ok(())
+}
+
+/// The schema of a scenario as it is written, in which a parameter can stand for any value.
+pub fn schema() -> Schema {
+    let allow_parameters = |schema: &mut Schema| {
+        let properties = schema.get_mut("properties").and_then(|properties| properties.as_object_mut());
+        for property in properties.into_iter().flat_map(|properties| properties.values_mut()) {
+            let description = property.as_object_mut().and_then(|property| property.remove("description"));
+            *property = json!({"anyOf": [property, {"type": "string", "pattern": r"^\$\{.+\}$"}]});
+            description.into_iter().for_each(|description| property["description"] = description);
+        }
+    };
+    SchemaSettings::default()
+        .with_transform(RecursiveTransform(allow_parameters))
+        .into_generator()
+        .root_schema_for::<Scenario>()
+}

@@ -1,0 +1,67 @@
+//! Points: an edge of a boundary, such as `provider.send:after` or `model:before#2`.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The names of boundaries that every world has.
+pub mod names {
+    pub const JOB: &str = "job";
+    pub const OUTCOME: &str = "outcome";
+    pub const MODEL: &str = "model";
+    /// Any route that is an effect.
+    pub const SEND: &str = "provider.send";
+    /// Any route that searches for effects.
+    pub const LOOKUP: &str = "provider.lookup";
+    pub const STATEMENT: &str = "provider.statement";
+    /// Each also answers to a name with the table, such as `records.put.receipts`.
+    pub const RECORDS: [&str; 4] = ["records.get", "records.list", "records.put", "records.delete"];
+    pub const MARK: &str = "mark";
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Edge {
+    /// Received, not applied.
+    Before,
+    /// Applied, not answered.
+    After,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Point {
+    pub name: String,
+    /// Counted from 1 for each worker and name.
+    pub nth: u32,
+    pub edge: Edge,
+}
+
+impl TryFrom<String> for Point {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (name, rest) = (text.rsplit_once(':'))
+            .ok_or_else(|| format!("`{text}` has no edge: write `{text}:before` or `{text}:after`"))?;
+        let (edge, nth) = rest.split_once('#').unwrap_or((rest, "1"));
+        let edge = match edge {
+            "before" => Edge::Before,
+            "after" => Edge::After,
+            other => return Err(crate::text::unknown("edge", other, ["before", "after"])),
+        };
+        let nth = nth.parse().ok().filter(|&nth| nth > 0).ok_or_else(|| format!("`#{nth}` is not a count from 1"))?;
+        Ok(Self { name: name.to_owned(), nth, edge })
+    }
+}
+
+impl From<Point> for String {
+    fn from(point: Point) -> Self {
+        point.to_string()
+    }
+}
+
+impl fmt::Display for Point {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.name, if self.edge == Edge::Before { "before" } else { "after" })?;
+        if self.nth > 1 { write!(f, "#{}", self.nth) } else { Ok(()) }
+    }
+}

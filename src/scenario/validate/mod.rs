@@ -1,0 +1,42 @@
+//! The rules that types cannot express. A mistake found here would otherwise show as a wrong verdict.
+
+mod scenario;
+mod workload;
+
+pub use scenario::scenario;
+pub use workload::{route_names, workload};
+
+use super::{Predicate, Tool};
+use crate::source::{Checked, Problem, Within};
+use crate::text;
+use crate::value::Object;
+
+/// Each name must be one of the tool's parameters, or a path into one.
+fn parameters<'a>(key: &str, tool: &Tool, names: impl IntoIterator<Item = &'a str>) -> Checked {
+    let root =
+        |name: &'a str| if tool.parameters.contains_key(name) { name } else { name.split('.').next().unwrap_or(name) };
+    names.into_iter().try_for_each(|name| Problem::known(key, "parameter", root(name), tool.parameters.keys()))
+}
+
+fn arguments(tool: &Tool, args: &Object) -> Checked {
+    args.iter()
+        .try_for_each(|(name, value)| {
+            Problem::known(name, "parameter", name, tool.parameters.keys())?;
+            let kind = tool.parameters[name];
+            Problem::unless(kind.fits(value), name, format!("`{name}` is declared as {}", text::name(kind)))
+        })
+        .under("args")
+}
+
+fn gate(tool: &Tool, gate: &Predicate) -> Checked {
+    parameters("gate", tool, gate.tests().flat_map(|test| [Some(&*test.field), test.arg.as_deref()]).flatten())
+}
+
+fn record_key(key: &str, record: &str) -> Checked {
+    let fits = record.split_once('/').is_some_and(|(table, id)| !table.is_empty() && !id.is_empty());
+    Problem::unless(fits, key, format!("`{record}` is not a record's key: write TABLE/ID"))
+}
+
+fn status(key: &str, status: Option<u16>) -> Checked {
+    Problem::unless(status.is_none_or(|status| (200..600).contains(&status)), key, "expected a status from 200 to 599")
+}

@@ -1,0 +1,183 @@
+use std::collections::BTreeSet;
+
+use hyper::header::{HeaderName, HeaderValue};
+use serde::Serialize;
+
+use super::{arguments, gate, record_key, status};
+use crate::protocol::{Choice, Outcome};
+use crate::scenario::{Action, Case, Edge, Expect, Fault, Step, StepKind, names};
+use crate::source::{Checked, Problem, Within};
+use crate::value::Object;
+use crate::{limits, text};
+
+pub fn scenario(case: &Case) -> Checked {
+    let scenario = &case.scenario;
+    Problem::known("script", "script", case.script_name(), case.workload.script.keys())?;
+    scenario.records.keys().try_for_each(|key| record_key(key, key)).under("records")?;
+    let starts = scenario.steps.iter().any(|step| step.kind == StepKind::Start);
+    Problem::unless(starts, "step", "a scenario needs a step with `do = \"start\"`")?;
+    let message = format!("more steps than the limit of {}", limits::STEPS);
+    Problem::unless(scenario.steps.len() <= limits::STEPS, "step", message)?;
+    for (index, each) in scenario.steps.iter().enumerate() {
+        step(case, each, &scenario.steps[..index]).within("step", index)?;
+    }
+    expect(case, &scenario.expect).under("expect")
+}
+
+/// Refuses keys that mean nothing for this `do`, and asks for those that it needs.
+fn keys(table: &impl Serialize, kind: impl Serialize, needs: &[&str], takes: &[&str]) -> Checked {
+    let kind = text::name(kind);
+    let table = serde_json::to_value(table).unwrap_or_default();
+    let given = table.as_object().into_iter().flat_map(|table| table.keys());
+    for key in given.filter(|key| !["do", "at", "expect"].contains(&key.as_str())) {
+        let known = needs.contains(&&**key) || takes.contains(&&**key);
+        Problem::unless(known, key, format!("`{key}` does not go with `do = \"{kind}\"`"))?;
+    }
+    needs.iter().try_for_each(|key| Problem::unless(table.get(key).is_some(), "do", format!("`{kind}` needs `{key}`")))
+}
+
+fn step(case: &Case, step: &Step, earlier: &[Step]) -> Checked {
+    use StepKind::*;
+    let (needs, takes): (&[&str], &[&str]) = match step.kind {
+        Start => (&[], &["worker", "keep", "faults"]),
+        Resume => (&[], &["worker", "keep", "faults", "latest_only"]),
+        Deliver => (&["worker"], &["keep", "faults", "latest_only"]),
+        Release => (&["worker"], &["faults"]),
+        Kill => (&["worker"], &[]),
+        Review => (&["decision"], &["call", "args", "text", "always", "expires_in"]),
+        Forge => (&["decision"], &["call", "args", "text", "id"]),
+        Change => (&[], &["break", "record", "set"]),
+        Advance => (&["by"], &[]),
+        Deploy => (&[], &["gate", "release"]),
+        Tamper => (&["from", "to"], &[]),
+        Amend => (&["status"], &[]),
+        Land | Statement => (&[], &[]),
+    };
+    keys(step, step.kind, needs, takes)?;
+    let started = earlier.iter().any(|step| step.kind == Start);
+    let needs_start = matches!(step.kind, Resume | Review | Forge | Tamper);
+    Problem::unless(started || !needs_start, "do", "this step needs a `start` before it")?;
+    match step.kind {
+        Start | Resume | Deliver | Release | Kill => worker(step, earlier)?,
+        Review | Forge => decision(case, step)?,
+        Change => change(case, &step.breaks, &step.record, &step.set)?,
+        Deploy => {
+            Problem::unless(step.gate.is_some() || step.release.is_some(), "do", "`deploy` needs `gate` or `release`")?;
+            for tool in case.workload.tools.values().filter(|tool| tool.identity.is_some()) {
+                step.gate.iter().try_for_each(|predicate| gate(tool, predicate))?;
+            }
+        }
+        Tamper => {
+            let (from, to) = (step.from.as_deref().unwrap_or_default(), step.to.as_deref().unwrap_or_default());
+            let fits = from.len() == to.len() && from != to;
+            Problem::unless(fits, "to", "`to` must differ from `from` and have as many bytes")?;
+        }
+        Advance | Land | Statement | Amend => {}
+    }
+    for (index, each) in step.faults.iter().enumerate() {
+        fault(case, each).within("faults", index)?;
+    }
+    expect(case, &step.expect).under("expect")
+}
+
+fn worker(step: &Step, earlier: &[Step]) -> Checked {
+    let Some(name) = &step.worker else {
+        return Problem::unless(!step.keep, "keep", "a kept worker needs a name: add `worker`");
+    };
+    let named: BTreeSet<&String> = earlier.iter().filter_map(|step| step.worker.as_ref()).collect();
+    if matches!(step.kind, StepKind::Start | StepKind::Resume) {
+        return Problem::unless(!named.contains(name), "worker", format!("a worker is already called `{name}`"));
+    }
+    Problem::known("worker", "worker", name, named)?;
+    let mut its = earlier.iter().filter(|step| step.worker.as_ref() == Some(name));
+    match step.kind {
+        StepKind::Deliver => {
+            Problem::unless(its.any(|step| step.keep), "worker", format!("`{name}` has no `keep = true`"))
+        }
+        StepKind::Release => {
+            let parked = its.flat_map(|step| &step.faults).any(|fault| fault.action == Action::Park);
+            Problem::unless(parked, "worker", format!("no fault parks `{name}`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn decision(case: &Case, step: &Step) -> Checked {
+    let is = |choice| step.decision == Some(choice);
+    Problem::unless(is(Choice::Edit) == step.args.is_some(), "decision", "`args` and `edit` go together")?;
+    Problem::unless(!is(Choice::Respond) || step.text.is_some(), "decision", "`respond` needs `text`")?;
+    Problem::unless(is(Choice::Approve) || !step.always, "always", "only an approval can be `always`")?;
+    let mut calls = case.proposal();
+    let operation = |call: &_| case.workload.operation(call).unwrap_or_default();
+    if let Some(name) = &step.call {
+        let known: Vec<String> = calls.iter().map(|call| crate::protocol::label(&operation(call)).to_owned()).collect();
+        calls.retain(|call| crate::protocol::answers_to(&operation(call), name));
+        Problem::unless(!calls.is_empty(), "call", text::unknown("call", name, known))?;
+    }
+    for (call, args) in calls.iter().filter_map(|call| Some((call, step.args.as_ref()?))) {
+        let tool = &case.workload.tools[&call.tool];
+        arguments(tool, args)?;
+        let renames = tool.identity.iter().flatten().any(|name| args.contains_key(name));
+        Problem::unless(!renames, "args", "an edit cannot change the arguments that identify its operation")?;
+    }
+    Ok(())
+}
+
+fn change(case: &Case, breaks: &Option<String>, record: &Option<String>, set: &Option<Object>) -> Checked {
+    match (breaks, record, set) {
+        (Some(name), None, None) => Problem::known("break", "breakable precondition", name, case.workload.breakable()),
+        (None, Some(record), Some(set)) => {
+            let records = case.first_records();
+            Problem::known("record", "record", record, records.keys())?;
+            let fields = || records[record].as_object().into_iter().flat_map(|fields| fields.keys());
+            set.keys().try_for_each(|field| Problem::known(field, "field", field, fields())).under("set")
+        }
+        _ => Err(Problem::at("do", "`change` needs either `break`, or `record` and `set`")),
+    }
+}
+
+fn fault(case: &Case, fault: &Fault) -> Checked {
+    use Action::*;
+    let (needs, takes): (&[&str], &[&str]) = match fault.action {
+        Kill => (&[], &["late"]),
+        Park | Land => (&[], &[]),
+        Drop | Hang | Cut => (&[], &["times"]),
+        Delay => (&["for"], &["times"]),
+        Reply => (&["status"], &["body", "headers", "times"]),
+        Change => (&[], &["break", "record", "set"]),
+    };
+    keys(fault, fault.action, needs, takes)?;
+    boundary(case, "at", &fault.at.name)?;
+    let before = fault.at.edge == Edge::Before;
+    Problem::unless(before || !fault.late, "late", "only a request killed at `before` can land late")?;
+    Problem::unless(!before || fault.action != Cut, "at", "there is no reply to cut at `before`")?;
+    Problem::unless(fault.times != Some(0), "times", "`times` counts from 1")?;
+    status("status", fault.status)?;
+    for (name, value) in &fault.headers {
+        let valid = HeaderName::try_from(name).is_ok() && HeaderValue::try_from(value).is_ok();
+        Problem::unless(valid, name, "not a valid HTTP header").under("headers")?;
+    }
+    if fault.action == Change { change(case, &fault.breaks, &fault.record, &fault.set) } else { Ok(()) }
+}
+
+fn boundary(case: &Case, key: &str, name: &str) -> Checked {
+    // Workers choose their own marks and tables.
+    let mut open = names::RECORDS.into_iter().chain([names::MARK]);
+    if open.any(|prefix| name.strip_prefix(prefix).is_some_and(|rest| rest.len() > 1 && rest.starts_with('.'))) {
+        return Ok(());
+    }
+    let fixed = [names::JOB, names::OUTCOME, names::MODEL, names::SEND, names::LOOKUP, names::STATEMENT, "mark.tool"];
+    let routes = case.workload.routes.keys().map(|route| format!("provider.{route}"));
+    Problem::known(key, "point", name, fixed.into_iter().chain(names::RECORDS).map(str::to_owned).chain(routes))
+}
+
+fn expect(case: &Case, expect: &Expect) -> Checked {
+    Problem::unless(expect.outcome != Some(Outcome::Busy), "outcome", "`busy` is a worker's word, never a trial's")?;
+    expect.none_while_held.iter().try_for_each(|name| boundary(case, "none_while_held", name))?;
+    let parameters = || case.workload.tools.values().flat_map(|tool| tool.parameters.keys());
+    expect
+        .sent
+        .iter()
+        .flat_map(Object::keys)
+        .try_for_each(|name| Problem::known("sent", "parameter", name, parameters()))
+}

@@ -1,0 +1,159 @@
+use super::{arguments, gate, parameters, record_key, status};
+use crate::scenario::{Precondition, Route, Rule, Tool, Workload};
+use crate::source::{Checked, Problem, Within};
+use crate::value;
+
+/// Paths that the world answers itself.
+const RESERVED: [&str; 6] = ["job", "outcome", "abort", "clock", "marks", "records"];
+
+/// Before the plain provider's routes are added, which would replace one of the same name.
+pub fn route_names(workload: &Workload) -> Checked {
+    for (name, tool) in &workload.tools {
+        let clashes = tool.route.is_none() && workload.routes.contains_key(name);
+        let message = format!("a route has this tool's name: add `route = \"{name}\"` to use it");
+        Problem::unless(!clashes, name, message).under("tools")?;
+    }
+    Ok(())
+}
+
+pub fn workload(workload: &Workload) -> Checked {
+    let has_operation = workload.tools.values().any(|tool| tool.identity.is_some());
+    Problem::unless(has_operation, "tools", "no tool has an `identity`, so there is no effect to check")?;
+    workload.records.keys().try_for_each(|key| record_key(key, key)).under("records")?;
+    for (name, each) in &workload.tools {
+        tool(workload, name, each).within("tools", name)?;
+    }
+    for (name, each) in &workload.routes {
+        route(workload, name, each).within("routes", name)?;
+    }
+    for (name, each) in &workload.preconditions {
+        precondition(workload, name, each).within("preconditions", name)?;
+    }
+    for (name, rules) in &workload.script {
+        for (index, each) in rules.iter().enumerate() {
+            rule(workload, each).within(name, index).under("script")?;
+        }
+    }
+    Ok(())
+}
+
+fn tool(workload: &Workload, name: &str, tool: &Tool) -> Checked {
+    let effectful = tool.identity.is_some();
+    parameters("payload", tool, tool.places().into_iter().map(|(arg, _)| &**arg))?;
+    parameters("reads", tool, tool.reads.iter().flat_map(|record| value::placeholders(record)))?;
+    gate(tool, &tool.gate)?;
+    let gate_fields: Vec<String> =
+        tool.gate.tests().filter_map(|test| test.field.split('.').next()).map(str::to_owned).collect();
+    for (key, args) in [("identity", &tool.identity), ("binds", &tool.binds), ("gate", &Some(gate_fields))] {
+        for arg in args.iter().flatten() {
+            Problem::known(key, "parameter", arg, tool.parameters.keys())?;
+            let sent = tool.places().iter().any(|(sent, _)| *sent == arg);
+            Problem::unless(sent, key, format!("`{arg}` is not in `payload`, so no effect could be checked for it"))?;
+        }
+    }
+    Problem::unless(tool.effects != Some(0), "effects", "an operation must be allowed at least one effect")?;
+    Problem::unless(!effectful || tool.reads.is_none(), "reads", "a tool with an `identity` sends; it cannot read")?;
+    for (key, set) in
+        [("binds", tool.binds.is_some()), ("effects", tool.effects.is_some()), ("verb", tool.verb.is_some())]
+    {
+        Problem::unless(
+            effectful || !set,
+            key,
+            format!("`{key}` needs an `identity`, which makes a tool an operation"),
+        )?;
+    }
+    let Some(route) = &tool.route else {
+        return Problem::unless(tool.payload.is_none(), "payload", "`payload` needs a `route`");
+    };
+    Problem::known("route", "route", route, workload.routes.keys())?;
+    let message = if effectful {
+        "is not an effect: give it `effect = true`"
+    } else {
+        "is an effect: give the tool an `identity`"
+    };
+    Problem::unless(workload.routes[route].effect == effectful, "route", format!("the route `{route}` {message}"))?;
+    let shared = workload.tools.keys().any(|other| other != name && workload.route_of(other) == Some(route));
+    Problem::unless(!shared, "route", format!("two tools call `{route}`, so its requests cannot be told apart"))
+}
+
+fn route(workload: &Workload, name: &str, route: &Route) -> Checked {
+    Problem::known("method", "method", &route.method, ["GET", "POST", "PUT", "PATCH", "DELETE"])?;
+    Problem::unless(route.path.starts_with('/'), "path", "a path starts with `/`")?;
+    let first = route.path.split('/').nth(1).unwrap_or_default();
+    Problem::unless(!RESERVED.contains(&first), "path", format!("`/{first}` belongs to the worker protocol"))?;
+    let twin = (workload.routes.iter())
+        .any(|(other, twin)| other != name && (&twin.method, &twin.path) == (&route.method, &route.path));
+    Problem::unless(!twin, "path", format!("two routes are {} {}", route.method, route.path))?;
+    let kinds = [route.effect, route.lookup.is_some(), route.record.is_some()].into_iter().filter(|&is| is).count();
+    Problem::unless(kinds <= 1, "effect", "a route is only one of `effect`, `lookup` and `record`")?;
+    Problem::unless(route.effect || route.key.is_none(), "key", "only an effect has an idempotency key")?;
+    Problem::unless(route.id.as_ref().is_none_or(|id| id.contains("{n}")), "id", "an id needs `{n}` to be unique")?;
+    if let Some(of) = &route.lookup {
+        let effects = workload.routes.iter().filter(|(_, route)| route.effect).map(|(name, _)| name);
+        Problem::known("lookup", "effect route", of, effects)?;
+    }
+    let rules = &route.idempotency;
+    for (key, canned) in [("too_long", &rules.too_long), ("mismatch", &rules.mismatch), ("in_flight", &rules.in_flight)]
+    {
+        status(key, canned.as_ref().map(|canned| canned.status)).under("idempotency")?;
+    }
+    status("missing", route.missing.as_ref().map(|canned| canned.status))?;
+    status("status", route.status)
+}
+
+fn precondition(workload: &Workload, name: &str, condition: &Precondition) -> Checked {
+    let one = condition.record.is_some() != condition.observed.is_some();
+    Problem::unless(one, "record", "a precondition has either `record` or `observed`")?;
+    condition.record.iter().try_for_each(|record| record_key("record", record))?;
+    if let Some(observed) = &condition.observed {
+        let looks_up = |name: &&String| workload.route_of(name).is_some() && workload.tools[*name].identity.is_none();
+        Problem::known("observed", "look-up tool", observed, workload.tools.keys().filter(looks_up))?;
+        Problem::unless(condition.broken.is_none(), "broken", "only a `record` can be broken")?;
+    }
+    condition
+        .tools
+        .iter()
+        .flatten()
+        .try_for_each(|tool| Problem::known("tools", "tool", tool, workload.tools.keys()))?;
+    let applies = |tool: &str| workload.preconditions_of(tool).any(|(other, _)| other == name);
+    for (_, tool) in workload.tools.iter().filter(|(name, _)| applies(name)) {
+        parameters("record", tool, condition.record.iter().flat_map(|record| value::placeholders(record)))?;
+        parameters("holds", tool, condition.holds.tests().filter_map(|test| test.arg.as_deref()))?;
+    }
+    // A condition on a misspelt record or field is always false, which would excuse every `blocked`.
+    let calls = workload.script.values().flatten().flat_map(|rule| &rule.calls).filter(|call| applies(&call.tool));
+    for (call, template) in calls.filter_map(|call| Some((call, condition.record.as_ref()?))) {
+        let key = value::fill(template, &call.args);
+        Problem::known("record", "record", &key, workload.records.keys())?;
+        let mut record = workload.records[&key].clone();
+        for test in condition.holds.tests().filter(|test| value::field(&record, &test.field).is_none()) {
+            Problem::known("holds", "field", &test.field, record.keys())?;
+        }
+        if let Some(broken) = &condition.broken {
+            record.extend(broken.clone());
+            let message = format!("`{}` is still true of {key} with these fields", condition.holds);
+            Problem::unless(!condition.holds.holds(&record.into(), &call.args), "broken", message)?;
+        }
+    }
+    Ok(())
+}
+
+fn rule(workload: &Workload, rule: &Rule) -> Checked {
+    Problem::unless(rule.say.is_some() || !rule.calls.is_empty(), "say", "a rule needs `calls` or `say`")?;
+    Problem::unless(rule.turn != Some(0), "turn", "turns count from 1")?;
+    let conditional = rule.turn.is_some() || rule.after.is_some() || rule.saw.is_some();
+    Problem::unless(conditional || rule.calls.is_empty(), "calls", "this would be called for ever: add `turn = 1`")?;
+    for (key, name) in [("offered", &rule.offered), ("after", &rule.after)] {
+        name.iter().try_for_each(|name| Problem::known(key, "tool", name, workload.tools.keys()))?;
+    }
+    for (index, call) in rule.calls.iter().enumerate() {
+        Problem::known("tool", "tool", &call.tool, workload.tools.keys()).within("calls", index)?;
+        let tool = &workload.tools[&call.tool];
+        arguments(tool, &call.args).within("calls", index)?;
+        for needed in tool.identity.iter().flatten() {
+            let message = format!("the call needs `{needed}`, which identifies its operation");
+            Problem::unless(call.args.contains_key(needed), "args", message).within("calls", index)?;
+        }
+    }
+    Ok(())
+}
