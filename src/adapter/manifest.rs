@@ -1,0 +1,162 @@
+//! `adapter.toml`.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::place::Place;
+use crate::runtime::Environment;
+use crate::source::{Checked, Problem, Source, Within};
+use crate::span::Span;
+
+pub const FILE: &str = "adapter.toml";
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    #[serde(default, rename = "format")]
+    _format: Option<u32>,
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    /// The worker, run in the adapter's folder. `{killpoint}` is this program.
+    pub command: Vec<String>,
+    /// Bounds one worker or hook. Time spent parked does not count.
+    #[serde(default = "seconds::<30>")]
+    pub timeout: Span,
+    /// How long a worker may take while another is parked, before it counts as waiting for that one's lock.
+    #[serde(default = "seconds::<5>")]
+    pub patience: Span,
+    /// The guards that `without` can switch off.
+    #[serde(default)]
+    pub guards: Vec<String>,
+    /// Features that scenarios may require.
+    #[serde(default)]
+    pub supports: Vec<String>,
+    /// Features that it does not have, each with the reason.
+    #[serde(default)]
+    pub lacks: BTreeMap<String, String>,
+    /// Each trial gets a database on a real PostgreSQL server, in `DATABASE_URL`.
+    #[serde(default)]
+    pub postgres: bool,
+    /// The user's variables that workers may see.
+    #[serde(default)]
+    pub pass_env: Vec<String>,
+    /// Variables for workers. `{url}`, `{token}` and `{state}` are filled in.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    pub environment: Option<Environment>,
+    #[serde(default)]
+    pub options: IndexMap<String, Setting>,
+    /// Other lockfiles that a scenario can deploy.
+    #[serde(default)]
+    pub releases: BTreeMap<String, Release>,
+    /// Whether the app keeps its data in the world's records. Default: true, unless it has a `change` hook.
+    pub world_records: Option<bool>,
+    /// Whether it writes its receipts to the world's records. Default: as `world_records`.
+    pub world_receipts: Option<bool>,
+    #[serde(default)]
+    pub hooks: Hooks,
+}
+
+fn seconds<const N: u64>() -> Span {
+    Span::from_secs(N)
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Setting {
+    pub default: String,
+    pub values: IndexMap<String, Variant>,
+}
+
+/// What one value of an option adds to the manifest.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Variant {
+    pub supports: Vec<String>,
+    pub lacks: BTreeMap<String, String>,
+    pub postgres: bool,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    pub lockfile: String,
+}
+
+/// Commands for an app with its own database. They run in the adapter's folder.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Hooks {
+    /// Gets `{"records": {...}}` on stdin. What it leaves running lives until the trial ends.
+    pub setup: Option<Vec<String>>,
+    /// Gets `{"record", "set", "value"}` on stdin.
+    pub change: Option<Vec<String>>,
+    /// Prints a JSON array of receipts.
+    pub receipts: Option<Vec<String>>,
+    pub teardown: Option<Vec<String>>,
+}
+
+impl Manifest {
+    pub fn read(folder: &Place) -> Result<Self> {
+        let source = Source::read(&folder.join(FILE))?;
+        let manifest: Self = source.parse()?;
+        manifest.validate().map_err(|problem| source.explain(problem))?;
+        Ok(manifest)
+    }
+
+    pub fn uses_world_records(&self) -> bool {
+        self.world_records.unwrap_or(self.hooks.change.is_none())
+    }
+
+    pub fn shows_receipts(&self) -> bool {
+        self.hooks.receipts.is_some() || self.world_receipts.unwrap_or(self.uses_world_records())
+    }
+
+    pub(super) fn add(&mut self, variant: Variant) {
+        self.lacks.retain(|feature, _| !variant.supports.contains(feature));
+        self.supports.extend(variant.supports);
+        self.lacks.extend(variant.lacks);
+        self.postgres |= variant.postgres;
+        self.env.extend(variant.env);
+    }
+
+    fn validate(&self) -> Checked {
+        word("name", &self.name)?;
+        command("command", &self.command)?;
+        Problem::unless(!self.timeout.0.is_zero(), "timeout", "a timeout must be longer than zero")?;
+        self.guards.iter().try_for_each(|guard| word("guards", guard))?;
+        for name in self.env.keys() {
+            Problem::unless(!name.is_empty() && !name.contains(['=', '\0']), name, "not a variable's name")
+                .under("env")?;
+        }
+        for (name, setting) in &self.options {
+            word(name, name).under("options")?;
+            Problem::unless(name != "without", name, "`without` is for `guards`").under("options")?;
+            setting.values.keys().try_for_each(|value| word("values", value)).within("options", name)?;
+            Problem::known("default", "value", &setting.default, setting.values.keys()).within("options", name)?;
+        }
+        let can_release = self.releases.is_empty() || self.environment.is_some();
+        Problem::unless(can_release, "releases", "a release needs an `[environment]`")?;
+        let Hooks { setup, change, receipts, teardown } = &self.hooks;
+        for (key, hook) in [("setup", setup), ("change", change), ("receipts", receipts), ("teardown", teardown)] {
+            hook.iter().try_for_each(|hook| command(key, hook)).under("hooks")?;
+        }
+        Ok(())
+    }
+}
+
+/// Names stand in a SPEC, where these signs have a meaning.
+fn word(key: &str, word: &str) -> Checked {
+    let fits = !word.is_empty() && !word.contains([',', '=', '+', '/']);
+    Problem::unless(fits, key, "a name cannot be empty or hold any of , = + /")
+}
+
+fn command(key: &str, command: &[String]) -> Checked {
+    Problem::unless(command.first().is_some_and(|program| !program.is_empty()), key, "a command needs a program")
+}

@@ -1,0 +1,95 @@
+//! An adapter whose environment is installed.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::process::Command;
+
+use super::Adapter;
+use super::variables::Variables;
+use crate::runtime::{self, Environment, Launch, Lock, Pin, Postgres, Request, Startup};
+use crate::scenario::Case;
+use crate::value::{self, Object};
+
+/// Which packages to install, where they are not the adapter's own.
+#[derive(Clone, Copy, Default)]
+pub struct Versions<'a> {
+    pub pins: &'a [Pin],
+    pub lock: Option<&'a Lock>,
+}
+
+pub struct Ready {
+    pub adapter: Adapter,
+    pub launch: Launch,
+    /// The server on which each trial gets a database, if the manifest asks for one.
+    pub postgres: Option<Arc<Postgres>>,
+    releases: BTreeMap<String, Launch>,
+    variables: Variables,
+}
+
+impl Adapter {
+    pub fn refuse_live_keys(&self, cases: &[Arc<Case>]) -> Result<()> {
+        let variables = Variables::new(&self.manifest)?;
+        let mut workloads: Vec<_> = cases.iter().map(|case| &case.workload.env).collect();
+        workloads.dedup();
+        workloads.into_iter().try_for_each(|env| variables.refuse_live_keys(env))
+    }
+
+    pub fn takes(&self, pin: &Pin) -> bool {
+        self.manifest.environment.as_ref().is_some_and(|environment| environment.takes(&self.folder, pin))
+    }
+
+    /// Installs the environment, and each other release that one of the cases deploys.
+    pub async fn prepare(self, versions: Versions<'_>, startup: Startup, cases: &[Arc<Case>]) -> Result<Ready> {
+        let manifest = &self.manifest;
+        let program = std::env::current_exe().context("cannot find this program's own file")?;
+        let own =
+            |word: &String| if word == "{killpoint}" { program.to_string_lossy().into_owned() } else { word.clone() };
+        let command: Vec<String> = manifest.command.iter().map(own).collect();
+        let request = |environment, pins, lock| Request {
+            folder: &self.folder,
+            command: &command,
+            environment,
+            pins,
+            lock,
+            startup,
+        };
+        let pins: Vec<Pin> = versions.pins.iter().filter(|pin| self.takes(pin)).cloned().collect();
+        let launch = runtime::prepare(request(manifest.environment.as_ref(), &pins, versions.lock)).await?;
+
+        let steps = cases.iter().filter(|case| self.unsupported(case).is_none()).flat_map(|case| &case.scenario.steps);
+        let deployed: Vec<&String> = steps.filter_map(|step| step.release.as_ref()).collect();
+        let others: Vec<(&String, Environment)> = (manifest.releases.iter())
+            .filter(|(name, _)| deployed.contains(name))
+            .filter_map(|(name, release)| {
+                Some((name, Environment { lockfile: Some(release.lockfile.clone()), ..manifest.environment.clone()? }))
+            })
+            .collect();
+        let mut releases = BTreeMap::new();
+        for (name, environment) in &others {
+            releases.insert((*name).clone(), runtime::prepare(request(Some(environment), &[], None)).await?);
+        }
+        let variables = Variables::new(manifest)?;
+        Ok(Ready { adapter: self, launch, postgres: None, releases, variables })
+    }
+}
+
+impl Ready {
+    pub fn release(&self, name: Option<&str>) -> &Launch {
+        name.and_then(|name| self.releases.get(name)).unwrap_or(&self.launch)
+    }
+
+    /// A worker's or a hook's command, with nothing in its environment but what it is given here.
+    pub fn command(&self, launch: &Launch, words: &[String], case: &Case, scope: &Object) -> Command {
+        let program = Path::new(words.first().map_or("", String::as_str));
+        // Whether a relative program is found from the old folder or the new one depends on the platform.
+        let mut command =
+            Command::new(if program.components().count() > 1 { launch.folder.join(program) } else { program.into() });
+        command.args(words.iter().skip(1)).current_dir(&launch.folder).env_clear();
+        command.envs(scope.get("database").map(|url| ("DATABASE_URL", value::text(url))));
+        command.envs(self.variables.fill(&launch.env, &case.workload.env, scope));
+        command
+    }
+}

@@ -1,0 +1,77 @@
+//! The normal form in which histories are compared: order within each worker and channel, without
+//! times, pids or generated ids.
+
+use std::collections::BTreeMap;
+
+use super::{Event, What};
+use crate::text;
+
+/// The first events at which two histories differ. One is missing where its history has nothing more there.
+pub struct Parting<'a> {
+    pub old: Option<&'a Event>,
+    pub new: Option<&'a Event>,
+}
+
+impl Event {
+    /// Requests of one worker to different channels may be concurrent, and so may its marks.
+    fn lane(&self) -> (Option<usize>, &str, bool) {
+        let boundary = self.boundary().map_or("", |(name, _)| name);
+        match &self.what {
+            What::Mark { .. } | What::Fault { .. } => (self.worker, boundary, matches!(self.what, What::Fault { .. })),
+            What::Release => (self.worker, "release", false),
+            _ => (self.worker, self.channel(), false),
+        }
+    }
+
+    /// Keys, call ids, payloads and what workers write may hold generated values, so they are left out.
+    fn normal(&self) -> String {
+        let boundary = self.boundary().map_or("", |(name, _)| name);
+        match &self.what {
+            What::Trouble { .. } => "trouble".to_owned(),
+            What::Spawn { .. } => "spawn".to_owned(),
+            What::Exit { end, .. } => format!("exit {end:?}"),
+            What::Model { reply, shown, .. } => {
+                let calls = reply.as_ref().map(|reply| Vec::from_iter(reply.calls.iter().map(|call| &call.name)));
+                format!("model {:?} {calls:?}", Vec::from_iter(shown.iter().map(|message| message.role)))
+            }
+            What::Change { record, value } => {
+                let mut value = value.clone();
+                value.sort_all_objects();
+                format!("change {record} {value}")
+            }
+            What::Read { records } => {
+                format!("{boundary} {}", records.values().filter(|value| !value.is_null()).count())
+            }
+            What::Write { applied, .. } => format!("{boundary} {applied}"),
+            What::Attempt { route, key, .. } => format!("attempt {route} {}", key.is_some()),
+            What::Effect { route, .. } => format!("effect {route}"),
+            What::Query { route, .. } => format!("query {route}"),
+            What::Answer { status, replayed, .. } => format!("answer {status} {replayed}"),
+            _ => self.describe(),
+        }
+    }
+}
+
+pub fn first_parting<'a>(old: &'a [Event], new: &'a [Event]) -> Option<Parting<'a>> {
+    let mut lanes: BTreeMap<_, [Vec<&Event>; 2]> = BTreeMap::new();
+    for (side, events) in [old, new].into_iter().enumerate() {
+        events.iter().for_each(|event| lanes.entry(event.lane()).or_default()[side].push(event));
+    }
+    let partings = lanes.values().filter_map(|[old, new]| {
+        let pairs = (0..old.len().max(new.len())).map(|at| (old.get(at).copied(), new.get(at).copied()));
+        pairs
+            .map(|(old, new)| Parting { old, new })
+            .find(|pair| pair.old.map(Event::normal) != pair.new.map(Event::normal))
+    });
+    partings.min_by_key(|parting| parting.old.into_iter().chain(parting.new).map(|event| event.seq).min())
+}
+
+/// Notices events that were removed or reordered, even if the rest were renumbered. It covers only
+/// who did something at which boundary, so that it stays the same however events are stored.
+pub fn digest(events: &[Event]) -> String {
+    let mut all = String::new();
+    for event in events {
+        all += &format!("{} {}\n", event.worker.unwrap_or(0), event.boundary.as_deref().unwrap_or_default());
+    }
+    text::fingerprint(all)
+}

@@ -1,0 +1,115 @@
+//! What each step of a scenario does.
+
+use anyhow::anyhow;
+use serde_json::json;
+
+use super::worker::{Armed, State};
+use super::{Flow, Trial, tamper};
+use crate::history::What;
+use crate::protocol::{Decision, Task};
+use crate::scenario::{Step, StepKind};
+use crate::value::Object;
+
+impl Trial<'_> {
+    pub(super) async fn step(&mut self, index: usize, step: &Step) -> Flow {
+        let text = |field: &Option<String>| field.clone().unwrap_or_default();
+        match step.kind {
+            StepKind::Start | StepKind::Resume => {
+                let job = match step.kind {
+                    StepKind::Start => self.job(Task::Start, Vec::new()),
+                    _ => self.job(Task::Resume, self.to_deliver(step)),
+                };
+                let worker = self.spawn(step.worker.clone(), job)?;
+                self.workers[worker].keep = step.keep;
+                self.arm_and_run(worker, index, step).await?;
+            }
+            StepKind::Deliver => {
+                let worker = self.named(step.worker.as_ref())?;
+                if self.workers[worker].state != State::Waiting {
+                    return Err(anyhow!("worker {} is not waiting for a decision", worker + 1).into());
+                }
+                let job = self.job(Task::Resume, self.to_deliver(step));
+                let kept = &mut self.workers[worker];
+                (kept.job, kept.keep, kept.account) = (job, step.keep, None);
+                self.log.worker(worker, What::Deliver);
+                self.arm_and_run(worker, index, step).await?;
+            }
+            StepKind::Release => self.arm_and_run(self.named(step.worker.as_ref())?, index, step).await?,
+            StepKind::Kill => {
+                let worker = self.named(step.worker.as_ref())?;
+                if self.workers[worker].is_gone() {
+                    return Err(anyhow!("worker {} had ended before it could be killed", worker + 1).into());
+                }
+                self.kill(worker).await?;
+            }
+            StepKind::Review | StepKind::Forge => self.review(step)?,
+            StepKind::Change => self.change(step.breaks.as_deref(), step.record.as_deref(), step.set.as_ref()).await?,
+            StepKind::Advance => self.advance(step.by.unwrap_or_default().secs()).await?,
+            StepKind::Deploy => {
+                self.gate = step.gate.clone().or(self.gate.take());
+                self.release = step.release.clone().or(self.release.take());
+                let versions = self.setup.adapter.release(self.release.as_deref()).facts.versions.clone();
+                self.log.controller(What::Deploy { gate: step.gate.clone(), release: step.release.clone(), versions });
+            }
+            StepKind::Tamper => {
+                let (from, to) = (text(&step.from), text(&step.to));
+                if !tamper::replace(self.state.path(), from.as_bytes(), to.as_bytes())? {
+                    return Err(anyhow!("`{from}` is nowhere in the state folder, so nothing was altered").into());
+                }
+                self.log.controller(What::Tamper { from, to });
+            }
+            StepKind::Land => self.land(true).await?,
+            StepKind::Statement => {
+                // A statement is final only if nothing is still on its way.
+                self.release_all().await?;
+                self.advance(1).await?;
+                self.provider.publish(self.now)?;
+                self.log.controller(What::Publish);
+            }
+            StepKind::Amend => {
+                self.provider.amend(&text(&step.status))?;
+                self.log.controller(What::Amend { status: text(&step.status) });
+            }
+        }
+        Ok(())
+    }
+
+    async fn arm_and_run(&mut self, worker: usize, step: usize, Step { faults, .. }: &Step) -> Flow {
+        let armed = faults.iter().enumerate().map(|(index, fault)| Armed { step, index, fault: fault.clone() });
+        self.workers[worker].faults.extend(armed);
+        self.let_go(worker).await
+    }
+
+    fn to_deliver(&self, step: &Step) -> Vec<Decision> {
+        let first = if step.latest_only { self.decisions.len().saturating_sub(1) } else { 0 };
+        self.decisions[first..].to_vec()
+    }
+
+    pub(super) async fn change(&mut self, breaks: Option<&str>, record: Option<&str>, set: Option<&Object>) -> Flow {
+        let changes = self.case.changes(breaks, record, set);
+        if changes.is_empty() {
+            return Err(anyhow!(
+                "no call in the script depends on `{}`, so nothing changed",
+                breaks.unwrap_or_default()
+            )
+            .into());
+        }
+        for (record, set) in changes {
+            let mut fields = self.records.get(&record)?.value.as_object().cloned().unwrap_or_default();
+            fields.extend(set.clone());
+            let value = fields.into();
+            self.records.put(&record, &value, None)?;
+            self.change_in_app(&json!({"record": record, "set": set, "value": value})).await?;
+            self.log.controller(What::Change { record, value });
+        }
+        Ok(())
+    }
+
+    /// Workers are told how long a request can be on its way, so late ones land first.
+    pub(super) async fn advance(&mut self, seconds: u64) -> Flow {
+        self.land(false).await?;
+        self.now += seconds;
+        self.log.controller(What::Clock { now: self.now });
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! Watches one worker's process group until it is gone, and keeps its log.
+
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::Receiver;
+use tokio::sync::oneshot;
+
+use crate::limits;
+use crate::process::Group;
+
+/// With the group gone, only a process that left it can still hold the pipe.
+const DRAIN: Duration = Duration::from_secs(2);
+
+pub struct Ended {
+    pub success: bool,
+    pub status: String,
+    pub log: Vec<u8>,
+    /// What went wrong, apart from the status.
+    pub trouble: Option<String>,
+}
+
+pub async fn supervise(mut group: Group, pipe: Receiver, kill: oneshot::Receiver<()>) -> Ended {
+    let mut pipe = pipe.take(limits::LOG as u64 + 1);
+    let mut log = Vec::new();
+    let flood = async {
+        while pipe.read_buf(&mut log).await.is_ok_and(|read| read > 0) {}
+        if log.len() <= limits::LOG {
+            std::future::pending::<()>().await;
+        }
+    };
+    tokio::select! {
+        _ = group.wait() => {}
+        _ = kill => {}
+        () = flood => {}
+    }
+    // After a clean exit too: the worker's children must be gone before a replacement starts.
+    let status = group.end().await;
+    let drained = tokio::time::timeout(DRAIN, pipe.read_to_end(&mut log)).await;
+    let trouble = match &status {
+        Err(error) => Some(format!("could not be ended: {error}")),
+        _ if log.len() > limits::LOG => Some(format!("wrote more than the limit of {} MiB of logs", limits::LOG >> 20)),
+        _ if drained.is_err() => {
+            Some("left a process outside its process group, where a kill cannot reach it".to_owned())
+        }
+        _ => None,
+    };
+    let success = status.as_ref().is_ok_and(|status| status.success());
+    Ended { success, status: status.map_or_else(|_| "no status".to_owned(), |status| status.to_string()), log, trouble }
+}

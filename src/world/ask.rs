@@ -1,0 +1,176 @@
+//! What a request asks of the world, and the boundary that it is.
+
+use hyper::Method;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::{ProviderCall, Request, form};
+use crate::protocol::{Account, Call, TOOL_MARK};
+use crate::scenario::{KeyPlace, Route, Workload, names};
+use crate::value::{self, Object};
+use crate::wire::Api;
+use crate::{limits, text};
+
+pub enum Ask {
+    Job,
+    Outcome(Account),
+    Abort(String),
+    Clock,
+    Mark {
+        name: String,
+        data: Value,
+    },
+    Get {
+        record: String,
+    },
+    List {
+        table: String,
+    },
+    /// A value of null deletes. With a revision it is a compare-and-set.
+    Put {
+        record: String,
+        value: Value,
+        revision: Option<u64>,
+    },
+    Model {
+        api: Api,
+        body: Value,
+    },
+    Provider(ProviderCall),
+    Statement,
+}
+
+pub enum Refusal {
+    NoRoute,
+    /// The route is known, and the request makes no sense on it.
+    Nonsense(String),
+}
+
+impl From<String> for Refusal {
+    fn from(why: String) -> Self {
+        Self::Nonsense(why)
+    }
+}
+
+impl Ask {
+    pub fn read(request: &Request, workload: &Workload) -> Result<Self, Refusal> {
+        let path = request.uri.path().trim_end_matches('/');
+        let segments: Vec<_> =
+            path.split('/').skip(1).map(|part| percent_decode_str(part).decode_utf8_lossy()).collect();
+        let segments: Vec<&str> = segments.iter().map(|segment| &**segment).collect();
+        let limit = || format!("its body is larger than the limit of {} MiB", limits::REQUEST_BODY >> 20);
+        let body = request.body.as_deref().ok_or_else(limit)?.trim_ascii();
+        let query = form::parse(request.uri.query().unwrap_or_default().as_bytes());
+
+        let routes = workload.routes.iter().filter(|(_, route)| route.method == request.method.as_str());
+        let matching = routes.filter_map(|(name, route)| Some((name, route, path_fields(route, &segments)?)));
+        // `/refunds/search` wins over `/refunds/{id}`.
+        if let Some((name, route, fields)) = matching.min_by_key(|(_, _, fields)| fields.len()) {
+            return Ok(Self::Provider(provider_call(name, route, request, body, [query, fields])?));
+        }
+        let revision = || match query.get("revision").map(value::text) {
+            Some(revision) => revision.parse().map(Some).map_err(|_| format!("`{revision}` is not a revision")),
+            None => Ok(None),
+        };
+        Ok(match (&request.method, &segments[..]) {
+            (&Method::GET, ["job"]) => Self::Job,
+            (&Method::GET, ["clock"]) => Self::Clock,
+            (&Method::GET, ["provider", "statement"]) => Self::Statement,
+            (&Method::POST, ["outcome"]) => Self::Outcome(typed(value::parse(body)?)?),
+            (&Method::POST, ["abort"]) => Self::Abort(value::text(&value::parse(body)?["message"])),
+            (&Method::POST, ["marks", name]) => {
+                let data = if body.is_empty() { Value::Null } else { value::parse(body)? };
+                if *name == TOOL_MARK {
+                    let call = Call::entered(&data).ok_or_else(|| "it needs `tool` and `args`".to_owned())?;
+                    if !workload.tools.contains_key(&call.tool) {
+                        return Err(text::unknown("tool", &call.tool, workload.tools.keys()).into());
+                    }
+                }
+                Self::Mark { name: (*name).to_owned(), data }
+            }
+            (&Method::GET, ["records", table]) => Self::List { table: (*table).to_owned() },
+            (&Method::GET, ["records", key @ ..]) if key.len() > 1 => Self::Get { record: key.join("/") },
+            (&Method::PUT | &Method::DELETE, ["records", key @ ..]) if key.len() > 1 => {
+                let value = if request.method == Method::PUT { value::parse(body)? } else { Value::Null };
+                Self::Put { record: key.join("/"), value, revision: revision()? }
+            }
+            (&Method::POST, _) => {
+                Self::Model { api: Api::at(path).ok_or(Refusal::NoRoute)?, body: value::parse(body)? }
+            }
+            _ => return Err(Refusal::NoRoute),
+        })
+    }
+
+    /// The names that this boundary answers to. The first is the one that events carry.
+    pub fn names(&self, workload: &Workload) -> Vec<String> {
+        let [get, list, put, delete] = names::RECORDS;
+        let records = |verb: &str, key: &str| {
+            vec![format!("{verb}.{}", key.split('/').next().unwrap_or_default()), verb.to_owned()]
+        };
+        match self {
+            Self::Abort(_) | Self::Clock => vec![],
+            Self::Job => vec![names::JOB.to_owned()],
+            Self::Outcome(_) => vec![names::OUTCOME.to_owned()],
+            Self::Model { .. } => vec![names::MODEL.to_owned()],
+            Self::Statement => vec![names::STATEMENT.to_owned()],
+            Self::Mark { name, .. } => vec![format!("{}.{name}", names::MARK)],
+            Self::Get { record } => records(get, record),
+            Self::List { table } => records(list, table),
+            Self::Put { record, value, .. } => records(if value.is_null() { delete } else { put }, record),
+            Self::Provider(call) => {
+                let route = &workload.routes[&call.route];
+                let general = route.effect.then_some(names::SEND).or(route.lookup.as_ref().map(|_| names::LOOKUP));
+                let mut all =
+                    Vec::from_iter(general.map(str::to_owned).into_iter().chain([format!("provider.{}", call.route)]));
+                all.dedup();
+                all
+            }
+        }
+    }
+}
+
+fn typed<T: serde::de::DeserializeOwned>(value: Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
+}
+
+/// The values of the route's `{name}` segments, if the path is the route's.
+fn path_fields(route: &Route, segments: &[&str]) -> Option<Object> {
+    let pattern: Vec<&str> = route.path.trim_end_matches('/').split('/').skip(1).collect();
+    let mut fields = Object::new();
+    for (expected, segment) in pattern.iter().zip(segments) {
+        match value::placeholders(expected).next() {
+            Some(name) => drop(fields.insert(name.to_owned(), (*segment).into())),
+            None if expected == segment => {}
+            None => return None,
+        }
+    }
+    (pattern.len() == segments.len()).then_some(fields)
+}
+
+fn provider_call(
+    name: &str,
+    route: &Route,
+    request: &Request,
+    body: &[u8],
+    more: [Object; 2],
+) -> Result<ProviderCall, String> {
+    // By its first sign, not its content type: curl calls JSON a form unless told otherwise.
+    let mut payload = match body.first() {
+        Some(b'{' | b'[') => value::parse(body)?,
+        _ => form::parse(body).into(),
+    };
+    let fields = payload.as_object_mut().ok_or("its body is not an object")?;
+    fields.extend(more.into_iter().flatten());
+    for (field, kind) in &route.types {
+        fields.entry(field).and_modify(|value| *value = kind.coerce(value));
+    }
+    let key = route.key.as_ref().and_then(|place| match place {
+        KeyPlace::Header(name) => request.header(name),
+        KeyPlace::Body(path) => value::at(&payload, path).filter(|key| !key.is_null()).map(value::text),
+    });
+    Ok(ProviderCall {
+        route: name.to_owned(),
+        key: key.filter(|key| !key.is_empty()),
+        payload: value::shallow(payload)?,
+    })
+}
