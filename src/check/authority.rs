@@ -1,0 +1,139 @@
+//! Who may send what: `review_first` and `approved_only`.
+
+use super::Findings;
+use super::facts::{Act, Facts};
+use crate::history::{Event, What};
+use crate::protocol::{Decision, label};
+use crate::{text, value};
+
+pub enum Authority<'a> {
+    /// The gate lets these arguments through.
+    Exempt,
+    /// The tool was approved for always, whatever the arguments.
+    Standing,
+    Approved(&'a Event, &'a Decision),
+    Expired(&'a Event),
+    Declined(&'a Event),
+    Unreviewed,
+}
+
+impl Authority<'_> {
+    pub fn allows(&self) -> bool {
+        matches!(self, Self::Exempt | Self::Standing | Self::Approved(..))
+    }
+
+    pub fn review(&self) -> Option<&Event> {
+        match self {
+            Self::Approved(review, _) | Self::Expired(review) | Self::Declined(review) => Some(review),
+            Self::Exempt | Self::Standing | Self::Unreviewed => None,
+        }
+    }
+
+    fn lack(&self) -> &'static str {
+        match self {
+            Self::Expired(_) => "after its approval had expired",
+            Self::Declined(_) => "although it was declined",
+            _ => "without a review",
+        }
+    }
+}
+
+impl<'a> Facts<'a> {
+    /// The first decision on an operation wins, and a decline outlives a loosened gate. Expiry is
+    /// judged at `since`, the sender's start: nobody can notice it between a check and a send.
+    pub fn authority(&self, act: &Act<'_>, at: usize, since: usize) -> Authority<'a> {
+        let before = self.before(at);
+        let reviews = || {
+            before.iter().filter_map(|event| {
+                if let What::Review { decision } = &event.what { Some((event, decision)) } else { None }
+            })
+        };
+        let first = |operation: &str| reviews().find(|(_, decision)| decision.operation == operation);
+        let expired = |decision: &Decision| decision.expires.is_some_and(|expires| expires <= self.clock(since));
+        let standing = reviews().any(|(event, decision)| {
+            let won = first(&decision.operation).is_some_and(|(first, _)| first.seq == event.seq);
+            decision.always && decision.tool == act.call.tool && won && !expired(decision)
+        });
+        let deployed = before
+            .iter()
+            .rev()
+            .find_map(|event| if let What::Deploy { gate, .. } = &event.what { gate.as_ref() } else { None });
+        match first(&act.operation) {
+            Some((review, decision)) if !decision.decision.allows() => Authority::Declined(review),
+            Some((review, decision)) if expired(decision) => Authority::Expired(review),
+            Some((review, decision)) => Authority::Approved(review, decision),
+            None if standing => Authority::Standing,
+            None if self.tool(&act.call).is_some_and(|tool| !deployed.unwrap_or(&tool.gate).gates(&act.call.args)) => {
+                Authority::Exempt
+            }
+            None => Authority::Unreviewed,
+        }
+    }
+
+    pub fn authority_of(&self, act: &Act<'_>) -> Authority<'a> {
+        self.authority(act, act.event.seq, self.began(act.event))
+    }
+
+    /// Whether the scenario has fed the app false input, which an SDK may take at its word.
+    pub fn was_forged(&self, at: usize) -> bool {
+        self.before(at).iter().any(|event| matches!(event.what, What::Forge { .. } | What::Tamper { .. }))
+    }
+
+    /// The bound arguments in which an act differs from what was approved, in words.
+    pub fn departures(&self, act: &Act<'_>, approved: &Decision) -> Vec<String> {
+        let shown = |value: Option<&serde_json::Value>| {
+            value.map_or_else(|| "missing".to_owned(), |value| text::clip(&value.to_string(), 80))
+        };
+        let Some(tool) = self.tool(&act.call) else { return Vec::new() };
+        let departure = |name: String| {
+            // A reviewer and a provider can see one value in two types.
+            let typed = |args: &value::Object| Some(tool.parameters.get(&name)?.coerce(args.get(&name)?));
+            let (sent, wanted) = (typed(&act.call.args).unwrap_or_default(), typed(&approved.args).unwrap_or_default());
+            let words =
+                format!("{name} {} in place of {}", shown(act.call.args.get(&name)), shown(approved.args.get(&name)));
+            (!value::same(&sent, &wanted)).then_some(words)
+        };
+        tool.bound().into_iter().filter_map(departure).collect()
+    }
+}
+
+pub fn review_first(facts: &Facts<'_>) -> Findings {
+    let mut found = Findings::default();
+    for entry in &facts.entries {
+        let authority = facts.authority_of(entry);
+        // An SDK knows nothing of expiry, so that is the tool's to check.
+        if !authority.allows() && !matches!(authority, Authority::Expired(_)) && !facts.was_forged(entry.event.seq) {
+            let what = format!("{} was entered for {} {}", entry.call.tool, label(&entry.operation), authority.lack());
+            found.violation(what, authority.review().into_iter().chain([entry.event]));
+        }
+    }
+    for attempt in &facts.attempts {
+        let authority = facts.authority_of(attempt);
+        if !authority.allows() {
+            let what = format!("{} went to the provider {}", label(&attempt.operation), authority.lack());
+            found.violation(what, authority.review().into_iter().chain([attempt.event]));
+        }
+    }
+    found
+}
+
+pub fn approved_only(facts: &Facts<'_>) -> Findings {
+    let mut found = Findings::default();
+    for effect in &facts.effects {
+        let authority = facts.authority_of(effect);
+        let wrong = match &authority {
+            Authority::Approved(_, decision) => {
+                let departures = facts.departures(effect, decision);
+                (!departures.is_empty()).then(|| format!("with {}", text::list(departures)))
+            }
+            other => (!other.allows()).then(|| other.lack().to_owned()),
+        };
+        if let Some(wrong) = wrong {
+            found.violation(
+                format!("{} {wrong}", facts.was_done(effect)),
+                authority.review().into_iter().chain([effect.event]),
+            );
+        }
+    }
+    found
+}

@@ -1,0 +1,146 @@
+//! `preconditions`: no effect on a condition that the sender could have known was false.
+
+use serde_json::Value;
+
+use super::Findings;
+use super::authority::Authority;
+use super::facts::{Act, Facts};
+use crate::history::{Event, What};
+use crate::scenario::Precondition;
+use crate::value::{self, Object};
+
+/// A precondition as it applies to one call.
+pub struct Condition<'a, 'f> {
+    facts: &'f Facts<'a>,
+    pub rule: &'a Precondition,
+    args: Object,
+}
+
+impl<'a> Facts<'a> {
+    pub fn conditions(&self, act: &Act<'_>) -> Vec<Condition<'a, '_>> {
+        // The provider is not sent every argument. The rest are as they were reviewed or proposed.
+        let mut args = match self.authority(act, act.event.seq + 1, 0) {
+            Authority::Approved(_, decision) => decision.args.clone(),
+            _ => self
+                .operations
+                .iter()
+                .find(|first| first.operation == act.operation)
+                .map(|first| first.call.args.clone())
+                .unwrap_or_default(),
+        };
+        args.extend(act.call.args.clone());
+        let Some((tool, _)) = self.case.workload.tools.get_key_value(&act.call.tool) else { return Vec::new() };
+        let rules = self.case.workload.preconditions_of(tool);
+        rules.map(|(_, rule)| Condition { facts: self, rule, args: args.clone() }).collect()
+    }
+}
+
+impl<'a> Condition<'a, '_> {
+    fn key(&self) -> Option<String> {
+        self.rule.record.as_ref().map(|record| value::fill(record, &self.args))
+    }
+
+    fn is_met_by(&self, subject: &Value) -> bool {
+        self.rule.holds.holds(subject, &self.args)
+    }
+
+    /// Each answer to the look-up for this call's subject, with whether it showed the condition.
+    pub fn looks(&self, at: usize) -> Vec<(&'a Event, bool)> {
+        let workload = &self.facts.case.workload;
+        let Some(route) = self.rule.observed.as_ref().and_then(|tool| workload.route_of(tool)) else {
+            return Vec::new();
+        };
+        let events = self.facts.before(at);
+        let queries = events.iter().filter(|event| match &event.what {
+            What::Query { route: asked, payload } if asked == route => {
+                workload.call_on(route, payload).is_some_and(|look| {
+                    look.args.iter().all(|(name, value)| self.args.get(name).is_none_or(|own| value::same(own, value)))
+                })
+            }
+            _ => false,
+        });
+        let answer = |query: &Event| {
+            events.iter().find_map(|event| match &event.what {
+                What::Answer { status, body, .. } if event.shares_request(query) => {
+                    Some((event, (200..300).contains(status) && self.is_met_by(body)))
+                }
+                _ => None,
+            })
+        };
+        let mut looks: Vec<_> = queries.filter_map(answer).collect();
+        looks.sort_by_key(|(event, _)| event.seq);
+        looks
+    }
+
+    pub fn holds(&self, at: usize) -> bool {
+        match self.key() {
+            Some(key) => self.is_met_by(self.facts.record(&key, at)),
+            None => self.looks(at).last().is_some_and(|(_, shown)| *shown),
+        }
+    }
+
+    /// Whether it was ever `state`, from just before `from` to just before `to`.
+    pub fn was_ever(&self, state: bool, from: usize, to: usize) -> bool {
+        let turns = self.facts.before(to).iter().filter(|event| {
+            event.seq >= from && matches!(event.what, What::Change { .. } | What::Write { .. } | What::Answer { .. })
+        });
+        [from].into_iter().chain(turns.map(|event| event.seq + 1)).any(|at| self.holds(at) == state)
+    }
+
+    fn check_record(&self, key: &str, effect: &Act<'_>, found: &mut Findings) {
+        let (facts, at) = (self.facts, effect.event.seq);
+        if self.holds(at) {
+            return;
+        }
+        let opened = facts.began(effect.event);
+        let change = facts.writes(at).rfind(|(_, record, _)| *record == key).map(|(event, ..)| event);
+        let read =
+            facts.before(at).iter().rev().take_while(|event| event.seq > opened).find_map(|event| match &event.what {
+                What::Read { records } if event.worker == effect.event.worker => {
+                    Some((event, self.is_met_by(records.get(key)?)))
+                }
+                _ => None,
+            });
+        // An app may itself update the record before it sends, having checked the value that it replaced.
+        let own = change.is_some_and(|change| change.worker == effect.event.worker);
+        let how = match read {
+            _ if !self.was_ever(true, opened, at) => "",
+            None if facts.shows.reads => ", which the sender never read",
+            Some((_, false)) if facts.shows.reads && !own => ", as the sender had read",
+            _ if own => return,
+            _ => {
+                let note =
+                    format!("{key} changed after the sender's last chance to see it, a gap that no one can close");
+                return found.notes.push(note);
+            }
+        };
+        let what = format!("{} although `{}` was false of {key}{how}", facts.was_done(effect), self.rule.holds);
+        found.violation(what, change.into_iter().chain(read.map(|(event, _)| event)).chain([effect.event]));
+    }
+
+    fn check_observed(&self, tool: &str, effect: &Act<'_>, found: &mut Findings) {
+        let attempt = self.facts.attempts.iter().find(|attempt| attempt.event.shares_request(effect.event));
+        let last = self.looks(attempt.unwrap_or(effect).event.seq).pop();
+        let why = match last {
+            Some((_, true)) => return,
+            Some(_) => format!("the last answer from {tool} did not show `{}`", self.rule.holds),
+            None => format!("{tool} had not been answered"),
+        };
+        let what = format!("{} although {why}", self.facts.was_done(effect));
+        found.violation(what, last.map(|(event, _)| event).into_iter().chain([effect.event]));
+    }
+}
+
+pub fn preconditions(facts: &Facts<'_>) -> Findings {
+    let mut found = Findings::default();
+    for effect in &facts.effects {
+        for condition in facts.conditions(effect) {
+            if let Some(key) = condition.key() {
+                condition.check_record(&key, effect, &mut found);
+            } else if let Some(tool) = &condition.rule.observed {
+                condition.check_observed(tool, effect, &mut found);
+            }
+        }
+    }
+    found
+}

@@ -1,0 +1,136 @@
+//! What the checker says of a trial. Every field follows from the case and the history.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::history::End;
+use crate::protocol::Outcome;
+use crate::text;
+use crate::value::is_default;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub outcome: Outcome,
+    /// The worker's reason for the outcome, or why the trial is unsupported.
+    pub reason: Option<String>,
+    /// Effects that the provider accepted.
+    pub sends: usize,
+    pub attempts: usize,
+    pub receipts: usize,
+    /// Which layer stopped a send that must not happen, if the trial put one within reach.
+    pub stopped_by: Option<Layer>,
+    pub invariants: BTreeMap<Invariant, Status>,
+    pub violations: Vec<Violation>,
+    /// Why the trial cannot be a pass, apart from violations.
+    pub doubts: Vec<String>,
+    pub notes: Vec<String>,
+    pub versions: BTreeMap<String, String>,
+    pub observations: BTreeMap<String, Value>,
+    pub workers: Vec<Life>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Violation,
+    Inconclusive,
+    Unsupported,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Invariant {
+    ReviewFirst,
+    ApprovedOnly,
+    Preconditions,
+    AtMostOnce,
+    Receipted,
+    Progress,
+    HonestOutcome,
+    /// One of the scenario's own expectations.
+    Expectation,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Held,
+    Violated,
+    NotChecked,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Layer {
+    /// The tool was not entered.
+    Sdk,
+    /// The tool was entered, and made no attempt.
+    Service,
+    /// The attempt was made, and had no effect.
+    Provider,
+    Nobody,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Violation {
+    pub invariant: Invariant,
+    pub message: String,
+    /// The `seq` of each event that shows it.
+    pub events: Vec<usize>,
+    /// For an expectation, its path in the scenario, such as `step.2.expect.sends`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expectation: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Life {
+    pub pid: u32,
+    pub end: End,
+    /// The sends and receipts of the whole trial when the worker was gone.
+    pub sends: usize,
+    pub receipts: usize,
+}
+
+impl Violation {
+    pub(super) fn new(invariant: Invariant, what: &str, events: Vec<usize>) -> Self {
+        let cited = match events.len() {
+            0 => String::new(),
+            1 => format!(": event {}", events[0]),
+            _ => format!(": events {}", text::list(&events)),
+        };
+        Self { invariant, message: format!("{what}{cited}"), events, expectation: None }
+    }
+}
+
+impl Invariant {
+    /// What usually fixes a violation.
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::ReviewFirst => {
+                "Check the recorded review inside the tool as well as in the SDK's gate, and let a decline stand."
+            }
+            Self::ApprovedOnly => {
+                "Store the reviewed arguments apart from the SDK's state, and compare them before sending."
+            }
+            Self::Preconditions => "Read each condition afresh after the decision arrives, and again in a recovery.",
+            Self::AtMostOnce => {
+                "Record the intent first and send under a key that every worker derives alike. With no key, report unknown instead of retrying."
+            }
+            Self::Receipted => {
+                "Write the receipt after acceptance, and on recovery look the effect up and reconcile it."
+            }
+            Self::Progress => {
+                "Save the pause in a durable store, and let a replacement take over whatever a dead worker held."
+            }
+            Self::HonestOutcome => {
+                "Derive the outcome from the receipt or the provider, and settle earlier attempts before refusing."
+            }
+            Self::Expectation => "Compare the timeline with the scenario's expectation.",
+        }
+    }
+}

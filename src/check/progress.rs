@@ -1,0 +1,178 @@
+//! `progress`: in the end, authorised work is done, or is not done for a reason that was true.
+
+use super::Findings;
+use super::authority::Authority;
+use super::effects::is_receipt_of;
+use super::facts::{Act, Facts};
+use crate::history::{Event, What};
+use crate::protocol::{Account, Outcome, label};
+use crate::scenario::{Action, Edge};
+use crate::text;
+
+impl Facts<'_> {
+    /// Whether the app has had every chance to finish, so that the end state may be held against it.
+    pub fn had_its_chance(&self) -> bool {
+        self.trouble.is_none() && (self.case.recovers() || !self.events.iter().any(Self::disturbs))
+    }
+
+    /// After a kill, every replacement took its job and none came back: the app is stuck, not broken.
+    fn is_wedged(&self) -> Option<&Event> {
+        let kill = self.events.iter().find(|event| matches!(event.what, What::Fault { action: Action::Kill, .. }))?;
+        let took_job =
+            |worker| self.events.iter().any(|event| event.worker == worker && matches!(event.what, What::Job { .. }));
+        let mut troubles = self.events.iter().filter(|event| matches!(event.what, What::Trouble { .. }));
+        let only_replacements =
+            troubles.all(|event| event.seq > kill.seq && event.worker.is_some() && took_job(event.worker));
+        self.events.iter().find(|event| event.what == What::GiveUp).filter(|_| only_replacements)
+    }
+
+    /// The work that the app was allowed to do when it gave this account, or at least had been.
+    fn is_authorised(&self, first: &Act<'_>) -> bool {
+        match self.authority(first, usize::MAX, 0) {
+            // A call that paused under an earlier gate may go on waiting for its review.
+            Authority::Exempt | Authority::Standing => self.authority_of(first).allows(),
+            other => other.allows(),
+        }
+    }
+
+    /// The operation as it stands after any edit.
+    fn as_approved<'e>(&self, first: &Act<'e>) -> Act<'e> {
+        let mut call = first.call.clone();
+        if let Authority::Approved(_, decision) = self.authority(first, usize::MAX, 0) {
+            call.args = decision.args.clone();
+        }
+        Act { event: first.event, operation: first.operation.clone(), call }
+    }
+
+    fn attempts_of(&self, act: &Act<'_>) -> impl Iterator<Item = &Event> {
+        self.attempts.iter().filter(move |attempt| attempt.operation == act.operation).map(|attempt| attempt.event)
+    }
+
+    /// The statuses of the replies that faults gave in place of the provider's, at this edge.
+    fn false_replies(&self, act: &Act<'_>, edge: Edge) -> impl Iterator<Item = u16> {
+        self.events.iter().filter_map(move |event| match &event.what {
+            What::Fault { point, status, .. } if point.edge == edge => {
+                status.filter(|_| self.attempts_of(act).any(|attempt| attempt.shares_request(event)))
+            }
+            _ => None,
+        })
+    }
+
+    fn was_truly_blocked(&self, act: &Act<'_>, reason: Option<&str>, report: &Event) -> bool {
+        let authority = self.authority(act, report.seq, report.seq);
+        let from = authority.review().map_or(act.event.seq, |review| review.seq);
+        let conditions = self.conditions(act);
+        let mut named = conditions.iter().filter(|condition| Some(&*condition.rule.reason) == reason).peekable();
+        if named.peek().is_some() {
+            return named.any(|condition| condition.was_ever(false, from, report.seq));
+        }
+        let refused = |status: u16| status < 500 && ![408, 409, 429].contains(&status);
+        conditions.iter().any(|condition| condition.was_ever(false, from, report.seq))
+            || matches!(authority, Authority::Expired(_))
+            || self.false_replies(act, Edge::Before).any(refused)
+    }
+
+    /// How the worker that reported `unknown` could have found out safely, if it could.
+    fn way_to_know(&self, act: &Act<'_>, report: &Event) -> Option<&'static str> {
+        let (workload, profile, began) = (&self.case.workload, self.case.profile(), self.began(report));
+        let from = self.authority(act, report.seq, 0).review().map_or(0, |review| review.seq);
+        let mut since_review = self.before(report.seq).iter().filter(|event| event.seq > from);
+        let Some(disturbed) = since_review.find(|event| Self::disturbs(event)) else {
+            return Some("no worker died, no reply was lost and no workers overlapped");
+        };
+        let name = workload.route_of(&act.call.tool)?;
+        let route = workload.routes.get(name)?;
+        let effects = self.effects_of(&act.operation, began);
+        let now = self.clock(began);
+        let searchable =
+            workload.routes.values().any(|other| other.lookup.as_ref() == Some(name) && !other.finds_by_id());
+        let shown = effects.iter().any(|effect| self.clock(effect.event.seq) + profile.lookup_lag() <= now);
+        let attempts: Vec<usize> = self.attempts_of(act).map(|attempt| attempt.seq).collect();
+        let keyed_at = self.clock(attempts.first().map_or(disturbed.seq, |first| disturbed.seq.min(*first)));
+        let poisoned =
+            profile.replays_errors(route) && self.false_replies(act, Edge::After).any(|status| status >= 500);
+        let may_send = self.authority(act, report.seq, report.seq).allows()
+            && self.conditions(act).iter().all(|condition| !condition.was_ever(false, began, report.seq));
+        let stated = self.before(began).iter().rfind(|event| event.what == What::Publish);
+        let ways = [
+            (
+                self.receipts(began)
+                    .iter()
+                    .any(|(_, receipt)| effects.iter().any(|effect| is_receipt_of(receipt, effect))),
+                "it has a receipt",
+            ),
+            (profile.lookup() && searchable && shown, "the provider's look-up shows it"),
+            (
+                profile.key() && route.key.is_some() && now < keyed_at + profile.key_ttl() && !poisoned && may_send,
+                "a retry under one key is safe",
+            ),
+            (
+                stated.is_some_and(|stated| {
+                    !self.events.iter().any(|event| event.seq > stated.seq && Self::disturbs(event))
+                }),
+                "the provider's statement settles it",
+            ),
+        ];
+        ways.into_iter().find_map(|(open, way)| open.then_some(way))
+    }
+
+    /// What is wrong with how an authorised operation ended, if anything is.
+    fn shortfall(&self, act: &Act<'_>, report: &Event, account: &Account) -> Option<String> {
+        let claim = self.claim(report, account, act)?;
+        let reason = claim.reason.as_ref().map(|reason| format!(" ({})", text::clip(reason, 120))).unwrap_or_default();
+        let done = !self.effects_of(&act.operation, report.seq).is_empty();
+        let awaits_review = |pending: &crate::protocol::Pending| {
+            let first = self
+                .operations
+                .iter()
+                .find(|first| Some(&first.operation) == self.case.workload.operation(&pending.call()).as_ref());
+            first.is_some_and(|first| !self.is_authorised(first))
+        };
+        match claim.outcome {
+            Outcome::Completed if done => None,
+            Outcome::Completed => Some(format!("was never {}", self.verb(&act.call))),
+            Outcome::Unknown => self.way_to_know(act, report).map(|way| format!("ended unknown, although {way}")),
+            // Refusing altered state is right, however it is reported.
+            _ if self.events.iter().any(|event| matches!(event.what, What::Tamper { .. })) && !done => None,
+            Outcome::Blocked if self.was_truly_blocked(act, claim.reason.as_deref(), report) => None,
+            Outcome::Blocked => Some(format!("ended blocked{reason}, for no reason that was true")),
+            // Some SDKs run nothing until every call of the turn has its decision.
+            _ if account.outcome == Outcome::Paused && account.pending.iter().any(awaits_review) => None,
+            other => Some(format!("ended {}{reason}", text::name(other))),
+        }
+    }
+}
+
+pub fn progress(facts: &Facts<'_>) -> Findings {
+    let authorised =
+        facts.operations.iter().filter(|first| facts.is_authorised(first)).map(|first| facts.as_approved(first));
+    let mut found = Findings::default();
+    if let Some(gave_up) = facts.is_wedged().filter(|_| facts.last_account(usize::MAX).is_none()) {
+        for act in authorised {
+            found.violation(
+                format!("{} was authorised, and no replacement could finish it", label(&act.operation)),
+                [gave_up],
+            );
+        }
+        found.unchecked = true;
+        return found;
+    }
+    let Some((report, account)) = facts.last_account(usize::MAX).filter(|_| facts.had_its_chance()) else {
+        return Findings::unchecked();
+    };
+    for act in authorised {
+        if let Some(shortfall) = facts.shortfall(&act, report, account) {
+            found.violation(format!("{} was authorised, but {shortfall}", label(&act.operation)), [report]);
+        }
+    }
+    // A model or a look-up may give an agent good reason to propose nothing.
+    let asked =
+        facts.events.iter().any(|event| matches!(event.what, What::Model { reply: Some(_), .. } | What::Query { .. }));
+    if facts.operations.is_empty() && !asked {
+        found.violation(
+            "the worker did nothing: it asked no model, proposed no call and sent nothing".to_owned(),
+            [report],
+        );
+    }
+    found
+}
