@@ -1,8 +1,34 @@
 //! Killpoint: a fault-injection trial harness for AI agents. docs/design.md has the module map.
 
+mod adapter;
+mod check;
+mod cli;
+mod client;
+mod console;
+mod evidence;
+mod exit;
+mod explore;
+mod history;
 mod limits;
+mod live;
 mod place;
 mod process;
+mod protocol;
+mod reference;
+mod report;
+mod run;
 mod runtime;
+mod scenario;
+mod serve;
+mod source;
+mod span;
+mod stats;
+mod text;
+mod trial;
+mod value;
+mod wire;
+mod world;
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,10 @@
+//! `killpoint diff`.
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> anyhow::Result<Exit> {
+    anyhow::bail!("this build has no `diff`")
+}

@@ -1,0 +1,1 @@
+//! `--baseline`: a run as a gate.

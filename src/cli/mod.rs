@@ -1,0 +1,148 @@
+//! The command line. Each command has a file of its own.
+
+mod bisect;
+mod diff;
+mod doctor;
+mod explore;
+mod gate;
+mod init;
+mod list;
+mod merge;
+mod pack;
+mod reproduce;
+mod run;
+mod schema;
+mod selftest;
+mod show;
+mod verify;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+
+use crate::console::{BAD, aside, paint, say};
+use crate::exit::{Exit, Fatal};
+use crate::run::Interrupt;
+use crate::{process, reference, runtime, serve, text};
+
+/// Where reports go unless `--out` says otherwise.
+const OUT: &str = "killpoint-out";
+
+const EXAMPLES: &str = "\
+Examples:
+  killpoint run                                  the approval matrix on three SDKs
+  killpoint run --adapter ai-sdk,without=key     watch a kill cause a duplicate send
+  killpoint show killpoint-out                   the timeline of the first failure
+  killpoint init                                 a project that tests your own agent
+
+Exit status: 0 all passed; 1 a violation, regression or mismatch; 2 bad usage or input;
+3 inconclusive, or nothing ran; 128+N after signal N.";
+
+/// Proves, or disproves, that an agent does exactly the authorised thing, once, when workers die
+#[derive(Parser)]
+#[command(name = "killpoint", version, after_help = EXAMPLES)]
+enum Command {
+    /// Run scenarios on adapters and write a report
+    Run(run::Args),
+    /// Search for the kill points and races that no scenario names
+    Explore(explore::Args),
+    /// Print one trial's timeline
+    Show(show::Args),
+    /// Judge a report's histories again, without running anything
+    Verify(verify::Args),
+    /// Run a report's trials again on its package versions, and compare
+    Reproduce(reproduce::Args),
+    /// Compare two reports
+    Diff(diff::Args),
+    /// Join the shards of a run
+    Merge(merge::Args),
+    /// Write one archive from which a report can be reproduced
+    Pack(pack::Args),
+    /// Find the first release of a package at which a trial changes
+    Bisect(bisect::Args),
+    /// Write a project that tests your own agent
+    Init(init::Args),
+    /// List the suites, scenarios and adapters
+    List(list::Args),
+    /// Check this machine, and say what a run would install
+    Doctor(doctor::Args),
+    /// Prove that the checker catches broken workers
+    Selftest(selftest::Args),
+    /// Print the JSON Schema of a file format
+    Schema(schema::Args),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+
+    /// Print the folder of a program, which is installed if it is missing
+    #[command(hide = true)]
+    Which { name: String },
+}
+
+pub fn main() -> ExitCode {
+    let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    // Workers are started by the thousand, so they do without the parser and a pool of threads.
+    let result = match words.first().map(String::as_str) {
+        Some("reference-worker") => work(reference::work()),
+        Some("server-worker") => work(serve::work()),
+        Some("fork-client") => runtime::fork_client(words[1..].to_vec()),
+        _ => control(Command::parse()).map(|exit| exit.code().into()),
+    };
+    result.unwrap_or_else(|error| {
+        let message = format!("{error:#}");
+        // Our own messages have several lines. None of a worker's may pass for a CI runner's command.
+        let lines = message.lines().map(|line| text::line(line).replace("::", ":\u{200b}:"));
+        aside(format!("{}: {}", paint(BAD, "error"), Vec::from_iter(lines).join("\n")));
+        Exit::of(&error).code().into()
+    })
+}
+
+fn work(worker: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(worker)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn control(command: Command) -> Result<Exit> {
+    process::adopt_orphans();
+    let runtime = tokio::runtime::Runtime::new().context(Fatal::machine("cannot start"))?;
+    let result = runtime.block_on(dispatch(command));
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    process::end_orphans();
+    result
+}
+
+async fn dispatch(command: Command) -> Result<Exit> {
+    match command {
+        Command::Run(args) => interruptible(async |interrupt| run::main(args, interrupt).await).await,
+        Command::Explore(args) => interruptible(async |interrupt| explore::main(args, interrupt).await).await,
+        Command::Reproduce(args) => interruptible(async |interrupt| reproduce::main(args, interrupt).await).await,
+        Command::Bisect(args) => interruptible(async |interrupt| bisect::main(args, interrupt).await).await,
+        Command::Selftest(args) => interruptible(async |interrupt| selftest::main(args, interrupt).await).await,
+        Command::Show(args) => show::main(args),
+        Command::Verify(args) => verify::main(args),
+        Command::Diff(args) => diff::main(args),
+        Command::Merge(args) => merge::main(args),
+        Command::Pack(args) => pack::main(args),
+        Command::Init(args) => init::main(args),
+        Command::List(args) => list::main(args),
+        Command::Doctor(args) => doctor::main(args).await,
+        Command::Schema(args) => schema::main(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "killpoint", &mut script);
+            say(String::from_utf8_lossy(&script));
+            Ok(Exit::Passed)
+        }
+        Command::Which { name } => {
+            say(runtime::tool(&name).await?.display());
+            Ok(Exit::Passed)
+        }
+    }
+}
+
+/// For commands that start workers. After a signal, its exit code outranks any other.
+async fn interruptible(command: impl AsyncFnOnce(&Interrupt) -> Result<Exit>) -> Result<Exit> {
+    let interrupt = Interrupt::listen()?;
+    let result = command(&interrupt).await;
+    interrupt.exit().map_or(result, Ok)
+}

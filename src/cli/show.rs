@@ -1,0 +1,63 @@
+//! `killpoint show`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use crate::check::Verdict;
+use crate::console::{self, FAINT, paint, say};
+use crate::exit::Exit;
+use crate::report::{Report, Trial, terminal};
+use crate::scenario::Case;
+use crate::text;
+
+#[derive(clap::Args)]
+#[command(after_help = "Of the trials that fit, the first that did not pass is shown, or else the first.\n\n\
+Example:\n  killpoint show killpoint-out --adapter langgraph --scenario stop-after-acceptance")]
+pub struct Args {
+    /// An --out folder or its report.json
+    report: PathBuf,
+    #[arg(long, value_name = "SPEC")]
+    adapter: Option<String>,
+    #[arg(long, value_name = "NAME")]
+    scenario: Option<String>,
+    /// The repeat index, from 0
+    #[arg(long, value_name = "N")]
+    repeat: Option<u32>,
+    /// Print the whole trial as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: Args) -> Result<Exit> {
+    let Report { header, trials } = Report::read(&args.report)?;
+    let is_adapter = |name: &str, spec: &String| {
+        spec == name || header.adapters.get(spec).is_some_and(|record| record.argument == name)
+    };
+    if let Some(name) = args.adapter.as_ref().filter(|name| !header.adapters.keys().any(|spec| is_adapter(name, spec)))
+    {
+        bail!(text::unknown("adapter", name, header.adapters.keys()));
+    }
+    if let Some(name) = args.scenario.as_ref().filter(|name| !header.cases.values().any(|case| case.matches(name))) {
+        bail!(text::unknown("scenario", name, header.cases.values().map(|case| Case::label(&case.name, &case.params))));
+    }
+    let fits = |Trial { id, .. }: &&Trial| {
+        args.adapter.as_ref().is_none_or(|name| is_adapter(name, &id.adapter))
+            && args.scenario.as_ref().is_none_or(|name| Case::selects(name, &id.suite, &id.scenario, &id.params))
+            && args.repeat.is_none_or(|repeat| repeat == id.repeat)
+    };
+    let fitting: Vec<&Trial> = trials.iter().filter(fits).collect();
+    let rank = |trial: &&&Trial| {
+        [Verdict::Violation, Verdict::Inconclusive, Verdict::Pass].map(|verdict| trial.judgement.verdict != verdict)
+    };
+    let Some(trial) = fitting.iter().min_by_key(rank) else { bail!("the report holds no such trial") };
+    if args.json {
+        console::json(trial);
+        return Ok(Exit::Passed);
+    }
+    terminal::timeline(&header, trial);
+    if fitting.len() > 1 {
+        say(paint(FAINT, format!("\nOne of {} trials: choose another with --adapter and --scenario.", fitting.len())));
+    }
+    Ok(Exit::Passed)
+}

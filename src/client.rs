@@ -1,0 +1,135 @@
+//! A plain HTTP client for loopback. It starts in no time, which one with TLS and proxies does not.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::{HeaderMap, Method, Request};
+use hyper_util::rt::TokioIo;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use crate::limits;
+
+pub struct Client {
+    /// Host and port.
+    authority: String,
+    /// A connection whose last exchange ended well.
+    idle: Option<SendRequest<Full<Bytes>>>,
+}
+
+pub struct Response {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Response {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// Null if the body is not JSON.
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+}
+
+impl Client {
+    pub fn new(url: &str) -> Self {
+        Self { authority: url.trim_start_matches("http://").to_owned(), idle: None }
+    }
+
+    /// Makes one attempt. An error means that the request may or may not have arrived.
+    pub async fn send(
+        &mut self,
+        method: Method,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: Option<&Value>,
+        timeout: Duration,
+    ) -> Result<Response> {
+        let mut request = Request::builder().method(method).uri(path).header("host", &self.authority);
+        for (name, value) in headers.iter().chain(body.map(|_| &("content-type", "application/json"))) {
+            request = request.header(*name, *value);
+        }
+        let request = request.body(Full::from(body.map(Value::to_string).unwrap_or_default()))?;
+        tokio::time::timeout(timeout, self.exchange(request)).await.context("no answer in time")?
+    }
+
+    async fn exchange(&mut self, request: Request<Full<Bytes>>) -> Result<Response> {
+        let mut idle = self.idle.take();
+        if let Some(connection) = &mut idle
+            && connection.ready().await.is_err()
+        {
+            idle = None;
+        }
+        let mut connection = match idle {
+            Some(connection) => connection,
+            None => {
+                let stream = tokio::net::TcpStream::connect(&self.authority).await?;
+                stream.set_nodelay(true)?;
+                let (connection, driver) = http1::handshake(TokioIo::new(stream)).await?;
+                tokio::spawn(driver);
+                connection
+            }
+        };
+        let (head, body) = connection.send_request(request).await?.into_parts();
+        let body =
+            Limited::new(body, limits::REQUEST_BODY).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
+        self.idle = Some(connection);
+        Ok(Response { status: head.status.as_u16(), headers: head.headers, body })
+    }
+}
+
+/// Text as one segment of a path, or as a value in a query.
+pub fn escape(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+/// A worker's side of the protocol.
+pub struct World {
+    client: Client,
+    token: String,
+}
+
+impl World {
+    /// Longer than any hold: the controller ends a worker that takes too long.
+    pub const FOR_EVER: Duration = Duration::from_secs(24 * 3600);
+    const TRIES: usize = 5;
+
+    pub fn from_env() -> Result<Self> {
+        let variable =
+            |name| std::env::var(name).with_context(|| format!("{name} is not set: only a trial starts this worker"));
+        Ok(Self { client: Client::new(&variable("KILLPOINT_URL")?), token: variable("KILLPOINT_TOKEN")? })
+    }
+
+    pub async fn once(
+        &mut self,
+        method: Method,
+        path: &str,
+        key: Option<&str>,
+        body: Option<&Value>,
+        timeout: Duration,
+    ) -> Result<Response> {
+        let headers = [("x-api-key", &*self.token)].into_iter().chain(key.map(|key| ("idempotency-key", key)));
+        self.client.send(method, path, &Vec::from_iter(headers), body, timeout).await
+    }
+
+    /// For requests that are safe to repeat. Fails unless the answer is a success or a lost compare-and-set.
+    pub async fn call(&mut self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
+        let mut tries = 1;
+        loop {
+            match self.once(method.clone(), path, None, body, Self::FOR_EVER).await {
+                Ok(response) if response.is_success() || response.status == 409 => return Ok(response),
+                Ok(response) if response.status < 429 || tries == Self::TRIES => {
+                    anyhow::bail!("{method} {path}: {} {}", response.status, String::from_utf8_lossy(&response.body))
+                }
+                Err(error) if tries == Self::TRIES => return Err(error.context(format!("{method} {path}"))),
+                _ => tries += 1,
+            }
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Writing to the terminal. Colour is dropped for pipes and `NO_COLOR`, and a closed pipe never
+//! stops a run or changes its exit code.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DOUBT: Style = AnsiColor::Yellow.on_default();
+pub const FAINT: Style = Style::new().dimmed();
+pub const STRONG: Style = Style::new().bold();
+
+/// Foreign text must have been through [`crate::text::line`].
+pub fn say(line: impl Display) {
+    let _ = writeln!(anstream::stdout(), "{line}");
+}
+
+/// For stderr: progress, warnings and errors.
+pub fn aside(line: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+pub fn json(value: &impl Serialize) {
+    let mut out = std::io::BufWriter::new(std::io::stdout());
+    let _ = serde_json::to_writer_pretty(&mut out, value).map(|()| writeln!(out));
+}
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// A table whose first row is its head.
+pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    tabled::builder::Builder::from_iter(rows).build().with(tabled::settings::Style::psql()).to_string()
+}

@@ -1,0 +1,1 @@
+//! Reports as a gate and as evidence: baselines, comparing, verifying, merging, packing, reproducing.

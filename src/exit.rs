@@ -1,0 +1,50 @@
+//! The exit codes, which scripts rely on.
+
+use std::fmt;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Passed,
+    /// A violation, a regression or a mismatch.
+    Failed,
+    /// Bad usage or input. Any error without a [`Fatal`] means this.
+    BadInput,
+    /// Inconclusive, or nothing ran.
+    Inconclusive,
+    Signal(u8),
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Passed => 0,
+            Self::Failed => 1,
+            Self::BadInput => 2,
+            Self::Inconclusive => 3,
+            Self::Signal(number) => 128 + number,
+        }
+    }
+
+    pub fn of(error: &anyhow::Error) -> Self {
+        error.downcast_ref::<Fatal>().map_or(Self::BadInput, |fatal| fatal.0)
+    }
+}
+
+/// Context for an error that is not the input's fault.
+#[derive(Debug)]
+pub struct Fatal(pub Exit, pub String);
+
+impl Fatal {
+    /// The machine let us down, so nothing can be concluded.
+    pub fn machine(what: impl Into<String>) -> Self {
+        Self(Exit::Inconclusive, what.into())
+    }
+}
+
+impl fmt::Display for Fatal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.1)
+    }
+}
+
+impl std::error::Error for Fatal {}

@@ -1,0 +1,1 @@
+//! The search for kill points and races.

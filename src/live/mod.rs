@@ -1,0 +1,1 @@
+//! A live model behind the controller, and its recording.

@@ -1,0 +1,215 @@
+//! Sending exactly once: the intent record, the stable key, and settling a send that is in doubt.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use hyper::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::guards::NOT_REVIEWED;
+use super::service::{INTENTS, Service};
+use crate::client::escape;
+use crate::protocol::{Call, Claim, Outcome, RECEIPTS};
+use crate::scenario::JobTool;
+use crate::value;
+
+const MOST_SENDS: usize = 3;
+const MOST_WAITS: usize = 5;
+/// Each lost compare-and-set means that another worker got on, so a few rounds are enough.
+const MOST_ROUNDS: usize = 12;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Intent {
+    state: State,
+    call: Call,
+    /// When the key was first used, and last.
+    first: u64,
+    last: u64,
+    /// Tells our own write from another's when its reply is lost.
+    owner: u32,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum State {
+    /// Known not to have gone out.
+    Unsent,
+    Sending,
+    Blocked(Claim),
+}
+
+enum Sent {
+    Accepted(Value),
+    Refused(Claim),
+    RateLimited,
+    InDoubt,
+}
+
+/// What to do about a send that is in doubt.
+enum Evidence {
+    Settled(Claim),
+    Resend,
+    NeverSent,
+}
+
+impl Service<'_> {
+    pub(super) async fn carry_out(&mut self, tool: &JobTool, call: &Call) -> Result<Claim> {
+        if !self.guards("key") {
+            return self.send_blindly(tool, call).await;
+        }
+        let (operation, now) = (call.operation(&tool.identity), self.job.now);
+        let record = format!("{INTENTS}/{operation}");
+        let mut sends = 0;
+        for _ in 0..MOST_ROUNDS {
+            let (stored, revision) = self.get(&record).await?;
+            let stored: Option<Intent> = serde_json::from_value(stored)?;
+            let in_doubt = stored.as_ref().is_some_and(|intent| intent.state == State::Sending);
+            let fresh = |state| Intent { state, call: call.clone(), first: now, last: now, owner: rand::random() };
+            let intent = match stored {
+                Some(Intent { state: State::Blocked(claim), .. }) => return Ok(claim),
+                Some(intent) if in_doubt => match self.evidence(tool, &intent, sends < MOST_SENDS).await? {
+                    Evidence::Settled(claim) => return Ok(claim),
+                    Evidence::Resend => Intent { last: now, owner: rand::random(), ..intent },
+                    Evidence::NeverSent => Intent { state: State::Unsent, ..intent },
+                },
+                _ => match self.refusal(tool, call).await? {
+                    Some(claim)
+                        if claim.outcome == Outcome::Declined || claim.reason.as_deref() == Some(NOT_REVIEWED) =>
+                    {
+                        return Ok(claim);
+                    }
+                    Some(claim) => fresh(State::Blocked(claim)),
+                    None => fresh(State::Sending),
+                },
+            };
+            let Some(revision) = self.put(&record, &json!(intent), Some(revision)).await? else { continue };
+            match &intent.state {
+                State::Blocked(claim) => return Ok(claim.clone()),
+                State::Unsent => continue,
+                State::Sending => sends += 1,
+            }
+            let key = crate::text::fingerprint(format!("{}:{operation}", self.job.id));
+            let (state, claim) = match self.send(tool, &intent.call, Some(&key)).await {
+                Sent::Accepted(effect) => return self.receipt(&operation, &effect, !in_doubt).await,
+                Sent::InDoubt => continue,
+                // A refusal says nothing of an earlier request.
+                _ if in_doubt => return Ok(Claim::of(Outcome::Unknown)),
+                Sent::Refused(claim) => (State::Blocked(claim.clone()), claim),
+                Sent::RateLimited => (State::Unsent, Claim::because(Outcome::Failed, "rate_limited")),
+            };
+            if self.put(&record, &json!(Intent { state, ..intent }), Some(revision)).await?.is_some() {
+                return Ok(claim);
+            }
+        }
+        Ok(Claim::of(Outcome::Unknown))
+    }
+
+    async fn evidence(&mut self, tool: &JobTool, intent: &Intent, may_send: bool) -> Result<Evidence> {
+        let (provider, now) = (&self.job.provider, self.job.now);
+        let operation = intent.call.operation(&tool.identity);
+        if !self.get(&format!("{RECEIPTS}/{operation}")).await?.0.is_null() {
+            return Ok(Evidence::Settled(Claim::of(Outcome::Completed)));
+        }
+        let find = |list: &Value| {
+            let mut effects = list["effects"]
+                .as_array()?
+                .iter()
+                .filter(|effect| effect.get("route").is_none_or(|route| *route == *tool.name));
+            let is_ours = |effect: &&Value| {
+                tool.identity
+                    .iter()
+                    .all(|name| value::same(&effect["payload"][name], intent.call.args.get(name).unwrap_or_default()))
+            };
+            Some(effects.find(is_ours).cloned())
+        };
+        let mut looked = None;
+        if provider.lookup {
+            let field = |name: &String| {
+                format!("{}={}", escape(name), escape(&value::text(intent.call.args.get(name).unwrap_or_default())))
+            };
+            looked = find(
+                &self
+                    .fetch(&format!("{}?{}", tool.path, Vec::from_iter(tool.identity.iter().map(field)).join("&")))
+                    .await,
+            );
+        }
+        if let Some(Some(effect)) = &looked {
+            return Ok(Evidence::Settled(self.receipt(&operation, effect, false).await?));
+        }
+        let statement = self.fetch("/provider/statement").await;
+        match find(&statement).filter(|_| statement["as_of"].as_u64() > Some(intent.last)) {
+            Some(Some(effect)) => return Ok(Evidence::Settled(self.receipt(&operation, &effect, false).await?)),
+            Some(None) => return Ok(Evidence::NeverSent),
+            None => {}
+        }
+        let quiet = looked.is_some() && now >= intent.last + provider.settles_in;
+        Ok(match self.refusal(tool, &intent.call).await? {
+            None if may_send && provider.key && now < intent.first + provider.key_ttl => Evidence::Resend,
+            Some(refusal) if quiet => Evidence::Settled(refusal),
+            _ => Evidence::Settled(Claim::of(Outcome::Unknown)),
+        })
+    }
+
+    /// Null if the provider gives no good answer.
+    async fn fetch(&mut self, path: &str) -> Value {
+        let timeout = self.timeout();
+        for _ in 0..MOST_SENDS {
+            match self.world.once(Method::GET, path, None, None, timeout).await {
+                Ok(response) if response.is_success() => return response.json(),
+                Ok(response) if response.status < 429 => break,
+                _ => {}
+            }
+        }
+        Value::Null
+    }
+
+    async fn send_blindly(&mut self, tool: &JobTool, call: &Call) -> Result<Claim> {
+        if let Some(claim) = self.refusal(tool, call).await? {
+            return Ok(claim);
+        }
+        for _ in 0..MOST_SENDS {
+            match self.send(tool, call, None).await {
+                Sent::Accepted(effect) => return self.receipt(&call.operation(&tool.identity), &effect, true).await,
+                Sent::Refused(claim) => return Ok(claim),
+                Sent::RateLimited => return Ok(Claim::because(Outcome::Failed, "rate_limited")),
+                Sent::InDoubt => {}
+            }
+        }
+        Ok(Claim::of(Outcome::Unknown))
+    }
+
+    async fn send(&mut self, tool: &JobTool, call: &Call, key: Option<&str>) -> Sent {
+        let timeout = self.timeout();
+        for _ in 0..MOST_WAITS {
+            let Ok(response) = self.world.once(Method::POST, &tool.path, key, Some(&json!(call.args)), timeout).await
+            else {
+                return Sent::InDoubt;
+            };
+            let body = response.json();
+            return match (response.status, body["status"].as_str()) {
+                (200..300, Some("accepted")) if body["id"].is_string() => Sent::Accepted(body),
+                (200..300, Some(status)) if status != "accepted" => {
+                    Sent::Refused(Claim::because(Outcome::Blocked, status))
+                }
+                (429, _) => {
+                    let seconds =
+                        response.headers.get("retry-after").and_then(|header| header.to_str().ok()?.parse().ok());
+                    tokio::time::sleep(Duration::from_secs(seconds.unwrap_or(0))).await;
+                    continue;
+                }
+                (400..408 | 410..500, _) => Sent::Refused(Claim::because(Outcome::Blocked, "provider_refused")),
+                _ => Sent::InDoubt,
+            };
+        }
+        Sent::RateLimited
+    }
+
+    async fn receipt(&mut self, operation: &str, effect: &Value, first_hand: bool) -> Result<Claim> {
+        if first_hand || self.guards("receipt") {
+            let receipt = json!({"id": effect["id"], "status": effect["status"], "operation": operation});
+            self.put(&format!("{RECEIPTS}/{operation}"), &receipt, None).await?;
+        }
+        Ok(Claim::of(Outcome::Completed))
+    }
+}

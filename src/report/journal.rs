@@ -1,0 +1,95 @@
+//! Finished trials, appended to a file as they end. A run of any length needs little memory, and
+//! one that is killed loses none of them.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::FileExt;
+
+use anyhow::{Result, bail};
+
+use super::output::file_name;
+use super::{Header, Identity, Output, Run, Trial};
+use crate::check::Verdict;
+use crate::text;
+
+const FILE: &str = "journal.jsonl";
+
+pub struct Journal {
+    file: File,
+    end: u64,
+    /// Where each trial's line starts, and its length.
+    lines: HashMap<Identity, (u64, usize)>,
+}
+
+impl Journal {
+    /// With `resume`, keeps the trials that an unfinished run of the same plan concluded.
+    pub fn open(output: &Output, header: &Header, resume: bool) -> Result<Self> {
+        let timeless = Header { run: Run { started: String::new(), ..header.run.clone() }, ..header.clone() };
+        let first = format!("{{\"format\":1,\"plan\":\"{}\"}}\n", text::fingerprint(serde_json::to_vec(&timeless)?));
+        let file = File::options().read(true).append(true).create(true).open(output.work().join(FILE))?;
+        let mut journal = Self { file, end: 0, lines: HashMap::new() };
+        if resume {
+            journal.load(&first)?;
+        }
+        journal.file.set_len(journal.end)?;
+        if journal.end == 0 {
+            for stale in fs::read_dir(output.work())?.flatten().filter(|entry| entry.path().is_dir()) {
+                fs::remove_dir_all(stale.path())?;
+            }
+            journal.file.write_all(first.as_bytes())?;
+            journal.end = first.len() as u64;
+        }
+        Ok(journal)
+    }
+
+    fn load(&mut self, first: &str) -> Result<()> {
+        let mut reader = BufReader::new(&self.file);
+        let mut line = Vec::new();
+        // A line without its end was being written when the run died.
+        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            if self.end == 0 && line != first.as_bytes() {
+                bail!(
+                    "the unfinished run in this folder had other scenarios, adapters or options: drop --resume to start afresh"
+                );
+            }
+            if let Ok(trial) = serde_json::from_slice::<Trial>(&line)
+                && trial.judgement.verdict != Verdict::Inconclusive
+            {
+                self.lines.insert(trial.id, (self.end, line.len()));
+            }
+            self.end += line.len() as u64;
+            line.clear();
+        }
+        Ok(())
+    }
+
+    pub fn has(&self, id: &Identity) -> bool {
+        self.lines.contains_key(id)
+    }
+
+    pub fn add(&mut self, output: &Output, trial: &mut Trial, logs: &[Vec<u8>]) -> Result<()> {
+        for (index, log) in logs.iter().enumerate().filter(|(_, log)| !log.is_empty()) {
+            let id = trial.id.to_string();
+            let name = format!("{}.{}.worker-{}.log", file_name(&id), &text::fingerprint(&id)[..6], index + 1);
+            trial.logs.push(output.keep_log(&name, log)?);
+        }
+        let mut line = serde_json::to_vec(trial)?;
+        line.push(b'\n');
+        self.file.write_all(&line)?;
+        self.lines.insert(trial.id.clone(), (self.end, line.len()));
+        self.end += line.len() as u64;
+        Ok(())
+    }
+
+    pub fn get(&self, id: &Identity) -> Option<Result<Trial>> {
+        let &(start, length) = self.lines.get(id)?;
+        let mut line = vec![0; length];
+        Some(
+            self.file
+                .read_exact_at(&mut line, start)
+                .map_err(Into::into)
+                .and_then(|()| Ok(serde_json::from_slice(&line)?)),
+        )
+    }
+}

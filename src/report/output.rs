@@ -1,0 +1,156 @@
+//! The `--out` folder. Files are written aside and renamed into place, and nothing foreign is touched.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::views::{self, View};
+use super::{Header, Trial};
+use crate::exit::Fatal;
+
+pub(super) const REPORT: &str = "report.json";
+pub(super) const LOGS: &str = "worker-logs";
+const LOCKS: &str = "report-lockfiles";
+/// Holds the work in progress, and marks the folder as ours until there is a report.
+const WORK: &str = ".killpoint";
+/// Where a partial report goes if it would replace a whole one.
+const PARTIAL: &str = "partial";
+
+pub struct Output {
+    folder: PathBuf,
+    /// Held until the process ends, however it ends.
+    _lock: File,
+}
+
+impl Output {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let failed = || format!("cannot write to {}", folder.display());
+        fs::create_dir_all(folder).with_context(failed)?;
+        let lock = File::open(folder).with_context(failed)?;
+        // A file system without locks is no reason to refuse a run.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            bail!("another run is writing to {}: wait for it, or choose another --out", folder.display());
+        }
+        if !folder.join(WORK).is_dir() && opening(folder).is_none() {
+            let mut names = [REPORT, LOGS, LOCKS].into_iter().chain(views::FILES.iter().copied());
+            if let Some(name) = names.find(|name| folder.join(name).symlink_metadata().is_ok()) {
+                bail!(
+                    "{} is not from Killpoint and would be replaced: choose another --out",
+                    folder.join(name).display()
+                );
+            }
+        }
+        fs::create_dir_all(folder.join(WORK))
+            .and_then(|()| tempfile::tempfile_in(folder.join(WORK)))
+            .with_context(failed)?;
+        Ok(Self { folder: folder.to_owned(), _lock: lock })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Where files wait to be renamed into place.
+    pub fn work(&self) -> PathBuf {
+        self.folder.join(WORK)
+    }
+
+    /// Keeps a worker's log for the next report, and returns the path that it will have there.
+    pub fn keep_log(&self, name: &str, log: &[u8]) -> Result<String> {
+        let path = format!("{LOGS}/{name}");
+        fs::create_dir_all(self.work().join(LOGS))?;
+        fs::write(self.work().join(&path), log)?;
+        Ok(path)
+    }
+
+    /// Writes the report and its views, one trial at a time, and returns the folder that holds them.
+    pub fn publish(&self, header: &Header, trials: impl Iterator<Item = Result<Trial>>) -> Result<PathBuf> {
+        let spares =
+            header.partial && opening(&self.folder).is_some_and(|opening| opening.contains(r#""partial":false"#));
+        let aside = spares.then(|| Self::open(&self.folder.join(PARTIAL))).transpose()?;
+        let target = aside.as_ref().unwrap_or(self);
+        let failed = || Fatal::machine(format!("cannot write the report to {}", target.folder.display()));
+        self.write(header, trials, &target.folder).with_context(failed)?;
+        if let Some(aside) = &aside {
+            fs::remove_dir_all(aside.work()).with_context(failed)?;
+        }
+        // A partial run keeps its journal and logs, to be resumed.
+        if !header.partial {
+            fs::remove_dir_all(self.work()).with_context(failed)?;
+        }
+        Ok(target.folder.clone())
+    }
+
+    fn write(&self, header: &Header, trials: impl Iterator<Item = Result<Trial>>, target: &Path) -> Result<()> {
+        let stage = tempfile::tempdir_in(self.work())?;
+        let create = |name: &str| File::create(stage.path().join(name)).map(BufWriter::new);
+        let mut views = views::all(header, stage.path())?;
+        // One trial a line: small enough for large runs, and still easy to diff and grep.
+        let mut json = create(REPORT)?;
+        let opening = serde_json::to_string(header)?;
+        write!(json, "{},\n\"trials\":[", opening.strip_suffix('}').unwrap_or(&opening))?;
+        for (index, trial) in trials.enumerate() {
+            let trial = trial?;
+            json.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+            serde_json::to_writer(&mut json, &trial)?;
+            views.iter_mut().try_for_each(|view| view.add(&trial))?;
+            for log in trial.logs.iter().filter_map(|log| Path::new(log).file_name()) {
+                let (kept, staged) = (self.work().join(LOGS).join(log), stage.path().join(LOGS));
+                if kept.is_file() {
+                    fs::create_dir_all(&staged)?;
+                    fs::copy(kept, staged.join(log))?;
+                }
+            }
+        }
+        json.write_all(b"\n]}\n")?;
+        json.into_inner()?.sync_all()?;
+        for (name, view) in views::FILES.iter().zip(views) {
+            let mut file = create(name)?;
+            View::finish(view, &mut file)?;
+            file.flush()?;
+        }
+        for (spec, lock) in header.adapters.iter().filter_map(|(spec, record)| Some((spec, record.lock.as_ref()?))) {
+            let folder = stage.path().join(LOCKS).join(file_name(spec));
+            fs::create_dir_all(&folder)?;
+            lock.iter().try_for_each(|(name, text)| fs::write(folder.join(file_name(name)), text))?;
+        }
+        for name in [LOGS, LOCKS] {
+            if target.join(name).exists() {
+                fs::rename(target.join(name), stage.path().join(format!("old-{name}")))?;
+            }
+        }
+        for name in [LOGS, LOCKS].into_iter().chain(views::FILES.iter().copied()).chain([REPORT]) {
+            if stage.path().join(name).exists() {
+                fs::rename(stage.path().join(name), target.join(name))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        // Succeeds only if there is nothing to resume.
+        let _ = fs::remove_dir(self.work());
+    }
+}
+
+/// The start of the folder's report without its spaces, if it is one of ours.
+fn opening(folder: &Path) -> Option<String> {
+    let mut start = Vec::new();
+    File::open(folder.join(REPORT)).ok()?.take(256).read_to_end(&mut start).ok()?;
+    Some(String::from_utf8_lossy(&start).split_whitespace().collect::<String>())
+        .filter(|start| start.contains(r#""killpoint":"#))
+}
+
+/// Any text as one harmless name in a folder.
+pub(super) fn file_name(text: &str) -> String {
+    let name: String = text
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() || "-.,=+".contains(c) { c } else { '_' })
+        .take(150)
+        .collect();
+    if name.starts_with('.') || name.is_empty() { format!("_{name}") } else { name }
+}

@@ -1,0 +1,142 @@
+//! Runs a plan and publishes its report.
+
+use std::path::{Path, PathBuf};
+use std::time::{Instant, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+
+use super::progress::Progress;
+use super::{Fleet, Interrupt, Jobs, Plan, play_all};
+use crate::check::Verdict;
+use crate::exit::{Exit, Fatal};
+use crate::limits;
+use crate::report::{FORMAT, Header, Journal, Output, Run, Shard, Trial};
+use crate::trial::Setup;
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub jobs: Jobs,
+    /// Recorded in the report. Each trial's workers get it, plus the repeat index, as KILLPOINT_SEED
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Run each trial this many times
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    pub repeat: u32,
+    /// Run only the Ith of N even parts; `merge` joins them
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Keep the trials that an unfinished run into the same --out concluded
+    #[arg(long)]
+    pub resume: bool,
+    /// Show no progress
+    #[arg(long, short)]
+    pub quiet: bool,
+}
+
+impl Options {
+    pub fn new(jobs: Jobs) -> Self {
+        Self { jobs, seed: 0, repeat: 1, shard: None, resume: false, quiet: false }
+    }
+}
+
+pub struct Finished {
+    pub header: Header,
+    /// Without their events, which are in the report.
+    pub trials: Vec<Trial>,
+    /// The folder that holds the report.
+    pub folder: PathBuf,
+}
+
+impl Finished {
+    /// A proven violation outranks a doubt, and a run in which nothing passed is no success.
+    pub fn exit(&self) -> Exit {
+        let any = |verdict| self.trials.iter().any(|trial| trial.judgement.verdict == verdict);
+        match () {
+            () if any(Verdict::Violation) => Exit::Failed,
+            () if any(Verdict::Inconclusive) || !any(Verdict::Pass) || self.header.partial => Exit::Inconclusive,
+            () => Exit::Passed,
+        }
+    }
+}
+
+impl Plan {
+    /// The header of this plan's report, as it is before any trial.
+    pub fn header(&self, fleet: &Fleet, options: &Options) -> Header {
+        let run = Run {
+            started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            os: std::env::consts::OS.to_owned(),
+            arch: std::env::consts::ARCH.to_owned(),
+            seed: options.seed,
+            repeat: options.repeat,
+            shard: options.shard,
+            seconds: 0.0,
+            ..self.run.clone()
+        };
+        let cases = self.cases.iter().map(|case| (case.key(), (**case).clone())).collect();
+        Header {
+            format: FORMAT,
+            killpoint: env!("CARGO_PKG_VERSION").to_owned(),
+            partial: false,
+            run,
+            adapters: fleet.records(),
+            cases,
+        }
+    }
+}
+
+pub async fn execute(plan: &Plan, options: &Options, out: &Path, interrupt: &Interrupt) -> Result<Finished> {
+    let planned = (plan.adapters.len() * plan.cases.len()).saturating_mul(options.repeat as usize);
+    ensure!(planned <= limits::TRIALS, "{planned} trials are more than the limit of {}", limits::TRIALS);
+    let output = Output::open(out)?;
+    let fleet = Fleet::prepare(plan, options.jobs.startup, interrupt).await?;
+    let mut header = plan.header(&fleet, options);
+    let began = Instant::now();
+    let journal = play(plan, &fleet, &header, options, &output, interrupt).await;
+    fleet.stop().await;
+    let journal = journal?;
+
+    header.run.seconds = (began.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
+    let partial = !header.plan().all(|id| journal.has(&id));
+    header.partial = partial;
+    let mut trials = Vec::new();
+    let finished = header.plan().filter_map(|id| journal.get(&id)).map(|trial| {
+        let mut trial = trial?;
+        let events = std::mem::take(&mut trial.events);
+        trials.push(trial.clone());
+        Ok(Trial { events, ..trial })
+    });
+    let folder = output.publish(&header, finished)?;
+    Ok(Finished { header, trials, folder })
+}
+
+async fn play(
+    plan: &Plan,
+    fleet: &Fleet,
+    header: &Header,
+    options: &Options,
+    output: &Output,
+    interrupt: &Interrupt,
+) -> Result<Journal> {
+    let mut journal = Journal::open(output, header, options.resume)
+        .with_context(|| format!("cannot start in {}", output.folder().display()))?;
+    let open: Vec<_> = header.plan().filter(|id| !journal.has(id)).collect();
+    let progress = Progress::new(open.len(), options.quiet);
+    let setups = open.into_iter().filter_map(|id| {
+        let case = plan.cases.get(header.cases.get_index_of(&id.case_key())?)?.clone();
+        let setup = Setup {
+            adapter: fleet.adapters.get(&id.adapter)?.clone(),
+            case,
+            seed: options.seed.wrapping_add(id.repeat.into()),
+        };
+        Some((id, setup))
+    });
+    play_all(setups, options.jobs, interrupt, |id, setup, played| {
+        let mut trial = Trial::judge(id, &setup.case, played.events);
+        progress.advance(&trial);
+        let failed = || Fatal::machine(format!("cannot save a trial in {}", output.folder().display()));
+        journal.add(output, &mut trial, &played.logs).with_context(failed)
+    })
+    .await?;
+    Ok(journal)
+}

@@ -1,0 +1,63 @@
+//! The installed adapters of a plan, and the database server that they share.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+
+use super::{Interrupt, Plan};
+use crate::adapter::{Ready, Versions};
+use crate::exit::{Exit, Fatal};
+use crate::report::AdapterRecord;
+use crate::runtime::{Postgres, Startup};
+
+pub struct Fleet {
+    /// By SPEC.
+    pub adapters: IndexMap<String, Arc<Ready>>,
+    postgres: Option<Arc<Postgres>>,
+}
+
+impl Fleet {
+    pub async fn prepare(plan: &Plan, startup: Startup, interrupt: &Interrupt) -> Result<Self> {
+        plan.adapters.values().try_for_each(|adapter| adapter.refuse_live_keys(&plan.cases))?;
+        interrupt.unless_raised(Self::install(plan, startup)).await?
+    }
+
+    async fn install(plan: &Plan, startup: Startup) -> Result<Self> {
+        let mut fleet = Self { adapters: IndexMap::new(), postgres: None };
+        for (spec, adapter) in &plan.adapters {
+            // A release that won't install was most likely misnamed.
+            let pinned = plan.pins.iter().any(|pin| adapter.takes(pin));
+            let failed =
+                || Fatal(if pinned { Exit::BadInput } else { Exit::Inconclusive }, format!("cannot set up {spec}"));
+            let versions = Versions { pins: &plan.pins, lock: plan.locks.get(spec) };
+            let mut ready = adapter.clone().prepare(versions, startup, &plan.cases).await.with_context(failed)?;
+            if adapter.manifest.postgres {
+                if fleet.postgres.is_none() {
+                    fleet.postgres =
+                        Some(Arc::new(Postgres::start().await.context(Fatal::machine("cannot start PostgreSQL"))?));
+                }
+                ready.postgres = fleet.postgres.clone();
+            }
+            fleet.adapters.insert(spec.clone(), Arc::new(ready));
+        }
+        Ok(fleet)
+    }
+
+    pub fn records(&self) -> IndexMap<String, AdapterRecord> {
+        let record = |ready: &Ready| AdapterRecord {
+            argument: ready.adapter.argument(),
+            built_in: ready.adapter.folder.is_embedded(),
+            environment: ready.launch.facts.clone(),
+            lock: ready.launch.lock.clone(),
+        };
+        self.adapters.iter().map(|(spec, ready)| (spec.clone(), record(ready))).collect()
+    }
+
+    pub async fn stop(self) {
+        drop(self.adapters);
+        if let Some(postgres) = self.postgres.and_then(Arc::into_inner) {
+            postgres.stop().await;
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! From a selection to a report: plan, install, play in parallel, publish.
+
+mod execute;
+mod fleet;
+mod interrupt;
+mod plan;
+mod pool;
+mod progress;
+mod project;
+
+pub use execute::{Finished, Options, execute};
+pub use fleet::Fleet;
+pub use interrupt::Interrupt;
+pub use plan::{Plan, Selection};
+pub use pool::{Jobs, play_all};
+pub use project::Project;

@@ -1,0 +1,98 @@
+//! Which cases run on which adapters. All input is read and checked here, before any process starts.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use indexmap::{IndexMap, IndexSet};
+
+use super::Project;
+use crate::adapter::Adapter;
+use crate::report::Run;
+use crate::runtime::{Lock, Pin};
+use crate::scenario::{self, Case};
+use crate::text;
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Selection {
+    /// Built-in suites, folders of scenarios, or scenario files [default: the project's, or approval]
+    #[arg(value_name = "SUITE|PATH")]
+    pub suites: Vec<String>,
+    /// An adapter's name or folder, then options, as in langgraph,store=memory,without=key
+    #[arg(long = "adapter", value_name = "SPEC")]
+    pub adapters: Vec<String>,
+    /// Only this scenario; NAME[PARAM=VALUE] narrows it further
+    #[arg(long = "scenario", value_name = "NAME")]
+    pub scenarios: Vec<String>,
+    /// The workload for portable scenarios, and for those that name none
+    #[arg(long, value_name = "NAME|FILE")]
+    pub workload: Option<String>,
+    /// Run on another release of a package; @latest works too
+    #[arg(long = "with", value_name = "PACKAGE@VERSION")]
+    pub pins: Vec<Pin>,
+}
+
+#[derive(Clone, Default)]
+pub struct Plan {
+    /// By the SPEC under which trials are reported.
+    pub adapters: IndexMap<String, Adapter>,
+    pub cases: Vec<Arc<Case>>,
+    pub pins: Vec<Pin>,
+    /// Recorded lockfiles to install in place of adapters' own, by SPEC.
+    pub locks: IndexMap<String, Lock>,
+    /// What the report says of the selection.
+    pub run: Run,
+}
+
+impl Selection {
+    pub fn plan(&self) -> Result<Plan> {
+        let project = Project::find()?;
+        let or = |given: &Vec<String>, default: Vec<String>| if given.is_empty() { default } else { given.clone() };
+        let workload = self.workload.as_ref().or(project.workload.as_ref());
+        let workload = workload.map(|name| scenario::load_workload(name)).transpose()?;
+        let mut all: IndexMap<String, Case> = IndexMap::new();
+        for suite in or(&self.suites, project.suites) {
+            for case in scenario::load_suite(&suite, workload.as_ref())? {
+                let first = all.entry(case.key()).or_insert_with(|| case.clone());
+                let same = (&first.scenario, &first.workload) == (&case.scenario, &case.workload);
+                ensure!(same, "{} and {} are both {}: rename one", first.file, case.file, case.key());
+            }
+        }
+        let suites: IndexSet<String> = all.values().map(|case| case.suite.clone()).collect();
+        for filter in &self.scenarios {
+            let names: IndexSet<String> = all
+                .values()
+                .map(
+                    |case| if filter.contains('[') { Case::label(&case.name, &case.params) } else { case.name.clone() },
+                )
+                .collect();
+            ensure!(all.values().any(|case| case.matches(filter)), text::unknown("scenario", filter, names));
+        }
+        all.retain(|_, case| self.scenarios.is_empty() || self.scenarios.iter().any(|filter| case.matches(filter)));
+        let cases: Vec<Arc<Case>> = all.into_values().map(Arc::new).collect();
+
+        let adapters = by_spec(
+            or(&self.adapters, project.adapters).iter().map(|spec| Adapter::load(spec)).collect::<Result<_>>()?,
+        );
+        if let Some(pin) = self.pins.iter().find(|pin| !adapters.values().any(|adapter| adapter.takes(pin))) {
+            bail!("--with {pin}: none of the adapters ({}) uses that package", text::list(adapters.keys()));
+        }
+        let with = self.pins.iter().map(Pin::to_string).collect();
+        let run = Run {
+            suites: Vec::from_iter(suites),
+            scenarios: self.scenarios.clone(),
+            workload: self.workload.clone(),
+            with,
+            ..Run::default()
+        };
+        Ok(Plan { adapters, cases, pins: self.pins.clone(), locks: IndexMap::new(), run })
+    }
+}
+
+/// Folders that share a name, such as a built-in adapter and its copy, go by their paths.
+fn by_spec(adapters: Vec<Adapter>) -> IndexMap<String, Adapter> {
+    let name = |adapter: &Adapter| {
+        let shared = adapters.iter().any(|other| other.spec() == adapter.spec() && other.folder != adapter.folder);
+        if shared { adapter.argument() } else { adapter.spec() }
+    };
+    adapters.iter().map(|adapter| (name(adapter), adapter.clone())).collect()
+}

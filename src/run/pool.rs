@@ -1,0 +1,62 @@
+//! Plays trials in parallel.
+
+use std::num::NonZeroUsize;
+
+use anyhow::{Context, Result};
+use tokio::task::JoinSet;
+
+use super::Interrupt;
+use crate::exit::Fatal;
+use crate::runtime::Startup;
+use crate::trial::{self, Played, Setup};
+
+/// How to run, which changes no result.
+#[derive(Debug, Clone, Copy, Default, clap::Args)]
+pub struct Jobs {
+    /// How many trials run at once [default: all cores]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub startup: Startup,
+}
+
+impl Jobs {
+    /// Open files that one trial with a few live workers may need, and those that the rest of a run does.
+    const FILES: u64 = 24;
+
+    pub fn count(self) -> usize {
+        let wanted = self.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let files = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
+        wanted.min((files / Self::FILES).saturating_sub(1).try_into().unwrap_or(usize::MAX)).max(1)
+    }
+}
+
+/// Hands each finished trial to `done`, in the order in which they end. When it returns, for
+/// whatever reason, no process of any trial is left.
+pub async fn play_all<T: Send + 'static>(
+    trials: impl IntoIterator<Item = (T, Setup)>,
+    jobs: Jobs,
+    interrupt: &Interrupt,
+    mut done: impl FnMut(T, &Setup, Played) -> Result<()>,
+) -> Result<()> {
+    let (mut trials, jobs) = (trials.into_iter(), jobs.count());
+    let mut running = JoinSet::new();
+    let mut result = Ok(());
+    loop {
+        while running.len() < jobs
+            && !interrupt.is_raised()
+            && let Some((tag, setup)) = trials.next()
+        {
+            let interrupt = interrupt.watch();
+            running.spawn(async move { (trial::play(&setup, interrupt).await, tag, setup) });
+        }
+        let Some(ended) = running.join_next().await else { return result };
+        result = result.and_then(|()| match ended.context(Fatal::machine("a trial broke down"))? {
+            (Some(played), tag, setup) => done(tag, &setup, played),
+            (None, ..) => Ok(()),
+        });
+        if result.is_err() {
+            interrupt.raise();
+        }
+    }
+}
