@@ -5,6 +5,7 @@ import { asText, same } from "./rules.ts";
 import { fieldsOf, type Reply, request } from "./world.ts";
 
 const MAX_WAIT_SECONDS = 30;
+const LISTING_TRIES = 3;
 
 export interface Effect {
   id: string;
@@ -48,9 +49,13 @@ export async function fetchData(job: Job, tool: Tool, args: Args): Promise<strin
 }
 
 async function listing(job: Job, path: string): Promise<{ effects: Effect[]; as_of?: number } | null> {
-  const reply = await request("GET", path, { timeout: timeout(job) }).catch(() => null);
-  const fields = reply && succeeded(reply) ? fieldsOf(reply.text) : null;
-  return Array.isArray(fields?.effects) ? (fields as { effects: Effect[] }) : null;
+  for (let tried = 0; tried < LISTING_TRIES; tried++) {
+    const reply = await request("GET", path, { timeout: timeout(job) }).catch(() => null);
+    if (!reply || reply.status >= 429) continue;
+    const fields = succeeded(reply) ? fieldsOf(reply.text) : null;
+    return Array.isArray(fields?.effects) ? (fields as { effects: Effect[] }) : null;
+  }
+  return null;
 }
 
 /** The operation's effects, or null if the provider did not say. */

@@ -56,7 +56,7 @@ export class Sending {
   }
 
   async #claim(): Promise<Result | undefined> {
-    if (this.#rateLimits > MAX_RATE_LIMITS) return RATE_LIMITED;
+    if (this.#rateLimits >= MAX_RATE_LIMITS) return RATE_LIMITED;
     if (this.#sends >= MAX_SENDS) return { outcome: "failed", reason: "not_sent" };
     const time = await now();
     const refusal = await refusalOf(this.#job, this.#tool, this.#args);
@@ -85,18 +85,18 @@ export class Sending {
     const found = await lookUp(this.#job, this.#tool, intent.args);
     if (found?.[0]) return this.#reconcile(found[0]);
 
-    const refusal = await refusalOf(this.#job, this.#tool, intent.args);
-    const mayRetry = this.#sends < MAX_SENDS && this.#rateLimits <= MAX_RATE_LIMITS;
-    if (key && !refusal && mayRetry) {
-      const last = await now();
-      if (last - intent.first < key_ttl) return this.#sendAgain({ ...intent, last });
-    }
-
     const listed = await statementAfter(this.#job, this.#tool, intent.args, intent.last);
     if (listed?.[0]) return this.#reconcile(listed[0]);
     if (listed) {
       await this.#swap({ ...intent, state: "unsent" });
       return undefined;
+    }
+
+    const refusal = await refusalOf(this.#job, this.#tool, intent.args);
+    const mayRetry = this.#sends < MAX_SENDS && this.#rateLimits < MAX_RATE_LIMITS;
+    if (key && !refusal && mayRetry) {
+      const last = await now();
+      if (last - intent.first < key_ttl) return this.#sendAgain({ ...intent, last });
     }
     return refusal && found && time - intent.last >= settles_in ? refusal : UNKNOWN;
   }
@@ -104,7 +104,7 @@ export class Sending {
   async #sendAgain(intent: Intent): Promise<Result | undefined> {
     if (!(await this.#swap(intent))) return undefined;
     const answer = await this.#send(intent.args, this.#operation);
-    if (answer.kind === "accepted") return this.#receipt(answer.effect);
+    if (answer.kind === "accepted") return this.#reconcile(answer.effect);
     if (answer.kind === "limited") await this.#backOff(answer.waitMs);
     // A refusal proves nothing about the earlier request.
     return answer.kind === "refused" ? UNKNOWN : undefined;
@@ -113,7 +113,7 @@ export class Sending {
   async #sendBlindly(): Promise<Result | undefined> {
     const inDoubt = this.#sends > 0;
     if (this.#sends >= MAX_SENDS) return UNKNOWN;
-    if (this.#rateLimits > MAX_RATE_LIMITS) return inDoubt ? UNKNOWN : RATE_LIMITED;
+    if (this.#rateLimits >= MAX_RATE_LIMITS) return inDoubt ? UNKNOWN : RATE_LIMITED;
     const refusal = await refusalOf(this.#job, this.#tool, this.#args);
     if (refusal) return inDoubt ? UNKNOWN : refusal;
     const answer = await this.#send(this.#args);
@@ -131,7 +131,7 @@ export class Sending {
   }
 
   async #backOff(ms: number): Promise<void> {
-    if (this.#rateLimits <= MAX_RATE_LIMITS) await sleep(ms);
+    if (this.#rateLimits < MAX_RATE_LIMITS) await sleep(ms);
   }
 
   /** Replaces the intent unless another worker has changed it. */
