@@ -17,7 +17,7 @@ async def equip(app: App, agent: Agent[None]) -> AsyncIterator[None]:
         agent.tools = [_function_tool(app, tool) for tool in app.job["tools"]]
         yield
         return
-    # The server needs a newer `mcp` than older releases of the SDK allow.
+    # MCP is slow to load, and local tools do without it.
     from mcp_tools import connect  # noqa: PLC0415
 
     async with connect(app) as server:

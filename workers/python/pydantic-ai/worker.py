@@ -17,6 +17,9 @@ from service.store import Saved, Store
 Assistant = Agent[None, str | DeferredToolRequests]
 Messages = list[ModelMessage]
 
+# Built at import rather than on first use, so that forked workers share the work.
+ModelMessagesTypeAdapter.rebuild()
+
 
 def as_tool(app: App, tool: Tool) -> AgentTool[None]:
     async def run(**args: object) -> str:
