@@ -105,15 +105,15 @@ class Sending:
         found = await self._provider.look_up(self._tool, self._args) if self._profile["lookup"] else None
         if found:
             return await self._reconcile(found[0])
-        refusal = await self._guards.refusal(self._tool, self._args)
-        if not refusal and self._may_resend(await self._world.now() - intent["first"]):
-            return await self._resend(record, intent)
         listed = await self._provider.statement(self._tool, self._args, after=intent["last"])
         if listed:
             return await self._reconcile(listed[0])
         if listed is not None:
             released = await self._claim(record, "unsent")
             return result("failed", "not_sent") if released and self._sends >= _MAX_SENDS else None
+        refusal = await self._guards.refusal(self._tool, self._args)
+        if not refusal and self._may_resend(await self._world.now() - intent["first"]):
+            return await self._resend(record, intent)
         settles_in = self._profile["settles_in"]
         if refusal and found is not None and settles_in is not None and looked - intent["last"] >= settles_in:
             return refusal
