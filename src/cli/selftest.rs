@@ -77,11 +77,7 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     }
 
     let fleet = Fleet::prepare(&plan, args.jobs.startup, interrupt).await?;
-    let setups = trials.iter().map(|(spec, case, _)| Setup {
-        adapter: fleet.adapters[spec].clone(),
-        case: case.clone(),
-        seed: 0,
-    });
+    let setups = trials.iter().map(|(spec, case, _)| Setup::new(&fleet.adapters[spec], case, 0));
     let mut rows = std::collections::BTreeMap::new();
     let played = play_all(setups.enumerate(), args.jobs, interrupt, |index, setup, played| {
         let (adapter, case, must_violate) = trials[index].clone();

@@ -36,6 +36,9 @@ pub struct Header {
     pub adapters: IndexMap<String, AdapterRecord>,
     /// By `SUITE/SCENARIO[PARAMS]`. A shard lists those of the whole run.
     pub cases: IndexMap<String, Case>,
+    /// What a search tried, in a report from `explore`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<super::coverage::Coverage>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,11 +1,12 @@
 //! The report: its format, how it is written and read, and the views drawn from it.
 
+pub mod coverage;
 mod format;
 mod journal;
 mod output;
 mod read;
 pub mod terminal;
-mod views;
+pub mod views;
 
 pub use format::{AdapterRecord, FORMAT, Header, Identity, Report, Run, Shard, Trial};
 pub use journal::Journal;

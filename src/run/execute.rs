@@ -81,6 +81,7 @@ impl Plan {
             run,
             adapters: fleet.records(),
             cases,
+            coverage: None,
         }
     }
 }

@@ -42,6 +42,12 @@ pub struct Setup {
     pub seed: u64,
 }
 
+impl Setup {
+    pub fn new(adapter: &Arc<Ready>, case: &Arc<Case>, seed: u64) -> Self {
+        Self { adapter: adapter.clone(), case: case.clone(), seed }
+    }
+}
+
 pub struct Played {
     pub events: Vec<Event>,
     /// What each worker wrote, in the order in which they started.
