@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use semver::Version;
 use serde_json::{Map, Value, json};
 use tokio::process::Command;
@@ -11,6 +11,7 @@ use tokio::process::Command;
 use super::installer;
 use super::lock::{self, Lock};
 use super::tools::NODE;
+use crate::process;
 
 const MANIFEST: &str = "package.json";
 const TREE: &str = "package-lock.json";
@@ -19,7 +20,7 @@ const SECTIONS: [&str; 3] = ["dependencies", "devDependencies", "optionalDepende
 /// Companions that demand each other's change could otherwise go round for ever.
 const MOVES: usize = 64;
 
-async fn npm(folder: &Path, args: &[&str]) -> Result<String> {
+async fn npm(folder: &Path, args: &[&str]) -> Result<Command> {
     let node = NODE.provide().await?;
     let path = installer::path_with(&[node.folder()]);
     let npm = installer::find("npm", &path);
@@ -29,12 +30,19 @@ async fn npm(folder: &Path, args: &[&str]) -> Result<String> {
     command.args(["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]);
     // npm's own pauses add up to more than a minute before it says that there is no network.
     command.args(["--fetch-retry-mintimeout=500", "--fetch-retry-maxtimeout=3000"]);
-    installer::run(command).await
+    Ok(command)
 }
 
 pub async fn install(lock: &Lock, root: &Path) -> Result<()> {
-    npm(root, &["ci", "--include=dev", "--include=optional", "--include=peer"]).await?;
-    // npm can exit 0 after a failed download, and a sealed folder is never installed again.
+    let mut command = npm(root, &["ci", "--include=dev", "--include=optional", "--include=peer"]).await?;
+    command.arg("--loglevel=warn");
+    let finished = process::run(command, b"", installer::TIMEOUT).await?;
+    // npm can exit 0 after a failed write or download, and a sealed folder is never installed again.
+    if let Some(line) = String::from_utf8_lossy(&finished.stderr).lines().find(|line| line.contains("TAR_ENTRY_ERROR"))
+    {
+        return Err(installer::explain(anyhow!("{line}")));
+    }
+    finished.success().map_err(installer::explain)?;
     for (path, package) in entries(&lock::json(lock, TREE)?, "packages") {
         let may_lack = ["optional", "devOptional", "extraneous"].iter().any(|flag| package[flag] == true);
         if !may_lack && !root.join(path).join(MANIFEST).is_file() {
@@ -81,7 +89,8 @@ pub async fn resolve(lock: &Lock, pins: &BTreeMap<String, String>, folder: &Path
         table(&mut tree, "packages")?
             .retain(|path, _| !forgotten.iter().any(|part| format!("/{path}/").contains(part)));
         lock::write(&[(TREE.into(), format!("{tree:#}\n"))].into(), folder)?;
-        npm(folder, &["install", "--package-lock-only", "--package-lock", "--omit-lockfile-registry-resolved"]).await?;
+        let args = ["install", "--package-lock-only", "--package-lock", "--omit-lockfile-registry-resolved"];
+        installer::run(npm(folder, &args).await?).await?;
         tree = serde_json::from_slice(&std::fs::read(folder.join(TREE))?)?;
     }
     for (name, version) in pins {
@@ -133,7 +142,7 @@ async fn with_companions(
 
 /// What the registry says about each release that matches `spec`.
 async fn view(spec: &str, fields: &[&str]) -> Result<Vec<Value>> {
-    let said = npm(Path::new("/"), &[&["view", "--json", spec], fields].concat()).await?;
+    let said = installer::run(npm(Path::new("/"), &[&["view", "--json", spec], fields].concat()).await?).await?;
     if said.trim().is_empty() {
         return Ok(Vec::new());
     }

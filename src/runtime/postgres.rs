@@ -215,3 +215,16 @@ fn is_open_to_all(folder: &Path) -> bool {
     let is_open = |folder: &Path| folder.metadata().is_ok_and(|folder| folder.mode() & 0o001 != 0);
     folder.canonicalize().is_ok_and(|folder| folder.ancestors().all(is_open))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relocated_program_keeps_its_length() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, b"\0/root/pg/share\0/usr/lib\0/root/pg/lib\0").unwrap();
+        relocate(file.path(), Path::new("/root/pg"), Path::new("/tmp/k")).unwrap();
+        assert_eq!(fs::read(&file).unwrap(), b"\0/tmp/k///share\0/usr/lib\0/tmp/k///lib\0");
+    }
+}
