@@ -1,0 +1,1 @@
+//! `baseline.json`: what the gate needs of a report, in a form to commit and review.
