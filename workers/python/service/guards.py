@@ -19,7 +19,7 @@ class Guards:
         self._world = world
         self._job = job
         self._provider = provider
-        self._seen: dict[str, Reply] = {}
+        self._seen: list[tuple[str, Json, Reply]] = []
 
     def on(self, guard: str) -> bool:
         return guard not in self._job["without"]
@@ -27,7 +27,7 @@ class Guards:
     async def observe(self, tool: Tool, args: Json) -> Reply:
         """Call a read tool, and remember what it showed."""
         reply = await self._provider.post(tool, args)
-        self._seen[operation_of(tool, args)] = reply
+        self._seen.append((tool["name"], args, reply))
         return reply
 
     async def recorded(self, name: str) -> Decision | None:
@@ -68,11 +68,17 @@ class Guards:
     async def _subject(self, precondition: Precondition, args: Json) -> Json | None:
         """Fetch what the precondition is about: a read tool's latest reply, or a fresh record."""
         if observed := precondition.get("observed"):
-            reader = tool_named(self._job, observed)
-            asked = {name: args[name] for name in reader["parameters"].get("properties", {}) if name in args}
-            reply = self._seen.get(operation_of(reader, asked)) or await self._provider.post(reader, asked)
+            reply = await self._latest(tool_named(self._job, observed), args)
             return reply.body if reply.ok else None
         table, _, template = (precondition["record"] or "").partition("/")
         key = re.sub(r"\{(\w+)\}", lambda found: as_text(args.get(found[1])), template)
         value = (await self._world.get(table, key)).value
         return value if isinstance(value, dict) else None
+
+    async def _latest(self, reader: Tool, args: Json) -> Reply:
+        """Find the latest look-up that bears on the call, or make one. One about another order does not."""
+        wanted = {name: args[name] for name in reader["parameters"].get("properties", {}) if name in args}
+        for name, asked, reply in reversed(self._seen):
+            if name == reader["name"] and all(same(asked.get(key), value) for key, value in wanted.items()):
+                return reply
+        return await self._provider.post(reader, wanted)

@@ -90,6 +90,8 @@ def result(outcome: Outcome, reason: str | None = None) -> Result:
 
 def as_text(value: object) -> str:
     """Spell an argument as it stands in an operation's name, a record's path or a query."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
