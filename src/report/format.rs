@@ -13,6 +13,7 @@ use crate::history::{self, Event};
 use crate::runtime::{Facts, Lock};
 use crate::scenario::Case;
 use crate::value::is_default;
+use crate::wire::Api;
 
 pub const FORMAT: u32 = 1;
 
@@ -59,6 +60,30 @@ pub struct Run {
     pub workload: Option<String>,
     /// `--with`, as given.
     pub with: Vec<String>,
+    /// The adapters came from `--adapter`, so a gate misses no other.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only_adapters: bool,
+    /// What the run was narrowed to, each as `SUITE` or `SUITE/SCENARIO`. Empty if the project chose.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only_suites: Vec<String>,
+    /// The real model that answered. Without one, the model followed a script.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Option<LiveModel>,
+}
+
+/// Its traffic is in each trial's `model` events, and its prompts are in the cases.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LiveModel {
+    /// Missing for a server that has only one.
+    pub name: Option<String>,
+    /// Without anything that could be a secret.
+    pub url: String,
+    pub api: Api,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+    /// The replies came from an earlier report, and the endpoint was not called.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replayed: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,6 +8,6 @@ mod read;
 pub mod terminal;
 pub mod views;
 
-pub use format::{AdapterRecord, FORMAT, Header, Identity, Report, Run, Shard, Trial};
+pub use format::{AdapterRecord, FORMAT, Header, Identity, LiveModel, Report, Run, Shard, Trial};
 pub use journal::Journal;
 pub use output::Output;
