@@ -6,7 +6,9 @@ use sha2::{Digest, Sha256};
 /// Text with control and direction characters written as escapes, so it cannot steer a terminal.
 pub fn line(text: &str) -> String {
     let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let escaped = text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() });
+    // GitHub's runner takes `##[` anywhere in a line as a command.
+    escaped.collect::<String>().replace("##[", "##\\[")
 }
 
 /// Like [`line`], but line breaks stay. Later lines start with a bar, because a CI runner takes a

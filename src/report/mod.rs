@@ -1,10 +1,11 @@
 //! The report: its format, how it is written and read, and the views drawn from it.
 
+pub mod baseline;
 pub mod coverage;
 mod format;
 mod journal;
 mod output;
-mod read;
+pub mod read;
 pub mod terminal;
 pub mod views;
 
