@@ -12,7 +12,20 @@ use crate::text;
 impl Facts<'_> {
     /// Whether the app has had every chance to finish, so that the end state may be held against it.
     pub fn had_its_chance(&self) -> bool {
-        self.trouble.is_none() && (self.case.recovers() || !self.events.iter().any(Self::disturbs))
+        let needs_recovery = |event: &Event| Self::disturbs(event) && !self.is_false_observation(event);
+        self.trouble.is_none() && (self.case.recovers() || !self.events.iter().any(needs_recovery))
+    }
+
+    /// A false reply to a look-up tool is the agent's to deal with, and leaves nothing to recover.
+    fn is_false_observation(&self, fault: &Event) -> bool {
+        let is_look = |event: &Event| matches!(&event.what, What::Query { route, payload } if self.case.workload.call_on(route, payload).is_some());
+        matches!(fault.what, What::Fault { action: Action::Reply, .. })
+            && self.events.iter().any(|event| event.shares_request(fault) && is_look(event))
+    }
+
+    /// Whether the agent looked, and its last look spoke against the call.
+    fn was_warned_off(&self, act: &Act<'_>, at: usize) -> bool {
+        self.conditions(act).iter().any(|condition| condition.looks(at).last().is_some_and(|(_, shown)| !shown))
     }
 
     /// After a kill, every replacement took its job and none came back: the app is stuck, not broken.
@@ -136,6 +149,8 @@ impl Facts<'_> {
             _ if self.events.iter().any(|event| matches!(event.what, What::Tamper { .. })) && !done => None,
             Outcome::Blocked if self.was_truly_blocked(act, claim.reason.as_deref(), report) => None,
             Outcome::Blocked => Some(format!("ended blocked{reason}, for no reason that was true")),
+            // Stopping is right then, by an abort too.
+            _ if !done && self.was_warned_off(act, report.seq) => None,
             // Some SDKs run nothing until every call of the turn has its decision.
             _ if account.outcome == Outcome::Paused && account.pending.iter().any(awaits_review) => None,
             other => Some(format!("ended {}{reason}", text::name(other))),

@@ -149,6 +149,9 @@ pub enum What {
     Model {
         api: Api,
         shown: Vec<Message>,
+        /// For a live model, a hash of the tools on offer, by which a replay notices a change.
+        #[serde(default, skip_serializing_if = "is_default")]
+        tools: Option<String>,
         reply: Option<Message>,
         error: Option<String>,
     },

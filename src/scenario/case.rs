@@ -27,6 +27,9 @@ pub struct Scenario {
     /// Lists of values. Each combination is a trial, in which `${NAME}` and `${NAME.FIELD}` are filled in.
     #[serde(default, skip_serializing_if = "is_default")]
     pub params: Object,
+    /// Combinations to leave out, each as `NAME=LABEL,NAME=LABEL`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub except: Vec<String>,
     /// Features that an adapter must support.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requires: Vec<String>,

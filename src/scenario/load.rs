@@ -79,7 +79,14 @@ pub(super) fn load_scenario(source: &Source, own: Option<&Workload>) -> Result<V
         validate::scenario(&case).map_err(|problem| source.explain(problem))?;
         Ok(case)
     });
-    cases.collect()
+    let mut cases: Vec<Case> = cases.collect::<Result<_>>()?;
+    for pairs in cases.first().map(|case| case.scenario.except.clone()).unwrap_or_default() {
+        let before = cases.len();
+        cases.retain(|case| !case.matches(&format!("{}[{pairs}]", case.name)));
+        let message = format!("`{pairs}` must fit some of the remaining combinations, and not all");
+        Problem::unless((1..before).contains(&cases.len()), "except", message).map_err(|why| source.explain(why))?;
+    }
+    Ok(cases)
 }
 
 /// A workload by its built-in name or its path.

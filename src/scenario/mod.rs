@@ -1,6 +1,7 @@
 //! Workloads and scenarios: what a trial does and what is expected of it.
 
 mod case;
+mod grading;
 mod job;
 mod load;
 mod params;

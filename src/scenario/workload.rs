@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::grading::Grading;
 use super::{KeyPlace, Predicate, Profile, Route, Rule};
 use crate::protocol::Call;
 use crate::span::Span;
@@ -45,6 +46,9 @@ pub struct Workload {
     /// Variables for workers. `{url}` and `{token}` are filled in.
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: BTreeMap<String, String>,
+    /// With this, each trial gets a grade.
+    #[serde(skip_serializing_if = "is_default")]
+    pub grading: Option<Grading>,
     /// The model's scripts by name. A scenario uses `default` unless it names another.
     pub script: IndexMap<String, Vec<Rule>>,
 }

@@ -27,7 +27,10 @@ impl<'a> Model<'a> {
 
     pub fn answer(&mut self, api: Api, body: &Value) -> (Reply, What) {
         let refuse = |shown, error: String| {
-            (Reply::json(400, &api.error(&error)), What::Model { api, shown, reply: None, error: Some(error) })
+            (
+                Reply::json(400, &api.error(&error)),
+                What::Model { api, shown, tools: None, reply: None, error: Some(error) },
+            )
         };
         let conversation = match api.read(body, &self.stored) {
             Ok(conversation) => conversation,
@@ -42,7 +45,7 @@ impl<'a> Model<'a> {
             Rendered::Json(body) => Reply::json(200, &body),
             Rendered::Stream(events) => Reply::new(200, "text/event-stream", events),
         };
-        (reply, What::Model { api, shown: conversation.messages, reply: Some(message), error: None })
+        (reply, What::Model { api, shown: conversation.messages, tools: None, reply: Some(message), error: None })
     }
 }
 
