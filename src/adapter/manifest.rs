@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Server;
 use crate::place::Place;
 use crate::runtime::Environment;
 use crate::source::{Checked, Problem, Source, Within};
@@ -22,7 +23,7 @@ pub struct Manifest {
     pub name: String,
     #[serde(default)]
     pub description: String,
-    /// The worker, run in the adapter's folder. `{killpoint}` is this program.
+    /// The worker or the server, run in the adapter's folder. `{killpoint}` is this program.
     pub command: Vec<String>,
     /// Bounds one worker or hook. Time spent parked does not count.
     #[serde(default = "seconds::<30>")]
@@ -54,12 +55,15 @@ pub struct Manifest {
     /// Other lockfiles that a scenario can deploy.
     #[serde(default)]
     pub releases: BTreeMap<String, Release>,
-    /// Whether the app keeps its data in the world's records. Default: true, unless it has a `change` hook.
+    /// Whether the app keeps its data in the world's records. Default: true, unless it is a server or
+    /// has a `change` hook.
     pub world_records: Option<bool>,
     /// Whether it writes its receipts to the world's records. Default: as `world_records`.
     pub world_receipts: Option<bool>,
     #[serde(default)]
     pub hooks: Hooks,
+    /// Makes `command` a server, which Killpoint drives from outside.
+    pub server: Option<Server>,
 }
 
 fn seconds<const N: u64>() -> Span {
@@ -111,7 +115,7 @@ impl Manifest {
     }
 
     pub fn uses_world_records(&self) -> bool {
-        self.world_records.unwrap_or(self.hooks.change.is_none())
+        self.world_records.unwrap_or(self.hooks.change.is_none() && self.server.is_none())
     }
 
     pub fn shows_receipts(&self) -> bool {
@@ -147,7 +151,7 @@ impl Manifest {
         for (key, hook) in [("setup", setup), ("change", change), ("receipts", receipts), ("teardown", teardown)] {
             hook.iter().try_for_each(|hook| command(key, hook)).under("hooks")?;
         }
-        Ok(())
+        self.server.iter().try_for_each(|server| server.validate(self.timeout)).under("server")
     }
 }
 
@@ -157,6 +161,6 @@ fn word(key: &str, word: &str) -> Checked {
     Problem::unless(fits, key, "a name cannot be empty or hold any of , = + /")
 }
 
-fn command(key: &str, command: &[String]) -> Checked {
+pub(super) fn command(key: &str, command: &[String]) -> Checked {
     Problem::unless(command.first().is_some_and(|program| !program.is_empty()), key, "a command needs a program")
 }

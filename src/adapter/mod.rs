@@ -2,9 +2,11 @@
 
 mod manifest;
 mod ready;
+mod server;
 mod spec;
 mod variables;
 
 pub use manifest::Manifest;
 pub use ready::{Ready, Versions};
+pub use server::{Calls, Reading, Request, Server};
 pub use spec::{Adapter, built_in_adapters};

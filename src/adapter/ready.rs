@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tokio::process::Command;
+use tokio::sync::{Mutex, MutexGuard};
 
 use super::Adapter;
 use super::variables::Variables;
@@ -57,7 +58,7 @@ impl Adapter {
             startup,
         };
         let pins: Vec<Pin> = versions.pins.iter().filter(|pin| self.takes(pin)).cloned().collect();
-        let launch = runtime::prepare(request(manifest.environment.as_ref(), &pins, versions.lock)).await?;
+        let mut launch = runtime::prepare(request(manifest.environment.as_ref(), &pins, versions.lock)).await?;
 
         let steps = cases.iter().filter(|case| self.unsupported(case).is_none()).flat_map(|case| &case.scenario.steps);
         let deployed: Vec<&String> = steps.filter_map(|step| step.release.as_ref()).collect();
@@ -71,12 +72,26 @@ impl Adapter {
         for (name, environment) in &others {
             releases.insert((*name).clone(), runtime::prepare(request(Some(environment), &[], None)).await?);
         }
+        if let Some(server) = &manifest.server {
+            let table = serde_json::to_string(&server.within(manifest.timeout))?;
+            let driver = [program.to_string_lossy().into_owned(), "server-worker".to_owned(), table];
+            for launch in releases.values_mut().chain([&mut launch]) {
+                launch.command.splice(..0, driver.clone());
+            }
+        }
         let variables = Variables::new(manifest)?;
         Ok(Ready { adapter: self, launch, postgres: None, releases, variables })
     }
 }
 
 impl Ready {
+    /// Hold this for a whole trial: those of servers with a fixed port take turns.
+    pub async fn turn(&self) -> Option<MutexGuard<'static, ()>> {
+        static FIXED_PORTS: Mutex<()> = Mutex::const_new(());
+        self.adapter.manifest.server.as_ref()?.port?;
+        Some(FIXED_PORTS.lock().await)
+    }
+
     pub fn release(&self, name: Option<&str>) -> &Launch {
         name.and_then(|name| self.releases.get(name)).unwrap_or(&self.launch)
     }

@@ -83,6 +83,7 @@ impl Adapter {
         let manifest = &self.manifest;
         let lacking = case.requires().into_iter().find_map(|feature| match manifest.lacks.get(feature) {
             Some(reason) => Some(reason.clone()),
+            None if feature == "live" && manifest.server.is_some() => None,
             None if ASSUMED.contains(&feature) || manifest.supports.iter().any(|name| name == feature) => None,
             None => Some(format!("The adapter does not list `{feature}` under `supports`")),
         });
@@ -93,7 +94,9 @@ impl Adapter {
             step.kind == StepKind::Change || step.faults.iter().any(|fault| fault.action == Action::Change)
         });
         let unchangeable = changes && !manifest.uses_world_records() && manifest.hooks.change.is_none();
+        let clashes = manifest.server.as_ref().is_some_and(|server| server.would_clash(case));
         lacking
+            .or(clashes.then(|| "Two servers cannot share the fixed `port`".to_owned()))
             .or(release.map(|release| format!("The adapter has no release `{release}`")))
             .or(unchangeable.then(|| "The app has its own data and no `change` hook".to_owned()))
     }

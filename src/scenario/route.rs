@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::workload::Kind;
 use crate::span::Span;
-use crate::value::is_default;
+use crate::value::{self, Object, is_default};
 
 /// What the provider offers. A scenario's values override its workload's.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -112,6 +112,12 @@ pub struct Route {
     /// Types for fields that a form sends as text.
     #[serde(skip_serializing_if = "is_default")]
     pub types: BTreeMap<String, Kind>,
+    /// The value of a field that a request leaves out, for `serves` and for replies.
+    #[serde(skip_serializing_if = "is_default")]
+    pub defaults: Object,
+    /// The only values of a field that the route models. Any other makes the trial inconclusive.
+    #[serde(skip_serializing_if = "is_default")]
+    pub serves: BTreeMap<String, Vec<Value>>,
     /// The id of the `{n}`th effect. Default: `effect_{n}`.
     #[serde(skip_serializing_if = "is_default")]
     pub id: Option<String>,
@@ -121,9 +127,13 @@ pub struct Route {
     /// The HTTP status of a normal reply. Default: 200.
     #[serde(skip_serializing_if = "is_default")]
     pub status: Option<u16>,
-    /// The reply, with `{payload.FIELD}`; `{id}`, `{status}` and `{created}` of an effect; `{matches}`; `{record}`.
+    /// The reply, with `{payload.FIELD}`; `{matches}`; `{record}`; and an effect's `{id}`, `{status}`,
+    /// `{created}` (in seconds) and `{created_at}` (as a date).
     #[serde(skip_serializing_if = "is_default")]
     pub reply: Option<Value>,
+    /// An effect as look-ups show it. Default: `reply`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shown: Option<Value>,
     /// The reply when the record or the effect does not exist.
     #[serde(skip_serializing_if = "is_default")]
     pub missing: Option<Canned>,
@@ -187,6 +197,27 @@ impl From<KeyPlace> for String {
 }
 
 impl Route {
+    pub const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+
+    pub fn with_defaults(&self, payload: &Value) -> Value {
+        let mut fields = self.defaults.clone();
+        fields.extend(payload.as_object().cloned().unwrap_or_default());
+        fields.into()
+    }
+
+    /// Refuses a request to which the real provider would do something else than this route does.
+    pub fn check_served(&self, payload: &Value) -> Result<(), String> {
+        let payload = self.with_defaults(payload);
+        for (field, served) in &self.serves {
+            let given = value::at(&payload, field).unwrap_or(&Value::Null);
+            if !served.iter().any(|served| value::same(served, given)) {
+                let only = if served.is_empty() { String::new() } else { format!(", only {}", json!(served)) };
+                return Err(format!("the world does not model `{field}` = {given} on this route{only}"));
+            }
+        }
+        Ok(())
+    }
+
     /// Fills in the method and path that the file left out.
     pub(super) fn complete(&mut self, name: &str) {
         if self.method.is_empty() {

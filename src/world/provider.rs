@@ -1,5 +1,8 @@
 //! The outside service with the irreversible effect. Its ledger is the ground truth.
 
+use std::fmt::Write;
+use std::time::{Duration, UNIX_EPOCH};
+
 use rusqlite::{Connection, Result, params};
 use serde_json::{Value, json};
 
@@ -62,7 +65,7 @@ impl<'a> Provider<'a> {
         if route.effect {
             return self.accept(call, now, in_flight);
         }
-        let mut scope = value::object([("payload", call.payload.clone())]);
+        let mut scope = value::object([("payload", route.with_defaults(&call.payload))]);
         let found = if let Some(of) = &route.lookup {
             if !self.case.profile().lookup() {
                 return Ok((Reply::error(404, "this provider has no look-up"), None));
@@ -115,7 +118,8 @@ impl<'a> Provider<'a> {
         }
         let id = route.id.as_deref().unwrap_or("effect_{n}").replace("{n}", &(entries.len() + 1).to_string());
         let status = route.accepted.as_deref().unwrap_or("accepted");
-        let first = shown(route, &fields(&id, status, now, call.payload.clone()));
+        let body = show(route, route.reply.as_ref(), fields(&id, status, now, call.payload.clone()));
+        let first = Canned { status: route.status.unwrap_or(200), body };
         self.ledger.execute(
             "INSERT INTO effects VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             params![id, call.route, key, call.payload, status, now as i64, first.status, first.body.to_string()],
@@ -138,7 +142,8 @@ impl<'a> Provider<'a> {
                     field.is_some_and(|field| resembles(field, wanted))
                 })
         });
-        Ok(found.map(|entry| shown(&self.case.workload.routes[of], &entry.fields).body).collect())
+        let route = &self.case.workload.routes[of];
+        Ok(found.map(|entry| show(route, route.shown.as_ref().or(route.reply.as_ref()), entry.fields)).collect())
     }
 
     /// Keeps an error that was given in place of an acceptance, where the provider replays those.
@@ -195,9 +200,16 @@ fn fields(id: &str, status: &str, created: u64, payload: Value) -> Object {
     value::object([("id", id.into()), ("status", status.into()), ("created", created.into()), ("payload", payload)])
 }
 
-/// An effect as its route shows it.
-fn shown(route: &Route, fields: &Object) -> Canned {
-    reply(route, fields, fields.clone().into())
+/// An effect in one of its route's templates.
+fn show(route: &Route, template: Option<&Value>, mut fields: Object) -> Value {
+    let Some(template) = template else { return fields.into() };
+    let created = UNIX_EPOCH + Duration::from_secs(fields["created"].as_u64().unwrap_or_default());
+    let mut date = String::new();
+    // Fails only past the year 9999.
+    let _ = write!(date, "{}", humantime::format_rfc3339_seconds(created));
+    fields.insert("created_at".to_owned(), date.into());
+    fields["payload"] = route.with_defaults(&fields["payload"]);
+    value::render(template, &fields)
 }
 
 fn reply(route: &Route, scope: &Object, plain: Value) -> Canned {

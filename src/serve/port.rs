@@ -1,0 +1,39 @@
+//! A port that is this server's alone.
+
+use std::net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket};
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
+
+/// Below the ports that the kernel hands out, one of which it could give away before the server binds it.
+const RANGE: Range<u16> = 20_000..32_000;
+const TRIES: usize = 100;
+
+pub struct Port {
+    pub number: u16,
+    /// The same number in UDP keeps other workers off the port while the server starts.
+    _reservation: Option<UdpSocket>,
+}
+
+impl Port {
+    pub fn take(fixed: Option<u16>) -> Result<Self> {
+        if let Some(number) = fixed {
+            // Whatever listens there may be the real app, with real keys, so it must get no request.
+            ensure!(is_free(number), "port {number} is in use: stop what listens there, or leave `port` out");
+            return Ok(Self { number, _reservation: None });
+        }
+        let reserve = |_| {
+            let number = rand::random_range(RANGE);
+            let reservation = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
+            is_free(number).then_some(Self { number, _reservation: Some(reservation) })
+        };
+        (0..TRIES).find_map(reserve).context("found no free port for the server")
+    }
+}
+
+fn is_free(port: u16) -> bool {
+    let address = (Ipv4Addr::LOCALHOST, port);
+    let can_bind = TcpListener::bind(address).is_ok();
+    // macOS lets this bind succeed beside a listener on every address.
+    can_bind && TcpStream::connect(address).is_err()
+}
