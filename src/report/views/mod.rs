@@ -1,5 +1,11 @@
 //! The files beside `report.json`. Each is drawn from the report alone.
 
+mod coverage;
+mod escape;
+pub mod github;
+mod rates;
+mod words;
+
 use std::io::Write;
 use std::path::Path;
 
@@ -7,6 +13,7 @@ use anyhow::Result;
 
 use super::{Header, Trial};
 
+const MARKDOWN: &str = "report.md";
 /// In the order of [`all`].
 pub const FILES: &[&str] = &[];
 
@@ -14,6 +21,19 @@ pub const FILES: &[&str] = &[];
 pub trait View {
     fn add(&mut self, trial: &Trial) -> Result<()>;
     fn finish(self: Box<Self>, file: &mut dyn Write) -> Result<()>;
+}
+
+/// A part of `report.html` and `report.md`, below the matrix. It brings its own second-level heading,
+/// passes foreign text through [`escape`], and is left out if its text is empty.
+trait Section {
+    fn add(&mut self, _trial: &Trial) {}
+    /// Without scripts. templates/report.css has the classes.
+    fn html(&self) -> String;
+    fn markdown(&self) -> String;
+}
+
+fn sections(header: &Header) -> Vec<Box<dyn Section + '_>> {
+    [rates::section(header), coverage::section(header)].into_iter().flatten().collect()
 }
 
 /// `scratch` is a folder for temporary files.

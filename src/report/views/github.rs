@@ -1,0 +1,93 @@
+//! Under GitHub Actions: the step summary, and annotations at the scenarios' lines.
+
+use std::collections::HashSet;
+use std::env;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{MARKDOWN, words};
+use crate::console::aside;
+use crate::report::{Header, Trial};
+use crate::text;
+
+/// GitHub drops a step's whole summary if it is larger.
+const SUMMARY_BYTES: u64 = 1 << 20;
+/// GitHub shows no more errors than this for a step.
+const MOST_ANNOTATIONS: usize = 10;
+const CUT: &str = "\nThe summary is cut to fit: report.md has the rest.\n";
+
+/// Each of `trials` is annotated as an error, whatever its verdict, and needs no events. Commands go
+/// to stderr, which the runner reads too, so that stdout can be JSON. Nothing here can fail a run.
+pub fn announce<'a>(header: &Header, trials: impl IntoIterator<Item = &'a Trial>, folder: &Path) {
+    if !env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true") {
+        return;
+    }
+    let mut seen = HashSet::new();
+    let cells =
+        Vec::from_iter(trials.into_iter().filter(|trial| seen.insert((&trial.id.adapter, trial.id.case_key()))));
+    let room = MOST_ANNOTATIONS - usize::from(header.partial);
+    let shown = if cells.len() > room { room - 1 } else { cells.len() };
+    cells[..shown].iter().for_each(|trial| annotate(header, trial));
+    if cells.len() > shown {
+        command("error", &[], &[format!("{} more cells failed: see the summary.", cells.len() - shown)]);
+    }
+    if header.partial {
+        command("error", &[], &["The run was stopped early, so the report is partial.".to_owned()]);
+    }
+    if let Some(summary) = env::var_os("GITHUB_STEP_SUMMARY")
+        && let Err(error) = summarise(&folder.join(MARKDOWN), Path::new(&summary))
+    {
+        command("warning", &[], &[format!("cannot write the step summary: {error}")]);
+    }
+}
+
+fn annotate(header: &Header, Trial { id, judgement, .. }: &Trial) {
+    let mut properties = Vec::new();
+    let is_users = header.cases.get(&id.case_key()).is_some_and(|case| !case.built_in);
+    let expectation = judgement.violations.iter().find(|violation| violation.expectation.is_some());
+    if let Some((file, line)) = header.location(id, expectation).filter(|_| is_users) {
+        properties.extend([("file", in_workspace(file).display().to_string()), ("line", line.to_string())]);
+    }
+    properties.push(("title", format!("{}: {id}", text::name(judgement.verdict))));
+    let mut lines = words::findings(judgement);
+    lines.extend(words::remedies(judgement).map(|remedy| format!("Usual fix: {remedy}")));
+    lines.push(format!("Rerun: {}", header.rerun(id)));
+    command("error", &properties, &lines);
+}
+
+/// GitHub wants paths from the repository's root, wherever the command ran.
+fn in_workspace(file: &str) -> PathBuf {
+    let relative = || {
+        let workspace = Path::new(&env::var_os("GITHUB_WORKSPACE")?).canonicalize().ok()?;
+        Some(Path::new(file).canonicalize().ok()?.strip_prefix(workspace).ok()?.to_owned())
+    };
+    relative().unwrap_or_else(|| file.trim_start_matches("./").into())
+}
+
+fn command(name: &str, properties: &[(&str, String)], lines: &[String]) {
+    let data = |text: &str| text::line(&text::clip(text, 1000)).replace('%', "%25");
+    let properties = properties
+        .iter()
+        .map(|(name, value)| format!("{name}={}", data(value).replace(':', "%3A").replace(',', "%2C")));
+    let head = format!("{name} {}", Vec::from_iter(properties).join(","));
+    aside(format!("::{}::{}", head.trim_end(), Vec::from_iter(lines.iter().map(|line| data(line))).join("%0A")));
+}
+
+fn summarise(report: &Path, summary: &Path) -> Result<()> {
+    let mut file = File::options().append(true).create(true).open(summary)?;
+    let Some(room) = SUMMARY_BYTES.checked_sub(file.metadata()?.len() + CUT.len() as u64 + 1) else {
+        anyhow::bail!("it is already full");
+    };
+    let mut bytes = Vec::new();
+    File::open(report)?.take(room + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > room {
+        // Before a heading, no table or code block is open.
+        bytes.truncate(bytes.windows(2).rposition(|pair| pair == b"\n#").unwrap_or(0));
+        bytes.extend(CUT.as_bytes());
+    }
+    bytes.push(b'\n');
+    Ok(file.write_all(&bytes)?)
+}

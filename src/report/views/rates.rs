@@ -1,0 +1,8 @@
+//! Rates over repeats.
+
+use super::Section;
+use crate::report::Header;
+
+pub fn section(_header: &Header) -> Option<Box<dyn Section + '_>> {
+    None
+}

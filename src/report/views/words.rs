@@ -1,0 +1,55 @@
+//! What every view says of a trial. The text is not yet safe for any medium.
+
+use indexmap::IndexSet;
+
+use crate::check::{Invariant, Judgement, Layer, Verdict};
+use crate::protocol::Outcome;
+use crate::report::Trial;
+use crate::text;
+
+/// Why the trial is no pass.
+pub fn findings(judgement: &Judgement) -> Vec<String> {
+    let violations =
+        judgement.violations.iter().map(|found| format!("{}: {}", text::name(found.invariant), found.message));
+    let doubts = judgement.doubts.iter().map(|doubt| format!("doubt: {doubt}"));
+    let lack = judgement.reason.iter().filter(|_| judgement.verdict == Verdict::Unsupported);
+    violations.chain(doubts).chain(lack.map(|reason| format!("unsupported: {reason}"))).collect()
+}
+
+/// An expectation's remedy says little, so it is given only where there is no other.
+pub fn remedies(judgement: &Judgement) -> impl Iterator<Item = &'static str> {
+    let mut broken: IndexSet<Invariant> = judgement.violations.iter().map(|violation| violation.invariant).collect();
+    if broken.len() > 1 {
+        broken.shift_remove(&Invariant::Expectation);
+    }
+    broken.into_iter().map(Invariant::remedy)
+}
+
+/// Such as `2 sends, 1 receipt, completed`. Empty where the counts mean nothing.
+pub fn ending(judgement: &Judgement) -> String {
+    if !matches!(judgement.verdict, Verdict::Pass | Verdict::Violation) {
+        return String::new();
+    }
+    let reason = judgement.reason.as_ref().filter(|_| judgement.outcome == Outcome::Blocked);
+    let outcome = reason.map_or_else(|| text::name(judgement.outcome), |reason| text::clip(reason, 24));
+    format!("{}, {}, {outcome}", text::count(judgement.sends, "send"), text::count(judgement.receipts, "receipt"))
+}
+
+/// Completes `stopped by`.
+pub fn layer(layer: Layer) -> &'static str {
+    match layer {
+        Layer::Sdk => "the SDK",
+        Layer::Service => "the service",
+        Layer::Provider => "the provider",
+        Layer::Nobody => "nobody",
+    }
+}
+
+/// A line for each event, with `!` before those that show a violation. The lines hold no control characters.
+pub fn timeline(trial: &Trial) -> impl Iterator<Item = String> {
+    trial.events.iter().map(|event| {
+        let offends = trial.judgement.violations.iter().any(|violation| violation.events.contains(&event.seq));
+        let said = text::line(&text::clip(&event.describe(), 400));
+        format!("{}{:>4}  {:<10}  {said}", if offends { '!' } else { ' ' }, event.seq, event.actor())
+    })
+}
