@@ -214,7 +214,7 @@ fn each_way_to_start_sooner_has_its_switch_and_an_edit_is_never_missed() {
         ["bundled", "compiled", "snapshot", "class"].map(|key| seen[key].as_str().unwrap().to_owned())
     };
     assert_eq!(observe(&[]), ["true", "true", "true", "Refusal"]);
-    assert_eq!(observe(&["--no-bundle"]), ["false", "true", "true", "Refusal"]);
+    assert_eq!(observe(&["--no-bundle"]), ["false", "true", "false", "Refusal"]);
     assert_eq!(observe(&["--no-compile-cache"]), ["true", "false", "false", "Refusal"]);
     site.edit("worker.js", |text| text.replace("Refusal", "Renamed"));
     assert_eq!(observe(&[])[3], "Renamed");

@@ -98,7 +98,7 @@ pub async fn prepare(request: Request<'_>) -> Result<Launch> {
         }
     };
     let is_interpreted = use_interpreter(&mut launch.command, runtime, &interpreter);
-    if environment.bundle && is_interpreted && !request.startup.no_compile_cache {
+    if environment.bundle && is_interpreted && !request.startup.no_bundle && !request.startup.no_compile_cache {
         let options = snapshot::options(&program).await;
         launch.command.splice(1..1, options);
     }

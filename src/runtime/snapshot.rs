@@ -8,11 +8,21 @@ use tokio::process::Command;
 use super::tools::Program;
 use super::{cache, installer};
 
-/// Spares a short-lived worker most of its collections. It needs a snapshot of its own, since V8
-/// refuses code that was compiled under other options.
-const HEAP: &str = "--min-semi-space-size=32";
+/// V8's options for a process that lives for a fraction of a second. They need a snapshot of their
+/// own, since V8 refuses code that was compiled under other options.
+const SHORT_LIFE: [&str; 6] = [
+    // Room enough to end before most collections.
+    "--min-semi-space-size=32",
+    // The compile cache holds only what was compiled before the script ran.
+    "--no-lazy",
+    // Optimised code would be ready too late to repay its compilation.
+    "--no-maglev",
+    "--no-turbofan",
+    "--no-wasm-dynamic-tiering",
+    "--no-wasm-tier-up",
+];
 
-/// Starts Node from a snapshot of an empty script: its own modules, compiled under [`HEAP`], and no
+/// Starts Node from a snapshot of an empty script: its own modules, compiled under [`SHORT_LIFE`], and no
 /// package or worker state. Some builds, conda-forge's among them, otherwise compile those at every
 /// start. A Node that cannot do this gets no options.
 pub async fn options(node: &Program) -> Vec<String> {
@@ -20,9 +30,10 @@ pub async fn options(node: &Program) -> Vec<String> {
 }
 
 async fn take(node: &Program) -> Result<Vec<String>> {
-    let state = format!("{:?}", (&node.path, &node.version, node.path.metadata()?.mtime(), HEAP));
+    let state = format!("{:?}", (&node.path, &node.version, node.path.metadata()?.mtime(), SHORT_LIFE));
     let folder = cache::root()?.join("snapshots").join(cache::key([state]));
-    let options = vec![HEAP.to_owned(), format!("--snapshot-blob={}", folder.join("node.blob").display())];
+    let mut options = SHORT_LIFE.map(String::from).to_vec();
+    options.push(format!("--snapshot-blob={}", folder.join("node.blob").display()));
     cache::ensure(&folder, async {
         cache::prune_beside(&folder);
         std::fs::write(folder.join("empty.cjs"), "")?;
