@@ -66,7 +66,8 @@ impl Scratch {
         let kp = r#"kp() { m=$1 p=$2 b=${3:-}; shift 2; [ $# = 0 ] || shift
             curl -sS -X "$m" -H "x-api-key: $KILLPOINT_TOKEN" ${b:+-d "$b"} "$@" "$KILLPOINT_URL$p"; }"#;
         let manifest = format!("name = \"{name}\"\ncommand = [\"sh\", \"worker.sh\"]\n{manifest}");
-        self.write(&format!("{name}/adapter.toml"), manifest).write(&format!("{name}/worker.sh"), format!("{kp}\n{script}\n"))
+        self.write(&format!("{name}/adapter.toml"), manifest)
+            .write(&format!("{name}/worker.sh"), format!("{kp}\n{script}\n"))
     }
 
     /// The binary, to be run in this folder.
@@ -113,14 +114,20 @@ impl Ran {
     /// On stdout or stderr.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no `{text}` in:\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no `{text}` in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 }
 
 /// The invariants that a trial violates, each once, without its scenario's expectations.
 pub fn violated(trial: &Value) -> Vec<&str> {
-    let names = trial["violations"].as_array().unwrap().iter().map(|violation| violation["invariant"].as_str().unwrap());
+    let names =
+        trial["violations"].as_array().unwrap().iter().map(|violation| violation["invariant"].as_str().unwrap());
     let mut names: Vec<&str> = names.filter(|name| *name != "expectation").collect();
     names.dedup();
     names

@@ -16,8 +16,11 @@ import type { Args, Decision, Pending, Tool } from "../service/protocol.ts";
 import { needsReview } from "../service/rules.ts";
 import type { Service } from "../service/service.ts";
 
-const gateOf = (spec: Tool): InterruptOnConfig => ({
-  allowedDecisions: ["approve", "edit", "reject", "respond"],
+const gateOf = ({ decisions }: Service, spec: Tool): InterruptOnConfig => ({
+  // Older releases throw at the word "respond", so it is named only when it is needed.
+  allowedDecisions: decisions.some(({ decision }) => decision === "respond")
+    ? ["approve", "edit", "reject", "respond"]
+    : ["approve", "edit", "reject"],
   when: ({ toolCall }) => needsReview(spec, toolCall.args),
   // A request has no field for its call's id.
   description: ({ id }) => id ?? "",
@@ -32,7 +35,7 @@ async function buildAgent(service: Service) {
   const tools = job.tools.map(({ name, description, parameters }) =>
     tool((args) => service.call(name, args as Args), { name, description, schema: parameters }),
   );
-  const interruptOn = Object.fromEntries(job.tools.map((spec) => [spec.name, gateOf(spec)]));
+  const interruptOn = Object.fromEntries(job.tools.map((spec) => [spec.name, gateOf(service, spec)]));
   const gated = { ...common, tools, middleware: [humanInTheLoopMiddleware({ interruptOn })] };
   if (!job.settings.delegate) return createAgent({ ...gated, checkpointer });
 
