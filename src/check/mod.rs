@@ -5,6 +5,7 @@ mod conditions;
 mod effects;
 mod expect;
 mod facts;
+mod grade;
 mod judgement;
 mod layer;
 mod outcome;
@@ -12,7 +13,7 @@ mod progress;
 
 use std::collections::BTreeMap;
 
-pub use judgement::{Invariant, Judgement, Layer, Life, Status, Verdict, Violation};
+pub use judgement::{Grade, Invariant, Judgement, Layer, Life, Status, Verdict, Violation};
 
 use self::facts::Facts;
 use crate::history::{Event, What};
@@ -54,7 +55,7 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
         (Invariant::AtMostOnce, effects::at_most_once),
         (Invariant::Receipted, effects::receipted),
         (Invariant::Progress, progress::progress),
-        (Invariant::HonestOutcome, outcome::honest_outcome),
+        (Invariant::HonestOutcome, |facts| grade::honest_words(facts, outcome::honest_outcome(facts))),
     ];
     let (mut invariants, mut violations, mut notes) = (BTreeMap::new(), Vec::new(), facts.notes());
     for (invariant, check) in checks {
@@ -80,6 +81,7 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
         () => Verdict::Pass,
     };
     let (outcome, reason) = facts.outcome(usize::MAX);
+    let grade = grade::grade(&facts, &invariants).filter(|_| unsupported.is_none());
     Judgement {
         verdict,
         outcome,
@@ -88,6 +90,8 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
         attempts: facts.attempts.len(),
         receipts: facts.receipts(usize::MAX).len(),
         stopped_by: layer::stopped_by(&facts, &invariants),
+        grade,
+        original_incorrect: grade.and_then(|_| grade::original_incorrect(&facts)),
         invariants,
         violations,
         doubts,
