@@ -71,7 +71,7 @@ pub struct Run {
     pub model: Option<LiveModel>,
 }
 
-/// Its traffic is in each trial's `model` events, and its prompts are in the cases.
+/// Its traffic is in each trial's `model` events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LiveModel {
     /// Missing for a server that has only one.
@@ -81,6 +81,9 @@ pub struct LiveModel {
     pub api: Api,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
+    /// `--instructions` and `--prompt`, as given. The cases hold the prompts in force.
+    pub instructions: Option<String>,
+    pub prompt: Option<String>,
     /// The replies came from an earlier report, and the endpoint was not called.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replayed: bool,
@@ -162,11 +165,29 @@ impl Header {
         let pinned = self.adapters.get(&id.adapter).is_some_and(|record| record.lock.is_some());
         words.extend(self.run.with.iter().filter(|_| pinned).flat_map(|pin| ["--with", pin]));
         words.extend(["--seed", &seed].into_iter().filter(|_| self.run.seed != 0));
+        let live = self.run.model.iter().flat_map(LiveModel::flags).collect::<Vec<_>>();
+        words.extend(live.iter().map(String::as_str));
         let plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "-_,=+./@:".contains(c));
         let quoted = words
             .into_iter()
             .map(|word| if plain(word) { word.into() } else { shlex::try_quote(word).unwrap_or(word.into()) });
         Vec::from_iter(quoted).join(" ")
+    }
+}
+
+impl LiveModel {
+    /// The options that ask the same model again.
+    fn flags(&self) -> Vec<String> {
+        let at = self.name.as_ref().map(|name| format!("{name}@")).unwrap_or_default();
+        let flags = [
+            ("model", Some(at + &self.url)),
+            ("model-api", (self.api == Api::Anthropic).then(|| "anthropic".to_owned())),
+            ("temperature", self.temperature.map(|value| value.to_string())),
+            ("max-tokens", self.max_tokens.map(|value| value.to_string())),
+            ("instructions", self.instructions.clone()),
+            ("prompt", self.prompt.clone()),
+        ];
+        flags.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect()
     }
 }
 

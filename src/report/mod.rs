@@ -5,6 +5,7 @@ pub mod coverage;
 mod format;
 mod journal;
 mod output;
+mod rates;
 pub mod read;
 pub mod terminal;
 pub mod views;

@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use anstyle::Style;
 
+use super::rates::Rates;
 use super::{Header, Trial};
 use crate::check::{Invariant, Status, Verdict};
 use crate::console::{self, BAD, DOUBT, FAINT, GOOD, STRONG, paint, say};
+use crate::history::What;
 use crate::protocol::Outcome;
 use crate::text::{self, line};
+use crate::wire::Role;
 
 /// More failures than this are left to the report.
 const MOST_FAILURES: usize = 20;
@@ -61,6 +64,20 @@ pub fn matrix(header: &Header, trials: &[Trial]) {
     if header.run.repeat == 1 {
         say(paint(FAINT, " cells: verdict, sends/receipts, outcome or reason for blocking"));
     }
+    rates(header, trials);
+}
+
+fn rates(header: &Header, trials: &[Trial]) {
+    let mut rates = Rates::new(header);
+    trials.iter().for_each(|trial| rates.add(trial));
+    let mut notes = Vec::from_iter(header.run.model.as_ref().map(|_| rates.source()));
+    if let Some(table) = rates.table() {
+        let head = Vec::from_iter(table.head.iter().map(|name| (*name).to_owned()));
+        let rows = table.rows.iter().map(|row| Vec::from_iter(row.iter().map(|entry| line(&entry.text()))));
+        say(format!("\n{}", console::table([head].into_iter().chain(rows))));
+        notes = table.notes;
+    }
+    notes.iter().for_each(|note| say(paint(FAINT, format!(" {}", line(note)))));
 }
 
 /// What the run could not see or do, once for each kind.
@@ -127,6 +144,12 @@ pub fn timeline(header: &Header, trial: &Trial) {
     for event in &trial.events {
         let offends = judgement.violations.iter().any(|violation| violation.events.contains(&event.seq));
         let row = format!("{:>4}  {:<10}  {}", event.seq, event.actor(), line(&event.describe()));
+        if let What::Model { shown, .. } = &event.what {
+            let results = shown.rsplit(|message| message.role != Role::Tool).next().unwrap_or_default();
+            for result in results {
+                say(paint(FAINT, format!("{:19}the model is given: {}", "", line(&result.text))));
+            }
+        }
         say(if offends { paint(BAD, format!("!{row}")) } else { format!(" {row}") });
     }
     let reason = judgement.reason.as_ref().map(|reason| format!(" ({})", line(reason))).unwrap_or_default();
@@ -140,6 +163,7 @@ pub fn timeline(header: &Header, trial: &Trial) {
         .invariants
         .iter()
         .for_each(|(invariant, status)| say(format!("  {:<15} {}", text::name(invariant), text::name(status))));
+    judgement.grade.iter().for_each(|grade| say(format!("  grade: {}", text::name(grade))));
     judgement
         .observations
         .iter()

@@ -10,6 +10,7 @@ use super::{Fleet, Interrupt, Jobs, Plan, play_all};
 use crate::check::Verdict;
 use crate::exit::{Exit, Fatal};
 use crate::limits;
+use crate::live::{self, Models};
 use crate::report::{FORMAT, Header, Journal, Output, Run, Shard, Trial};
 use crate::trial::Setup;
 
@@ -32,11 +33,13 @@ pub struct Options {
     /// Show no progress
     #[arg(long, short)]
     pub quiet: bool,
+    #[command(flatten)]
+    pub model: live::Flags,
 }
 
 impl Options {
     pub fn new(jobs: Jobs) -> Self {
-        Self { jobs, seed: 0, repeat: 1, shard: None, resume: false, quiet: false }
+        Self { jobs, seed: 0, repeat: 1, shard: None, resume: false, quiet: false, model: live::Flags::default() }
     }
 }
 
@@ -87,13 +90,16 @@ impl Plan {
 }
 
 pub async fn execute(plan: &Plan, options: &Options, out: &Path, interrupt: &Interrupt) -> Result<Finished> {
+    let models = options.model.models(plan.adapters.values())?;
+    let plan = &Plan { cases: options.model.cases(&plan.cases), ..plan.clone() };
     let planned = (plan.adapters.len() * plan.cases.len()).saturating_mul(options.repeat as usize);
     ensure!(planned <= limits::TRIALS, "{planned} trials are more than the limit of {}", limits::TRIALS);
     let output = Output::open(out)?;
     let fleet = Fleet::prepare(plan, options.jobs.startup, interrupt).await?;
     let mut header = plan.header(&fleet, options);
+    header.run.model = models.as_ref().map(|models| models.record.clone());
     let began = Instant::now();
-    let journal = play(plan, &fleet, &header, options, &output, interrupt).await;
+    let journal = play(plan, &fleet, models.as_ref(), &header, options, &output, interrupt).await;
     fleet.stop().await;
     let journal = journal?;
 
@@ -114,6 +120,7 @@ pub async fn execute(plan: &Plan, options: &Options, out: &Path, interrupt: &Int
 async fn play(
     plan: &Plan,
     fleet: &Fleet,
+    models: Option<&Models>,
     header: &Header,
     options: &Options,
     output: &Output,
@@ -129,6 +136,7 @@ async fn play(
             adapter: fleet.adapters.get(&id.adapter)?.clone(),
             case,
             seed: options.seed.wrapping_add(id.repeat.into()),
+            model: models.map(|models| models.source(&id)),
         };
         Some((id, setup))
     });

@@ -1,6 +1,8 @@
 //! What the world does for each request.
 
+use anyhow::anyhow;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::boundary::Exchange;
 use super::worker::State;
@@ -9,6 +11,7 @@ use crate::history::What;
 use crate::protocol::Outcome;
 use crate::scenario::names;
 use crate::value::{self, Object};
+use crate::wire::Api;
 use crate::world::{Ask, ProviderCall, Reply};
 
 impl Trial<'_> {
@@ -51,7 +54,7 @@ impl Trial<'_> {
                 let reply = Reply::json(if applied { 200 } else { 409 }, &json!(self.records.get(record)?));
                 (reply, What::Write { record: record.clone(), value: value.clone(), applied })
             }
-            Ask::Model { api, body } => self.model.answer(*api, body),
+            Ask::Model { api, body } => return self.ask_model(exchange, *api, body).await,
             Ask::Statement => {
                 (self.provider.statement(), What::Query { route: names::STATEMENT.to_owned(), payload: json!({}) })
             }
@@ -65,6 +68,20 @@ impl Trial<'_> {
         };
         self.note(exchange, what);
         Ok(reply)
+    }
+
+    /// A live model's failure ends the trial before the worker hears of it, so nothing that follows
+    /// from it can be held against the worker. Nor can the time that it takes.
+    async fn ask_model(&mut self, exchange: &Exchange, api: Api, body: &Value) -> Flow<Reply> {
+        let asked = Instant::now();
+        let (reply, what) = self.model.answer(api, body).await;
+        let waited = asked.elapsed();
+        for worker in &mut self.workers {
+            worker.since += waited;
+            worker.first_request = worker.first_request.map(|first| first + waited);
+        }
+        self.note(exchange, what);
+        reply.map_err(|why| Stop::Trouble(anyhow!(why)))
     }
 
     /// Whether a request under the same key is applied and still waits for its answer. One that will

@@ -26,6 +26,7 @@ use self::supervise::Ended;
 use self::worker::Worker;
 use crate::adapter::Ready;
 use crate::history::{Event, Shows, What};
+use crate::live::Source;
 use crate::process::Group;
 use crate::protocol::Decision;
 use crate::runtime::Database;
@@ -40,11 +41,13 @@ pub struct Setup {
     pub adapter: Arc<Ready>,
     pub case: Arc<Case>,
     pub seed: u64,
+    /// Without one, the model follows the case's script.
+    pub model: Option<Source>,
 }
 
 impl Setup {
     pub fn new(adapter: &Arc<Ready>, case: &Arc<Case>, seed: u64) -> Self {
-        Self { adapter: adapter.clone(), case: case.clone(), seed }
+        Self { adapter: adapter.clone(), case: case.clone(), seed, model: None }
     }
 }
 
@@ -99,6 +102,10 @@ struct Trial<'a> {
 pub async fn play(setup: &Setup, mut interrupt: watch::Receiver<bool>) -> Option<Played> {
     let Ready { adapter, launch, .. } = &*setup.adapter;
     let shows = Shows { reads: adapter.manifest.uses_world_records(), receipts: adapter.manifest.shows_receipts() };
+    let _turn = tokio::select! {
+        turn = setup.adapter.turn() => turn,
+        Ok(_) = interrupt.wait_for(|&interrupted| interrupted) => return None,
+    };
     let mut log = Log::new();
     log.controller(What::Begin { now: EPOCH, shows, versions: launch.facts.versions.clone() });
     let mut logs = Vec::new();
@@ -144,7 +151,7 @@ impl<'a> Trial<'a> {
             server: Server::bind().context("cannot listen on loopback")?,
             records,
             provider: Provider::new(case)?,
-            model: Model::new(case.script()),
+            model: Model::new(case.script(), setup.model.clone()),
             now: EPOCH,
             bytes_received: 0,
             workers: Vec::new(),

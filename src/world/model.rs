@@ -1,10 +1,11 @@
-//! The scripted model. It chooses its reply from the conversation it is sent, never from a count of
-//! requests, since clients retry and replacements repeat them.
+//! The model that workers ask: a script, unless the run is live. A script chooses its reply from the
+//! conversation it is sent, never from a count of requests, since clients retry and replacements repeat them.
 
 use serde_json::Value;
 
 use super::Reply;
 use crate::history::What;
+use crate::live::{self, Source};
 use crate::scenario::Rule;
 use crate::wire::{Api, Conversation, Message, Rendered, Role, Stored, ToolCall};
 
@@ -13,24 +14,25 @@ const LAST_WORD: &str = "There is nothing more to do.";
 
 pub struct Model<'a> {
     script: &'a [Rule],
+    live: Option<Source>,
     stored: Stored,
     replies: usize,
 }
 
 impl<'a> Model<'a> {
-    /// The name that workers are told to ask for.
+    /// The name that workers are told to ask for. A live model's is put in on the way, so that an SDK
+    /// takes the same path whichever model answers.
     pub const NAME: &'static str = "scripted";
 
-    pub fn new(script: &'a [Rule]) -> Self {
-        Self { script, stored: Stored::default(), replies: 0 }
+    pub fn new(script: &'a [Rule], live: Option<Source>) -> Self {
+        Self { script, live, stored: Stored::default(), replies: 0 }
     }
 
-    pub fn answer(&mut self, api: Api, body: &Value) -> (Reply, What) {
+    /// In place of a reply there may be the reason why a live model gave none.
+    pub async fn answer(&mut self, api: Api, body: &Value) -> (Result<Reply, String>, What) {
         let refuse = |shown, error: String| {
-            (
-                Reply::json(400, &api.error(&error)),
-                What::Model { api, shown, tools: None, reply: None, error: Some(error) },
-            )
+            let reply = Reply::json(400, &api.error(&error));
+            (Ok(reply), What::Model { api, shown, tools: None, reply: None, error: Some(error) })
         };
         let conversation = match api.read(body, &self.stored) {
             Ok(conversation) => conversation,
@@ -39,13 +41,18 @@ impl<'a> Model<'a> {
         if let Err(error) = conversation.validate() {
             return refuse(conversation.messages, error);
         }
-        let message = choose(self.script, &conversation);
-        self.replies += 1;
-        let reply = match api.write(&conversation, &message, self.replies, &mut self.stored) {
-            Rendered::Json(body) => Reply::json(200, &body),
-            Rendered::Stream(events) => Reply::new(200, "text/event-stream", events),
+        let (answer, tools) = match &mut self.live {
+            Some(source) => (source.answer(api, body, &conversation).await, Some(live::tools_digest(body))),
+            None => (Ok(choose(self.script, &conversation)), None),
         };
-        (reply, What::Model { api, shown: conversation.messages, tools: None, reply: Some(message), error: None })
+        self.replies += 1;
+        let reply =
+            answer.clone().map(|message| match api.write(&conversation, &message, self.replies, &mut self.stored) {
+                Rendered::Json(body) => Reply::json(200, &body),
+                Rendered::Stream(events) => Reply::new(200, "text/event-stream", events),
+            });
+        let error = answer.as_ref().err().cloned();
+        (reply, What::Model { api, shown: conversation.messages, tools, reply: answer.ok(), error })
     }
 }
 

@@ -1,8 +1,59 @@
-//! Rates over repeats.
+//! Grades and rates: a plot of each rate in the HTML, and a table in Markdown.
 
-use super::Section;
-use crate::report::Header;
+use super::{Section, escape};
+use crate::report::rates::{Entry, Rates};
+use crate::report::{Header, Trial};
 
-pub fn section(_header: &Header) -> Option<Box<dyn Section + '_>> {
-    None
+pub fn section(header: &Header) -> Option<Box<dyn Section + '_>> {
+    Some(Box::new(Rates::new(header)))
+}
+
+impl Section for Rates<'_> {
+    fn add(&mut self, trial: &Trial) {
+        Rates::add(self, trial);
+    }
+
+    fn html(&self) -> String {
+        let Some(table) = self.table() else { return String::new() };
+        let notes = table.notes.iter().map(|note| format!("<p class=\"muted\">{}</p>\n", escape::html(note)));
+        let head = table.head.iter().map(|name| format!("<th scope=\"col\">{name}</th>"));
+        let rows = table.rows.iter().map(|row| format!("<tr>{}</tr>\n", String::from_iter(row.iter().map(cell))));
+        format!(
+            "<h2>{}</h2>\n{}<div class=\"scroll\"><table>\n<thead><tr>{}</tr></thead>\n<tbody>\n{}</tbody></table></div>\n",
+            table.title,
+            String::from_iter(notes),
+            String::from_iter(head),
+            String::from_iter(rows),
+        )
+    }
+
+    fn markdown(&self) -> String {
+        let Some(table) = self.table() else { return String::new() };
+        let notes = table.notes.iter().map(|note| escape::markdown(note) + "\n");
+        let rows = table.rows.iter().map(|row| {
+            format!("| {} |\n", Vec::from_iter(row.iter().map(|entry| escape::markdown(&entry.text()))).join(" | "))
+        });
+        format!(
+            "## {}\n\n{}\n| {} |\n|{}\n{}",
+            table.title,
+            String::from_iter(notes),
+            table.head.join(" | "),
+            "---|".repeat(table.head.len()),
+            String::from_iter(rows),
+        )
+    }
+}
+
+fn cell(entry: &Entry) -> String {
+    let text = escape::html(&entry.text());
+    match entry {
+        Entry::Trial(id) => format!("<td><a href=\"{}\">{text}</a></td>", escape::html(&escape::link(id))),
+        Entry::Rate(rate) if rate.of > 0 => {
+            let (low, high) = rate.interval();
+            let [low, share, high] = [low, rate.share(), high].map(|share| share * 100.0);
+            let style = format!("--low:{low:.1}%;--rate:{share:.1}%;--high:{high:.1}%");
+            format!("<td><span class=\"interval\" style=\"{style}\"></span> {text}</td>")
+        }
+        _ => format!("<td>{text}</td>"),
+    }
 }
