@@ -1,9 +1,14 @@
 //! The files beside `report.json`. Each is drawn from the report alone.
 
+mod blocks;
 mod coverage;
 mod escape;
 pub mod github;
+mod html;
+mod junit;
+mod markdown;
 mod rates;
+mod summary;
 mod words;
 
 use std::io::Write;
@@ -15,7 +20,7 @@ use super::{Header, Trial};
 
 const MARKDOWN: &str = "report.md";
 /// In the order of [`all`].
-pub const FILES: &[&str] = &[];
+pub const FILES: &[&str] = &["junit.xml", MARKDOWN, "report.html"];
 
 /// Sees each trial once and in order, so that no view needs a whole report in memory.
 pub trait View {
@@ -37,6 +42,10 @@ fn sections(header: &Header) -> Vec<Box<dyn Section + '_>> {
 }
 
 /// `scratch` is a folder for temporary files.
-pub fn all<'a>(_header: &'a Header, _scratch: &Path) -> Result<Vec<Box<dyn View + 'a>>> {
-    Ok(Vec::new())
+pub fn all<'a>(header: &'a Header, scratch: &Path) -> Result<Vec<Box<dyn View + 'a>>> {
+    Ok(vec![
+        Box::new(junit::Junit::new(header, scratch)?),
+        Box::new(markdown::Markdown::new(header)),
+        Box::new(html::Html::new(header, scratch)?),
+    ])
 }

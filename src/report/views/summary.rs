@@ -1,0 +1,265 @@
+//! What `report.md` and `report.html` both say of a run, gathered trial by trial. It grows with the
+//! cells, not with the repeats. The text is not yet safe for any medium.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::words;
+use crate::check::{Layer, Status, Verdict};
+use crate::report::{Header, Identity, Trial};
+use crate::{text, value};
+
+/// A matrix with more rows than this starts with its failures, and the rest are not shown at first.
+pub const MOST_ROWS: usize = 200;
+const MOST_REMARKS: usize = 100;
+
+pub struct Summary<'a> {
+    pub header: &'a Header,
+    pub tally: Tally,
+    /// By SPEC, the package versions that its workers loaded.
+    pub adapters: IndexMap<String, BTreeSet<String>>,
+    /// By case, then by SPEC.
+    cells: IndexMap<String, HashMap<String, Cell>>,
+    remarks: BTreeMap<Topic, Remarks>,
+}
+
+#[derive(Default)]
+pub struct Tally(pub BTreeMap<Verdict, usize>);
+
+/// All the repeats of one scenario on one adapter.
+pub struct Cell {
+    pub tally: Tally,
+    /// The first of its worst trials.
+    pub id: Identity,
+    pub verdict: Verdict,
+    ending: String,
+    layers: BTreeSet<Layer>,
+    /// The places of its first and last trial in the report.
+    pub first: usize,
+    pub last: usize,
+}
+
+pub struct Row<'a> {
+    pub name: &'a str,
+    pub title: &'a str,
+    /// One for each adapter.
+    pub cells: Vec<Option<&'a Cell>>,
+}
+
+pub struct Table {
+    pub title: &'static str,
+    pub head: [&'static str; 3],
+    pub rows: Vec<[String; 3]>,
+    /// Whether there was more than fits.
+    pub cut: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Topic {
+    Unsupported,
+    NotChecked,
+    Note,
+    Observation,
+}
+
+#[derive(Default)]
+struct Remarks {
+    /// How many trials of an adapter gave each remark.
+    trials: IndexMap<(String, String), usize>,
+    cut: bool,
+}
+
+pub fn fails(verdict: Verdict) -> bool {
+    matches!(verdict, Verdict::Violation | Verdict::Inconclusive)
+}
+
+/// The worst comes first.
+fn rank(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Violation => 0,
+        Verdict::Inconclusive => 1,
+        Verdict::Pass => 2,
+        Verdict::Unsupported => 3,
+    }
+}
+
+impl Tally {
+    pub fn add(&mut self, verdict: Verdict) {
+        *self.0.entry(verdict).or_default() += 1;
+    }
+
+    pub fn of(&self, verdict: Verdict) -> usize {
+        self.0.get(&verdict).copied().unwrap_or(0)
+    }
+
+    pub fn total(&self) -> usize {
+        self.0.values().sum()
+    }
+
+    /// Why the run is no success even if none of its trials failed.
+    pub fn shortfall(&self, header: &Header) -> Option<String> {
+        if header.partial {
+            let planned = text::count(header.plan().count(), "trial");
+            return Some(format!("The report is partial: the run was stopped after {} of {planned}.", self.total()));
+        }
+        (self.total() == self.of(Verdict::Unsupported)).then(|| "Nothing ran, so nothing is shown to hold.".to_owned())
+    }
+}
+
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(
+            &Vec::from_iter(self.0.iter().map(|(verdict, n)| format!("{n} {}", text::name(verdict)))).join(", "),
+        )
+    }
+}
+
+impl Cell {
+    /// How its trial ended, or the verdicts of its repeats.
+    pub fn detail(&self) -> String {
+        if self.tally.total() == 1 { self.ending.clone() } else { self.tally.to_string() }
+    }
+
+    /// Completes `stopped by`. Empty if no wrong send was within reach.
+    pub fn stopped_by(&self) -> String {
+        Vec::from_iter(self.layers.iter().copied().map(words::layer)).join(" or ")
+    }
+}
+
+impl Row<'_> {
+    pub fn fails(&self) -> bool {
+        self.cells.iter().flatten().any(|cell| fails(cell.verdict))
+    }
+}
+
+impl<'a> Summary<'a> {
+    pub fn new(header: &'a Header) -> Self {
+        Self {
+            header,
+            tally: Tally::default(),
+            adapters: header.adapters.keys().map(|spec| (spec.clone(), BTreeSet::new())).collect(),
+            cells: header.cases.keys().map(|key| (key.clone(), HashMap::new())).collect(),
+            remarks: BTreeMap::new(),
+        }
+    }
+
+    /// Returns the trial's cell.
+    pub fn add(&mut self, trial: &Trial) -> &Cell {
+        let Trial { id, judgement, .. } = trial;
+        let (verdict, place) = (judgement.verdict, self.tally.total());
+        self.tally.add(verdict);
+        let versions = judgement.versions.iter().map(|(name, version)| format!("{name} {version}"));
+        self.adapters.entry(id.adapter.clone()).or_default().extend(versions);
+        for (topic, remark) in remarks(trial) {
+            let remarks = self.remarks.entry(topic).or_default();
+            let key = (id.adapter.clone(), text::clip(&remark, 300));
+            if remarks.trials.len() < MOST_REMARKS || remarks.trials.contains_key(&key) {
+                *remarks.trials.entry(key).or_default() += 1;
+            } else {
+                remarks.cut = true;
+            }
+        }
+        let cell = self.cells.entry(id.case_key()).or_default().entry(id.adapter.clone()).or_insert_with(|| Cell {
+            tally: Tally::default(),
+            id: id.clone(),
+            verdict,
+            ending: words::ending(judgement),
+            layers: BTreeSet::new(),
+            first: place,
+            last: place,
+        });
+        if rank(verdict) < rank(cell.verdict) {
+            (cell.id, cell.verdict) = (id.clone(), verdict);
+        }
+        cell.tally.add(verdict);
+        cell.layers.extend(judgement.stopped_by);
+        cell.last = place;
+        cell
+    }
+
+    /// The verdict on the whole run, and a few words for it.
+    pub fn headline(&self) -> (Verdict, String) {
+        let trials = text::count(self.tally.total(), "trial");
+        match [Verdict::Violation, Verdict::Inconclusive, Verdict::Pass].map(|verdict| self.tally.of(verdict)) {
+            [n, ..] if n > 0 => (Verdict::Violation, format!("A violation in {n} of {trials}")),
+            [_, n, _] if n > 0 => (Verdict::Inconclusive, format!("No conclusion in {n} of {trials}")),
+            _ if self.header.partial => (Verdict::Inconclusive, "The run did not finish".to_owned()),
+            [.., 0] => (Verdict::Inconclusive, "Nothing ran".to_owned()),
+            [.., n] => (Verdict::Pass, format!("{n} of {trials} passed")),
+        }
+    }
+
+    /// When, where and how the run was made.
+    pub fn circumstances(&self) -> String {
+        let (version, run) = (&self.header.killpoint, &self.header.run);
+        let shard = run.shard.map(|shard| format!(" This is shard {shard} of the run.")).unwrap_or_default();
+        let model = run.model.as_ref().map_or("a scripted model".to_owned(), |model| {
+            let kind = if model.replayed { "a recording of the model" } else { "the live model" };
+            format!("{kind} {}", model.name.as_ref().unwrap_or(&model.url))
+        });
+        format!(
+            "Killpoint {version} ran {} on {} {} at {}, in {:.1} s, with {model} and seed {}.{shard}",
+            text::list(&run.suites),
+            run.os,
+            run.arch,
+            run.started,
+            run.seconds,
+            run.seed
+        )
+    }
+
+    pub fn rows(&self) -> Vec<Row<'_>> {
+        let rows = self.cells.iter().filter(|(_, cells)| !cells.is_empty()).map(|(key, cells)| {
+            let case = self.header.cases.get(key);
+            let short =
+                case.filter(|_| self.header.run.suites.len() == 1).and_then(|case| key.get(case.suite.len() + 1..));
+            Row {
+                name: short.unwrap_or(key),
+                title: case.map_or("", |case| &case.scenario.title),
+                cells: self.adapters.keys().map(|spec| cells.get(spec)).collect(),
+            }
+        });
+        let mut rows = Vec::from_iter(rows);
+        if rows.len() > MOST_ROWS {
+            rows.sort_by_key(|row| !row.fails());
+        }
+        rows
+    }
+
+    /// What the run could not do or see, what it noticed, and what it ran on.
+    pub fn tables(&self) -> Vec<Table> {
+        let remarks = self.remarks.iter().map(|(topic, remarks)| {
+            let (title, column) = match topic {
+                Topic::Unsupported => ("Unsupported", "Reason"),
+                Topic::NotChecked => ("Invariants not checked", "Invariant"),
+                Topic::Note => ("Notes and unknown routes", "Note"),
+                Topic::Observation => ("Observations", "Observed"),
+            };
+            let rows = remarks.trials.iter().map(|((spec, remark), n)| [spec.clone(), remark.clone(), n.to_string()]);
+            Table { title, head: ["Adapter", column, "Trials"], rows: rows.collect(), cut: remarks.cut }
+        });
+        let versions = self.adapters.iter().map(|(spec, versions)| {
+            let runtime = self.header.adapters.get(spec).and_then(|record| record.environment.runtime.clone());
+            let versions = Vec::from_iter(versions.iter().cloned()).join(", ");
+            [spec.clone(), runtime.unwrap_or_default(), text::clip(&versions, 2000)]
+        });
+        let rows =
+            Vec::from_iter(versions.filter(|[_, runtime, versions]| !runtime.is_empty() || !versions.is_empty()));
+        let versions = Table { title: "Versions", head: ["Adapter", "Runtime", "Packages"], rows, cut: false };
+        remarks.chain([versions]).filter(|table| !table.rows.is_empty()).collect()
+    }
+}
+
+fn remarks(Trial { judgement, .. }: &Trial) -> IndexSet<(Topic, String)> {
+    if judgement.verdict == Verdict::Unsupported {
+        return [(Topic::Unsupported, judgement.reason.clone().unwrap_or_default())].into();
+    }
+    let unchecked = judgement.invariants.iter().filter(|(_, status)| **status == Status::NotChecked);
+    let observations = judgement.observations.iter().map(|(name, seen)| format!("{name} = {}", value::text(seen)));
+    unchecked
+        .map(|(invariant, _)| (Topic::NotChecked, text::name(invariant)))
+        .chain(judgement.notes.iter().map(|note| (Topic::Note, note.clone())))
+        .chain(observations.map(|observation| (Topic::Observation, observation)))
+        .collect()
+}
