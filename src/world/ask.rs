@@ -164,6 +164,7 @@ fn provider_call(
     for (field, kind) in &route.types {
         fields.entry(field).and_modify(|value| *value = kind.coerce(value));
     }
+    route.check_served(&payload)?;
     let key = route.key.as_ref().and_then(|place| match place {
         KeyPlace::Header(name) => request.header(name),
         KeyPlace::Body(path) => value::at(&payload, path).filter(|key| !key.is_null()).map(value::text),

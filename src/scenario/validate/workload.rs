@@ -77,7 +77,7 @@ fn tool(workload: &Workload, name: &str, tool: &Tool) -> Checked {
 }
 
 fn route(workload: &Workload, name: &str, route: &Route) -> Checked {
-    Problem::known("method", "method", &route.method, ["GET", "POST", "PUT", "PATCH", "DELETE"])?;
+    Problem::known("method", "method", &route.method, Route::METHODS)?;
     Problem::unless(route.path.starts_with('/'), "path", "a path starts with `/`")?;
     let first = route.path.split('/').nth(1).unwrap_or_default();
     Problem::unless(!RESERVED.contains(&first), "path", format!("`/{first}` belongs to the worker protocol"))?;
