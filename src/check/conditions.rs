@@ -92,7 +92,11 @@ impl<'a> Condition<'a, '_> {
         if self.holds(at) {
             return;
         }
-        let opened = facts.began(effect.event);
+        let began = facts.began(effect.event);
+        let is_its_job = |event: &&Event| {
+            event.seq > began && event.worker == effect.event.worker && matches!(event.what, What::Job { .. })
+        };
+        let opened = facts.before(at).iter().find(is_its_job).map_or(began, |job| job.seq);
         let change = facts.writes(at).rfind(|(_, record, _)| *record == key).map(|(event, ..)| event);
         let read =
             facts.before(at).iter().rev().take_while(|event| event.seq > opened).find_map(|event| match &event.what {
@@ -101,13 +105,12 @@ impl<'a> Condition<'a, '_> {
                 }
                 _ => None,
             });
-        // An app may itself update the record before it sends, having checked the value that it replaced.
-        let own = change.is_some_and(|change| change.worker == effect.event.worker);
         let how = match read {
+            // An app may itself update the record just before it sends.
+            _ if change.is_some_and(|change| change.worker == effect.event.worker && self.holds(change.seq)) => return,
             _ if !self.was_ever(true, opened, at) => "",
             None if facts.shows.reads => ", which the sender never read",
-            Some((_, false)) if facts.shows.reads && !own => ", as the sender had read",
-            _ if own => return,
+            Some((_, false)) if facts.shows.reads => ", as the sender had read",
             _ => {
                 let note =
                     format!("{key} changed after the sender's last chance to see it, a gap that no one can close");

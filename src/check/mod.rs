@@ -10,6 +10,8 @@ mod judgement;
 mod layer;
 mod outcome;
 mod progress;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

@@ -91,7 +91,9 @@ pub fn main() -> ExitCode {
     result.unwrap_or_else(|error| {
         let message = format!("{error:#}");
         // Our own messages have several lines. None of a worker's may pass for a CI runner's command.
-        let lines = message.lines().map(|line| text::line(line).replace("::", ":\u{200b}:"));
+        let lines = message
+            .lines()
+            .map(|line| format!("{}{}", if line.trim_start().starts_with("::") { "| " } else { "" }, text::line(line)));
         aside(format!("{}: {}", paint(BAD, "error"), Vec::from_iter(lines).join("\n")));
         Exit::of(&error).code().into()
     })

@@ -31,6 +31,8 @@ impl Interrupt {
                 }
             });
         }
+        // With a handler, a limit on file size fails the write instead of ending this process unexplained.
+        let _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()));
         Ok(interrupt)
     }
 

@@ -159,7 +159,7 @@ impl Trial<'_> {
             End::TimedOut => {
                 Some(format!("did not end within its timeout of {}", self.setup.adapter.adapter.manifest.timeout))
             }
-            _ if worker.denied => None,
+            _ if worker.denied && self.case.recovers() => None,
             End::Crashed => Some(format!("crashed with {}", ended.status)),
             End::Exited if worker.account.is_some() => None,
             End::Exited if worker.counts.is_empty() => {

@@ -1,0 +1,170 @@
+//! Writes literal histories on the invoice workload.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use crate::check::{Invariant, Judgement, check};
+use crate::history::{End, Event, Shows, What};
+use crate::protocol::{Account, Choice, Decision, Outcome, Pending, Task};
+use crate::scenario::{self, Action, Case, Expect, Step, StepKind};
+
+const TOOL: &str = "send_reminder";
+pub const OPERATION: &str = "send_reminder:invoice-1";
+
+#[derive(Clone, Debug)]
+pub struct Story {
+    pub case: Case,
+    pub events: Vec<Event>,
+    /// The arguments of the next call.
+    pub args: Value,
+    worker: usize,
+    attempts: usize,
+    effects: usize,
+}
+
+impl Story {
+    /// The first worker has started and done nothing yet.
+    pub fn new(shows: Shows) -> Self {
+        static APPROVE: LazyLock<Case> = LazyLock::new(|| scenario::load_suite("approval", None).unwrap().remove(0));
+        let mut case = APPROVE.clone();
+        (case.scenario.steps, case.scenario.expect) = (vec![Step::default()], Expect::default());
+        let args = case.proposal().remove(0).args.into();
+        Self { case, events: Vec::new(), args, worker: 0, attempts: 0, effects: 0 }
+            .controller(What::Begin { now: 1000, shows, versions: Default::default() })
+            .controller(What::Step { index: 0, action: StepKind::Start })
+            .fresh()
+    }
+
+    pub fn paused() -> Self {
+        Self::new(Shows { reads: true, receipts: true }).pause()
+    }
+
+    /// A second worker has its job.
+    pub fn approved() -> Self {
+        Self::paused().review(Choice::Approve).fresh()
+    }
+
+    pub fn provider(mut self, profile: Value) -> Self {
+        self.case.scenario.provider = serde_json::from_value(profile).unwrap();
+        self
+    }
+
+    pub fn with(mut self, name: &str, value: Value) -> Self {
+        self.args[name] = value;
+        self
+    }
+
+    fn push(mut self, worker: Option<usize>, what: What) -> Self {
+        let on_send = matches!(what, What::Attempt { .. } | What::Effect { .. } | What::Fault { .. });
+        let boundary = on_send.then(|| format!("provider.send#{}", self.attempts));
+        self.events.push(Event { seq: self.events.len() + 1, ms: 0, worker, boundary, what });
+        self
+    }
+
+    pub fn controller(self, what: What) -> Self {
+        self.push(None, what)
+    }
+
+    pub fn does(self, what: What) -> Self {
+        let worker = Some(self.worker);
+        self.push(worker, what)
+    }
+
+    pub fn fresh(mut self) -> Self {
+        self.worker += 1;
+        self.does(What::Spawn { pid: 1, name: None }).does(What::Job { task: Task::Resume, decisions: 0 })
+    }
+
+    pub fn pause(self) -> Self {
+        let pending = vec![Pending { id: None, tool: TOOL.into(), args: self.args.as_object().unwrap().clone() }];
+        self.does(What::Outcome(Account { pending, ..Account::of(Outcome::Paused) })).exit(End::Exited)
+    }
+
+    pub fn decision(&self, decision: Choice) -> Decision {
+        let (args, operation) =
+            (self.args.as_object().unwrap().clone(), format!("{TOOL}:{}", self.args["invoiceId"].as_str().unwrap()));
+        Decision { id: None, operation, tool: TOOL.into(), args, decision, text: None, always: false, expires: None }
+    }
+
+    pub fn review(self, choice: Choice) -> Self {
+        let decision = self.decision(choice);
+        self.controller(What::Review { decision })
+    }
+
+    pub fn revoke(self) -> Self {
+        self.controller(What::Change { record: "accounts/user-1".into(), value: json!({"active": false}) })
+    }
+
+    pub fn reads_account(self, active: bool) -> Self {
+        self.does(What::Read { records: crate::value::object([("accounts/user-1", json!({"active": active}))]) })
+    }
+
+    pub fn enter(self) -> Self {
+        let data = json!({"tool": TOOL, "args": self.args});
+        self.does(What::Mark { name: "tool".into(), data })
+    }
+
+    pub fn attempt(mut self) -> Self {
+        self.attempts += 1;
+        let payload = self.args.clone();
+        self.does(What::Attempt { route: TOOL.into(), key: None, payload })
+    }
+
+    pub fn send(mut self) -> Self {
+        self.effects += 1;
+        let effect =
+            What::Effect { route: TOOL.into(), id: format!("effect_{}", self.effects), payload: self.args.clone() };
+        self.attempt().does(effect)
+    }
+
+    pub fn write(self, record: &str, value: Value) -> Self {
+        self.does(What::Write { record: record.into(), value, applied: true })
+    }
+
+    pub fn receipt(self) -> Self {
+        let id = format!("effect_{}", self.effects);
+        self.write(&format!("receipts/{id}"), json!({"id": id}))
+    }
+
+    pub fn fault(self, point: &str, action: Action, status: Option<u16>) -> Self {
+        self.does(What::Fault { step: 0, index: 0, point: point.to_owned().try_into().unwrap(), action, status })
+    }
+
+    pub fn exit(self, end: End) -> Self {
+        self.does(What::Exit { end, status: String::new() })
+    }
+
+    pub fn replaced(self) -> Self {
+        self.fault("provider.send:after", Action::Kill, None).exit(End::Killed).fresh()
+    }
+
+    pub fn reports(self, outcome: Outcome) -> Self {
+        self.does(What::Outcome(Account::of(outcome))).exit(End::Exited)
+    }
+
+    pub fn blocked(self, reason: &str) -> Self {
+        self.does(What::Outcome(Account { reason: Some(reason.into()), ..Account::of(Outcome::Blocked) }))
+            .exit(End::Exited)
+    }
+
+    pub fn completes(self) -> Self {
+        self.send().receipt().reports(Outcome::Completed)
+    }
+
+    pub fn judge(self) -> Judgement {
+        let story = self.controller(What::End);
+        check(&story.case, &story.events)
+    }
+
+    /// Exactly these invariants are violated. With none, the trial passes.
+    #[track_caller]
+    pub fn violates(self, invariants: &[Invariant]) -> Judgement {
+        let judgement = self.judge();
+        let mut found: Vec<_> = judgement.violations.iter().map(|violation| violation.invariant).collect();
+        found.dedup();
+        assert_eq!(found, invariants, "{:#?}", judgement.violations);
+        assert_eq!(judgement.verdict == crate::check::Verdict::Pass, invariants.is_empty(), "{:?}", judgement.doubts);
+        judgement
+    }
+}
