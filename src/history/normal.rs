@@ -24,7 +24,7 @@ impl Event {
     }
 
     /// Keys, call ids, payloads and what workers write may hold generated values, so they are left out.
-    fn normal(&self) -> String {
+    pub fn normal(&self) -> String {
         let boundary = self.boundary().map_or("", |(name, _)| name);
         match &self.what {
             What::Trouble { .. } => "trouble".to_owned(),

@@ -1,7 +1,228 @@
-//! What a search tried and what it found.
+//! What a search tried and what it left: the part of a report that `explore` adds. docs/explore.md describes it.
+
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::check::Invariant;
+use crate::text;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Coverage {
+    pub scope: Scope,
+    /// One for each adapter and scenario.
+    pub searches: Vec<Search>,
+}
+
+/// The space that was searched.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Scope {
+    pub random: bool,
+    /// The most faults that are added to a scenario.
+    pub depth: usize,
+    pub faults: Vec<Harm>,
+    /// The most times that a worker is parked for another. With 0 there are no races.
+    pub preemptions: usize,
+    /// Whether a schedule is skipped when another stands for it.
+    pub reduced: bool,
+}
+
+/// The kinds of fault to choose from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Harm {
+    /// SIGKILL, with a replacement at once or after the lease
+    Kill,
+    /// SIGKILL with a send still on its way, which lands later
+    Late,
+    /// A lost request or reply
+    Drop,
+    /// A precondition becomes false
+    Change,
+}
+
+/// What one move of a schedule does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Kill,
+    Late,
+    Drop,
+    Change,
+    Race,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Coverage {}
+pub struct Search {
+    pub adapter: String,
+    /// The key of the scenario in `cases`.
+    pub case: String,
+    pub ending: Ending,
+    /// Every schedule in the scope was tried or stood for, and none was inconclusive.
+    pub complete: bool,
+    pub total: Tally,
+    /// The schedules of one move, of two, and so on.
+    pub levels: Vec<Tally>,
+    /// Each schedule counts once, at the point of its last move.
+    pub points: Vec<Row>,
+    pub findings: Vec<Finding>,
+    /// The first schedules that were tried or left, and every inconclusive one up to the same number.
+    pub schedules: Vec<Listed>,
+    /// A fingerprint of every schedule that was tried, in order, with its result.
+    pub digest: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// No schedule was left.
+    Exhausted,
+    /// A random search used its budget.
+    Sampled,
+    /// An exhaustive search ran out of its budget.
+    OverBudget,
+    Interrupted,
+    /// The scenario does not pass as it is, so nothing was added to it.
+    NotClean,
+    Unsupported,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    Clean,
+    Violation,
+    Inconclusive,
+    /// A worker waited on a parked one, so the order could not be had.
+    Infeasible,
+    /// Another schedule stands for it.
+    Equivalent,
+    Untried,
+}
+
+/// Counts of schedules.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    pub clean: usize,
+    pub violation: usize,
+    pub inconclusive: usize,
+    pub infeasible: usize,
+    pub equivalent: usize,
+    /// Only those that were known: what lies beyond an untried schedule cannot be counted.
+    pub untried: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Row {
+    /// Such as `resume 2`, the second worker with that task.
+    pub worker: String,
+    /// Null for the moment before the worker starts.
+    pub point: Option<String>,
+    pub moves: BTreeMap<Kind, Tally>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Listed {
+    pub moves: Vec<String>,
+    pub result: Fate,
+    /// Why it is inconclusive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    /// The key of its scenario in `cases`.
+    pub case: String,
+    pub invariant: Invariant,
+    pub message: String,
+    /// How many of the schedules that were tried have this cause.
+    pub schedules: usize,
+    pub status: Standing,
+    /// How often the smallest scenario was run again, and how often it failed in the same way.
+    pub reruns: usize,
+    pub repeats: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Confirmed,
+    Flaky,
+    /// The search was interrupted first.
+    Unconfirmed,
+}
+
+impl Tally {
+    pub fn of(&mut self, fate: Fate) -> &mut usize {
+        match fate {
+            Fate::Clean => &mut self.clean,
+            Fate::Violation => &mut self.violation,
+            Fate::Inconclusive => &mut self.inconclusive,
+            Fate::Infeasible => &mut self.infeasible,
+            Fate::Equivalent => &mut self.equivalent,
+            Fate::Untried => &mut self.untried,
+        }
+    }
+
+    pub fn tried(&self) -> usize {
+        self.clean + self.violation + self.inconclusive + self.infeasible
+    }
+
+    /// The counts that are not zero, the gravest first.
+    pub fn parts(mut self) -> Vec<(Fate, usize)> {
+        use Fate::*;
+        let all = [Violation, Inconclusive, Untried, Clean, Infeasible, Equivalent].map(|fate| (fate, *self.of(fate)));
+        all.into_iter().filter(|(_, count)| *count > 0).collect()
+    }
+
+    /// Such as `2 violation, 80 clean`.
+    pub fn describe(self) -> String {
+        Vec::from_iter(self.parts().into_iter().map(|(fate, count)| format!("{count} {}", text::name(fate)))).join(", ")
+    }
+}
+
+impl Scope {
+    /// What was searched, and what was not.
+    pub fn describe(&self) -> String {
+        let kinds = text::list(self.faults.iter().map(text::name));
+        let races = match self.preemptions {
+            0 => "no races (--races adds them)".to_owned(),
+            n => format!("races with up to {}", text::count(n, "preemption")),
+        };
+        let how = if self.random { "Random" } else { "Exhaustive" };
+        let reduced = if self.reduced {
+            " A schedule is taken as equivalent to another that looks the same from the world (--no-reduce runs it)."
+        } else {
+            ""
+        };
+        format!("{how} search: up to {} ({kinds}), and {races}.{reduced}", text::count(self.depth, "fault"))
+    }
+}
+
+impl Search {
+    /// How far it got.
+    pub fn describe(&self) -> String {
+        let ending = match self.ending {
+            Ending::NotClean => return "not searched: the scenario does not pass as it is".to_owned(),
+            Ending::Unsupported => return "not searched: the adapter does not support the scenario".to_owned(),
+            Ending::Exhausted if self.complete => "complete",
+            Ending::Exhausted => "not complete",
+            Ending::Sampled => "a sample, not complete",
+            Ending::OverBudget => "cut short by its budget",
+            Ending::Interrupted => "cut short by a signal",
+        };
+        let parts = Some(self.total.describe()).filter(|parts| !parts.is_empty());
+        let parts = parts.map(|parts| format!(" ({parts})")).unwrap_or_default();
+        format!("{ending}: {} tried{parts}", text::count(self.total.tried(), "schedule"))
+    }
+}
+
+impl Finding {
+    /// How sure it is.
+    pub fn describe(&self) -> String {
+        let seen = format!("seen in {}", text::count(self.schedules, "schedule"));
+        format!("{}, repeated in {} of {} reruns; {seen}", text::name(self.status), self.repeats, self.reruns)
+    }
+}

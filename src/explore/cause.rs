@@ -1,0 +1,112 @@
+//! Groups violations by their cause: what went wrong, and which kinds of trouble it took.
+
+use std::collections::BTreeSet;
+
+use super::lab::Run;
+use crate::check::{Invariant, Judgement, Violation};
+use crate::report::coverage::Kind;
+use crate::scenario::{Action, Scenario, StepKind};
+
+/// A violation without what differs from one schedule to the next.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Symptom {
+    pub invariant: Invariant,
+    wording: String,
+}
+
+impl Symptom {
+    /// That of the first invariant that is violated, since the later ones mostly follow from it.
+    pub fn of(judgement: &Judgement) -> Option<Self> {
+        let Violation { invariant, message, .. } = judgement.violations.first()?;
+        let wording = match invariant {
+            // Twice or three times is the same thing.
+            Invariant::AtMostOnce => "",
+            // A quoted record may hold generated values.
+            _ => what(message).split('{').next().unwrap_or_default(),
+        };
+        Some(Self { invariant: *invariant, wording: wording.replace(|c: char| c.is_ascii_digit(), "") })
+    }
+}
+
+/// A violation's message without the events that it cites.
+pub fn what(message: &str) -> &str {
+    message.rsplit_once(": event").map_or(message, |(what, _)| what)
+}
+
+/// The kinds of trouble in a scenario.
+pub fn means(scenario: &Scenario) -> BTreeSet<Kind> {
+    let faults = scenario.steps.iter().flat_map(|step| &step.faults).filter_map(|fault| match fault.action {
+        Action::Kill => Some(Kind::Kill),
+        Action::Drop => Some(Kind::Drop),
+        Action::Change => Some(Kind::Change),
+        Action::Park => Some(Kind::Race),
+        _ => None,
+    });
+    let steps = scenario.steps.iter().filter_map(|step| match step.kind {
+        StepKind::Change => Some(Kind::Change),
+        _ => step.latest_only.then_some(Kind::Race),
+    });
+    faults.chain(steps).collect()
+}
+
+/// Fewest faults first, then fewest steps.
+fn size(scenario: &Scenario) -> (usize, usize) {
+    let faults = scenario.steps.iter().flat_map(|step| &step.faults).map(|fault| 1 + usize::from(fault.late));
+    let changes = scenario.steps.iter().filter(|step| step.kind == StepKind::Change).count();
+    (faults.sum::<usize>() + changes, scenario.steps.len())
+}
+
+pub struct Cause {
+    pub symptom: Symptom,
+    /// The smallest run that shows it.
+    pub example: Run,
+    pub schedules: usize,
+}
+
+/// Causes beyond this many join one with the same invariant, as when a worker's reasons never repeat.
+const MOST_CAUSES: usize = 32;
+
+impl Cause {
+    pub fn of(example: Run) -> Option<Self> {
+        Some(Self { symptom: Symptom::of(&example.judgement)?, example, schedules: 1 })
+    }
+
+    fn scenario(&self) -> &Scenario {
+        &self.example.case.scenario
+    }
+
+    /// Joins a cause with the same symptom and means, or stands as a new one.
+    pub fn file(self, causes: &mut Vec<Self>) {
+        let crowded = causes.len() >= MOST_CAUSES;
+        let same = causes.iter().position(|known| {
+            known.symptom == self.symptom && means(known.scenario()) == means(self.scenario())
+                || crowded && known.symptom.invariant == self.symptom.invariant
+        });
+        match same.map(|index| &mut causes[index]) {
+            Some(known) if size(self.scenario()) < size(known.scenario()) => {
+                *known = Self { schedules: known.schedules + self.schedules, ..self };
+            }
+            Some(known) => known.schedules += self.schedules,
+            None => causes.push(self),
+        }
+    }
+}
+
+/// Smallest first. One that takes more kinds of trouble than another, to the same end, counts as that one.
+pub fn regroup(shrunk: Vec<Cause>) -> Vec<Cause> {
+    let mut filed = Vec::new();
+    shrunk.into_iter().for_each(|cause| cause.file(&mut filed));
+    filed.sort_by_key(|cause| (means(cause.scenario()).len(), size(cause.scenario()), means(cause.scenario())));
+    let mut causes: Vec<Cause> = Vec::new();
+    for cause in filed {
+        let takes = means(cause.scenario());
+        match causes
+            .iter_mut()
+            .find(|known| known.symptom == cause.symptom && means(known.scenario()).is_subset(&takes))
+        {
+            Some(known) => known.schedules += cause.schedules,
+            None => causes.push(cause),
+        }
+    }
+    causes
+}

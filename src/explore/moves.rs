@@ -1,0 +1,201 @@
+//! The moves that can be made at a stop, and which of them another one stands for.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::schedule::Schedule;
+use super::stops::{self, Runner, Stop};
+use crate::history::{Event, What};
+use crate::report::coverage::{Harm, Kind, Scope};
+use crate::scenario::{Case, Edge, Point, StepKind, names};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Act {
+    /// The replacement starts at once, or after the lease.
+    Kill {
+        wait: bool,
+    },
+    /// A kill that leaves the request on its way.
+    Late,
+    /// That request arrives.
+    Land,
+    Drop,
+    /// Breaks the precondition of this name.
+    Change(String),
+    /// The worker is parked while a rival runs.
+    Preempt(Rival),
+    /// The rival is parked in its turn, while the first worker goes on.
+    Yield,
+    /// A second reviewer disagrees before any worker has the first decision.
+    Dissent,
+    /// The first reviewer decides the other way, and a second one as the scenario says.
+    Reverse,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Rival {
+    /// It has the same decision.
+    Twin,
+    /// It starts after the lease, as a replacement for a worker that is taken for dead.
+    Heir,
+    /// It has only the opposite decision of a second reviewer.
+    Dissenter,
+}
+
+#[derive(Debug, Clone)]
+pub struct Move {
+    pub from: Arc<Schedule>,
+    pub stop: Arc<Stop>,
+    pub act: Act,
+}
+
+impl Act {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Kill { .. } => Kind::Kill,
+            Self::Late | Self::Land => Kind::Late,
+            Self::Drop => Kind::Drop,
+            Self::Change(_) => Kind::Change,
+            Self::Preempt(_) | Self::Yield | Self::Dissent | Self::Reverse => Kind::Race,
+        }
+    }
+}
+
+impl Move {
+    /// The same for two moves of which one can stand for the other.
+    pub fn signature(&self) -> u64 {
+        stops::hash((self.stop.state, &self.act, self.from.preemptions))
+    }
+
+    pub fn describe(&self) -> String {
+        let Stop { worker, point, .. } = &*self.stop;
+        let place = point.as_ref().map_or_else(|| format!("before {worker}"), |point| format!("{worker} at {point}"));
+        match &self.act {
+            Act::Kill { wait: false } => format!("kill {place}"),
+            Act::Kill { wait: true } => format!("kill {place}, and wait out the lease"),
+            Act::Late => format!("kill {place}, with the request on its way"),
+            Act::Land => format!("land the late request, {place}"),
+            Act::Drop => format!("drop the connection of {place}"),
+            Act::Change(name) => format!("break {name}, {place}"),
+            Act::Preempt(Rival::Twin) => format!("park {place} for a second worker"),
+            Act::Preempt(Rival::Heir) => format!("park {place} past the lease, for its replacement"),
+            Act::Preempt(Rival::Dissenter) => format!("park {place} for a worker with the opposite decision"),
+            Act::Yield => format!("park {place} for the first worker"),
+            Act::Dissent => format!("add the opposite decision {place}"),
+            Act::Reverse => format!("put the opposite decision first, {place}"),
+        }
+    }
+}
+
+/// What decides the moves of one search.
+pub struct Rules<'a> {
+    pub scope: &'a Scope,
+    pub case: &'a Case,
+    /// The app's data is in the world's records, so its reads and writes can be seen.
+    pub transparent: bool,
+    /// The records can be changed.
+    pub changeable: bool,
+}
+
+impl Rules<'_> {
+    /// Each move that makes the schedule longer, and whether a neighbour stands for it.
+    pub fn moves(&self, from: &Arc<Schedule>, events: &[Event], after: usize) -> Vec<(Move, bool)> {
+        // An exhaustive search takes faults and races apart, since their product is too large.
+        let may_harm = from.faults < self.scope.depth && (self.scope.random || !from.raced());
+        let may_race = from.preemptions < self.scope.preemptions && (self.scope.random || from.faults == 0);
+        if !may_harm && !may_race {
+            return Vec::new();
+        }
+        let written = BTreeSet::from_iter(events.iter().filter_map(|event| match &event.what {
+            What::Write { record, .. } | What::Change { record, .. } => record.split('/').next(),
+            _ => None,
+        }));
+        let mut moves = Vec::new();
+        for stop in stops::stops(&from.scenario, events, after).into_iter().map(Arc::new) {
+            let mut acts = if may_harm { self.harms(from, &stop) } else { Vec::new() };
+            acts.extend(if may_race { races(from, &stop) } else { Vec::new() });
+            for act in acts {
+                let covered = self.scope.reduced && self.is_covered(from, &stop, &act, &written);
+                moves.push((Move { from: from.clone(), stop: stop.clone(), act }, covered));
+            }
+        }
+        moves
+    }
+
+    fn harms(&self, from: &Schedule, stop: &Stop) -> Vec<Act> {
+        let mut acts = Vec::new();
+        let at = |wanted| stop.point.as_ref().is_some_and(|point| point.name == names::SEND && point.edge == wanted);
+        for harm in &self.scope.faults {
+            match harm {
+                Harm::Change if self.changeable => {
+                    let is_open = |name: &&String| !from.breaks(name) && !self.tables(name).is_empty();
+                    acts.extend(self.case.workload.breakable().filter(is_open).cloned().map(Act::Change));
+                }
+                Harm::Change => {}
+                _ if stop.point.is_none() => {}
+                Harm::Kill => acts.extend([false, true].map(|wait| Act::Kill { wait })),
+                Harm::Late => {
+                    acts.extend(
+                        [(Act::Late, at(Edge::Before)), (Act::Land, stop.late)].into_iter().filter_map(offered),
+                    );
+                }
+                Harm::Drop => acts.push(Act::Drop),
+            }
+        }
+        acts
+    }
+
+    /// The tables that breaking a precondition changes.
+    fn tables(&self, precondition: &str) -> Vec<String> {
+        let records = self.case.changes(Some(precondition), None, None).into_keys();
+        records.filter_map(|record| Some(record.split_once('/')?.0.to_owned())).collect()
+    }
+
+    /// Whether the same act at a neighbouring stop has the same result. docs/explore.md gives the reasons.
+    fn is_covered(&self, from: &Schedule, stop: &Stop, act: &Act, written: &BTreeSet<&str>) -> bool {
+        let Some(point) = &stop.point else { return false };
+        let before = point.edge == Edge::Before;
+        let changes_nothing = before && !point.acts();
+        let touches =
+            |point: &Point, tables: &[String]| point.table().is_some_and(|own| tables.iter().any(|t| t == own));
+        match act {
+            // The first kill is made at every point, so that the plainest search rests on no argument.
+            Act::Kill { wait: false } => changes_nothing && !from.moves.is_empty(),
+            Act::Kill { wait: true } => changes_nothing || self.transparent && !stop.has_acted,
+            Act::Drop => changes_nothing,
+            Act::Land => !(before && point.is_provider()),
+            Act::Change(name) if self.transparent => {
+                !(before && (point.is_provider() || point.name == names::OUTCOME || touches(point, &self.tables(name))))
+            }
+            Act::Preempt(_) | Act::Yield => {
+                !before && !point.acts() && !point.is_provider() && point.table().is_none_or(|t| !written.contains(t))
+            }
+            Act::Change(_) | Act::Late | Act::Dissent | Act::Reverse => false,
+        }
+    }
+}
+
+fn offered((act, open): (Act, bool)) -> Option<Act> {
+    open.then_some(act)
+}
+
+fn races(from: &Schedule, stop: &Stop) -> Vec<Act> {
+    let steps = &from.scenario.steps;
+    let (earlier, kind) = match stop.runner {
+        Runner::Step(index) => (&steps[..index], steps[index].kind),
+        Runner::Replacement(_) => (&steps[..], StepKind::Resume),
+    };
+    if kind != StepKind::Resume || !earlier.iter().any(|step| step.kind == StepKind::Review) {
+        return Vec::new();
+    }
+    match (&stop.point, &stop.parked) {
+        (None, _) if from.moves.is_empty() && earlier.last().is_some_and(|step| step.kind == StepKind::Review) => {
+            vec![Act::Dissent, Act::Reverse]
+        }
+        (Some(_), Some(_)) => vec![Act::Yield],
+        (Some(_), None) if from.preemptions == 0 => {
+            [Rival::Twin, Rival::Heir, Rival::Dissenter].map(Act::Preempt).to_vec()
+        }
+        _ => Vec::new(),
+    }
+}

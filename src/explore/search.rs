@@ -1,0 +1,151 @@
+//! One search: a scenario on an adapter, and every schedule that its scope and budget allow.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::cause::Cause;
+use super::frontier::{Frontier, frontier};
+use super::lab::{Lab, Run};
+use super::ledger::{LISTED, Ledger};
+use super::moves::{Move, Rules};
+use super::schedule::Schedule;
+use crate::check::Verdict;
+use crate::console::aside;
+use crate::history::{Event, What};
+use crate::report::coverage::{Ending, Fate, Scope};
+use crate::text;
+
+/// Schedules whose results are awaited together. A change alters what a seed draws.
+const BATCH: usize = 64;
+/// The least time between two lines of progress.
+const PROGRESS: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Budget {
+    pub trials: usize,
+    pub time: Option<Duration>,
+}
+
+pub struct Searcher<'a> {
+    lab: &'a Lab<'a>,
+    rules: Rules<'a>,
+    frontier: Box<dyn Frontier>,
+    /// The scenario itself makes a worker wait on a parked one, so that says nothing of a schedule.
+    stalls: bool,
+    pub ledger: Ledger,
+    pub causes: Vec<Cause>,
+}
+
+/// What is kept of a schedule's run.
+enum Seen {
+    Clean(Vec<(Move, bool)>),
+    Violation(Box<Run>),
+    Infeasible,
+    Inconclusive(String),
+}
+
+fn stalled(events: &[Event]) -> bool {
+    events.iter().any(|event| event.what == What::Stall)
+}
+
+impl<'a> Searcher<'a> {
+    pub fn new(lab: &'a Lab<'a>, scope: &'a Scope) -> Self {
+        let manifest = &lab.adapter.adapter.manifest;
+        let transparent = manifest.uses_world_records();
+        let changeable = transparent || manifest.hooks.change.is_some();
+        Self {
+            lab,
+            rules: Rules { scope, case: lab.case, transparent, changeable },
+            // Of an app with its own data the world sees too little to tell two states apart.
+            frontier: frontier(scope, scope.reduced && transparent, lab.seed),
+            stalls: false,
+            ledger: Ledger::default(),
+            causes: Vec::new(),
+        }
+    }
+
+    /// Searches on from the scenario's own run. `progress` is the name for lines of progress, if any are wanted.
+    pub async fn search(&mut self, clean: &Run, budget: Budget, progress: Option<&str>) -> Result<Ending> {
+        let events = &clean.played.events;
+        self.stalls = stalled(events);
+        self.offer(self.rules.moves(&Arc::new(Schedule::of(self.lab.case)), events, 0));
+        let (began, mut said) = (Instant::now(), Instant::now());
+        let in_time = || budget.time.is_none_or(|time| began.elapsed() < time);
+        while in_time() && !self.lab.interrupt.is_raised() {
+            let mut batch = self.frontier.take(BATCH);
+            let left = batch.split_off(batch.len().min(budget.trials - self.ledger.total.tried()));
+            self.try_all(&batch, in_time).await?;
+            left.iter().for_each(|each| self.ledger.settle(each, Fate::Untried, None));
+            if batch.is_empty() || !left.is_empty() {
+                break;
+            }
+            if let Some(name) = progress.filter(|_| said.elapsed() >= PROGRESS) {
+                aside(format!("{}: {}", text::line(name), self.ledger.total.describe()));
+                said = Instant::now();
+            }
+        }
+        self.frontier.take(LISTED).iter().for_each(|each| self.ledger.settle(each, Fate::Untried, None));
+        Ok(match () {
+            () if self.ledger.total.untried == 0 => Ending::Exhausted,
+            () if self.lab.interrupt.is_raised() => Ending::Interrupted,
+            () if self.rules.scope.random => Ending::Sampled,
+            () => Ending::OverBudget,
+        })
+    }
+
+    async fn try_all(&mut self, batch: &[Move], in_time: impl Fn() -> bool) -> Result<()> {
+        let schedules = Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(self.lab.case.workload.lease))));
+        let numbered = || schedules.iter().map(|schedule| &schedule.scenario).enumerate().take_while(|_| in_time());
+        let judge = |number: usize, run| self.judge(&schedules[number], run);
+        let mut seen = self.lab.play(numbered(), judge).await?;
+        // A worker that sends requests side by side, or a busy machine, can spoil a schedule by chance.
+        let spoiled = numbered().filter(|(number, _)| matches!(seen.get(number), Some(Seen::Inconclusive(_))));
+        let again = self.lab.play(spoiled, judge).await?;
+        seen.extend(again);
+        for (number, each) in batch.iter().enumerate() {
+            let (fate, doubt) = match seen.remove(&number) {
+                Some(Seen::Clean(moves)) => {
+                    self.offer(moves);
+                    (Fate::Clean, None)
+                }
+                Some(Seen::Violation(run)) => {
+                    Cause::of(*run).into_iter().for_each(|cause| cause.file(&mut self.causes));
+                    (Fate::Violation, None)
+                }
+                Some(Seen::Infeasible) => (Fate::Infeasible, None),
+                Some(Seen::Inconclusive(doubt)) => (Fate::Inconclusive, Some(doubt)),
+                None => (Fate::Untried, None),
+            };
+            self.ledger.settle(each, fate, doubt);
+        }
+        Ok(())
+    }
+
+    fn judge(&self, schedule: &Arc<Schedule>, run: Run) -> Seen {
+        let events = &run.played.events;
+        // A move can take a worker away from one of the scenario's own faults. The run still counts.
+        let sound = !events.iter().any(|event| matches!(event.what, What::Trouble { .. }));
+        match (run.judgement.verdict, schedule.anchor.find(events)) {
+            (Verdict::Violation, _) => Seen::Violation(Box::new(run)),
+            _ if sound && stalled(events) && !self.stalls => Seen::Infeasible,
+            (Verdict::Pass | Verdict::Inconclusive, Some(made)) if sound => {
+                Seen::Clean(self.rules.moves(schedule, events, made))
+            }
+            _ => {
+                let doubt = run.judgement.doubts.last().or(run.judgement.reason.as_ref());
+                Seen::Inconclusive(text::clip(doubt.map_or("", String::as_str), 1_000))
+            }
+        }
+    }
+
+    fn offer(&mut self, moves: Vec<(Move, bool)>) {
+        let mut open = Vec::new();
+        for (each, covered) in moves {
+            self.ledger.open(&each);
+            if covered { self.ledger.settle(&each, Fate::Equivalent, None) } else { open.push(each) }
+        }
+        self.frontier.offer(open).iter().for_each(|each| self.ledger.settle(each, Fate::Equivalent, None));
+    }
+}

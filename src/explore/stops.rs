@@ -1,0 +1,256 @@
+//! The places in a history at which a move can be made.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use indexmap::IndexMap;
+
+use crate::history::{End, Event, What};
+use crate::protocol::Task;
+use crate::scenario::{Action, Edge, Point, Scenario, StepKind, names};
+
+/// Where a schedule's last move was made. The next one comes there or later, so that no set of
+/// moves is reached in two orders.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Anchor {
+    #[default]
+    Beginning,
+    Step(usize),
+    Fault {
+        step: usize,
+        index: usize,
+    },
+}
+
+/// The step that runs a worker.
+#[derive(Debug, Clone, Copy)]
+pub enum Runner {
+    Step(usize),
+    /// The engine's nth final replacement, from 1.
+    Replacement(usize),
+}
+
+#[derive(Debug, Clone)]
+pub struct Stop {
+    /// Such as `resume 2`.
+    pub worker: String,
+    pub runner: Runner,
+    /// Without one, the worker has not started yet.
+    pub point: Option<Point>,
+    /// The step's own faults that have struck by now.
+    pub struck: Vec<usize>,
+    /// The name of another worker that is parked.
+    pub parked: Option<String>,
+    /// A dead worker's request is still on its way.
+    pub late: bool,
+    /// Some worker has written a record or attempted an effect.
+    pub has_acted: bool,
+    /// The same for two stops that look the same from the world: see [`History::state`].
+    pub state: u64,
+}
+
+impl Anchor {
+    /// Its `seq`, unless the move never happened.
+    pub fn find(self, events: &[Event]) -> Option<usize> {
+        let is_it = |event: &&Event| match (self, &event.what) {
+            (Self::Beginning, _) => true,
+            (Self::Step(wanted), What::Step { index, .. }) => wanted == *index,
+            (Self::Fault { step, index }, What::Fault { step: s, index: i, .. }) => (step, index) == (*s, *i),
+            _ => false,
+        };
+        events.iter().find(is_it).map(|event| event.seq)
+    }
+}
+
+/// The stops from the event `from` on, in order.
+pub fn stops(scenario: &Scenario, events: &[Event], from: usize) -> Vec<Stop> {
+    let history = History::new(scenario, events);
+    let mut places = Vec::new();
+    for (at, event) in events.iter().enumerate() {
+        places.extend(matches!(event.what, What::Spawn { .. } | What::Deliver).then_some((at, None)));
+    }
+    for request in history.requests.values() {
+        places.extend(history.edges(request).into_iter().map(|(at, edge)| (at, Some(edge))));
+    }
+    places.sort_unstable();
+    let open = places.into_iter().filter(|(at, _)| events[*at].seq >= from);
+    open.filter_map(|(at, edge)| history.stop(at, edge)).collect()
+}
+
+struct History<'a> {
+    scenario: &'a Scenario,
+    events: &'a [Event],
+    /// The places in `events` of each request's events, by worker and boundary.
+    requests: IndexMap<(Option<usize>, &'a str), Vec<usize>>,
+    /// A hash of each event's normal form.
+    normal: Vec<u64>,
+}
+
+/// Whether a fault is the end of its request.
+fn ends_request(what: &What) -> bool {
+    matches!(what, What::Fault { action: Action::Kill | Action::Drop | Action::Hang | Action::Reply | Action::Cut, .. })
+}
+
+pub fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl<'a> History<'a> {
+    fn new(scenario: &'a Scenario, events: &'a [Event]) -> Self {
+        let mut requests: IndexMap<_, Vec<usize>> = IndexMap::new();
+        let mut killed = BTreeSet::new();
+        for (at, event) in events.iter().enumerate() {
+            if let Some(boundary) = event.boundary.as_deref().filter(|_| !killed.contains(&event.worker)) {
+                requests.entry((event.worker, boundary)).or_default().push(at);
+            }
+            if matches!(event.what, What::Fault { action: Action::Kill, .. }) {
+                killed.insert(event.worker);
+            }
+        }
+        Self { scenario, events, requests, normal: events.iter().map(|event| hash(event.normal())).collect() }
+    }
+
+    fn request(&self, event: &'a Event) -> &[usize] {
+        let found = event.boundary.as_deref().and_then(|boundary| self.requests.get(&(event.worker, boundary)));
+        found.map_or(&[], Vec::as_slice)
+    }
+
+    /// The edges that the request got past, each with the last event before it went on.
+    fn edges(&self, request: &[usize]) -> Vec<(usize, Edge)> {
+        let is_before = |at: &&usize| match &self.events[**at].what {
+            What::Attempt { .. } | What::Query { .. } | What::Release => true,
+            What::Fault { point, .. } => point.edge == Edge::Before,
+            _ => false,
+        };
+        let (before, after) = request.split_at(request.iter().take_while(is_before).count());
+        let ended = |events: &[usize]| events.iter().any(|at| ends_request(&self.events[*at].what));
+        let mut edges = Vec::new();
+        // A request with no `after` was ended at `before`, or its worker was.
+        if let (Some(first), Some(last)) = (after.first(), after.last())
+            && !ended(before)
+        {
+            edges.push((*before.last().unwrap_or(first), Edge::Before));
+            edges.extend((!ended(after)).then_some((*last, Edge::After)));
+        }
+        edges
+    }
+
+    fn stop(&self, at: usize, edge: Option<Edge>) -> Option<Stop> {
+        let (event, so_far) = (&self.events[at], &self.events[..=at]);
+        let steps = &self.scenario.steps;
+        let (mut runners, mut names) = (HashMap::new(), HashMap::new());
+        let (mut runner, mut parked, mut late, mut struck) = (Runner::Step(0), Vec::new(), Vec::new(), Vec::new());
+        for each in so_far {
+            match &each.what {
+                What::Step { index, action } => {
+                    runner = Runner::Step(*index);
+                    let named = names.iter().find(|(_, name)| **name == &steps[*index].worker);
+                    runners.extend(named.filter(|_| *action == StepKind::Release).map(|(worker, _)| (*worker, runner)));
+                }
+                What::Recover => runner = Runner::Replacement(0),
+                What::Spawn { name, .. } => {
+                    if let Runner::Replacement(nth) = &mut runner {
+                        *nth += 1;
+                    }
+                    runners.insert(each.worker, runner);
+                    names.insert(each.worker, name);
+                }
+                What::Deliver => drop(runners.insert(each.worker, runner)),
+                What::Fault { step, index, action, .. } => {
+                    struck.push((*step, *index));
+                    parked.extend((*action == Action::Park).then_some(each.worker));
+                    late.extend(steps[*step].faults[*index].late.then_some(each.worker));
+                }
+                What::Release => {
+                    [&mut parked, &mut late].into_iter().for_each(|held| held.retain(|w| *w != each.worker))
+                }
+                What::Exit { .. } => parked.retain(|worker| *worker != each.worker),
+                _ => {}
+            }
+        }
+        let runner = *runners.get(&event.worker)?;
+        let own = struck.into_iter().filter(|(step, _)| matches!(runner, Runner::Step(own) if own == *step));
+        // An event that is no part of getting to `before` has not happened there yet.
+        let done = if edge == Some(Edge::Before) { &so_far[..at] } else { so_far };
+        Some(Stop {
+            worker: self.role(event.worker),
+            runner,
+            point: event.boundary().zip(edge).map(|((name, nth), edge)| Point { name: name.to_owned(), nth, edge }),
+            struck: own.map(|(_, index)| index).collect(),
+            parked: parked.iter().find_map(|worker| (*names.get(worker)?).clone()),
+            late: !late.is_empty(),
+            has_acted: done.iter().any(|each| matches!(each.what, What::Write { .. } | What::Attempt { .. })),
+            state: self.state(at, edge),
+        })
+    }
+
+    fn role(&self, worker: Option<usize>) -> String {
+        let starts = |each: &Event| matches!(each.what, What::Spawn { .. });
+        let reviewed = self.events.iter().find(|each| matches!(each.what, What::Review { .. } | What::Forge { .. }));
+        let task = |spawn: &Event| match reviewed {
+            Some(review) if review.seq < spawn.seq => Task::Resume,
+            _ => Task::Start,
+        };
+        let tasks = Vec::from_iter(self.events.iter().filter(|each| starts(each) && each.worker <= worker).map(task));
+        let own = tasks.last().copied().unwrap_or(Task::Start);
+        format!("{} {}", crate::text::name(own), tasks.iter().filter(|task| **task == own).count())
+    }
+
+    /// What the world can tell of the state at a stop: the changes so far, what dead workers left behind,
+    /// what live ones have been told, and all that happens from here if no move is made.
+    fn state(&self, at: usize, edge: Option<Edge>) -> u64 {
+        let own = self.request(&self.events[at]);
+        let start = own.first().copied().unwrap_or(at);
+        let exits = self.events[..at].iter().filter(|each| matches!(each.what, What::Exit { .. }));
+        let gone = BTreeSet::from_iter(exits.map(|each| each.worker));
+        let (mut changes, mut past, mut future) = (BTreeSet::new(), Vec::new(), Vec::new());
+        for (place, (event, normal)) in self.events.iter().zip(&self.normal).enumerate() {
+            match &event.what {
+                What::Step { .. } | What::Recover | What::Fault { action: Action::Change, .. } => {}
+                What::Change { .. } if place <= at + 1 => drop(changes.insert(normal)),
+                _ if place >= at || own.contains(&place) => future.push(normal),
+                What::Attempt { .. } | What::Effect { .. } | What::Write { applied: true, .. } => past.push(normal),
+                What::Exit { end, .. } => past.extend((*end != End::Exited).then_some(normal)),
+                _ if self.was_got_over(event, start) => {}
+                What::Mark { .. } => past.push(normal),
+                _ if gone.contains(&event.worker) => {}
+                _ => past.push(normal),
+            }
+        }
+        hash((changes, past, future, edge))
+    }
+
+    /// Whether the event is of a dropped request, not to the provider, after which its worker got an answer.
+    fn was_got_over(&self, event: &'a Event, by: usize) -> bool {
+        let is_lost = |request: &[usize]| {
+            request.iter().any(|at| matches!(self.events[*at].what, What::Fault { action: Action::Drop, .. }))
+        };
+        let request = self.request(event);
+        is_lost(request)
+            && event.boundary().is_some_and(|(name, _)| !name.starts_with(PROVIDER))
+            && self.requests.iter().any(|((worker, _), later)| {
+                *worker == event.worker && later > &request.to_vec() && later[0] < by && !is_lost(later)
+            })
+    }
+}
+
+const PROVIDER: &str = "provider.";
+
+impl Point {
+    pub(super) fn is_provider(&self) -> bool {
+        self.name.starts_with(PROVIDER)
+    }
+
+    /// The table, if the request reads or writes records.
+    pub(super) fn table(&self) -> Option<&str> {
+        names::RECORDS.iter().find_map(|verb| self.name.strip_prefix(verb)?.strip_prefix('.'))
+    }
+
+    /// Whether applying the request changes what another worker can see, or what the checker holds against this one.
+    pub(super) fn acts(&self) -> bool {
+        let [.., put, delete] = names::RECORDS;
+        [put, delete, names::SEND, names::OUTCOME].iter().any(|name| self.name.starts_with(name))
+    }
+}
