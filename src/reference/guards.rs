@@ -37,17 +37,25 @@ impl Service<'_> {
                 _ => {}
             }
         }
+        // A second read of a record could show that a condition which has passed is false by now.
+        let mut records = Object::new();
         for condition in &tool.preconditions {
-            if self.guards(&condition.name) && !self.holds(condition, &call.args).await? {
+            if self.guards(&condition.name) && !self.holds(condition, &call.args, &mut records).await? {
                 return blocked(&condition.reason);
             }
         }
         Ok(None)
     }
 
-    async fn holds(&mut self, condition: &JobCondition, args: &Object) -> Result<bool> {
+    async fn holds(&mut self, condition: &JobCondition, args: &Object, records: &mut Object) -> Result<bool> {
         let subject = match (&condition.record, &condition.observed) {
-            (Some(record), _) => self.get(&value::fill(record, args)).await?.0,
+            (Some(record), _) => {
+                let key = value::fill(record, args);
+                if !records.contains_key(&key) {
+                    records.insert(key.clone(), self.get(&key).await?.0);
+                }
+                records[&key].clone()
+            }
             (None, Some(tool)) => {
                 let parameters = &self.tool(tool)?.parameters["properties"];
                 let shared = args.iter().filter(|(name, _)| parameters.get(name).is_some());
