@@ -36,7 +36,9 @@ pub fn checked(runtime: Runtime, mut lock: Lock) -> Result<Lock> {
         bail!("{name:?} is not a file of a {} lock", runtime.name());
     }
     file(&lock, names[0])?;
-    if runtime == Runtime::Node {
+    if runtime == Runtime::Python {
+        lock.iter().try_for_each(|(name, text)| refuse_options(name, text))?;
+    } else {
         json(&lock, names[1])?;
         let mut tree = json(&lock, names[0])?;
         if remove_addresses(&mut tree)? {
@@ -44,6 +46,15 @@ pub fn checked(runtime: Runtime, mut lock: Lock) -> Result<Lock> {
         }
     }
     Ok(lock)
+}
+
+/// An option may name a file that the lock lacks, or an index whose address must stay out of reports.
+fn refuse_options(name: &str, text: &str) -> Result<()> {
+    let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    match lines.position(|line| line.starts_with('-') && !line.starts_with("--hash")) {
+        Some(at) => bail!("{name}:{}: list only packages here, and name a private index in UV_DEFAULT_INDEX", at + 1),
+        None => Ok(()),
+    }
 }
 
 /// A registry's address may be private or hold a password, and npm finds the package without it.
@@ -114,6 +125,14 @@ mod tests {
         let mut lock = node_lock("{}");
         lock.insert("../.npmrc".into(), String::new());
         assert!(checked(Runtime::Node, lock).unwrap_err().to_string().contains("../.npmrc"));
+    }
+
+    #[test]
+    fn an_index_in_a_python_lock_is_refused_without_repeating_it() {
+        let lock = |text: &str| checked(Runtime::Python, Lock::from([("requirements.txt".into(), text.into())]));
+        assert!(lock("a==1 \\\n    --hash=sha256:00\n").is_ok());
+        let error = lock("a==1\n--index-url https://me:secret@pypi.example\n").unwrap_err().to_string();
+        assert!(error.contains("requirements.txt:2") && !error.contains("secret"));
     }
 
     #[test]

@@ -31,4 +31,6 @@ pub use packages::releases;
 pub use pin::Pin;
 pub use postgres::{Database, Postgres};
 pub use prepare::{Facts, Launch, Request, Startup, prepare};
+pub use scratch::Scratch;
+pub use sources::survey;
 pub use tools::tool;
