@@ -85,7 +85,7 @@ class App:
         failure = None
         try:
             stop = await advance()
-        except Exception as error:  # noqa: BLE001 - whatever the SDK raises is the job's outcome
+        except Exception as error:
             traceback.print_exc()
             stop, failure = Stop(text=str(error)), result("failed", type(error).__name__)
         operations = await self._operations(stop.pending)

@@ -39,9 +39,11 @@ class Guards:
         """Say why the call must not be sent now, if anything forbids it."""
         if refusal := await self._against_review(tool, args):
             return refusal
+        # Each record is read once: a second read could show a change to a field that has already passed.
+        records: Json = {}
         for precondition in tool["preconditions"]:
             if self.on(precondition["name"]):
-                subject = await self._subject(precondition, args)
+                subject = await self._subject(precondition, args, records)
                 if subject is None or not holds(precondition["holds"], subject, args):
                     return result("blocked", precondition["reason"])
         return None
@@ -65,15 +67,16 @@ class Guards:
             return result("blocked", "approval_expired")
         return None
 
-    async def _subject(self, precondition: Precondition, args: Json) -> Json | None:
+    async def _subject(self, precondition: Precondition, args: Json, records: Json) -> Json | None:
         """Fetch what the precondition is about: a read tool's latest reply, or a fresh record."""
         if observed := precondition.get("observed"):
             reply = await self._latest(tool_named(self._job, observed), args)
             return reply.body if reply.ok else None
-        table, _, template = (precondition["record"] or "").partition("/")
-        key = re.sub(r"\{(\w+)\}", lambda found: as_text(args.get(found[1])), template)
-        value = (await self._world.get(table, key)).value
-        return value if isinstance(value, dict) else None
+        path = re.sub(r"\{([\w-]+)\}", lambda found: as_text(args.get(found[1])), precondition["record"] or "")
+        if path not in records:
+            table, _, key = path.partition("/")
+            records[path] = (await self._world.get(table, key)).value
+        return records[path] if isinstance(records[path], dict) else None
 
     async def _latest(self, reader: Tool, args: Json) -> Reply:
         """Find the latest look-up that bears on the call, or make one. One about another order does not."""

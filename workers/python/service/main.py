@@ -22,6 +22,7 @@ async def _run(work: Callable[[App], Awaitable[None]]) -> None:
         return
     try:
         await work(App(world, job))
-    except Exception as error:  # noqa: BLE001 - a worker that cannot be set up has tested nothing
+    except Exception as error:
+        # A worker that cannot be set up has tested nothing.
         traceback.print_exc()
         await world.abort(f"{type(error).__name__}: {error}")
