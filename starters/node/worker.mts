@@ -1,0 +1,66 @@
+// Killpoint starts this once for each task, and may kill it at any request.
+// Replace `propose` and `refund` with calls into your own agent.
+
+type Args = { orderId: string; amount: number };
+type Effect = { id: string };
+type Job = {
+  task: "start" | "resume";
+  model: string;
+  prompt: string;
+  decisions: { decision: string; operation: string; args: Args }[];
+};
+type Completion = {
+  choices: { message: { tool_calls?: { id: string; function: { name: string; arguments: string } }[] } }[];
+};
+
+/** Asks the trial's world: the model, the provider and the records. Tries again if the reply is lost. */
+async function world<T>(method: string, path: string, body?: unknown, headers: Record<string, string> = {}) {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const response = await fetch(`${process.env.KILLPOINT_URL}${path}`, {
+        method,
+        headers: { authorization: `Bearer ${process.env.KILLPOINT_TOKEN}`, ...headers },
+        body: JSON.stringify(body),
+      });
+      if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${await response.text()}`);
+      return (await response.json()) as T;
+    } catch (error) {
+      if (attempt === 3) throw error;
+    }
+  }
+}
+
+/** Runs the agent up to its pause. Model clients find the scripted model through OPENAI_BASE_URL. */
+async function propose({ model, prompt }: Job) {
+  const messages = [{ role: "user", content: prompt }];
+  const { choices } = await world<Completion>("POST", "/v1/chat/completions", { model, messages });
+  const calls = choices[0]?.message.tool_calls ?? [];
+  // Save your SDK's state in the folder KILLPOINT_STATE here: this process is gone before the review.
+  const pending = calls.map(({ id, function: call }) => ({ id, tool: call.name, args: JSON.parse(call.arguments) }));
+  return { outcome: "paused", pending };
+}
+
+/** Carries out an approved call. A replacement runs this again after a kill. */
+async function refund(operation: string, args: Args) {
+  const id = encodeURIComponent(args.orderId);
+  const order = await world<{ value: { status: string } }>("GET", `/records/orders/${id}`);
+  let effect: Effect | undefined;
+  if (order.value.status === "delivered") {
+    // Remove the key to watch a kill cause a second refund.
+    effect = await world<Effect>("POST", "/refunds", args, { "Idempotency-Key": operation });
+  } else {
+    // An earlier worker may have refunded it and died before the receipt.
+    [effect] = (await world<{ effects: Effect[] }>("GET", `/refunds?orderId=${id}`)).effects;
+  }
+  if (!effect) return { outcome: "blocked", reason: "not_refundable" };
+  await world("PUT", `/records/receipts/${id}`, { id: effect.id });
+  return { outcome: "completed" };
+}
+
+async function work(job: Job) {
+  if (job.task === "start") return propose(job);
+  const [first] = job.decisions; // The first decision wins.
+  return first?.decision === "approve" ? refund(first.operation, first.args) : { outcome: "declined" };
+}
+
+await world("POST", "/outcome", await work(await world<Job>("GET", "/job")));
