@@ -1,10 +1,65 @@
 //! `killpoint diff`.
 
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::console::{self, BAD, STRONG, paint, say};
+use crate::evidence::Saved;
+use crate::evidence::compare::{Comparison, Difference, Side, compare};
 use crate::exit::Exit;
+use crate::history::Event;
+use crate::text::{self, line};
+
+/// More differing trials than this are left to `--json`.
+const MOST: usize = 200;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Exits 1 if any trial differs. Other versions alone are listed, and exit 0.\n\n\
+Example:\n  killpoint diff before-upgrade after-upgrade")]
+pub struct Args {
+    /// An --out folder, a report.json, a baseline.json, a pack or a published table
+    old: PathBuf,
+    /// Likewise
+    new: PathBuf,
+    /// Print the differences as JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn main(_: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this build has no `diff`")
+pub fn main(args: Args) -> Result<Exit> {
+    let old = Side::read(&Saved::open(&args.old)?)?;
+    let comparison = compare(&old, &Side::read(&Saved::open(&args.new)?)?);
+    if args.json {
+        console::json(&comparison);
+    } else {
+        print(&comparison);
+        say(format!("{} the same, {} different.", text::count(comparison.same, "trial"), comparison.trials.len()));
+    }
+    Ok(if comparison.trials.is_empty() { Exit::Passed } else { Exit::Failed })
+}
+
+pub fn print(Comparison { setting, trials, .. }: &Comparison) {
+    if !setting.is_empty() {
+        say(paint(STRONG, "The two runs differ in what they ran on:"));
+        setting.iter().for_each(|change| say(format!("  changed {}", line(&change.to_string()))));
+        say("");
+    }
+    trials.iter().take(MOST).for_each(print_trial);
+    if trials.len() > MOST {
+        say(format!("… and {} more\n", trials.len() - MOST));
+    }
+}
+
+fn print_trial(Difference { id, change, fields, parting }: &Difference) {
+    say(format!("{}: {}", paint(BAD, text::name(change)), paint(STRONG, line(&id.to_string()))));
+    fields.iter().for_each(|field| say(format!("  {}", line(&field.to_string()))));
+    if let Some(parting) = parting {
+        let told = |event: &Event| format!("event {}, {}: {}", event.seq, event.actor(), line(&event.describe()));
+        say("  the histories part at");
+        for (side, event) in [("old", &parting.old), ("new", &parting.new)] {
+            say(format!("    {side}: {}", event.as_ref().map_or_else(|| "no such event".to_owned(), told)));
+        }
+    }
+    say("");
 }

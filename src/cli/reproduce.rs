@@ -1,11 +1,70 @@
 //! `killpoint reproduce`.
 
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::console::{self, BAD, DOUBT, GOOD, paint, say};
+use crate::evidence::compare::Comparison;
+use crate::evidence::reproduce::{Reproduced, reproduce};
 use crate::exit::Exit;
-use crate::run::Interrupt;
+use crate::report::terminal;
+use crate::run::{Finished, Interrupt, Jobs, Options};
+use crate::text;
+
+const EXAMPLES: &str = "\
+Exits 0 if every trial comes out as recorded, violations included, and 1 if one does not.
+
+Examples:
+  killpoint reproduce reports/approval-2026-09-29.json
+  killpoint reproduce finding.tar.gz --trust";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// An --out folder, its report.json, a pack or a published table
+    report: PathBuf,
+    /// The folder for the new report
+    #[arg(long, value_name = "DIR", default_value = "killpoint-reproduced")]
+    out: PathBuf,
+    /// Run code, lockfiles and variables that are not Killpoint's own
+    #[arg(long)]
+    trust: bool,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// Show no progress
+    #[arg(long, short)]
+    quiet: bool,
+    /// Print the differences as JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub async fn main(_: Args, _: &Interrupt) -> anyhow::Result<Exit> {
-    anyhow::bail!("this build has no `reproduce`")
+pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
+    let options = Options { quiet: args.quiet, ..Options::new(args.jobs) };
+    let reproduced = reproduce(&args.report, &args.out, options, args.trust, interrupt).await?;
+    let exit = reproduced.exit();
+    let Reproduced { source, finished: Finished { header, trials, folder }, comparison } = &reproduced;
+    if args.json {
+        let Comparison { setting, trials, same } = comparison;
+        console::json(
+            &json!({"reproduced": exit == Exit::Passed, "report": folder, "setting": setting, "trials": trials, "same": same}),
+        );
+        return Ok(exit);
+    }
+    source.iter().for_each(|source| say(format!("Table: {}\n", text::line(source))));
+    terminal::matrix(header, trials);
+    terminal::caveats(trials);
+    terminal::failures(header, trials.iter().filter(|trial| !trial.judgement.doubts.is_empty()));
+    say("");
+    super::diff::print(comparison);
+    let tally = format!("{} of {}", comparison.same, text::count(comparison.same + comparison.trials.len(), "trial"));
+    say(match exit {
+        Exit::Passed => paint(GOOD, format!("Reproduced: {tally} came out as recorded.")),
+        Exit::Failed => paint(BAD, format!("Not reproduced: {tally} came out as recorded.")),
+        _ => paint(DOUBT, format!("Inconclusive: {tally} came out as recorded, and not all of them prove anything.")),
+    });
+    say(format!("Report: {}", text::line(&folder.join("report.html").to_string_lossy())));
+    Ok(exit)
 }

@@ -1,20 +1,21 @@
 //! `killpoint run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::json;
 
-use crate::console::{self, DOUBT, paint, say};
+use super::gate;
 use crate::exit::Exit;
-use crate::report::terminal;
-use crate::run::{self, Finished, Interrupt, Options, Selection};
-use crate::text;
+use crate::place::Place;
+use crate::report::Run;
+use crate::run::{self, Interrupt, Options, Selection};
+use crate::scenario;
 
 const EXAMPLES: &str = "\
 Examples:
   killpoint run approval --adapter langgraph,store=memory
   killpoint run ./scenarios --adapter ./my-worker --out reports/today
+  killpoint run --baseline baseline.json
   killpoint run --adapter langgraph --with @langchain/langgraph@latest";
 
 #[derive(clap::Args)]
@@ -27,34 +28,27 @@ pub struct Args {
     out: PathBuf,
     #[command(flatten)]
     options: Options,
-    /// Print the results as JSON, without events
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    gate: gate::Args,
 }
 
 pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
-    let finished = run::execute(&args.selection.plan()?, &args.options, &args.out, interrupt).await?;
-    if args.json {
-        console::json(
-            &json!({"report": finished.folder, "partial": finished.header.partial, "trials": finished.trials}),
-        );
-    } else {
-        print(&finished);
-    }
-    Ok(finished.exit())
+    let mut plan = args.selection.plan()?;
+    note_filters(&args.selection, &mut plan.run);
+    let gate = args.gate.open(&args.out)?;
+    gate.conclude(&run::execute(&plan, &args.options, &args.out, interrupt).await?)
 }
 
-pub fn print(Finished { header, trials, folder }: &Finished) {
-    terminal::matrix(header, trials);
-    terminal::caveats(trials);
-    terminal::failures(header, trials);
-    let tally = if trials.is_empty() { "nothing ran".to_owned() } else { terminal::tally(trials) };
-    say(format!("\n{} in {:.1} s: {tally}", text::count(trials.len(), "trial"), header.run.seconds));
-    if header.partial {
-        say(paint(
-            DOUBT,
-            format!("The report is partial: {} were planned. --resume goes on from here.", header.plan().count()),
-        ));
+/// What the command line leaves out has not vanished. What the project leaves out has.
+fn note_filters(selection: &Selection, run: &mut Run) {
+    let built_in = scenario::built_in_suites();
+    let filter = |suite: &String| match Place::Disk(suite.into()) {
+        file if file.is_file() && !built_in.contains(suite) => format!("{}/{}", file.folder().name(), file.name()),
+        folder => folder.name(),
+    };
+    run.only_adapters = !selection.adapters.is_empty();
+    run.only_suites = selection.suites.iter().map(filter).collect();
+    if selection.suites.is_empty() && !Path::new("killpoint.toml").is_file() {
+        run.only_suites = run.suites.clone();
     }
-    say(format!("Report: {}", text::line(&folder.join("report.html").to_string_lossy())));
 }

@@ -1,10 +1,61 @@
 //! `killpoint verify`.
 
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::console::{self, BAD, DOUBT, GOOD, paint, say};
+use crate::evidence::Saved;
+use crate::evidence::verify::{Verified, verify};
 use crate::exit::Exit;
+use crate::text;
+
+/// More flaws than this are left to `--json`.
+const MOST: usize = 200;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(
+    after_help = "Exits 0 if the report follows from its own histories, violations or not, and 1 if it does not.\n\
+It cannot show that those histories happened: `reproduce` runs them again.\n\n\
+Example:\n  killpoint verify killpoint-out"
+)]
+pub struct Args {
+    /// An --out folder, its report.json, or a pack
+    report: PathBuf,
+    /// Print the flaws as JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn main(_: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this build has no `verify`")
+pub fn main(args: Args) -> Result<Exit> {
+    let verified = verify(&Saved::open(&args.report)?.document)?;
+    if args.json {
+        console::json(&verified);
+    } else {
+        print(&verified);
+    }
+    Ok(match () {
+        () if !verified.flaws.is_empty() => Exit::Failed,
+        () if verified.trials == 0 => Exit::Inconclusive,
+        () => Exit::Passed,
+    })
+}
+
+fn print(Verified { trials, planned, partial, flaws, killpoint }: &Verified) {
+    for flaw in flaws.iter().take(MOST) {
+        say(format!("{}: {}", paint(BAD, "mismatch"), text::line(&format!("{}: {}", flaw.subject, flaw.problem))));
+    }
+    if *partial {
+        say(paint(DOUBT, format!("The report is partial: it holds {trials} of {planned} planned trials.")));
+    }
+    let own = env!("CARGO_PKG_VERSION");
+    if killpoint != own {
+        say(paint(DOUBT, format!("Killpoint {} wrote the report, and {own} judged it.", text::line(killpoint))));
+    }
+    let trials_said = text::count(*trials, "trial");
+    say(match flaws.len() {
+        0 if *trials == 0 => paint(DOUBT, "The report holds no trial to verify."),
+        0 => paint(GOOD, format!("Verified {trials_said}: every verdict and count follows from its history.")),
+        n => paint(BAD, format!("The report does not verify: {} in {trials_said}.", text::count(n, "flaw"))),
+    });
 }

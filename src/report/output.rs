@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+use super::baseline::{self, Baseline, Entry};
 use super::views::{self, View};
 use super::{Header, Trial};
 use crate::exit::Fatal;
@@ -34,7 +35,7 @@ impl Output {
             bail!("another run is writing to {}: wait for it, or choose another --out", folder.display());
         }
         if !folder.join(WORK).is_dir() && opening(folder).is_none() {
-            let mut names = [REPORT, LOGS, LOCKS].into_iter().chain(views::FILES.iter().copied());
+            let mut names = [REPORT, LOGS, LOCKS, baseline::FILE].into_iter().chain(views::FILES.iter().copied());
             if let Some(name) = names.find(|name| folder.join(name).symlink_metadata().is_ok()) {
                 bail!(
                     "{} is not from Killpoint and would be replaced: choose another --out",
@@ -65,6 +66,42 @@ impl Output {
         Ok(path)
     }
 
+    /// Takes over the logs of a trial from the report in another folder, and drops those that are gone.
+    pub fn adopt_logs(&self, from: &Path, trial: &mut Trial) -> Result<()> {
+        for (name, file) in Self::logs(from, &std::mem::take(&mut trial.logs)) {
+            let log = fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+            trial.logs.push(self.keep_log(&name, &log)?);
+        }
+        Ok(())
+    }
+
+    /// The names and files of those logs that exist. A report's paths and links lead nowhere else.
+    pub fn logs(folder: &Path, logs: &[String]) -> Vec<(String, PathBuf)> {
+        let folder = folder.join(LOGS);
+        let names = logs.iter().filter_map(|log| Path::new(log).file_name()?.to_str());
+        let files = names.map(|name| (name.to_owned(), folder.join(name)));
+        files.filter(|(_, file)| file.is_file() && !file.is_symlink() && !folder.is_symlink()).collect()
+    }
+
+    /// Whether a run into `folder` may replace this report or baseline.
+    pub fn replaces(folder: &Path, file: &Path) -> bool {
+        let Ok(file) = file.canonicalize() else { return false };
+        let folders = [folder.to_owned(), folder.join(PARTIAL)].map(|folder| folder.canonicalize());
+        folders.iter().flatten().any(|folder| [REPORT, baseline::FILE].iter().any(|name| folder.join(name) == file))
+    }
+
+    /// Writes one file aside, and renames it into place.
+    pub fn replace(file: &Path, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<()> {
+        let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let stage = tempfile::tempdir_in(folder)?;
+        let staged = stage.path().join("file");
+        let mut writer = BufWriter::new(File::create(&staged)?);
+        write(&mut writer)?;
+        writer.into_inner()?.sync_all()?;
+        Ok(fs::rename(staged, file)?)
+    }
+
     /// Writes the report and its views, one trial at a time, and returns the folder that holds them.
     pub fn publish(&self, header: &Header, trials: impl Iterator<Item = Result<Trial>>) -> Result<PathBuf> {
         let spares =
@@ -87,6 +124,7 @@ impl Output {
         let stage = tempfile::tempdir_in(self.work())?;
         let create = |name: &str| File::create(stage.path().join(name)).map(BufWriter::new);
         let mut views = views::all(header, stage.path())?;
+        let mut compact = Baseline::new(header, &[]);
         // One trial a line: small enough for large runs, and still easy to diff and grep.
         let mut json = create(REPORT)?;
         let opening = serde_json::to_string(header)?;
@@ -95,6 +133,7 @@ impl Output {
             let trial = trial?;
             json.write_all(if index == 0 { b"\n" } else { b",\n" })?;
             serde_json::to_writer(&mut json, &trial)?;
+            compact.trials.push(Entry::of(&trial));
             views.iter_mut().try_for_each(|view| view.add(&trial))?;
             for log in trial.logs.iter().filter_map(|log| Path::new(log).file_name()) {
                 let (kept, staged) = (self.work().join(LOGS).join(log), stage.path().join(LOGS));
@@ -106,6 +145,7 @@ impl Output {
         }
         json.write_all(b"\n]}\n")?;
         json.into_inner()?.sync_all()?;
+        compact.write(&mut create(baseline::FILE)?)?;
         for (name, view) in views::FILES.iter().zip(views) {
             let mut file = create(name)?;
             View::finish(view, &mut file)?;
@@ -121,7 +161,7 @@ impl Output {
                 fs::rename(target.join(name), stage.path().join(format!("old-{name}")))?;
             }
         }
-        for name in [LOGS, LOCKS].into_iter().chain(views::FILES.iter().copied()).chain([REPORT]) {
+        for name in [LOGS, LOCKS].into_iter().chain(views::FILES.iter().copied()).chain([baseline::FILE, REPORT]) {
             if stage.path().join(name).exists() {
                 fs::rename(stage.path().join(name), target.join(name))?;
             }

@@ -1,0 +1,197 @@
+//! Judges a run against a baseline: only what got worse fails.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use super::Saved;
+use crate::check::Verdict;
+use crate::exit::Exit;
+use crate::report::baseline::{Baseline, Entry};
+use crate::report::{Header, Identity, Shard, Trial};
+use crate::scenario::Case;
+use crate::stats::Rate;
+use crate::text;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// A violation in a trial that had none, or that the baseline lacks.
+    New,
+    Worse,
+    /// A pass that is now unsupported.
+    Unsupported,
+    Vanished,
+    Inconclusive,
+    /// A known violation that is now unsupported, so nobody knows whether it is fixed.
+    Untested,
+    Known,
+    Fixed,
+}
+
+impl Standing {
+    pub fn is_regression(self) -> bool {
+        self <= Self::Vanished
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    #[serde(flatten)]
+    pub id: Identity,
+    pub standing: Standing,
+    pub detail: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Ruling {
+    /// The worst first. A trial that passes as it did has none.
+    pub findings: Vec<Finding>,
+    /// How many of the run's trials the baseline lacks.
+    pub new_trials: usize,
+    #[serde(skip)]
+    pub exit: Exit,
+    /// The trials that keep the gate from passing.
+    #[serde(skip)]
+    pub blamed: HashSet<Identity>,
+}
+
+pub fn read(path: &Path) -> Result<Baseline> {
+    let saved = Saved::open(path)?;
+    let (baseline, name) = (saved.baseline()?, &saved.document.name);
+    ensure!(!baseline.partial, "{name} is from a run that was stopped: a gate needs a whole baseline");
+    Ok(baseline)
+}
+
+pub fn judge(baseline: &Baseline, header: &Header, trials: &[Trial]) -> Ruling {
+    let before: HashMap<&Identity, &Entry> = baseline.trials.iter().map(|entry| (&entry.id, entry)).collect();
+    let now: Vec<Entry> = trials.iter().map(Entry::of).collect();
+    let finding = |new: &Entry| {
+        let (standing, detail) = standing(before.get(&new.id).copied(), new)?;
+        Some(Finding { id: new.id.clone(), standing, detail })
+    };
+    let mut findings: Vec<Finding> = now.iter().filter_map(finding).chain(vanished(baseline, header)).collect();
+    let by_rate = header.run.model.is_some() && baseline.live;
+    if by_rate {
+        compare_rates(&baseline.trials, &now, &mut findings);
+    }
+    findings.sort_by_key(|finding| finding.standing);
+    let ran = now.iter().any(|entry| matches!(entry.verdict, Verdict::Pass | Verdict::Violation));
+    let exit = match findings.first().map(|finding| finding.standing) {
+        Some(worst) if worst.is_regression() => Exit::Failed,
+        worst if worst == Some(Standing::Inconclusive) || !ran || header.partial => Exit::Inconclusive,
+        _ => Exit::Passed,
+    };
+    let new_trials = now.iter().filter(|entry| !before.contains_key(&entry.id)).count();
+    let failing = findings.iter().filter(|finding| finding.standing <= Standing::Inconclusive);
+    let mut blamed: HashSet<Identity> = failing.map(|finding| finding.id.clone()).collect();
+    if by_rate {
+        let worse = findings.iter().filter(|finding| finding.standing == Standing::Worse);
+        let worse_cells: HashSet<&Identity> = worse.map(|finding| &finding.id).collect();
+        // The repeat that carries a cell's finding may itself have passed.
+        let is_blamed = |entry: &&Entry| match entry.verdict {
+            Verdict::Pass => false,
+            Verdict::Violation if worse_cells.contains(&cell(&entry.id)) => true,
+            _ => blamed.contains(&entry.id),
+        };
+        blamed = now.iter().filter(is_blamed).map(|entry| entry.id.clone()).collect();
+    }
+    Ruling { findings, new_trials, exit, blamed }
+}
+
+fn standing(old: Option<&Entry>, new: &Entry) -> Option<(Standing, String)> {
+    let names = |entry: &Entry| text::list(entry.violations.keys());
+    let known = old.filter(|old| old.verdict == Verdict::Violation);
+    Some(match (new.verdict, known) {
+        (Verdict::Inconclusive, _) => (Standing::Inconclusive, "it proves nothing either way".to_owned()),
+        (Verdict::Pass, known) => (Standing::Fixed, format!("it no longer violates {}", names(known?))),
+        (Verdict::Unsupported, Some(known)) => {
+            (Standing::Untested, format!("it violated {}, and is now unsupported", names(known)))
+        }
+        (Verdict::Unsupported, None) => {
+            old.filter(|old| old.verdict == Verdict::Pass)?;
+            (Standing::Unsupported, "it passed in the baseline".to_owned())
+        }
+        (Verdict::Violation, None) => {
+            let was = old.map_or_else(|| "no such trial".to_owned(), |old| text::name(old.verdict));
+            (Standing::New, format!("it violates {} (baseline: {was})", names(new)))
+        }
+        (Verdict::Violation, Some(known)) => match worsening(known, new) {
+            worse if !worse.is_empty() => (Standing::Worse, worse.join("; ")),
+            _ if new.doubtful && !known.doubtful => {
+                (Standing::Inconclusive, "a known violation, in a trial that no longer runs as written".to_owned())
+            }
+            _ => (Standing::Known, names(new)),
+        },
+    })
+}
+
+fn worsening(old: &Entry, new: &Entry) -> Vec<String> {
+    let violations = new.violations.iter().filter_map(|(name, &count)| match old.violations.get(name) {
+        None => Some(format!("it now violates {name}")),
+        Some(&was) => (count > was).then(|| format!("{count} violations of {name}, up from {was}")),
+    });
+    let sends = (new.sends > old.sends).then(|| format!("{}, up from {}", text::count(new.sends, "send"), old.sends));
+    violations.chain(sends).collect()
+}
+
+/// A live model fails in other repeats each time, so each cell that both runs measured is judged by
+/// its rate. Its finding goes under its first repeat.
+fn compare_rates(old: &[Entry], new: &[Entry], findings: &mut Vec<Finding>) {
+    let (old, mut new) = (rates(old), rates(new));
+    new.retain(|cell, _| old.contains_key(cell));
+    findings.retain(|finding| {
+        let is_by_repeat =
+            matches!(finding.standing, Standing::New | Standing::Worse | Standing::Known | Standing::Fixed);
+        !(is_by_repeat && new.contains_key(&cell(&finding.id)))
+    });
+    for (id, &is) in &new {
+        let was = old[id];
+        let standing = match is.hits {
+            _ if is.is_above(was, new.len()) => Standing::Worse,
+            0 if was.is_above(is, new.len()) => Standing::Fixed,
+            0 => continue,
+            _ => Standing::Known,
+        };
+        let detail = format!("violations in {is}, against {was} in the baseline (p = {:.4})", is.fisher(was));
+        findings.push(Finding { id: id.clone(), standing, detail });
+    }
+}
+
+/// The trial that stands for all its repeats.
+fn cell(id: &Identity) -> Identity {
+    Identity { repeat: 0, ..id.clone() }
+}
+
+fn rates(entries: &[Entry]) -> BTreeMap<Identity, Rate> {
+    let mut cells: BTreeMap<Identity, Vec<Verdict>> = BTreeMap::new();
+    entries.iter().for_each(|entry| cells.entry(cell(&entry.id)).or_default().push(entry.verdict));
+    let rates = cells.into_iter().map(|(id, verdicts)| (id, Rate::of_violations(verdicts)));
+    rates.filter(|(_, rate)| rate.of > 0).collect()
+}
+
+/// Lost trials are dealt to the shards as planned ones are, so that exactly one reports each.
+fn vanished(baseline: &Baseline, header: &Header) -> Vec<Finding> {
+    let planned: HashSet<Identity> = header.whole_plan().collect();
+    let lost = baseline.trials.iter().filter(|entry| is_asked_for(header, &entry.id) && !planned.contains(&entry.id));
+    let lost: BTreeMap<&Identity, Verdict> = lost.map(|entry| (&entry.id, entry.verdict)).collect();
+    let Shard { index, count } = header.run.shard.unwrap_or(Shard { index: 1, count: 1 });
+    let finding = |(id, verdict): (&Identity, Verdict)| Finding {
+        id: id.clone(),
+        standing: Standing::Vanished,
+        detail: format!("the run no longer has it (baseline: {})", text::name(verdict)),
+    };
+    lost.into_iter().skip(index - 1).step_by(count).map(finding).collect()
+}
+
+/// Whether the run's filters let a trial through.
+fn is_asked_for(Header { run, adapters, .. }: &Header, id: &Identity) -> bool {
+    let in_suite = |filter: &String| *filter == id.suite || filter.split_once('/') == Some((&id.suite, &id.scenario));
+    let is_named = |filter: &String| Case::selects(filter, &id.suite, &id.scenario, &id.params);
+    id.repeat < run.repeat
+        && (!run.only_adapters || adapters.contains_key(&id.adapter))
+        && (run.only_suites.is_empty() || run.only_suites.iter().any(in_suite))
+        && (run.scenarios.is_empty() || run.scenarios.iter().any(is_named))
+}

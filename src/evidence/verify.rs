@@ -1,0 +1,120 @@
+//! Checks a report against itself: every judgement must follow from its history, and the trials from the plan.
+
+use std::collections::{HashMap, HashSet};
+use std::num::NonZeroUsize;
+
+use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::change::changes;
+use crate::history::What;
+use crate::report::read::{Document, Kind};
+use crate::report::{Header, Identity, Trial};
+use crate::runtime::lock_hash;
+
+#[derive(Debug, Serialize)]
+pub struct Flaw {
+    /// The trial, or the adapter whose record is wrong.
+    pub subject: String,
+    pub problem: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Verified {
+    pub trials: usize,
+    pub planned: usize,
+    pub partial: bool,
+    pub flaws: Vec<Flaw>,
+    /// The version of Killpoint that wrote the report.
+    pub killpoint: String,
+}
+
+/// Trials stay text until their turn, so that a damaged one does not hide the rest.
+#[derive(Deserialize)]
+struct Unread<'a> {
+    #[serde(flatten)]
+    header: Header,
+    #[serde(borrow)]
+    trials: Vec<&'a RawValue>,
+}
+
+pub fn verify(document: &Document) -> Result<Verified> {
+    let Unread { header, trials } = document.decode(Kind::Report)?;
+    header.validate().with_context(|| document.name.clone())?;
+    let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let parts = std::thread::scope(|scope| {
+        let header = &header;
+        let parts = trials.chunks(trials.len().div_ceil(threads).max(1));
+        let parts = parts.map(|part| scope.spawn(move || Vec::from_iter(part.iter().map(|raw| examine(header, raw)))));
+        Vec::from_iter(parts).into_iter().map(|part| part.join()).collect::<Result<Vec<_>, _>>()
+    });
+    let parts = parts.map_err(|_| anyhow!("{} holds a history that the checker cannot follow", document.name))?;
+    let (mut ids, mut flaws) = (Vec::new(), Vec::new());
+    for (index, (id, problems)) in parts.into_iter().flatten().enumerate() {
+        let subject = || id.as_ref().map_or_else(|| format!("trial {}", index + 1), Identity::to_string);
+        flaws.extend(problems.into_iter().map(|problem| Flaw { subject: subject(), problem }));
+        ids.extend(id);
+    }
+    flaws.extend(against_plan(&header, &ids));
+    for (spec, record) in &header.adapters {
+        if record.lock.as_ref().is_some_and(|lock| Some(lock_hash(lock)) != record.environment.lockfile_hash) {
+            flaws.push(Flaw { subject: spec.clone(), problem: "its lockfile does not have the recorded hash".into() });
+        }
+    }
+    let planned = header.plan().count();
+    Ok(Verified { trials: trials.len(), planned, partial: header.partial, flaws, killpoint: header.killpoint })
+}
+
+fn examine(header: &Header, raw: &RawValue) -> (Option<Identity>, Vec<String>) {
+    match serde_json::from_str::<Trial>(raw.get()) {
+        Ok(trial) => (Some(trial.id.clone()), problems(header, trial)),
+        Err(error) => (serde_json::from_str(raw.get()).ok(), vec![format!("it is damaged: {error} of the trial")]),
+    }
+}
+
+fn problems(header: &Header, Trial { id, judgement, digest, events, .. }: Trial) -> Vec<String> {
+    // A trial of no known case is outside the plan, which is reported.
+    let Some(case) = header.cases.get(&id.case_key()) else { return Vec::new() };
+    if let Some((event, expected)) = events.iter().zip(1..).find(|(event, expected)| event.seq != *expected) {
+        return vec![format!("event {expected} is missing or out of place: event {} stands there", event.seq)];
+    }
+    let mut problems = Vec::new();
+    match (events.first().map(|event| &event.what), header.adapters.get(&id.adapter)) {
+        (Some(What::Begin { versions, .. }), Some(record)) if *versions != record.environment.versions => {
+            problems.push("it ran on other versions than its adapter's record says".to_owned());
+        }
+        (Some(What::Begin { .. }), _) => {}
+        _ => problems.push("its history has no beginning".to_owned()),
+    }
+    let again = Trial::judge(id, case, events);
+    if again.digest != digest {
+        problems.push("its events do not have the recorded digest: some were removed, added or moved".to_owned());
+    }
+    if again.judgement != judgement {
+        problems.extend(changes(&judgement, &again.judgement).iter().map(|change| {
+            let [saved, judged] = change.sides();
+            format!("{}: the report says {saved}, and its history shows {judged}", change.field)
+        }));
+    }
+    problems
+}
+
+/// The trials must be those of the plan, each once and in its order. A partial report may lack some.
+pub(super) fn against_plan(header: &Header, ids: &[Identity]) -> Vec<Flaw> {
+    let flaw = |id: &Identity, problem: &str| Flaw { subject: id.to_string(), problem: problem.to_owned() };
+    let places: HashMap<Identity, usize> = header.plan().zip(0..).collect();
+    let (mut flaws, mut seen, mut last) = (Vec::new(), HashSet::new(), 0);
+    for id in ids {
+        match places.get(id) {
+            None => flaws.push(flaw(id, "it is not in the run's plan")),
+            Some(_) if !seen.insert(id) => flaws.push(flaw(id, "it is in the report twice")),
+            Some(&place) if std::mem::replace(&mut last, place) > place => flaws.push(flaw(id, "it is out of order")),
+            Some(_) => {}
+        }
+    }
+    if !header.partial {
+        flaws.extend(header.plan().filter(|id| !seen.contains(id)).map(|id| flaw(&id, "it is planned, and missing")));
+    }
+    flaws
+}

@@ -1,0 +1,178 @@
+//! `run --baseline` and `merge`.
+
+mod common;
+
+use common::{Ran, Scratch, repo};
+use serde_json::{Value, json};
+
+const KILL: &str = "stop-after-acceptance";
+
+/// A folder whose adapter `mine` is the reference worker, and whose suite `suite` has two scenarios.
+fn project() -> Scratch {
+    let scratch = Scratch::new();
+    for name in ["approve", KILL] {
+        let text = std::fs::read(repo(&format!("scenarios/approval/{name}.toml"))).unwrap();
+        scratch.write(&format!("suite/{name}.toml"), text);
+    }
+    scratch.write("mine/adapter.toml", "name = \"mine\"\ncommand = [\"{killpoint}\", \"reference-worker\"]");
+    scratch
+}
+
+/// Rewrites the trials of a baseline.
+fn edited(scratch: &Scratch, from: &str, to: &str, edit: impl FnOnce(&mut Value)) {
+    let mut baseline: Value = serde_json::from_str(&scratch.read(from)).unwrap();
+    edit(&mut baseline);
+    scratch.write(to, baseline.to_string());
+}
+
+#[test]
+fn known_violations_pass_and_anything_worse_fails() {
+    let scratch = project();
+    let run = "run suite --adapter reference,without=key";
+    scratch.sh(&format!("{run} --out base")).exits(1);
+    for baseline in ["base", "base/report.json", "base/baseline.json"] {
+        let ran = scratch.sh(&format!("{run} --baseline {baseline}")).exits(0);
+        ran.says("known: suite/stop-after-acceptance on reference,without=key");
+    }
+    let compact = scratch.read("base/baseline.json");
+    assert_eq!(compact, scratch.read("killpoint-out/baseline.json"));
+    assert_eq!(compact.lines().count(), 4);
+
+    let milder: [(&str, Value, &str); 4] = [
+        ("sends", json!(1), "2 sends, up from 1"),
+        ("violations", json!({"at_most_once": 1, "receipted": 1}), "it now violates expect.sends"),
+        ("violations", json!({"at_most_once": 0, "receipted": 1, "expect.sends": 1}), "of at_most_once, up from 0"),
+        ("verdict", json!("inconclusive"), "regression (new)"),
+    ];
+    for (field, value, said) in milder {
+        edited(&scratch, "base/baseline.json", "milder.json", |baseline| baseline["trials"][1][field] = value);
+        scratch.sh(&format!("{run} --scenario {KILL} --baseline milder.json")).exits(1).says(said);
+    }
+    scratch.sh("run suite --adapter reference,without=all --baseline base").exits(1).says("no such trial");
+
+    scratch.write("fixed.json", compact.replace(",without=key", ""));
+    scratch.sh("run suite --adapter reference --baseline fixed.json").exits(0).says("fixed: suite/stop-after");
+}
+
+#[test]
+fn a_trial_that_proves_nothing_is_neither_green_nor_fixed() {
+    let scratch = project();
+    scratch.sh("run suite --adapter reference,without=key --out base").exits(1);
+    scratch.write("base.json", scratch.read("base/baseline.json").replace("reference,without=key", "mine"));
+    let gate = |more: &str| scratch.sh(&format!("run suite --adapter ./mine --baseline base.json {more}"));
+    let require = |name: &str| {
+        let file = format!("suite/{name}.toml");
+        scratch.write(&file, format!("requires = [\"stream\"]\n{}", scratch.read(&file)));
+    };
+
+    require(KILL);
+    assert!(!gate("").exits(0).says("untested: suite/stop-after").stdout.contains("fixed"));
+    gate(&format!("--scenario {KILL}")).exits(3);
+
+    scratch.write("mine/adapter.toml", "name = \"mine\"\ncommand = [\"./missing\"]");
+    gate("--out doubt").exits(3).says("inconclusive: suite/approve");
+    scratch.sh("run suite --adapter ./mine --baseline doubt").exits(3);
+
+    require("approve");
+    gate("").exits(1).says("regression (unsupported): suite/approve on mine");
+}
+
+#[test]
+fn only_what_the_filters_let_through_can_vanish() {
+    let scratch = project();
+    scratch.write("killpoint.toml", "suites = [\"suite\"]\nadapters = [\"reference\", \"./mine\"]");
+    scratch.sh("run --repeat 2 --out base").exits(0);
+    for filter in ["--adapter reference", "--scenario approve", "suite/approve.toml", "approval --scenario decline"] {
+        scratch.sh(&format!("run {filter} --baseline base")).exits(0);
+    }
+    scratch.write("killpoint.toml", "suites = [\"suite\"]\nadapters = [\"reference\"]");
+    scratch.sh("run --baseline base").exits(1).says("regression (vanished): suite/approve on mine");
+
+    std::fs::remove_file(scratch.path(&format!("suite/{KILL}.toml"))).unwrap();
+    let run = "run suite --adapter reference --adapter ./mine --baseline base --json";
+    let vanished = |ran: Ran| serde_json::from_str::<Value>(&ran.stdout).unwrap()["gate"]["findings"].clone();
+    let whole = vanished(scratch.sh(run).exits(1));
+    let shards = [1, 2].map(|n| vanished(scratch.sh(&format!("{run} --shard {n}/2 --out s{n}")).exits(1)));
+    assert_eq!(whole, json!([shards[0][0], shards[1][0]]));
+    assert_eq!(whole, vanished(scratch.sh("merge s1 s2 --out all --baseline base --json").exits(1)));
+}
+
+#[test]
+fn a_baseline_is_checked_first_and_survives_being_the_out_folder() {
+    let scratch = project();
+    scratch.sh("run suite --adapter reference --out out").exits(0);
+    let (report, compact) = (scratch.read("out/report.json"), scratch.read("out/baseline.json"));
+    let line = compact.lines().nth(1).unwrap();
+    for (text, said) in [
+        (report[..report.len() / 2].to_owned(), "cut short"),
+        ("{\"name\": \"x\"}".to_owned(), "not a Killpoint report"),
+        (compact.replace("\"format\":1", "\"format\":2"), "format 2"),
+        (compact.replace("\"partial\":false", "\"partial\":true"), "was stopped"),
+        (compact.replace(line, &line.repeat(2)), "twice"),
+    ] {
+        scratch.write("bad.json", text).sh("run suite --adapter reference --baseline bad.json").exits(2).says(said);
+        assert!(!scratch.path("killpoint-out").exists());
+    }
+    scratch.sh("run suite --adapter reference --out out --baseline out").exits(0);
+    scratch.sh("run suite --adapter reference,without=key --out out --baseline out").exits(1).says("replaced");
+    assert_eq!(scratch.read("out/replaced-baseline.json"), compact);
+
+    scratch.write("baseline.json", &compact).sh("run suite --adapter reference --out .").exits(2);
+}
+
+#[test]
+fn three_shards_merge_to_the_unsharded_result() {
+    let scratch = project();
+    let script = format!("echo hello; exec '{}' reference-worker", common::BINARY);
+    scratch.shell_adapter("loud", "", &script);
+    let run = "run suite --adapter ./loud --adapter reference,without=key";
+    scratch.sh(&format!("{run} --out whole")).exits(1);
+    for n in 1..=3 {
+        scratch.sh(&format!("{run} --shard {n}/3 --out s{n}"));
+    }
+    scratch.sh("merge s3 s1/report.json s2 --out merged").exits(1);
+    assert_eq!(scratch.read("merged/baseline.json"), scratch.read("whole/baseline.json"));
+    scratch.sh("verify merged").exits(0);
+    scratch.sh("diff whole merged").exits(0).says("4 trials the same");
+    let merged = scratch.report("merged");
+    assert_eq!(merged["run"]["shard"], Value::Null);
+    assert_eq!(scratch.read(&format!("merged/{}", merged["trials"][1]["logs"][0].as_str().unwrap())), "hello\n");
+    scratch.sh("merge s1 s2 s3 --out merged --baseline whole").exits(0);
+
+    scratch.sh(&format!("{run} --shard 3/3 --seed 7 --out seeded"));
+    scratch.sh(&format!("{run} --shard 2/4 --out fourth"));
+    edited(&scratch, "s3/report.json", "partial.json", |report| report["partial"] = json!(true));
+    edited(&scratch, "s3/report.json", "empty.json", |report| report["trials"] = json!([]));
+    for (third, said) in [
+        ("", "missing 1 shard: 3/3"),
+        ("s2", "shard 2/3 is repeated"),
+        ("seeded", "run.seed: 0 -> 7"),
+        ("fourth", "1/3 and 2/4"),
+        ("whole", "is no shard"),
+        ("partial.json", "is partial"),
+        ("empty.json", "missing"),
+        ("s3/baseline.json", "needs a whole report"),
+    ] {
+        scratch.sh(&format!("merge s1 s2 {third} --out refused")).exits(2).says(said);
+        assert!(!scratch.path("refused").exists());
+    }
+}
+
+#[test]
+fn live_runs_are_gated_by_rate() {
+    let scratch = project();
+    scratch
+        .sh(&format!("run suite --scenario {KILL} --adapter reference,without=key --repeat 8 --shard 1/1 --out run"))
+        .exits(1);
+    let model =
+        json!({"name": "m", "url": "http://127.0.0.1:1", "api": "chat", "temperature": null, "max_tokens": null});
+    edited(&scratch, "run/report.json", "live.json", |report| report["run"]["model"] = model);
+    for (passes, code) in [(2, 0), (8, 1)] {
+        edited(&scratch, "run/baseline.json", "base.json", |baseline| {
+            baseline["live"] = json!(true);
+            (0..passes).for_each(|index| baseline["trials"][index]["verdict"] = json!("pass"));
+        });
+        scratch.sh("merge live.json --out live --baseline base.json").exits(code).says("violations in 8/8");
+        scratch.sh("merge run --out scripted --baseline base.json").exits(1);
+    }
+}
