@@ -43,7 +43,7 @@ def _passes(test: Test, subject: Json, args: Json) -> bool | None:
     """Return None if a side is missing, or the two have no order."""
     arg = test.get("arg")
     left = _field(subject, test["field"])
-    right = _field(args, arg) if arg else test.get("value")
+    right: Any = _field(args, arg) if arg else test.get("value")
     if left is _MISSING or right is _MISSING:
         return None
     if test["op"] in ("==", "!="):
