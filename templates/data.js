@@ -18,6 +18,7 @@
  *   stoppedBy: string | null, rerun: string, events: Told[]}} Trial
  */
 
+// biome-ignore lint/correctness/noUnusedVariables: the scripts that follow it in the page use it
 const data = {
   /**
    * The trials from one place in the report to another, and their neighbours in the same blocks.

@@ -2,6 +2,7 @@
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
+// biome-ignore lint/correctness/noUnusedVariables: the scripts that follow it in the page use it
 const dom = {
   /**
    * Writes the characters that hide or reorder text as escapes. Tabs and line breaks stay.

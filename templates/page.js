@@ -37,7 +37,9 @@ const page = {
       row.toggleAttribute("hidden", !fits || ++fitting > most);
     }
     page.more.hidden = fitting > 0 && fitting <= most;
-    page.more.firstElementChild?.replaceChildren(fitting ? `${most} of ${fitting} rows, failures first.` : "No row fits.");
+    page.more.firstElementChild?.replaceChildren(
+      fitting ? `${most} of ${fitting} rows, failures first.` : "No row fits.",
+    );
     page.more.lastElementChild?.toggleAttribute("hidden", fitting === 0);
   },
 
@@ -111,9 +113,7 @@ const page = {
       dom.make("p", dom.make(`b.verdict.${verdict}`, verdict), ending && ` ${ending}`, dom.make("small", trial.title)),
       picker,
       panels.findings(trial),
-      ...(verdict === "unsupported"
-        ? []
-        : [panels.invariants(trial), timeline.draw(trial), ...panels.evidence(trial)]),
+      ...(verdict === "unsupported" ? [] : [panels.invariants(trial), timeline.draw(trial), ...panels.evidence(trial)]),
     ];
   },
 

@@ -1,10 +1,16 @@
 // What a trial's timeline is wrapped in: the findings above it, and the evidence below.
 
+// biome-ignore lint/correctness/noUnusedVariables: the scripts that follow it in the page use it
 const panels = {
   /** @param {Trial} trial */
   findings({ entry, judgement, remedies, stoppedBy }) {
     const violations = judgement.violations.map(({ invariant, message, events }) =>
-      dom.make("li", dom.make("b", invariant), ` ${message} `, events.slice(0, 1).map(timeline.pointer)),
+      dom.make(
+        "li",
+        dom.make("b", invariant),
+        ` ${message} `,
+        events.slice(0, 1).map((seq) => timeline.pointer(seq, "show")),
+      ),
     );
     const lines = [
       violations.length > 0 && dom.make("ul", violations),
@@ -12,7 +18,7 @@ const panels = {
       entry.verdict === "unsupported" && dom.make("p", dom.make("b", "Not run: "), judgement.reason),
       entry.verdict === "pass" && dom.make("p", "No invariant was violated, and the scenario's expectations were met."),
       remedies.length > 0 && dom.make("p", dom.make("b", "Usual fix: "), remedies.join(" ")),
-      stoppedBy && dom.make("p", "The send that must not happen was stopped by ", dom.make("b", stoppedBy), "."),
+      stoppedBy && dom.make("p", dom.make("b", "The wrong send was stopped by: "), stoppedBy),
       judgement.grade && dom.make("p", dom.make("b", "Grade: "), judgement.grade.replaceAll("_", " ")),
       ...judgement.notes.map((note) => dom.make("p", dom.make("b", "Note: "), note)),
     ];
@@ -137,7 +143,9 @@ const panels = {
     return dom.make(
       "ul.muted",
       Object.entries(judgement.versions).map(([name, version]) => dom.make("li", `${name} ${version}`)),
-      Object.entries(judgement.observations).map(([name, seen]) => dom.make("li", `Observed ${name}: `, dom.json(seen))),
+      Object.entries(judgement.observations).map(([name, seen]) =>
+        dom.make("li", `Observed ${name}: `, dom.json(seen)),
+      ),
       logs,
     );
   },

@@ -1,5 +1,6 @@
 // The swim lanes: a row for each event, with an arrow from whoever acted to the part of the world that it concerns.
 
+// biome-ignore lint/correctness/noUnusedVariables: the scripts that follow it in the page use it
 const timeline = {
   /** @param {Trial} trial */
   draw({ events, judgement }) {
@@ -13,7 +14,12 @@ const timeline = {
       .fold(events, (event) => event.what.kind === "read" && broken(event).length === 0)
       .map((group) => timeline.row(group, lanes, alive, broken(group[0])));
     const names = lanes.map((lane) => dom.make("span", lanes.length > 9 ? lane.replace("worker ", "w") : lane));
-    const head = dom.make("div.head", dom.make("span"), dom.make("span.lanes", names), dom.make("span", "what happened"));
+    const head = dom.make(
+      "div.head",
+      dom.make("span"),
+      dom.make("span.lanes", names),
+      dom.make("span", "what happened"),
+    );
     const element = dom.make("div.timeline", head, rows);
     element.style.setProperty("--lanes", String(lanes.length));
     return element;
@@ -68,14 +74,15 @@ const timeline = {
 
     const records = new Set(group.flatMap((event) => Object.keys(event.what.records ?? {})));
     const folded = group.length > 1 && `makes ${group.length} reads: ${[...records].join(", ") || "nothing found"}`;
-    const invariants = [...new Set(broken.map((found) => found.invariant))];
+    const invariants = new Set(broken.map((found) => found.invariant));
+    if (invariants.size > 1) invariants.delete("expectation");
     const summary = dom.make(
       "summary",
       dom.make("span.seq", folded ? `${seq}–${seq + group.length - 1}` : String(seq)),
       drawing,
       dom.make(
         "span.says",
-        invariants.map((invariant) => dom.make("b.flag", invariant)),
+        [...invariants].map((invariant) => dom.make("b.flag", invariant)),
         dom.make("span.unseen", `${actor}: `),
         folded || says,
       ),
@@ -97,8 +104,8 @@ const timeline = {
    * A button that opens an event's row, or the row into which it was folded.
    * @param {number} seq
    */
-  pointer: (seq) =>
-    dom.button(`event ${seq}`, () => {
+  pointer: (seq, label = `event ${seq}`) =>
+    dom.button(label, () => {
       const rows = [...document.querySelectorAll("details")];
       const row = rows.findLast(({ id }) => Number(id.replace("event-", "") || Number.NaN) <= seq);
       row?.setAttribute("open", "");
