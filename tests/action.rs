@@ -1,0 +1,85 @@
+//! The GitHub action and the example workflows.
+
+mod common;
+
+use std::fs;
+use std::process::Command;
+
+use common::{BINARY, Ran, Scratch, repo, tool};
+
+fn script(scratch: &Scratch, name: &str, variables: &[(&str, &str)]) -> Ran {
+    let mut bash = Command::new("bash");
+    bash.arg(repo("action").join(name)).current_dir(scratch.path("")).env("BINARY", BINARY);
+    Ran::of(bash.env("GITHUB_ACTIONS", "true").env_remove("GITHUB_STEP_SUMMARY").envs(variables.iter().copied()))
+}
+
+#[test]
+fn actionlint_accepts_the_action_and_the_examples() {
+    let scratch = Scratch::new();
+    let action = fs::read_to_string(repo("action.yml")).unwrap();
+    scratch.write(".git/HEAD", "").write("action.yml", &action);
+    // As a local action, so that the inputs are checked against it.
+    for example in fs::read_dir(repo("examples/workflows")).unwrap().flatten() {
+        let workflow = fs::read_to_string(example.path()).unwrap().replace("OWNER/killpoint@REF", "./");
+        scratch.write(&format!(".github/workflows/{}", example.file_name().display()), workflow);
+    }
+    // actionlint reads steps only in a workflow.
+    let (inputs, steps) =
+        action.split_once("\ninputs:").unwrap().1.split_once("\nruns:\n  using: composite\n  ").unwrap();
+    let inputs = inputs.replace('\n', "\n    ");
+    let workflow =
+        format!("on:\n  workflow_dispatch:\n    inputs:{inputs}\njobs:\n  a:\n    runs-on: ubuntu-latest\n    {steps}");
+    scratch.write(".github/workflows/steps.yml", workflow);
+    let mut actionlint = Command::new(tool("actionlint").join("actionlint"));
+    Ran::of(actionlint.arg("-verbose").current_dir(scratch.path(""))).exits(0).says("Found 0 errors in 3 files");
+
+    for step in steps.split("\n    - ") {
+        assert!(!step.split_once(" run:").is_some_and(|(_, script)| script.contains("${{")), "interpolated: {step}");
+    }
+}
+
+#[test]
+fn the_action_runs_shards_and_merges_them_without_evaluating_its_inputs() {
+    let scratch = Scratch::new();
+    let folder = "a * $(touch evaluated)";
+    for (index, code) in [(1, 0), (2, 1)] {
+        let inputs = [
+            ("INPUT_SUITES", "approval\n"),
+            ("INPUT_ADAPTERS", "reference\n\n  reference,without=key \r\n"),
+            ("INPUT_ARGS", "--scenario\nstop-after-acceptance"),
+            ("INPUT_SHARD", &format!("{index}/2")),
+            ("INPUT_OUT", &format!("{folder}/{index}")),
+            ("INPUT_ANNOTATE", "false"),
+        ];
+        assert!(!script(&scratch, "run.sh", &inputs).exits(code).stderr.contains("::error"));
+    }
+    let merge = [("INPUT_MERGE", folder), ("INPUT_OUT", "killpoint-out")];
+    script(&scratch, "run.sh", &merge).exits(1).says("::error title=violation");
+    assert_eq!(scratch.trials().len(), 2);
+    script(&scratch, "run.sh", &[merge[0], ("INPUT_OUT", "gated"), ("INPUT_BASELINE", "killpoint-out")]).exits(0);
+    script(&scratch, "run.sh", &[("INPUT_MERGE", "nothing"), merge[1]]).exits(2);
+    assert!(!scratch.path("evaluated").exists());
+}
+
+#[test]
+fn only_the_key_of_the_environments_depends_on_the_selection() {
+    let scratch = Scratch::new();
+    let outputs = ["one", "other"].map(|selection| {
+        let [root, output, path] =
+            [repo(""), scratch.path(selection), scratch.path("path")].map(|path| path.display().to_string());
+        let variables = [
+            ("GITHUB_ACTION_PATH", root.as_str()),
+            ("GITHUB_OUTPUT", &output),
+            ("GITHUB_PATH", &path),
+            ("RUNNER_OS", "Linux"),
+            ("RUNNER_ARCH", "X64"),
+            ("RUNNER_TEMP", "temp"),
+            ("SELECTION", selection),
+        ];
+        script(&scratch, "keys.sh", &variables).exits(0);
+        scratch.read(selection)
+    });
+    assert!(outputs[0].contains(concat!("rust=", env!("CARGO_PKG_RUST_VERSION"), "\n")), "{}", outputs[0]);
+    let changed = Vec::from_iter(outputs[0].lines().filter(|line| !outputs[1].contains(line)));
+    assert!(matches!(changed[..], [only] if only.starts_with("environments=")), "{changed:?}");
+}

@@ -1,0 +1,167 @@
+//! `junit.xml`, `report.md` and what GitHub is told, read by real parsers. slow_browser.rs opens `report.html`.
+
+mod common;
+mod hostile;
+
+use std::process::Command;
+
+use common::{Ran, Scratch, eventually, tool};
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use serde_json::{Value, json};
+
+const DUPLICATE: &str =
+    "run approval --adapter reference,without=key --scenario approve --scenario stop-after-acceptance";
+
+/// The root's attributes and the test cases, as Python's strict XML parser reads them.
+fn junit(scratch: &Scratch) -> (Value, Vec<Value>) {
+    let script = "import json, sys, xml.etree.ElementTree as tree
+root = tree.parse(sys.argv[1]).getroot()
+cases = [case.attrib | {child.tag: child.attrib | {'text': child.text} for child in case} for case in root.findall('testsuite/testcase')]
+print(json.dumps([root.attrib, cases]))";
+    let mut python = Command::new(tool("python").join("python3"));
+    let ran = Ran::of(python.args(["-c", script]).arg(scratch.path("killpoint-out/junit.xml"))).exits(0);
+    serde_json::from_str(&ran.stdout).unwrap()
+}
+
+fn totals(root: &Value) -> Value {
+    json!([root["tests"], root["failures"], root["errors"], root["skipped"]])
+}
+
+#[track_caller]
+fn has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "no `{part}` in:\n{text}"));
+}
+
+fn on_github(scratch: &Scratch, args: &[&str]) -> Ran {
+    let mut command = scratch.command(args);
+    command.env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", scratch.path("summary.md"));
+    Ran::of(command.env("GITHUB_WORKSPACE", scratch.path("")))
+}
+
+/// The lines that a runner would take as commands.
+fn commands(ran: &Ran) -> Vec<&str> {
+    let lines = ran.stdout.split(['\r', '\n']).chain(ran.stderr.split(['\r', '\n']));
+    lines.filter(|line| line.trim_start().starts_with("::") || line.contains("##[")).collect()
+}
+
+#[test]
+fn a_failure_carries_its_timeline_and_a_command_that_repeats_it() {
+    let scratch = Scratch::new();
+    assert!(commands(&scratch.sh(DUPLICATE).exits(1)).is_empty());
+    let (root, cases) = junit(&scratch);
+    assert_eq!(totals(&root), json!(["2", "1", "0", "0"]));
+    assert_eq!(cases[0]["failure"], Value::Null);
+    assert_eq!(cases[1]["failure"]["type"], "at_most_once");
+    let markdown = scratch.read("killpoint-out/report.md");
+    for text in [cases[1]["failure"]["text"].as_str().unwrap(), &markdown] {
+        has(text, &["was sent twice", "KILLED at provider.send:after", "Record the intent first"]);
+        assert_eq!(text.lines().filter(|line| line.starts_with('!') && line.contains("ACCEPTS")).count(), 2);
+    }
+    has(&markdown, &["A violation in 1 of 2 trials", "| stop-after-acceptance | nobody |"]);
+    let rerun = markdown.lines().find_map(|line| line.strip_prefix("killpoint ")).unwrap();
+    scratch.sh(rerun).exits(1).says("1 trial in");
+}
+
+#[test]
+fn inconclusive_is_an_error_and_unsupported_is_skipped() {
+    let scratch = Scratch::new();
+    let scenario = "workload = \"invoice-reminder\"\n[[step]]\ndo = \"start\"\n";
+    scratch.write("suite/a.toml", scenario).write("suite/b.toml", format!("requires = [\"edit\"]\n{scenario}"));
+    scratch.shell_adapter("broken", "", r#"kp POST /abort '{"message": "no database"}'"#);
+    scratch.sh("run ./suite --adapter ./broken").exits(3);
+    let (root, cases) = junit(&scratch);
+    assert_eq!(totals(&root), json!(["2", "0", "1", "1"]));
+    has(cases[0]["error"]["text"].as_str().unwrap(), &["no database", "begins the trial"]);
+    has(cases[1]["skipped"]["message"].as_str().unwrap(), &["edit"]);
+    let markdown = scratch.read("killpoint-out/report.md");
+    has(&markdown, &["No conclusion in 1 of 2", "no database", "## Unsupported", "## Invariants not checked"]);
+
+    // More repeats than one of the XML's suites holds.
+    scratch.sh("run ./suite --adapter ./broken --scenario b --repeat 1001").exits(3);
+    let (root, cases) = junit(&scratch);
+    assert_eq!((totals(&root), cases.len()), (json!(["1002", "0", "1", "1001"]), 1002));
+    has(cases[1001]["error"]["message"].as_str().unwrap(), &["Nothing ran"]);
+}
+
+#[test]
+fn a_partial_report_does_not_look_green() {
+    let scratch = Scratch::new();
+    scratch.shell_adapter("stuck", "", &format!("touch '{}'; sleep 60", scratch.path("started").display()));
+    let args = "run approval --scenario approve --adapter reference --adapter ./stuck --jobs 1";
+    let mut run = scratch.command(&Vec::from_iter(args.split(' '))).spawn().unwrap();
+    eventually("the second trial started", || scratch.path("started").exists());
+    Ran::of(Command::new("kill").arg(run.id().to_string())).exits(0);
+    assert_eq!(run.wait().unwrap().code(), Some(143));
+    let (root, cases) = junit(&scratch);
+    assert_eq!(totals(&root), json!(["2", "0", "1", "0"]));
+    has(cases[1]["error"]["message"].as_str().unwrap(), &["partial", "1 of 2 trials"]);
+    for file in ["killpoint-out/report.md", "killpoint-out/report.html"] {
+        has(&scratch.read(file), &["The run did not finish", "The report is partial"]);
+    }
+}
+
+#[test]
+fn hostile_text_stays_text_in_every_view() {
+    let scratch = Scratch::new();
+    let ran = on_github(&scratch, &hostile::project(&scratch)).exits(1);
+
+    let (_, cases) = junit(&scratch);
+    assert_eq!(cases[0]["name"], "<b>a,b:c&\"d\"%");
+    has(
+        cases[0]["failure"]["text"].as_str().unwrap(),
+        &["<script>window.injected=1</script>", "]]> &amp; <!--", "\\u{1b}"],
+    );
+
+    let markdown = scratch.read("killpoint-out/report.md");
+    let (mut prose, mut blocks, mut headings) = (String::new(), 0, 0);
+    for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
+        match event {
+            Event::Text(text) => prose += &text,
+            Event::Html(html) => assert!(["<details><summary>Timeline</summary>\n", "</details>\n"].contains(&&*html)),
+            Event::InlineHtml(_)
+            | Event::Code(_)
+            | Event::Start(Tag::Link { .. } | Tag::Image { .. } | Tag::Emphasis) => {
+                panic!("text became {event:?}")
+            }
+            Event::Start(Tag::CodeBlock(_)) => blocks += 1,
+            Event::Start(Tag::Heading { level: pulldown_cmark::HeadingLevel::H1, .. }) => headings += 1,
+            _ => {}
+        }
+    }
+    assert_eq!((blocks, headings), (2, 1));
+    // A bar that ended its cell would lose the rest of the text.
+    let observed = prose.split_once("Observations").unwrap().1;
+    has(observed, &["<script>window.injected=1</script>", "&amp; <!-- | `x` *y* [injected](injected)", "the end"]);
+    has(&prose, &["no route GET /nowhere"]);
+
+    let html = scratch.read("killpoint-out/report.html");
+    has(&html, &["window.injected=1"]);
+    for markup in ["<script>window", "<img", "<b>a,b", "<!-- |", "\u{1b}", "\u{202e}"] {
+        assert!(!html.contains(markup), "{markup}");
+    }
+
+    let line = scratch.read(hostile::SCENARIO).lines().position(|line| line == "sends = 0").unwrap() + 1;
+    let place = format!("::error file=suite/<b>a%2Cb%3Ac&\"d\"%25.toml,line={line},title=violation%3A ");
+    let commands = commands(&ran);
+    assert!(matches!(commands[..], [only] if only.starts_with(&place) && only.contains("100%250A")), "{commands:#?}");
+}
+
+#[test]
+fn github_gets_a_summary_and_annotations_but_not_for_known_violations() {
+    let scratch = Scratch::new();
+    let mut args = Vec::from_iter(DUPLICATE.split(' ').chain(["--repeat", "2"]));
+    scratch.write("summary.md", "earlier\n");
+    let ran = on_github(&scratch, &[&args[..], &["--json"]].concat()).exits(1);
+    serde_json::from_str::<Value>(&ran.stdout).unwrap();
+    // One for both repeats, and with no file, since the scenario is built in.
+    assert!(matches!(commands(&ran)[..], [only] if only.starts_with("::error title=violation")), "{}", ran.stderr);
+    assert_eq!(scratch.read("summary.md"), format!("earlier\n{}\n", scratch.read("killpoint-out/report.md")));
+
+    scratch.write("summary.md", "-".repeat((1 << 20) - 2000));
+    args.extend(["--baseline", "killpoint-out", "--out", "gated"]);
+    assert_eq!(commands(&on_github(&scratch, &args).exits(0)), [""; 0]);
+    let summary = scratch.read("summary.md");
+    assert!(summary.len() <= 1 << 20);
+    has(summary.trim_start_matches('-'), &["## Matrix", "cut to fit"]);
+    assert!(!summary.contains("```"));
+}
