@@ -5,9 +5,9 @@ set -euo pipefail
 # add PREFIX LINES: one argument for each line that is not blank.
 add() {
     local line
-    while IFS=$' \t\r' read -r line; do
+    while read -r line; do
         if [[ -n $line ]]; then arguments+=("$1$line"); fi
-    done <<<"$2"
+    done <<<"${2//$'\r'/}"
 }
 
 if [[ -n ${INPUT_MERGE:-} ]]; then

@@ -85,7 +85,9 @@ const page = {
     link?.setAttribute("aria-current", "true");
     page.trial.replaceChildren(dom.make("div", content));
     page.trial.hidden = false;
-    page.trial.onkeydown = ({ key }) => key === "Escape" && page.back(link);
+    page.trial.onkeydown = ({ key }) => {
+      if (key === "Escape") page.back(link);
+    };
     if (goThere) {
       const heading = page.trial.querySelector("h2");
       heading?.setAttribute("tabindex", "-1");

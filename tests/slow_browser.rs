@@ -86,10 +86,11 @@ fn a_cell_opens_by_keyboard(browser: &mut Browser, scratch: &Scratch) {
     assert_eq!(evidence.len(), 5);
 
     assert_eq!(browser.texts(".payload"), [""; 0]);
-    while browser.eval("document.activeElement.tagName") != "SUMMARY" {
-        assert_ne!(browser.eval("document.activeElement.tagName"), "BODY", "Tab never reached the timeline");
+    let reached = (0..20).any(|_| {
         browser.press("Tab");
-    }
+        browser.eval("document.activeElement.tagName") == "SUMMARY"
+    });
+    assert!(reached, "Tab never reached the timeline");
     browser.press("Enter");
     browser.until("document.querySelector('[open] .payload pre')?.textContent.includes('begin')");
 }

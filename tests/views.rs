@@ -3,7 +3,7 @@
 mod common;
 mod hostile;
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use common::{Ran, Scratch, eventually, tool};
 use pulldown_cmark::{Event, Options, Parser, Tag};
@@ -88,7 +88,8 @@ fn a_partial_report_does_not_look_green() {
     let scratch = Scratch::new();
     scratch.shell_adapter("stuck", "", &format!("touch '{}'; sleep 60", scratch.path("started").display()));
     let args = "run approval --scenario approve --adapter reference --adapter ./stuck --jobs 1";
-    let mut run = scratch.command(&Vec::from_iter(args.split(' '))).spawn().unwrap();
+    let mut command = scratch.command(&Vec::from_iter(args.split(' ')));
+    let mut run = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     eventually("the second trial started", || scratch.path("started").exists());
     Ran::of(Command::new("kill").arg(run.id().to_string())).exits(0);
     assert_eq!(run.wait().unwrap().code(), Some(143));
