@@ -186,6 +186,7 @@ fn print(Finished { header, trials, folder }: &Finished, coverage: &Coverage) {
 }
 
 fn print_search(header: &Header, search: &Search) {
+    search.omitted.iter().for_each(|gap| say(paint(DOUBT, format!("  not tried: {gap}"))));
     let doubts = search.schedules.iter().filter_map(|listed| Some((listed.moves.join("; "), listed.doubt.as_ref()?)));
     for (moves, doubt) in doubts.take(MOST_DOUBTS) {
         say(format!("  {}: {}\n    {}", paint(DOUBT, "inconclusive"), line(&moves), text::block(doubt, "    ")));

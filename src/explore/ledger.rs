@@ -53,7 +53,7 @@ impl Ledger {
         }
     }
 
-    pub fn close(self, adapter: &str, case: String, ending: Ending) -> Search {
+    pub fn close(self, adapter: &str, case: String, ending: Ending, omitted: Vec<String>) -> Search {
         let Self { total, levels, rows, listed, digest } = self;
         let mut points = Vec::from_iter(rows.into_values());
         points.sort_by_cached_key(|row| (!row.worker.starts_with("start"), row.worker.len(), row.worker.clone()));
@@ -63,6 +63,7 @@ impl Ledger {
             case,
             ending,
             complete,
+            omitted,
             total,
             levels,
             points,

@@ -122,6 +122,18 @@ impl Rules<'_> {
         moves
     }
 
+    /// What the scope asks for and no schedule will have.
+    pub fn omitted(&self) -> Vec<String> {
+        let changes = self.scope.depth > 0 && self.scope.faults.contains(&Harm::Change);
+        let resumes = self.case.scenario.steps.iter().any(|step| step.kind == StepKind::Resume);
+        let gaps = [
+            (changes && !self.changeable, "changes, since the app has its own data and no `change` hook"),
+            (changes && self.case.workload.breakable().next().is_none(), "changes, since no precondition has `broken`"),
+            (self.scope.preemptions > 0 && !resumes, "races, since the scenario has no `resume` step"),
+        ];
+        gaps.into_iter().filter(|(open, _)| *open).map(|(_, gap)| gap.to_owned()).collect()
+    }
+
     fn harms(&self, from: &Schedule, stop: &Stop) -> Vec<Act> {
         let mut acts = Vec::new();
         let at = |wanted| stop.point.as_ref().is_some_and(|point| point.name == names::SEND && point.edge == wanted);

@@ -30,7 +30,7 @@ pub struct Budget {
 
 pub struct Searcher<'a> {
     lab: &'a Lab<'a>,
-    rules: Rules<'a>,
+    pub rules: Rules<'a>,
     frontier: Box<dyn Frontier>,
     /// The scenario itself makes a worker wait on a parked one, so that says nothing of a schedule.
     stalls: bool,
@@ -93,6 +93,13 @@ impl<'a> Searcher<'a> {
             () if self.rules.scope.random => Ending::Sampled,
             () => Ending::OverBudget,
         })
+    }
+
+    /// For a scenario that fails as it is: a violated invariant is a finding with no move.
+    pub async fn settle_for_it(&mut self) -> Result<()> {
+        let run = self.lab.play_one(&Schedule::of(self.lab.case).scenario).await?;
+        self.causes.extend(run.and_then(Cause::of));
+        Ok(())
     }
 
     async fn try_all(&mut self, batch: &[Move], in_time: impl Fn() -> bool) -> Result<()> {

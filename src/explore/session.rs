@@ -109,10 +109,11 @@ impl<'a> Session<'a> {
         let ending = match clean.as_ref().map(|run| (run, run.judgement.verdict)) {
             None => Ending::Interrupted,
             Some((_, Verdict::Unsupported)) => Ending::Unsupported,
-            Some((_, Verdict::Violation | Verdict::Inconclusive)) => Ending::NotClean,
+            Some((_, Verdict::Inconclusive)) => Ending::NotClean,
+            Some((_, Verdict::Violation)) => searcher.settle_for_it().await.map(|()| Ending::NotClean)?,
             Some((run, Verdict::Pass)) => searcher.search(run, *budget, (!options.quiet).then_some(&name)).await?,
         };
-        let Searcher { ledger, mut causes, .. } = searcher;
+        let Searcher { ledger, mut causes, rules, .. } = searcher;
         for cause in &mut causes {
             shrink(&lab, cause).await?;
         }
@@ -124,7 +125,7 @@ impl<'a> Session<'a> {
             let finding = Finding { case: String::new(), invariant, message, schedules, status, reruns, repeats };
             self.found.push((place, example, finding));
         }
-        Ok(ledger.close(spec, case.key(), ending))
+        Ok(ledger.close(spec, case.key(), ending, rules.omitted()))
     }
 
     fn write_findings(&mut self, searches: &mut [Search]) -> Result<()> {

@@ -61,13 +61,15 @@ pub struct Search {
     pub ending: Ending,
     /// Every schedule in the scope was tried or stood for, and none was inconclusive.
     pub complete: bool,
+    /// What the scope asks for and this adapter or scenario gives no means to try.
+    pub omitted: Vec<String>,
     pub total: Tally,
     /// The schedules of one move, of two, and so on.
     pub levels: Vec<Tally>,
     /// Each schedule counts once, at the point of its last move.
     pub points: Vec<Row>,
     pub findings: Vec<Finding>,
-    /// The first schedules that were tried or left, and every inconclusive one up to the same number.
+    /// The first thousand schedules that were tried or left, and the first thousand inconclusive ones.
     pub schedules: Vec<Listed>,
     /// A fingerprint of every schedule that was tried, in order, with its result.
     pub digest: String,
@@ -213,9 +215,11 @@ impl Search {
             Ending::OverBudget => "cut short by its budget",
             Ending::Interrupted => "cut short by a signal",
         };
-        let parts = Some(self.total.describe()).filter(|parts| !parts.is_empty());
-        let parts = parts.map(|parts| format!(" ({parts})")).unwrap_or_default();
-        format!("{ending}: {} tried{parts}", text::count(self.total.tried(), "schedule"))
+        let tried = format!("{ending}: {} tried", text::count(self.total.tried(), "schedule"));
+        let results = Tally { equivalent: 0, untried: 0, ..self.total }.describe();
+        let rest = Tally { equivalent: self.total.equivalent, untried: self.total.untried, ..Tally::default() };
+        let tried = if results.is_empty() { tried } else { format!("{tried} ({results})") };
+        if rest == Tally::default() { tried } else { format!("{tried}; {}", rest.describe()) }
     }
 }
 
