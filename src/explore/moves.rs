@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::schedule::Schedule;
 use super::stops::{self, Runner, Stop};
+use crate::adapter::Manifest;
 use crate::history::{Event, What};
 use crate::report::coverage::{Harm, Kind, Scope};
 use crate::scenario::{Case, Edge, Point, StepKind, names};
@@ -90,14 +93,27 @@ impl Move {
 /// What decides the moves of one search.
 pub struct Rules<'a> {
     pub scope: &'a Scope,
-    pub case: &'a Case,
+    case: &'a Case,
     /// The app's data is in the world's records, so its reads and writes can be seen.
     pub transparent: bool,
     /// The records can be changed.
-    pub changeable: bool,
+    changeable: bool,
+    /// The preconditions that can be broken, each with the tables that this changes.
+    breakable: IndexMap<&'a String, Vec<String>>,
 }
 
-impl Rules<'_> {
+impl<'a> Rules<'a> {
+    pub fn new(scope: &'a Scope, case: &'a Case, manifest: &Manifest) -> Self {
+        let tables = |name: &String| {
+            let records = case.changes(Some(name), None, None).into_keys();
+            Vec::from_iter(records.filter_map(|record| Some(record.split_once('/')?.0.to_owned())))
+        };
+        let breakable = case.workload.breakable().map(|name| (name, tables(name)));
+        let breakable = breakable.filter(|(_, tables)| !tables.is_empty()).collect();
+        let transparent = manifest.uses_world_records();
+        Self { scope, case, transparent, changeable: transparent || manifest.hooks.change.is_some(), breakable }
+    }
+
     /// Each move that makes the schedule longer, and whether a neighbour stands for it.
     pub fn moves(&self, from: &Arc<Schedule>, events: &[Event], after: usize) -> Vec<(Move, bool)> {
         // An exhaustive search takes faults and races apart, since their product is too large.
@@ -128,7 +144,7 @@ impl Rules<'_> {
         let resumes = self.case.scenario.steps.iter().any(|step| step.kind == StepKind::Resume);
         let gaps = [
             (changes && !self.changeable, "changes, since the app has its own data and no `change` hook"),
-            (changes && self.case.workload.breakable().next().is_none(), "changes, since no precondition has `broken`"),
+            (changes && self.breakable.is_empty(), "changes, since no precondition has `broken`"),
             (self.scope.preemptions > 0 && !resumes, "races, since the scenario has no `resume` step"),
         ];
         gaps.into_iter().filter(|(open, _)| *open).map(|(_, gap)| gap.to_owned()).collect()
@@ -140,8 +156,8 @@ impl Rules<'_> {
         for harm in &self.scope.faults {
             match harm {
                 Harm::Change if self.changeable => {
-                    let is_open = |name: &&String| !from.breaks(name) && !self.tables(name).is_empty();
-                    acts.extend(self.case.workload.breakable().filter(is_open).cloned().map(Act::Change));
+                    let open = self.breakable.keys().filter(|name| !from.breaks(name));
+                    acts.extend(open.map(|name| Act::Change((*name).clone())));
                 }
                 Harm::Change => {}
                 _ if stop.point.is_none() => {}
@@ -155,12 +171,6 @@ impl Rules<'_> {
             }
         }
         acts
-    }
-
-    /// The tables that breaking a precondition changes.
-    fn tables(&self, precondition: &str) -> Vec<String> {
-        let records = self.case.changes(Some(precondition), None, None).into_keys();
-        records.filter_map(|record| Some(record.split_once('/')?.0.to_owned())).collect()
     }
 
     /// Whether the same act at a neighbouring stop has the same result. docs/explore.md gives the reasons.
@@ -177,7 +187,8 @@ impl Rules<'_> {
             Act::Drop => changes_nothing,
             Act::Land => !(before && point.is_provider()),
             Act::Change(name) if self.transparent => {
-                !(before && (point.is_provider() || point.name == names::OUTCOME || touches(point, &self.tables(name))))
+                !(before
+                    && (point.is_provider() || point.name == names::OUTCOME || touches(point, &self.breakable[name])))
             }
             Act::Preempt(_) | Act::Yield => {
                 !before && !point.acts() && !point.is_provider() && point.table().is_none_or(|t| !written.contains(t))

@@ -52,14 +52,12 @@ fn stalled(events: &[Event]) -> bool {
 
 impl<'a> Searcher<'a> {
     pub fn new(lab: &'a Lab<'a>, scope: &'a Scope) -> Self {
-        let manifest = &lab.adapter.adapter.manifest;
-        let transparent = manifest.uses_world_records();
-        let changeable = transparent || manifest.hooks.change.is_some();
+        let rules = Rules::new(scope, lab.case, &lab.adapter.adapter.manifest);
         Self {
             lab,
-            rules: Rules { scope, case: lab.case, transparent, changeable },
             // Of an app with its own data the world sees too little to tell two states apart.
-            frontier: frontier(scope, scope.reduced && transparent, lab.seed),
+            frontier: frontier(scope, scope.reduced && rules.transparent, lab.seed),
+            rules,
             stalls: false,
             ledger: Ledger::default(),
             causes: Vec::new(),

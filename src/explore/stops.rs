@@ -77,11 +77,14 @@ pub fn stops(scenario: &Scenario, events: &[Event], from: usize) -> Vec<Stop> {
     open.filter_map(|(at, edge)| history.stop(at, edge)).collect()
 }
 
+/// The places in the history of each request's events, by worker and boundary.
+type Requests<'a> = IndexMap<(Option<usize>, &'a str), Vec<usize>>;
+
 struct History<'a> {
     scenario: &'a Scenario,
     events: &'a [Event],
-    /// The places in `events` of each request's events, by worker and boundary.
-    requests: IndexMap<(Option<usize>, &'a str), Vec<usize>>,
+    requests: Requests<'a>,
+    got_over: HashMap<usize, usize>,
     /// A hash of each event's normal form.
     normal: Vec<u64>,
 }
@@ -99,7 +102,7 @@ pub fn hash(value: impl Hash) -> u64 {
 
 impl<'a> History<'a> {
     fn new(scenario: &'a Scenario, events: &'a [Event]) -> Self {
-        let mut requests: IndexMap<_, Vec<usize>> = IndexMap::new();
+        let mut requests = Requests::new();
         let mut killed = BTreeSet::new();
         for (at, event) in events.iter().enumerate() {
             if let Some(boundary) = event.boundary.as_deref().filter(|_| !killed.contains(&event.worker)) {
@@ -109,7 +112,8 @@ impl<'a> History<'a> {
                 killed.insert(event.worker);
             }
         }
-        Self { scenario, events, requests, normal: events.iter().map(|event| hash(event.normal())).collect() }
+        let normal = events.iter().map(|event| hash(event.normal())).collect();
+        Self { scenario, events, got_over: got_over(events, &requests), requests, normal }
     }
 
     fn request(&self, event: &'a Event) -> &[usize] {
@@ -213,7 +217,7 @@ impl<'a> History<'a> {
                 _ if place >= at || own.contains(&place) => future.push(normal),
                 What::Attempt { .. } | What::Effect { .. } | What::Write { applied: true, .. } => past.push(normal),
                 What::Exit { end, .. } => past.extend((*end != End::Exited).then_some(normal)),
-                _ if self.was_got_over(event, start) => {}
+                _ if self.got_over.get(&place).is_some_and(|over| *over < start) => {}
                 What::Mark { .. } => past.push(normal),
                 _ if gone.contains(&event.worker) => {}
                 _ => past.push(normal),
@@ -221,19 +225,22 @@ impl<'a> History<'a> {
         }
         hash((changes, past, future, edge))
     }
+}
 
-    /// Whether the event is of a dropped request, not to the provider, after which its worker got an answer.
-    fn was_got_over(&self, event: &'a Event, by: usize) -> bool {
-        let is_lost = |request: &[usize]| {
-            request.iter().any(|at| matches!(self.events[*at].what, What::Fault { action: Action::Drop, .. }))
-        };
-        let request = self.request(event);
-        is_lost(request)
-            && event.boundary().is_some_and(|(name, _)| !name.starts_with(PROVIDER))
-            && self.requests.iter().any(|((worker, _), later)| {
-                *worker == event.worker && later > &request.to_vec() && later[0] < by && !is_lost(later)
-            })
+/// For each event of a dropped request, the place at which its worker's next answered request began.
+/// A request to the provider is never got over, since it may have had an effect.
+fn got_over(events: &[Event], requests: &Requests<'_>) -> HashMap<usize, usize> {
+    let is_drop = |at: &usize| matches!(events[*at].what, What::Fault { action: Action::Drop, .. });
+    let mut lost: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
+    let mut over = HashMap::new();
+    for ((worker, boundary), request) in requests {
+        if !request.iter().any(is_drop) {
+            over.extend(lost.remove(worker).into_iter().flatten().map(|at| (at, request[0])));
+        } else if !boundary.starts_with(PROVIDER) {
+            lost.entry(*worker).or_default().extend(request);
+        }
     }
+    over
 }
 
 const PROVIDER: &str = "provider.";
