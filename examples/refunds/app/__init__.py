@@ -1,0 +1,1 @@
+"""A refund service: a model proposes, a person approves, Stripe pays."""
