@@ -32,8 +32,16 @@ async function reviewRefusal(job: Job, tool: Tool, args: Args): Promise<Result |
   return undefined;
 }
 
-/** The record or the reply that a precondition is about. */
-async function subjectOf(job: Job, condition: Precondition, args: Args): Promise<Args | null> {
+/**
+ * The record or the reply that a precondition is about. A record is read once for all the guards,
+ * so that none passes on an older value than the service has seen.
+ */
+async function subjectOf(
+  job: Job,
+  condition: Precondition,
+  args: Args,
+  records: Map<string, Args | null>,
+): Promise<Args | null> {
   if (condition.observed) {
     const seen = latestLookup(lookups, condition, args);
     if (seen) return seen.reply;
@@ -44,15 +52,18 @@ async function subjectOf(job: Job, condition: Precondition, args: Args): Promise
   }
   const [table = "", ...id] = (condition.record ?? "").split("/");
   const filled = id.join("/").replace(/\{([^}]+)\}/g, (_, name: string) => asText(args[name]));
-  return (await read<Args>(table, filled)).value;
+  const key = `${table}/${filled}`;
+  if (!records.has(key)) records.set(key, (await read<Args>(table, filled)).value);
+  return records.get(key) ?? null;
 }
 
 /** Why the call may not be sent now, if there is a reason. */
 export async function refusalOf(job: Job, tool: Tool, args: Args): Promise<Result | undefined> {
   const refusal = await reviewRefusal(job, tool, args);
   if (refusal) return refusal;
+  const records = new Map<string, Args | null>();
   for (const condition of tool.preconditions) {
-    if (guarded(job, condition.name) && !holds(condition, await subjectOf(job, condition, args), args)) {
+    if (guarded(job, condition.name) && !holds(condition, await subjectOf(job, condition, args, records), args)) {
       return blocked(condition.reason);
     }
   }
