@@ -41,6 +41,7 @@ fn each_template_passes_as_generated_and_goes_red_without_its_key() {
         let trials = scratch.trials();
         assert!(trials.iter().all(|trial| trial["verdict"] == "pass"));
         assert!(trials.iter().any(|trial| trial["workers"][1]["end"] == "killed"));
+        scratch.sh("run races --scenario approval-after-decline").exits(0);
 
         edit(&scratch, &format!("killpoint/{worker}"), "Idempotency-Key", "X-Unused");
         scratch.sh(KILL).exits(1).says("A100 was refunded twice");

@@ -3,11 +3,12 @@
 
 type Args = { orderId: string; amount: number };
 type Effect = { id: string };
+type Decision = { decision: string; operation: string; args: Args };
 type Job = {
   task: "start" | "resume";
   model: string;
   prompt: string;
-  decisions: { decision: string; operation: string; args: Args }[];
+  decisions: [Decision, ...Decision[]];
 };
 type Completion = {
   choices: { message: { tool_calls?: { id: string; function: { name: string; arguments: string } }[] } }[];
@@ -59,8 +60,13 @@ async function refund(operation: string, args: Args) {
 
 async function work(job: Job) {
   if (job.task === "start") return propose(job);
-  const [first] = job.decisions; // The first decision wins.
-  return first?.decision === "approve" ? refund(first.operation, first.args) : { outcome: "declined" };
+  // Act on the recorded review: the decision that woke this worker may be a second one.
+  const { operation } = job.decisions[0];
+  const { value: review } = await world<{ value: Decision }>(
+    "GET",
+    `/records/reviews/${encodeURIComponent(operation)}`,
+  );
+  return review.decision === "approve" ? refund(operation, review.args) : { outcome: "declined" };
 }
 
 await world("POST", "/outcome", await work(await world<Job>("GET", "/job")));

@@ -57,8 +57,10 @@ def refund(operation: str, args: Json) -> Json:
 def work(job: Json) -> Json:
     if job["task"] == "start":
         return propose(job)
-    first = job["decisions"][0]  # The first decision wins.
-    return refund(first["operation"], first["args"]) if first["decision"] == "approve" else {"outcome": "declined"}
+    # Act on the recorded review: the decision that woke this worker may be a second one.
+    operation = job["decisions"][0]["operation"]
+    review = world("GET", f"/records/reviews/{quote(operation, safe='')}")["value"]
+    return refund(operation, review["args"]) if review["decision"] == "approve" else {"outcome": "declined"}
 
 
 if __name__ == "__main__":

@@ -47,11 +47,14 @@ refund() {
 }
 
 job=$(world /job)
-decisions=${job#*'"decisions":'} # The first decision wins.
 if [ "$(field task "$job")" = start ]; then
     propose
-elif [ "$(field decision "$decisions")" = approve ]; then
-    refund "$(field orderId "$decisions")" "$(field amount "$decisions")"
+    exit
+fi
+# Act on the recorded review: the decision that woke this worker may be a second one.
+review=$(world "/records/reviews/$(field operation "$job")")
+if [ "$(field decision "$review")" = approve ]; then
+    refund "$(field orderId "$review")" "$(field amount "$review")"
 else
     report '{"outcome": "declined"}'
 fi
