@@ -1,0 +1,71 @@
+//! Suite `provider`, on the reference worker.
+
+mod common;
+
+use std::collections::BTreeSet;
+
+use common::{Scratch, violated};
+use serde_json::Value;
+
+fn events(trial: &Value) -> &[Value] {
+    trial["events"].as_array().unwrap()
+}
+
+#[test]
+fn the_guarded_service_passes_and_settles_each_unknown_without_a_blind_send() {
+    let scratch = Scratch::new();
+    // Some trials wait on a timeout or on Retry-After, at no cost in CPU.
+    scratch.sh("run provider --adapter reference --jobs 8").exits(0);
+    let mut unknown = BTreeSet::new();
+    for trial in scratch.trials() {
+        let name = format!("{} {}", trial["scenario"], trial["params"]);
+        assert_eq!(trial["verdict"], "pass", "{name}");
+        assert!(events(&trial).iter().any(|event| event["kind"] == "fault"), "{name}");
+        let published = events(&trial).iter().position(|event| event["kind"] == "publish");
+        if let Some(published) = published.filter(|_| trial["params"]["profile"] == "neither") {
+            let before = &events(&trial)[..published];
+            assert_eq!(
+                before.iter().rfind(|event| event["kind"] == "outcome").unwrap()["outcome"],
+                "unknown",
+                "{name}"
+            );
+            assert_eq!(before.iter().filter(|event| event["kind"] == "attempt").count(), 1, "{name}");
+            assert_eq!([&trial["sends"], &trial["receipts"]], [1, 1], "{name}");
+            assert_eq!(trial["outcome"], "completed", "{name}");
+            unknown.insert(name);
+        }
+    }
+    assert_eq!(unknown.len(), 14, "{unknown:?}");
+}
+
+#[test]
+fn a_blind_retry_is_caught_wherever_the_first_send_was_in_doubt() {
+    let scratch = Scratch::new();
+    let doubled = [
+        "lost-reply",
+        "error-after",
+        "error-replayed",
+        "timeout",
+        "truncated-body",
+        "changed-schema",
+        "expired-key",
+        "lagging-lookup",
+        "late-request",
+        "disputed",
+        "reworded-retry",
+    ];
+    // Here the retry does no harm, by luck, or another guard stops it. It is wrong all the same.
+    let lucky = ["error-before", "partition", "regenerated-arguments"];
+    let filters =
+        String::from_iter(doubled.iter().chain(&lucky).map(|name| format!(" --scenario {name}[profile=neither]")));
+    scratch
+        .sh(&format!("run provider --adapter reference,without=key --jobs 4 --scenario partition-after{filters}"))
+        .exits(1);
+    let trials = scratch.trials();
+    assert_eq!(trials.len(), doubled.len() + lucky.len() + 1);
+    for trial in trials {
+        let name = trial["scenario"].as_str().unwrap();
+        assert_eq!(trial["verdict"], "violation", "{name}");
+        assert_eq!(violated(&trial).contains(&"at_most_once"), !lucky.contains(&name), "{name}");
+    }
+}
