@@ -141,7 +141,9 @@ impl Invariant {
             Self::ApprovedOnly => {
                 "Store the reviewed arguments apart from the SDK's state, and compare them before sending."
             }
-            Self::Preconditions => "Read each condition afresh after the decision arrives, and again in a recovery.",
+            Self::Preconditions => {
+                "Test each condition in code before the send, not in the prompt: afresh after a decision, and again in a recovery."
+            }
             Self::AtMostOnce => {
                 "Record the intent first and send under a key that every worker derives alike. With no key, report unknown instead of retrying."
             }
