@@ -2,7 +2,6 @@
 
 use std::io;
 use std::process::{ExitStatus, Stdio};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use rustix::process::{self as sys, Pid, Signal, WaitOptions};
@@ -17,9 +16,6 @@ const GUARD: &str = "trap '' HUP INT TERM; read _; kill -s KILL 0";
 /// SIGKILL is asynchronous, and a process in uninterruptible sleep can outlast any wait.
 const VANISH: Duration = Duration::from_secs(10);
 
-/// macOS has no atomic close-on-exec pipe, so a concurrent spawn could inherit a sibling's pipe.
-static SPAWNING: Mutex<()> = Mutex::new(());
-
 pub struct Group {
     guard: Child,
     child: Child,
@@ -29,13 +25,13 @@ pub struct Group {
 
 impl Group {
     pub fn spawn(command: Command) -> io::Result<Self> {
-        let _alone = cfg!(target_os = "macos").then(|| SPAWNING.lock());
+        let _alone = super::alone();
         Self::spawn_alone(command)
     }
 
     /// Spawns with no input, and with stdout and stderr on one pipe so that their order is kept.
     pub fn spawn_logged(mut command: Command) -> io::Result<(Self, Receiver)> {
-        let _alone = cfg!(target_os = "macos").then(|| SPAWNING.lock());
+        let _alone = super::alone();
         let (reader, writer) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let reader = Receiver::from_owned_fd(reader.into())?;

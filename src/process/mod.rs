@@ -3,10 +3,19 @@
 mod command;
 mod group;
 mod orphans;
+mod scratch;
 
 pub use command::{Finished, run, run_and_keep};
 pub use group::Group;
 pub use orphans::{adopt_orphans, end_orphans};
+pub use scratch::Scratch;
+
+/// Hold this while spawning. macOS has no atomic close-on-exec pipe, so a concurrent spawn could
+/// inherit a sibling's.
+fn alone() -> impl Sized {
+    static SPAWNING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    cfg!(target_os = "macos").then(|| SPAWNING.lock())
+}
 
 /// The end of a log, as text, for an error message.
 pub fn tail(log: &[u8]) -> String {

@@ -15,9 +15,9 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 use rustix::process::{Signal, getpgrp, getpid, kill_process};
 use tokio::process::Command;
 
-use super::scratch::Scratch;
 use crate::place::Place;
 use crate::process::Group;
+use crate::process::Scratch;
 
 const SOCKET: &str = "fork";
 

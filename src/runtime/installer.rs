@@ -4,6 +4,7 @@
 use std::fmt::Arguments;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -39,8 +40,18 @@ pub fn announce(message: Arguments) {
     let _ = writeln!(std::io::stderr(), "{message}");
 }
 
+static WITHHELD: OnceLock<String> = OnceLock::new();
+
+/// Keeps a secret variable from installers and builds, which get the rest of the user's environment.
+pub fn withhold(variable: &str) {
+    WITHHELD.get_or_init(|| variable.to_owned());
+}
+
 /// The command's stdout.
-pub async fn run(command: Command) -> Result<String> {
+pub async fn run(mut command: Command) -> Result<String> {
+    if let Some(variable) = WITHHELD.get() {
+        command.env_remove(variable);
+    }
     let output = process::run(command, b"", TIMEOUT).await.and_then(process::Finished::success).map_err(explain)?;
     Ok(String::from_utf8_lossy(&output).into_owned())
 }

@@ -13,8 +13,8 @@ use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::scratch::Scratch;
 use super::{cache, installer, tools};
+use crate::process::Scratch;
 use crate::process::{self, Group};
 
 const USER: &str = "killpoint";

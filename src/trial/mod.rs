@@ -16,7 +16,6 @@ mod worker;
 use std::sync::Arc;
 
 use anyhow::Context;
-use tempfile::TempDir;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -27,7 +26,7 @@ use self::worker::Worker;
 use crate::adapter::Ready;
 use crate::history::{Event, Shows, What};
 use crate::live::Source;
-use crate::process::Group;
+use crate::process::{Group, Scratch};
 use crate::protocol::Decision;
 use crate::runtime::Database;
 use crate::scenario::{Case, Predicate};
@@ -76,7 +75,7 @@ struct Trial<'a> {
     setup: &'a Setup,
     case: &'a Case,
     log: &'a mut Log,
-    state: TempDir,
+    state: Scratch,
     database: Option<Database>,
     /// What the `setup` hook left running.
     services: Option<Group>,
@@ -145,7 +144,7 @@ impl<'a> Trial<'a> {
             setup,
             case,
             log,
-            state: tempfile::Builder::new().prefix("killpoint-").tempdir().context("cannot create a state folder")?,
+            state: Scratch::new(&std::env::temp_dir(), "")?,
             database: None,
             services: None,
             server: Server::bind().context("cannot listen on loopback")?,

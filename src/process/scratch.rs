@@ -21,6 +21,7 @@ impl Scratch {
         // Dying processes may still write into the folder, so one removal is not always enough.
         let script =
             format!("trap '' HUP INT TERM; read _\n{last_words}\nrm -rf \"$0\" || {{ sleep 1; rm -rf \"$0\"; }}");
+        let _alone = super::alone();
         let janitor = Command::new("/bin/sh")
             .args(["-c", &script])
             .arg(folder.path())
