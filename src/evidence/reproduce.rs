@@ -87,7 +87,7 @@ impl Reproduced {
 
 /// The worker asked a replayed model something else than it asked the live one, which is a mismatch.
 fn has_diverged(trial: &Trial) -> bool {
-    trial.judgement.doubts.iter().any(|doubt| doubt.contains("diverged from the recording"))
+    trial.judgement.doubts.iter().any(|doubt| doubt.contains(crate::live::DIVERGED))
 }
 
 fn plan_report(saved: &Saved, header: &Header) -> Result<(Plan, Wanted)> {

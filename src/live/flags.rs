@@ -128,7 +128,9 @@ impl Flags {
 
     /// No vendor's variable is read unless it is named, so a key goes only where its owner sends it.
     fn key(&self) -> Result<Option<String>> {
-        let key = std::env::var(self.model_key_env.as_deref().unwrap_or(KEY_VARIABLE)).ok();
+        let variable = self.model_key_env.as_deref().unwrap_or(KEY_VARIABLE);
+        crate::runtime::withhold(variable);
+        let key = std::env::var(variable).ok();
         let key = key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
         if self.model_key_env.is_some() {
             // The argument is not repeated, in case it is the key itself.

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use flags::{Flags, Models};
+pub use replay::DIVERGED;
 pub use translate::tools_digest;
 
 use self::endpoint::Endpoint;

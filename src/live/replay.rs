@@ -9,6 +9,9 @@ use crate::history::{Event, What};
 use crate::text;
 use crate::wire::Message;
 
+/// What the trouble of a replay says when a request is not the recorded one.
+pub const DIVERGED: &str = "diverged from the recording";
+
 /// The world's port is new in each trial, and an SDK may quote it in an error.
 static WORLD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"127\.0\.0\.1:\d+").expect("the pattern is valid"));
 /// Characters to show before the first difference, and from there on.
@@ -54,7 +57,7 @@ impl Recording {
             recorded.used = true;
             return recorded.answer.clone();
         }
-        Err(format!("model request {} diverged from the recording: {}", self.asked, self.difference(&shown)))
+        Err(format!("model request {} {DIVERGED}: {}", self.asked, self.difference(&shown)))
     }
 
     /// Against the unanswered request that is most like this one.
