@@ -116,6 +116,7 @@ fn a_baseline_is_checked_first_and_survives_being_the_out_folder() {
     scratch.sh("run suite --adapter reference --out out --baseline out").exits(0);
     scratch.sh("run suite --adapter reference,without=key --out out --baseline out").exits(1).says("replaced");
     assert_eq!(scratch.read("out/replaced-baseline.json"), compact);
+    scratch.sh("run suite --adapter reference,without=key --out out --baseline out").exits(1);
 
     scratch.write("baseline.json", &compact).sh("run suite --adapter reference --out .").exits(2);
 }

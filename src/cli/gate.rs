@@ -41,8 +41,11 @@ pub struct Gate {
 impl Args {
     /// Reads the baseline, before anything runs or is written to `out`.
     pub fn open(self, out: &Path) -> Result<Gate> {
-        let baseline = self.baseline.as_deref().map(gate::read).transpose().context("cannot use the baseline")?;
-        let is_replaced = self.baseline.is_some_and(|path| Output::replaces(out, &Report::file(&path)));
+        let is_replaced = self.baseline.as_ref().is_some_and(|path| Output::replaces(out, &Report::file(path)));
+        // A report that failed its gate is no baseline, or the same command would pass the second time.
+        let kept = Some(out.join(REPLACED)).filter(|kept| is_replaced && kept.is_file());
+        let baseline =
+            kept.or(self.baseline).as_deref().map(gate::read).transpose().context("cannot use the baseline")?;
         Ok(Gate { baseline, is_replaced, json: self.json })
     }
 }
@@ -58,16 +61,17 @@ impl Gate {
             print(finished, ruling.as_ref());
         }
         github::announce(header, blamed(trials, ruling.as_ref()), folder);
-        if let Some(baseline) =
-            self.baseline.as_ref().filter(|_| self.is_replaced && !header.partial && exit != Exit::Passed)
-        {
-            let kept = folder.join(REPLACED);
-            let name = text::line(&kept.to_string_lossy());
-            Output::replace(&kept, |file| baseline.write(file)).with_context(|| format!("cannot write {name}"))?;
-            aside(paint(
-                DOUBT,
-                format!("This report has replaced its baseline. To gate on the old one: --baseline {name}"),
-            ));
+        let kept = folder.join(REPLACED);
+        let name = text::line(&kept.to_string_lossy());
+        match &self.baseline {
+            _ if header.partial => {}
+            Some(_) if !self.is_replaced => {}
+            Some(baseline) if exit != Exit::Passed => {
+                Output::replace(&kept, |file| baseline.write(file)).with_context(|| format!("cannot write {name}"))?;
+                aside(paint(DOUBT, format!("This report did not pass, so the baseline is still the old one: {name}")));
+            }
+            _ if kept.is_file() => std::fs::remove_file(&kept).with_context(|| format!("cannot remove {name}"))?,
+            _ => {}
         }
         Ok(exit)
     }
