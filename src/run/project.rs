@@ -5,10 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::place::Place;
-use crate::source::Source;
+use crate::source::{Problem, Source};
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Project {
     #[serde(rename = "format")]
     _format: Option<u32>,
@@ -23,16 +23,12 @@ pub struct Project {
 impl Project {
     /// The project in the current folder, or else the built-in one.
     pub fn find() -> Result<Self> {
-        let default: Self = Source::read(&Place::embedded("scenarios/default.toml"))?.parse()?;
-        let file = Place::Disk("killpoint.toml".into());
-        if !file.is_file() {
-            return Ok(default);
-        }
-        let mut project: Self = Source::read(&file)?.parse()?;
-        for (own, default) in [(&mut project.suites, default.suites), (&mut project.adapters, default.adapters)] {
-            if own.is_empty() {
-                *own = default;
-            }
+        let own = Place::Disk("killpoint.toml".into());
+        let source = Source::read(&if own.is_file() { own } else { Place::embedded("scenarios/default.toml") })?;
+        let project: Self = source.parse()?;
+        // No fallback: a project's CI must not turn green on the built-in matrix.
+        for (key, list) in [("suites", &project.suites), ("adapters", &project.adapters)] {
+            Problem::unless(!list.is_empty(), key, "this list is empty").map_err(|problem| source.explain(problem))?;
         }
         Ok(project)
     }

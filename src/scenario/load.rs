@@ -45,10 +45,15 @@ pub fn load_suite(suite: &str, own: Option<&Workload>) -> Result<Vec<Case>> {
         bail!("{place} holds no scenario (a .toml file)");
     }
     let cases: Result<Vec<_>> = files.iter().map(|file| load_scenario(&Source::read(file)?, own)).collect();
-    Ok(cases?.concat())
+    let mut cases = cases?.concat();
+    // The rest of such a suite is written for a built-in workload, which the project's app does not know.
+    if own.is_some() && place.is_embedded() && cases.iter().any(|case| case.scenario.portable) {
+        cases.retain(|case| case.scenario.portable);
+    }
+    Ok(cases)
 }
 
-pub(super) fn load_scenario(source: &Source, own: Option<&Workload>) -> Result<Vec<Case>> {
+pub fn load_scenario(source: &Source, own: Option<&Workload>) -> Result<Vec<Case>> {
     let tree = source.tree()?;
     let key = |name: &str| tree.get_ref().get(name).map(|node| node.get_ref());
     let portable = key("portable").and_then(|value| value.as_bool()) == Some(true);
@@ -97,18 +102,31 @@ pub fn load_workload(name: &str) -> Result<Workload> {
 fn read_workload(place: &Place) -> Result<Workload> {
     let source = Source::read(place)?;
     let mut workload: Workload = source.parse()?;
+    let mut files = BTreeMap::new();
     // A report holds the routes themselves, so that it does not depend on these files.
     for name in std::mem::take(&mut workload.providers) {
         let found = find(&name, &place.folder(), PROVIDERS, "provider");
         let found = found.map_err(|message| source.explain(Problem::at("providers", message)))?;
-        let provider: ProviderFile = Source::read(&found)?.parse()?;
+        let file = Source::read(&found)?;
+        let provider: ProviderFile = file.parse()?;
+        files.extend(
+            provider
+                .routes
+                .keys()
+                .filter(|name| !workload.routes.contains_key(*name))
+                .map(|name| (name.clone(), found.clone())),
+        );
         provider.routes.into_iter().for_each(|(name, route)| _ = workload.routes.entry(name).or_insert(route));
         provider.env.into_iter().for_each(|(name, value)| _ = workload.env.entry(name).or_insert(value));
     }
     validate::route_names(&workload).map_err(|problem| source.explain(problem))?;
     workload.complete_routes();
-    validate::workload(&workload).map_err(|problem| source.explain(problem))?;
-    Ok(workload)
+    let Err(problem) = validate::workload(&workload) else { return Ok(workload) };
+    let route = problem.path.get(1).filter(|_| problem.path[0] == "routes");
+    Err(match route.and_then(|route| files.get(route)) {
+        Some(file) => Source::read(file)?.explain(problem),
+        None => source.explain(problem),
+    })
 }
 
 /// A path from `near`, or a name in a folder `kind` in or beside `near`, or a built-in name.

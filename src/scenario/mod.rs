@@ -15,6 +15,8 @@ mod workload;
 
 pub use case::{Case, Expect, Scenario};
 pub use job::{Job, JobCondition, JobTool};
+#[cfg(test)]
+pub use load::load_scenario;
 pub use load::{built_in_suites, load_suite, load_workload};
 pub use params::schema;
 pub use point::{Edge, Point, names};
