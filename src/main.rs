@@ -8,6 +8,8 @@ mod console;
 mod evidence;
 mod exit;
 mod explore;
+#[cfg(test)]
+mod fuzz;
 mod history;
 mod limits;
 mod live;

@@ -5,7 +5,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use futures_util::FutureExt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
@@ -17,7 +16,7 @@ use crate::exit::Fatal;
 use crate::place::Place;
 use crate::report::read::{self, Document, Kind};
 use crate::report::{AdapterRecord, FORMAT, Output, Report};
-use crate::runtime::{self, Lock, Request, Startup};
+use crate::runtime::{self, Lock};
 
 const INDEX: &str = "pack.json";
 
@@ -85,11 +84,9 @@ impl Worker {
         Ok(Self { files, inner: below(&folder), sources })
     }
 
-    /// As a run would record it. With no environment there is nothing to install or to wait for.
+    /// As a run would record it.
     fn source_hash(&self) -> Option<String> {
-        let (folder, startup) = (&self.sources, Startup::default());
-        let request = Request { folder, command: &[], environment: None, pins: &[], lock: None, startup };
-        runtime::prepare(request).now_or_never()?.ok()?.facts.source_hash
+        Some(runtime::survey(&self.sources))
     }
 
     fn is_copied_in(&self, root: &Place) -> bool {

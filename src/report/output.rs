@@ -34,7 +34,7 @@ impl Output {
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             bail!("another run is writing to {}: wait for it, or choose another --out", folder.display());
         }
-        if !folder.join(WORK).is_dir() && opening(folder).is_none() {
+        if !folder.join(WORK).is_dir() && opening(folder).with_context(failed)?.is_none() {
             let mut names = [REPORT, LOGS, LOCKS, baseline::FILE].into_iter().chain(views::FILES.iter().copied());
             if let Some(name) = names.find(|name| folder.join(name).symlink_metadata().is_ok()) {
                 bail!(
@@ -105,7 +105,7 @@ impl Output {
     /// Writes the report and its views, one trial at a time, and returns the folder that holds them.
     pub fn publish(&self, header: &Header, trials: impl Iterator<Item = Result<Trial>>) -> Result<PathBuf> {
         let spares =
-            header.partial && opening(&self.folder).is_some_and(|opening| opening.contains(r#""partial":false"#));
+            header.partial && opening(&self.folder)?.is_some_and(|opening| opening.contains(r#""partial":false"#));
         let aside = spares.then(|| Self::open(&self.folder.join(PARTIAL))).transpose()?;
         let target = aside.as_ref().unwrap_or(self);
         let failed = || Fatal::machine(format!("cannot write the report to {}", target.folder.display()));
@@ -178,11 +178,13 @@ impl Drop for Output {
 }
 
 /// The start of the folder's report without its spaces, if it is one of ours.
-fn opening(folder: &Path) -> Option<String> {
-    let mut start = Vec::new();
-    File::open(folder.join(REPORT)).ok()?.take(256).read_to_end(&mut start).ok()?;
-    Some(String::from_utf8_lossy(&start).split_whitespace().collect::<String>())
-        .filter(|start| start.contains(r#""killpoint":"#))
+fn opening(folder: &Path) -> Result<Option<String>> {
+    let (file, mut start) = (folder.join(REPORT), Vec::new());
+    if file.is_file() {
+        File::open(file)?.take(256).read_to_end(&mut start)?;
+    }
+    let start: String = String::from_utf8_lossy(&start).split_whitespace().collect();
+    Ok(Some(start).filter(|start| start.contains(r#""killpoint":"#)))
 }
 
 /// Any text as one harmless name in a folder.
