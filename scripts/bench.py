@@ -1,0 +1,126 @@
+#!/usr/bin/env python3
+"""Measures Killpoint's speed on this machine. docs/performance.md has the method. Linux only."""
+
+import argparse
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+PYTHON_ADAPTERS = ["langchain-py", "openai-agents-py", "pydantic-ai"]
+APPROVAL_SCENARIOS = 7
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu: float
+    """Of the process and everything that it started."""
+    own_cpu: float
+    peak_mib: float
+
+
+def measure(command: Sequence[str]) -> Cost:
+    with tempfile.TemporaryFile() as log:
+        began = time.perf_counter()
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+        # Left unreaped for a moment, because only /proc tells its own CPU time from its children's.
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        seconds = time.perf_counter() - began
+        fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+        own_cpu = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            log.seek(0)
+            sys.exit(f"{shlex.join(command)} failed:\n{log.read().decode(errors='replace')[-2000:]}")
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, own_cpu, usage.ru_maxrss / 1024)
+
+
+def side_by_side(commands: dict[str, list[str]], rounds: int) -> dict[str, Cost]:
+    """Runs the commands in turn, so that a drift in the machine's speed hits them alike."""
+    runs = [{name: measure(command) for name, command in commands.items()} for _ in range(rounds)]
+    medians = {}
+    for name in commands:
+        costs = [run[name] for run in runs]
+        times = [cost.seconds for cost in costs]
+        cost = medians[name] = Cost(
+            statistics.median(times),
+            statistics.median(cost.cpu for cost in costs),
+            statistics.median(cost.own_cpu for cost in costs),
+            max(cost.peak_mib for cost in costs),
+        )
+        print(f"  {name}: {cost.seconds:.2f} s ({min(times):.2f} to {max(times):.2f}), {cost.cpu:.2f} s of CPU")
+    return medians
+
+
+@dataclass(frozen=True)
+class Bench:
+    binary: str
+    out: str
+    rounds: int
+    baseline: str | None
+
+    def run(self, *args: str) -> list[str]:
+        return [self.binary, "run", "approval", "--quiet", "--out", self.out, *args]
+
+    def matrix(self) -> None:
+        commands = {"all cores": self.run(), "one job": self.run("--jobs", "1")}
+        measure(self.run())
+        if self.baseline:
+            commands["baseline"] = shlex.split(self.baseline)
+        costs = side_by_side(commands, self.rounds)
+        fast, serial = costs["all cores"], costs["one job"]
+        print(f"  parallelism: {serial.seconds / fast.seconds:.2f}x")
+        if self.baseline:
+            print(f"  cheaper workers: {costs['baseline'].seconds / serial.seconds:.2f}x")
+            print(f"  against the baseline: {costs['baseline'].seconds / fast.seconds:.2f}x")
+        print(f"  controller's share of CPU: {fast.own_cpu / fast.cpu:.1%}")
+
+    def fork(self) -> None:
+        adapters = [word for name in PYTHON_ADAPTERS for word in ("--adapter", name)]
+        measure(self.run(*adapters, "--fork", "--scenario", "approve"))
+        costs = side_by_side({"fresh": self.run(*adapters), "forked": self.run(*adapters, "--fork")}, self.rounds)
+        print(f"  forking: {costs['fresh'].seconds / costs['forked'].seconds:.2f}x")
+
+    def scale(self) -> None:
+        trials = {"small": 143 * APPROVAL_SCENARIOS, "large": 1430 * APPROVAL_SCENARIOS}
+        commands = {
+            name: self.run("--adapter", "reference", "--repeat", str(count // APPROVAL_SCENARIOS))
+            for name, count in trials.items()
+        }
+        costs = side_by_side({**commands, "verify": [self.binary, "verify", self.out]}, self.rounds)
+        for name, count in trials.items():
+            cost = costs[name]
+            print(f"  {count} trials: {count / cost.seconds:.0f} a second, peak {cost.peak_mib:.0f} MiB")
+        print(f"  ten times the trials: {costs['large'].seconds / costs['small'].seconds:.2f}x the time")
+
+
+MEASURES: dict[str, Callable[[Bench], None]] = {"matrix": Bench.matrix, "fork": Bench.fork, "scale": Bench.scale}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measures", nargs="*", metavar="|".join(MEASURES), help="default: all")
+    parser.add_argument("--binary", default="target/release/killpoint")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--baseline", metavar="COMMAND", help="another way to run the 21 trials, already warm")
+    args = parser.parse_args()
+    if unknown := set(args.measures) - set(MEASURES):
+        parser.error(f"unknown measure: {', '.join(sorted(unknown))}")
+    if not Path(args.binary).is_file():
+        parser.error(f"there is no {args.binary}: run `cargo build --release`")
+    with tempfile.TemporaryDirectory() as out:
+        for name in args.measures or MEASURES:
+            print(name)
+            MEASURES[name](Bench(args.binary, out, args.rounds, args.baseline))
+
+
+if __name__ == "__main__":
+    main()
