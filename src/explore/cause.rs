@@ -21,6 +21,8 @@ impl Symptom {
         let wording = match invariant {
             // Twice or three times is the same thing.
             Invariant::AtMostOnce => "",
+            // What follows the comma only says when the change came.
+            Invariant::Preconditions => what(message).split(", ").next().unwrap_or_default(),
             // A quoted record may hold generated values.
             _ => what(message).split('{').next().unwrap_or_default(),
         };
@@ -49,11 +51,12 @@ pub fn means(scenario: &Scenario) -> BTreeSet<Kind> {
     faults.chain(steps).collect()
 }
 
-/// Fewest faults first, then fewest steps.
-fn size(scenario: &Scenario) -> (usize, usize) {
+/// Fewest faults first, then fewest that depend on a worker's points, then fewest steps.
+fn size(scenario: &Scenario) -> (usize, usize, usize) {
     let faults = scenario.steps.iter().flat_map(|step| &step.faults).map(|fault| 1 + usize::from(fault.late));
     let changes = scenario.steps.iter().filter(|step| step.kind == StepKind::Change).count();
-    (faults.sum::<usize>() + changes, scenario.steps.len())
+    let faults: usize = faults.sum();
+    (faults + changes, faults, scenario.steps.len())
 }
 
 pub struct Cause {

@@ -16,7 +16,7 @@ use crate::exit::Fatal;
 use crate::report::coverage::{Coverage, Ending, Finding, Scope, Search};
 use crate::report::{Header, Identity, Journal, Output, Trial};
 use crate::run::{Finished, Fleet, Interrupt, Options, Plan};
-use crate::scenario::{Case, Scenario};
+use crate::scenario::{Case, Scenario, Step};
 use crate::text;
 
 pub struct Request {
@@ -192,6 +192,7 @@ fn title(scenario: &Scenario) -> String {
         own.chain(step.latest_only.then(|| "deliver only the latest decision".to_owned())).chain(faults)
     });
     let parts = Vec::from_iter(parts);
-    let plain = || Vec::from_iter(scenario.steps.iter().map(|step| text::name(step.kind)));
+    let name = |step: &Step| step.decision.map_or_else(|| text::name(step.kind), text::name);
+    let plain = || Vec::from_iter(scenario.steps.iter().map(name));
     format!("Explored: {}", if parts.is_empty() { plain() } else { parts }.join(", then "))
 }
