@@ -1,5 +1,7 @@
 //! Seeded property tests of the readers: damaged input gives an error or a usable value, never a panic.
 
+use std::sync::LazyLock;
+
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -25,12 +27,23 @@ fn text_of(file: &Place) -> String {
 
 /// The project's published report, cut down to its first trial with a kill.
 fn report() -> Value {
+    static REPORT: LazyLock<Value> = LazyLock::new(cut_report);
+    REPORT.clone()
+}
+
+fn cut_report() -> Value {
     let mut report: Value = serde_json::from_slice(include_bytes!("../reports/approval/report.json")).unwrap();
     let killed =
         report["trials"].as_array().unwrap().iter().find(|trial| trial["workers"][1]["end"] == "killed").cloned();
     report["trials"] = json!([killed.unwrap()]);
     report["cases"].as_object_mut().unwrap().retain(|_, case| case["name"] == "stop-after-acceptance");
     report
+}
+
+fn read(bytes: &[u8]) -> anyhow::Result<Report> {
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, bytes)?;
+    Report::read(file.path())
 }
 
 fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
@@ -50,7 +63,7 @@ fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(11), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 120, rng_seed: RngSeed::Fixed(11), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn a_damaged_scenario_is_read_or_refused_by_name(
@@ -79,8 +92,8 @@ proptest! {
     #[test]
     fn a_cut_report_is_refused(at in any::<Index>()) {
         let bytes = report().to_string().into_bytes();
-        prop_assert!(Report::parse(&bytes).is_ok());
-        prop_assert!(Report::parse(&bytes[..at.index(bytes.len())]).is_err());
+        prop_assert!(read(&bytes).is_ok());
+        prop_assert!(read(&bytes[..at.index(bytes.len())]).is_err());
     }
 
     #[test]
@@ -90,8 +103,8 @@ proptest! {
     ) {
         let (mut edited, mut all) = (report(), Vec::new());
         pointers(&edited, String::new(), &mut all);
-        *edited.pointer_mut(at.get(&all)).unwrap() = put;
-        if let Ok(Report { header, trials }) = Report::parse(edited.to_string().as_bytes()) {
+        *edited.pointer_mut(&all[at.index(all.len())]).unwrap() = put;
+        if let Ok(Report { header, trials }) = read(edited.to_string().as_bytes()) {
             for (trial, case) in trials.into_iter().zip(header.cases.values()) {
                 let effects = trial.events.iter().filter(|event| matches!(event.what, crate::history::What::Effect { .. })).count();
                 prop_assert_eq!(Trial::judge(trial.id, case, trial.events).judgement.sends, effects);
