@@ -45,7 +45,7 @@ seeded! {
     a_recovery_without_the_permission_check: "lax-recovery", "--depth 2 --faults late,change"
         => "preconditions", "kill at provider.send:before, then break permission";
     two_crashes: "second-crash", "--depth 2 --faults kill"
-        => "progress", "kill at provider.send:before, then kill at records.put.intents:after";
+        => "progress", "kill at records.put.intents:after, then kill at records.put.intents:after";
     a_retry_without_the_key: "keyless-retry", "--faults drop" => "at_most_once", "drop at provider.send:after";
     trust_in_an_empty_lookup: "trusts-lookup", "--faults late --provider lookup-only"
         => "at_most_once", "late kill at provider.send:before";
