@@ -18,7 +18,7 @@ fn faults(case: &Value) -> Vec<Value> {
 #[test]
 fn a_missing_key_and_a_missing_receipt_are_each_one_kill() {
     for (guard, invariant, point) in
-        [("key", "at_most_once", "provider.send:after"), ("receipt", "receipted", "records.put.intents:after")]
+        [("key", "at_most_once", "provider.send:after"), ("receipt", "receipted", "provider.send:after")]
     {
         let here = Explorer::new();
         let spec = format!("reference,without={guard}");

@@ -49,7 +49,10 @@ enum Sent {
 /// What to do about a send that is in doubt.
 enum Evidence {
     Settled(Claim),
-    Resend,
+    /// After an empty look-up, an acceptance is first-hand.
+    Resend {
+        unseen: bool,
+    },
     NeverSent,
 }
 
@@ -65,12 +68,16 @@ impl Service<'_> {
             let (stored, revision) = self.get(&record).await?;
             let stored: Option<Intent> = serde_json::from_value(stored)?;
             let in_doubt = stored.as_ref().is_some_and(|intent| intent.state == State::Sending);
+            let mut first_hand = true;
             let fresh = |state| Intent { state, call: call.clone(), first: now, last: now, owner: rand::random() };
             let intent = match stored {
                 Some(Intent { state: State::Blocked(claim), .. }) => return Ok(claim),
                 Some(intent) if in_doubt => match self.evidence(tool, &intent, sends < MOST_SENDS).await? {
                     Evidence::Settled(claim) => return Ok(claim),
-                    Evidence::Resend => Intent { last: now, owner: rand::random(), ..intent },
+                    Evidence::Resend { unseen } => {
+                        first_hand = unseen;
+                        Intent { last: now, owner: rand::random(), ..intent }
+                    }
                     Evidence::NeverSent => Intent { state: State::Unsent, ..intent },
                 },
                 _ => match self.refusal(tool, call).await? {
@@ -91,7 +98,7 @@ impl Service<'_> {
             }
             let key = crate::text::fingerprint(format!("{}:{operation}", self.job.id));
             let (state, claim) = match self.send(tool, &intent.call, Some(&key)).await {
-                Sent::Accepted(effect) => return self.receipt(&operation, &effect, !in_doubt).await,
+                Sent::Accepted(effect) => return self.receipt(&operation, &effect, first_hand).await,
                 Sent::InDoubt => continue,
                 // A refusal says nothing of an earlier request.
                 _ if in_doubt => return Ok(Claim::of(Outcome::Unknown)),
@@ -145,7 +152,9 @@ impl Service<'_> {
         }
         let quiet = looked.is_some() && now >= intent.last + provider.settles_in;
         Ok(match self.refusal(tool, &intent.call).await? {
-            None if may_send && provider.key && now < intent.first + provider.key_ttl => Evidence::Resend,
+            None if may_send && provider.key && now < intent.first + provider.key_ttl => {
+                Evidence::Resend { unseen: looked.is_some() }
+            }
             Some(refusal) if quiet => Evidence::Settled(refusal),
             _ => Evidence::Settled(Claim::of(Outcome::Unknown)),
         })

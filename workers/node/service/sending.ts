@@ -96,15 +96,16 @@ export class Sending {
     const mayRetry = this.#sends < MAX_SENDS && this.#rateLimits < MAX_RATE_LIMITS;
     if (key && !refusal && mayRetry) {
       const last = await now();
-      if (last - intent.first < key_ttl) return this.#sendAgain({ ...intent, last });
+      if (last - intent.first < key_ttl) return this.#sendAgain({ ...intent, last }, Boolean(found));
     }
     return refusal && found && time - intent.last >= settles_in ? refusal : UNKNOWN;
   }
 
-  async #sendAgain(intent: Intent): Promise<Result | undefined> {
+  /** After an empty look-up, an acceptance is first-hand. */
+  async #sendAgain(intent: Intent, unseen: boolean): Promise<Result | undefined> {
     if (!(await this.#swap(intent))) return undefined;
     const answer = await this.#send(intent.args, this.#operation);
-    if (answer.kind === "accepted") return this.#reconcile(answer.effect);
+    if (answer.kind === "accepted") return unseen ? this.#receipt(answer.effect) : this.#reconcile(answer.effect);
     if (answer.kind === "limited") await this.#backOff(answer.waitMs);
     // A refusal proves nothing about the earlier request.
     return answer.kind === "refused" ? UNKNOWN : undefined;
