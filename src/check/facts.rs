@@ -111,11 +111,11 @@ impl<'a> Facts<'a> {
     }
 
     pub fn clock(&self, at: usize) -> u64 {
-        let times = self.before(at).iter().filter_map(|event| match event.what {
+        let mut times = self.before(at).iter().filter_map(|event| match event.what {
             What::Begin { now, .. } | What::Clock { now } => Some(now),
             _ => None,
         });
-        times.last().unwrap_or(0)
+        times.next_back().unwrap_or(0)
     }
 
     /// When the event's worker began its job: at its start, or at the last delivery to it.

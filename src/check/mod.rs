@@ -44,13 +44,15 @@ impl Findings {
     }
 }
 
+type Check = fn(&Facts<'_>) -> Findings;
+
 pub fn check(case: &Case, events: &[Event]) -> Judgement {
     let facts = Facts::new(case, events);
     let unsupported = events.iter().find_map(|event| match &event.what {
         What::Unsupported { reason } => Some(reason.clone()),
         _ => None,
     });
-    let checks: [(Invariant, fn(&Facts<'_>) -> Findings); 7] = [
+    let checks: [(Invariant, Check); 7] = [
         (Invariant::ReviewFirst, authority::review_first),
         (Invariant::ApprovedOnly, authority::approved_only),
         (Invariant::Preconditions, conditions::preconditions),

@@ -44,7 +44,7 @@ Exit status: 0 all passed; 1 a violation, regression or mismatch; 2 bad usage or
 #[command(name = "killpoint", version, after_help = EXAMPLES)]
 enum Command {
     /// Run scenarios on adapters and write a report
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Search for the kill points and races that no scenario names
     Explore(explore::Args),
     /// Print one trial's timeline
@@ -115,7 +115,7 @@ fn control(command: Command) -> Result<Exit> {
 
 async fn dispatch(command: Command) -> Result<Exit> {
     match command {
-        Command::Run(args) => interruptible(async |interrupt| run::main(args, interrupt).await).await,
+        Command::Run(args) => interruptible(async |interrupt| run::main(*args, interrupt).await).await,
         Command::Explore(args) => interruptible(async |interrupt| explore::main(args, interrupt).await).await,
         Command::Reproduce(args) => interruptible(async |interrupt| reproduce::main(args, interrupt).await).await,
         Command::Bisect(args) => interruptible(async |interrupt| bisect::main(args, interrupt).await).await,

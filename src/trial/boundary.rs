@@ -101,7 +101,10 @@ impl Trial<'_> {
         loop {
             let Some(fault) = self.next_fault(&mut exchange) else {
                 match exchange.reply.take() {
-                    Some(reply) => return Ok(self.answer(exchange, reply)),
+                    Some(reply) => {
+                        self.answer(exchange, reply);
+                        return Ok(());
+                    }
                     None => exchange.reply = Some(self.apply(&exchange).await?),
                 }
                 continue;
