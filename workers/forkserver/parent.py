@@ -74,7 +74,7 @@ def preload(modules: list[str], request: Request) -> str | None:
     try:
         for module in modules:
             importlib.import_module(module)
-    except (Exception, SystemExit):  # noqa: BLE001 - each worker reports it, since the parent has no log
+    except (Exception, SystemExit):  # Each worker reports it, since the parent has no log
         return f"--fork cannot import the adapter's `preload`:\n{traceback.format_exc()}"
     finally:
         # Otherwise each child's collector would walk, and so copy, everything that was imported.

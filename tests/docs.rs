@@ -1,0 +1,80 @@
+//! The manual and the published reports against the product.
+
+mod common;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use common::{Ran, Scratch, repo, tool};
+use pulldown_cmark::{Event, Options, Parser, Tag};
+
+fn read(page: &str) -> String {
+    std::fs::read_to_string(repo(page)).unwrap()
+}
+
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let text = read(page);
+    let fenced = text.split("```").skip(1).step_by(2);
+    fenced.filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.to_owned())).collect()
+}
+
+fn entries(folder: &str) -> Vec<PathBuf> {
+    std::fs::read_dir(repo(folder)).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+#[test]
+fn the_quick_commands_do_what_their_pages_say() {
+    for page in ["README.md", "docs/reports.md", "docs/invariants.md"] {
+        let (scratch, text) = (Scratch::new(), blocks(page, "sh").concat());
+        let commands = Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix("killpoint ")));
+        assert!(!commands.is_empty(), "{page}");
+        commands.iter().for_each(|command| drop(scratch.sh(command).exits(command.ends_with("# exits 1").into())));
+    }
+}
+
+#[test]
+fn the_sample_scenarios_and_workload_pass() {
+    let [scenario, fanned, workload] = &blocks("docs/scenarios.md", "toml")[..] else {
+        panic!("expected three samples")
+    };
+    let scratch = Scratch::new();
+    scratch.write("suite/a.toml", scenario).write("suite/b.toml", fanned).write("w.toml", workload);
+    scratch.sh("run suite --adapter reference").exits(0).says("8 pass");
+    scratch.sh("run standard races --workload w.toml --adapter reference").exits(0).says("not_empty");
+    assert!(scratch.trials().iter().all(|trial| trial["scenario"] != "sent-killed-revoked"));
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let pages = entries("docs").into_iter().filter(|path| path.extension().is_some_and(|ending| ending == "md"));
+    for page in pages.chain([repo("README.md")]) {
+        for event in Parser::new_ext(&std::fs::read_to_string(&page).unwrap(), Options::ENABLE_TABLES) {
+            let Event::Start(Tag::Link { dest_url: link, .. } | Tag::Image { dest_url: link, .. }) = event else {
+                continue;
+            };
+            let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            assert!(link.contains("://") || target.exists(), "{}: {link}", page.display());
+            if !link.contains("://") && !anchor.is_empty() {
+                let text = std::fs::read_to_string(target).unwrap().to_lowercase().replace(['`', ',', '?'], "");
+                let mut headings = text.lines().filter(|line| line.starts_with('#'));
+                let found = headings.any(|line| line.trim_start_matches(['#', ' ']).replace(' ', "-") == anchor);
+                assert!(found, "{}: {link}", page.display());
+            }
+        }
+    }
+}
+
+/// These are also the stored reports that every later release must open.
+#[test]
+fn every_published_report_verifies() {
+    let reports = Vec::from_iter(entries("reports").into_iter().filter(|folder| folder.join("report.json").is_file()));
+    assert!(reports.len() > 1);
+    reports.iter().for_each(|report| drop(Scratch::new().run(&["verify", report.to_str().unwrap()]).exits(0)));
+}
+
+#[test]
+fn the_guarantees_page_is_what_its_reports_say() {
+    let ran = Ran::of(Command::new(tool("python").join("python3")).arg(repo("scripts/guarantees.py"))).exits(0);
+    assert!(ran.stdout == read("docs/guarantees.md"), "run: python3 scripts/guarantees.py > docs/guarantees.md");
+}
