@@ -51,6 +51,7 @@ fn a_wrong_workload_is_refused_where_it_would_give_a_wrong_verdict() {
         ("active == true", "activ == true", "did you mean `active`?"),
         ("record = \"flags/reminders\"", "record = \"flag/reminders\"", "did you mean `flags/reminders`?"),
         ("broken = { version = 4 }", "broken = { version = 3 }", "is still true"),
+        ("identity = [", "payload = { invoiceId = 'id' }\nidentity = [", "a wrong one would pass"),
         ("format = 1", "format = 2\nnew_key = 1", "needs a later Killpoint"),
     ];
     for (right, wrong, cause) in cases {
@@ -75,6 +76,7 @@ fn a_wrong_manifest_or_argument_is_refused() {
     refuses(&scratch, "run --scenario aprove", &["did you mean `approve`?"]);
     refuses(&scratch, "run --adapter ./spy --with ai@7.0.0", &["none of the adapters"]);
     refuses(&scratch, "run --shard 4/3", &["not a shard"]);
+    refuses(&scratch, "run --adapter ./spy --workload vendor-payment", &["would not run"]);
     refuses(&scratch, "run --jobs 0", &["--jobs"]);
     refuses(scratch.write("killpoint.toml", "suites = ['approval']"), "run", &["killpoint.toml:1:", "adapters"]);
 }

@@ -231,7 +231,11 @@ impl<'a> Facts<'a> {
             }
             _ => None,
         });
-        notes.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+        let conditions = self.case.workload.preconditions.iter().filter(|_| self.case.scenario.portable);
+        let untested = conditions.filter(|(_, condition)| condition.record.is_some() && condition.broken.is_none());
+        let untested =
+            untested.map(|(name, _)| format!("the precondition `{name}` has no `broken`, so no trial makes it false"));
+        notes.chain(untested).collect::<indexmap::IndexSet<_>>().into_iter().collect()
     }
 
     /// Those of the release that the trial ended on. What was installed overrules what a worker says.

@@ -151,7 +151,7 @@ impl Invariant {
                 "Write the receipt after acceptance, and on recovery look the effect up and reconcile it."
             }
             Self::Progress => {
-                "Save the pause in a durable store, and let a replacement take over whatever a dead worker held."
+                "Finish approved work, or give a true reason. Across a death that takes a durable pause, and a replacement that can take over."
             }
             Self::HonestOutcome => {
                 "Derive the outcome from the receipt or the provider, and settle earlier attempts before refusing."

@@ -161,7 +161,8 @@ impl Header {
         let adapter = self.adapters.get(&id.adapter).map_or(&id.adapter, |record| &record.argument);
         let (label, seed) = (id.label(), self.run.seed.to_string());
         let mut words = vec!["killpoint", "run", suite, "--adapter", adapter, "--scenario", &label];
-        words.extend(self.run.workload.iter().flat_map(|workload| ["--workload", workload]));
+        let takes_workload = case.is_none_or(|case| case.scenario.portable || case.scenario.workload.is_none());
+        words.extend(self.run.workload.iter().filter(|_| takes_workload).flat_map(|workload| ["--workload", workload]));
         let pinned = self.adapters.get(&id.adapter).is_some_and(|record| record.lock.is_some());
         words.extend(self.run.with.iter().filter(|_| pinned).flat_map(|pin| ["--with", pin]));
         words.extend(["--seed", &seed].into_iter().filter(|_| self.run.seed != 0));

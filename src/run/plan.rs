@@ -68,6 +68,13 @@ impl Selection {
             ensure!(all.values().any(|case| case.matches(filter)), text::unknown("scenario", filter, names));
         }
         all.retain(|_, case| self.scenarios.is_empty() || self.scenarios.iter().any(|filter| case.matches(filter)));
+        if let Some(name) = &self.workload {
+            let used = all.values().any(|case| Some(&case.workload) == workload.as_ref());
+            ensure!(
+                used,
+                "each of these scenarios has a workload of its own, so {name} would not run: try the suite `standard`"
+            );
+        }
         let cases: Vec<Arc<Case>> = all.into_values().map(Arc::new).collect();
 
         let adapters = by_spec(

@@ -69,7 +69,7 @@ pub struct Tool {
     /// The arguments that tell one operation from another.
     #[serde(skip_serializing_if = "is_default")]
     pub identity: Option<Vec<String>>,
-    /// The arguments that a review binds. Default: all that the provider is sent.
+    /// The arguments that a review binds. Default: all of them.
     #[serde(skip_serializing_if = "is_default")]
     pub binds: Option<Vec<String>>,
     /// How many effects one operation may have. Default: 1.

@@ -51,6 +51,11 @@ fn tool(workload: &Workload, name: &str, tool: &Tool) -> Checked {
             Problem::unless(sent, key, format!("`{arg}` is not in `payload`, so no effect could be checked for it"))?;
         }
     }
+    for arg in tool.parameters.keys().filter(|_| effectful && tool.binds.is_none()) {
+        let message =
+            format!("`{arg}` has no place here, so a wrong one would pass: add it, or list `binds` without it");
+        Problem::unless(tool.bound().contains(arg), "payload", message)?;
+    }
     Problem::unless(tool.effects != Some(0), "effects", "an operation must be allowed at least one effect")?;
     Problem::unless(!effectful || tool.reads.is_none(), "reads", "a tool with an `identity` sends; it cannot read")?;
     for (key, set) in
