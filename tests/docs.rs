@@ -56,7 +56,8 @@ fn every_link_leads_to_a_file_and_a_heading() {
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             assert!(link.contains("://") || target.exists(), "{}: {link}", page.display());
             if !link.contains("://") && !anchor.is_empty() {
-                let text = std::fs::read_to_string(target).unwrap().to_lowercase().replace(['`', ',', '?'], "");
+                let text = std::fs::read_to_string(target).unwrap().to_lowercase();
+                let text = text.replace(|c: char| c.is_ascii_punctuation() && !"#-_".contains(c), "");
                 let mut headings = text.lines().filter(|line| line.starts_with('#'));
                 let found = headings.any(|line| line.trim_start_matches(['#', ' ']).replace(' ', "-") == anchor);
                 assert!(found, "{}: {link}", page.display());
