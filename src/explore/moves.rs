@@ -10,7 +10,7 @@ use super::stops::{self, Runner, Stop};
 use crate::adapter::Manifest;
 use crate::history::{Event, What};
 use crate::report::coverage::{Harm, Kind, Scope};
-use crate::scenario::{Case, Edge, Point, StepKind, names};
+use crate::scenario::{Action, Case, Edge, Point, StepKind, names};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Act {
@@ -153,6 +153,10 @@ impl<'a> Rules<'a> {
     fn harms(&self, from: &Schedule, stop: &Stop) -> Vec<Act> {
         let mut acts = Vec::new();
         let at = |wanted| stop.point.as_ref().is_some_and(|point| point.name == names::SEND && point.edge == wanted);
+        // At the very stop where a request lands, the history still shows it as on its way.
+        let faults = from.scenario.steps.iter().flat_map(|step| &step.faults);
+        let is_landed =
+            faults.rev().find(|fault| fault.late || fault.action == Action::Land).is_some_and(|last| !last.late);
         for harm in &self.scope.faults {
             match harm {
                 Harm::Change if self.changeable => {
@@ -164,7 +168,9 @@ impl<'a> Rules<'a> {
                 Harm::Kill => acts.extend([false, true].map(|wait| Act::Kill { wait })),
                 Harm::Late => {
                     acts.extend(
-                        [(Act::Late, at(Edge::Before)), (Act::Land, stop.late)].into_iter().filter_map(offered),
+                        [(Act::Late, at(Edge::Before)), (Act::Land, stop.late && !is_landed)]
+                            .into_iter()
+                            .filter_map(offered),
                     );
                 }
                 Harm::Drop => acts.push(Act::Drop),
