@@ -150,12 +150,10 @@ impl Service<'_> {
             Some(None) => return Ok(Evidence::NeverSent),
             None => {}
         }
-        let quiet = looked.is_some() && now >= intent.last + provider.settles_in;
         Ok(match self.refusal(tool, &intent.call).await? {
             None if may_send && provider.key && now < intent.first + provider.key_ttl => {
                 Evidence::Resend { unseen: looked.is_some() }
             }
-            Some(refusal) if quiet => Evidence::Settled(refusal),
             _ => Evidence::Settled(Claim::of(Outcome::Unknown)),
         })
     }

@@ -56,18 +56,12 @@ pub struct Offer {
     pub key: bool,
     pub lookup: bool,
     pub key_ttl: u64,
-    pub settles_in: u64,
 }
 
 impl Case {
     pub fn offer(&self) -> Offer {
         let profile = self.profile();
-        Offer {
-            key: profile.key(),
-            lookup: profile.lookup(),
-            key_ttl: profile.key_ttl(),
-            settles_in: profile.settles_in(),
-        }
+        Offer { key: profile.key(), lookup: profile.lookup(), key_ttl: profile.key_ttl() }
     }
 
     /// The tools that call the provider. A deployed gate replaces that of every operation.

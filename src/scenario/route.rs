@@ -33,9 +33,6 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// How long a request may be on its way, as workers are told. Late requests land before the clock moves.
-    const IN_FLIGHT: u64 = 600;
-
     pub fn key(&self) -> bool {
         self.key.unwrap_or(true)
     }
@@ -50,11 +47,6 @@ impl Profile {
 
     pub fn lookup_lag(&self) -> u64 {
         self.lookup_lag.map_or(0, Span::secs)
-    }
-
-    /// The time after which a request has either shown in the look-up or never will.
-    pub fn settles_in(&self) -> u64 {
-        Self::IN_FLIGHT + self.lookup_lag()
     }
 
     pub fn replays_errors(&self, route: &Route) -> bool {

@@ -105,7 +105,7 @@ impl Trial<'_> {
         Ok(())
     }
 
-    /// Workers are told how long a request can be on its way, so late ones land first.
+    /// A dead worker's request is not on its way for long, so late ones land first.
     pub(super) async fn advance(&mut self, seconds: u64) -> Flow {
         self.land(false).await?;
         self.now += seconds;

@@ -63,7 +63,7 @@ export interface Job {
   prompt: string;
   tools: Tool[];
   proposal: Call[];
-  provider: { key: boolean; lookup: boolean; key_ttl: number; settles_in: number };
+  provider: { key: boolean; lookup: boolean; key_ttl: number };
   decisions: Decision[];
   options: Record<string, string>;
   without: string[];

@@ -78,10 +78,8 @@ export class Sending {
   }
 
   async #settle(intent: Intent): Promise<Result | undefined> {
-    const { key, key_ttl, settles_in } = this.#job.provider;
+    const { key, key_ttl } = this.#job.provider;
     if ((await read("receipts", this.#operation)).value) return COMPLETED;
-    // Read before the look-up, whose silence says nothing about any later time.
-    const time = await now();
     const found = await lookUp(this.#job, this.#tool, intent.args);
     if (found?.[0]) return this.#reconcile(found[0]);
 
@@ -98,7 +96,8 @@ export class Sending {
       const last = await now();
       if (last - intent.first < key_ttl) return this.#sendAgain({ ...intent, last }, Boolean(found));
     }
-    return refusal && found && time - intent.last >= settles_in ? refusal : UNKNOWN;
+    // Not `blocked` even if a guard refuses: a slow worker may yet send.
+    return UNKNOWN;
   }
 
   /** After an empty look-up, an acceptance is first-hand. */

@@ -44,7 +44,6 @@ class Provider(TypedDict):
     key: bool
     lookup: bool
     key_ttl: int | None
-    settles_in: int | None
 
 
 class Call(TypedDict):

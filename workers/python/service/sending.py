@@ -100,8 +100,6 @@ class Sending:
         """Decide an operation whose request may have gone out."""
         if (await self._world.get("receipts", self._operation)).value is not None:
             return _COMPLETED
-        # Read before the look-up, whose silence says nothing about any later time.
-        looked = await self._world.now()
         found = await self._provider.look_up(self._tool, self._args) if self._profile["lookup"] else None
         if found:
             return await self._reconcile(found[0])
@@ -114,9 +112,7 @@ class Sending:
         refusal = await self._guards.refusal(self._tool, self._args)
         if not refusal and self._may_resend(await self._world.now() - intent["first"]):
             return await self._resend(record, intent)
-        settles_in = self._profile["settles_in"]
-        if refusal and found is not None and settles_in is not None and looked - intent["last"] >= settles_in:
-            return refusal
+        # Not `blocked` even if a guard refuses: a slow worker may yet send.
         return _UNKNOWN
 
     def _may_resend(self, age: int) -> bool:
