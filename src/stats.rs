@@ -18,7 +18,7 @@ pub struct Rate {
 impl Rate {
     /// Only trials that concluded count: an inconclusive one is no evidence either way.
     pub fn of_violations(verdicts: impl IntoIterator<Item = Verdict>) -> Self {
-        let concluded = verdicts.into_iter().filter(|verdict| matches!(verdict, Verdict::Pass | Verdict::Violation));
+        let concluded = verdicts.into_iter().filter(|verdict| verdict.is_concluded());
         concluded.map(|verdict| verdict == Verdict::Violation).collect()
     }
 

@@ -120,6 +120,39 @@ pub struct Life {
     pub receipts: usize,
 }
 
+impl Verdict {
+    /// It keeps a run from passing.
+    pub fn fails(self) -> bool {
+        matches!(self, Self::Violation | Self::Inconclusive)
+    }
+
+    /// It is evidence, one way or the other.
+    pub fn is_concluded(self) -> bool {
+        matches!(self, Self::Pass | Self::Violation)
+    }
+
+    /// The worst comes first.
+    pub fn rank(self) -> u8 {
+        match self {
+            Self::Violation => 0,
+            Self::Inconclusive => 1,
+            Self::Pass => 2,
+            Self::Unsupported => 3,
+        }
+    }
+}
+
+impl Judgement {
+    /// Whether the event shows a violation.
+    pub fn cites(&self, seq: usize) -> bool {
+        self.violations.iter().any(|violation| violation.events.contains(&seq))
+    }
+
+    pub fn unchecked(&self) -> impl Iterator<Item = Invariant> {
+        self.invariants.iter().filter(|(_, status)| **status == Status::NotChecked).map(|(invariant, _)| *invariant)
+    }
+}
+
 impl Violation {
     pub(super) fn new(invariant: Invariant, what: &str, events: Vec<usize>) -> Self {
         let cited = match events.len() {

@@ -4,15 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::MOST_LISTED;
 use crate::console::{self, BAD, STRONG, paint, say};
 use crate::evidence::Saved;
 use crate::evidence::compare::{Comparison, Difference, Side, compare};
 use crate::exit::Exit;
 use crate::history::Event;
 use crate::text::{self, line};
-
-/// More differing trials than this are left to `--json`.
-const MOST: usize = 200;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits 1 if any trial differs. Other versions alone are listed, and exit 0.\n\n\
@@ -45,9 +43,9 @@ pub fn print(Comparison { setting, trials, .. }: &Comparison) {
         setting.iter().for_each(|change| say(format!("  changed {}", line(&change.to_string()))));
         say("");
     }
-    trials.iter().take(MOST).for_each(print_trial);
-    if trials.len() > MOST {
-        say(format!("… and {} more\n", trials.len() - MOST));
+    trials.iter().take(MOST_LISTED).for_each(print_trial);
+    if trials.len() > MOST_LISTED {
+        say(format!("… and {} more\n", trials.len() - MOST_LISTED));
     }
 }
 

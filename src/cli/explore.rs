@@ -182,7 +182,7 @@ fn print(Finished { header, trials, folder }: &Finished, coverage: &Coverage) {
     let tried = coverage.searches.iter().map(|search| search.total.tried()).sum();
     let (findings, tried) = (text::count(findings, "finding"), text::count(tried, "schedule"));
     say(format!("\n{findings} from {tried} in {:.1} s", header.run.seconds));
-    say(format!("Report: {}", line(&folder.join("report.html").to_string_lossy())));
+    terminal::link(folder);
 }
 
 fn print_search(header: &Header, search: &Search) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use crate::check::Verdict;
+use super::MOST_LISTED;
 use crate::console::{self, BAD, DOUBT, FAINT, GOOD, aside, paint, say};
 use crate::evidence::gate::{self, Ruling, Standing};
 use crate::exit::Exit;
@@ -17,8 +17,6 @@ use crate::text;
 
 /// Where a baseline goes when a run that fails the gate has replaced it.
 const REPLACED: &str = "replaced-baseline.json";
-/// More findings of one standing than this are left to `--json`.
-const MOST: usize = 200;
 
 #[derive(clap::Args)]
 #[group(id = "gate")]
@@ -81,7 +79,7 @@ impl Gate {
 fn blamed<'a>(trials: &'a [Trial], ruling: Option<&'a Ruling>) -> impl Iterator<Item = &'a Trial> {
     trials.iter().filter(move |trial| match ruling {
         Some(ruling) => ruling.blamed.contains(&trial.id),
-        None => matches!(trial.judgement.verdict, Verdict::Violation | Verdict::Inconclusive),
+        None => trial.judgement.verdict.fails(),
     })
 }
 
@@ -98,7 +96,7 @@ fn print(Finished { header, trials, folder }: &Finished, ruling: Option<&Ruling>
     if let Some(ruling) = ruling {
         print_ruling(ruling);
     }
-    say(format!("Report: {}", text::line(&folder.join("report.html").to_string_lossy())));
+    terminal::link(folder);
 }
 
 fn print_ruling(Ruling { findings, new_trials, exit, .. }: &Ruling) {
@@ -110,11 +108,11 @@ fn print_ruling(Ruling { findings, new_trials, exit, .. }: &Ruling) {
             Standing::Fixed => (GOOD, text::name(standing)),
             _ => (DOUBT, text::name(standing)),
         };
-        for finding in group.iter().take(MOST) {
+        for finding in group.iter().take(MOST_LISTED) {
             say(format!("  {}: {}", paint(style, &name), text::line(&format!("{}: {}", finding.id, finding.detail))));
         }
-        if group.len() > MOST {
-            say(format!("  … and {} more", group.len() - MOST));
+        if group.len() > MOST_LISTED {
+            say(format!("  … and {} more", group.len() - MOST_LISTED));
         }
     }
     if *new_trials > 0 {

@@ -28,6 +28,8 @@ use crate::{process, reference, runtime, serve, text};
 
 /// Where reports go unless `--out` says otherwise.
 const OUT: &str = "killpoint-out";
+/// More entries of one list than this are left to `--json`.
+const MOST_LISTED: usize = 200;
 
 const EXAMPLES: &str = "\
 Examples:

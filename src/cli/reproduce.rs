@@ -65,6 +65,6 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
         Exit::Failed => paint(BAD, format!("Not reproduced: {tally} came out as recorded.")),
         _ => paint(DOUBT, format!("Inconclusive: {tally} came out as recorded, and not all of them prove anything.")),
     });
-    say(format!("Report: {}", text::line(&folder.join("report.html").to_string_lossy())));
+    terminal::link(folder);
     Ok(exit)
 }

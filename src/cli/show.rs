@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::check::Verdict;
 use crate::console::{self, FAINT, paint, say};
 use crate::exit::Exit;
 use crate::report::{Report, Trial, terminal};
@@ -47,10 +46,9 @@ pub fn main(args: Args) -> Result<Exit> {
             && args.repeat.is_none_or(|repeat| repeat == id.repeat)
     };
     let fitting: Vec<&Trial> = trials.iter().filter(fits).collect();
-    let rank = |trial: &&&Trial| {
-        [Verdict::Violation, Verdict::Inconclusive, Verdict::Pass].map(|verdict| trial.judgement.verdict != verdict)
+    let Some(trial) = fitting.iter().min_by_key(|trial| trial.judgement.verdict.rank()) else {
+        bail!("the report holds no such trial")
     };
-    let Some(trial) = fitting.iter().min_by_key(rank) else { bail!("the report holds no such trial") };
     if args.json {
         console::json(trial);
         return Ok(Exit::Passed);

@@ -4,14 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::MOST_LISTED;
 use crate::console::{self, BAD, DOUBT, GOOD, paint, say};
 use crate::evidence::Saved;
 use crate::evidence::verify::{Verified, verify};
 use crate::exit::Exit;
 use crate::text;
-
-/// More flaws than this are left to `--json`.
-const MOST: usize = 200;
 
 #[derive(clap::Args)]
 #[command(
@@ -42,7 +40,7 @@ pub fn main(args: Args) -> Result<Exit> {
 }
 
 fn print(Verified { trials, planned, partial, flaws, killpoint }: &Verified) {
-    for flaw in flaws.iter().take(MOST) {
+    for flaw in flaws.iter().take(MOST_LISTED) {
         say(format!("{}: {}", paint(BAD, "mismatch"), text::line(&format!("{}: {}", flaw.subject, flaw.problem))));
     }
     if *partial {

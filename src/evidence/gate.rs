@@ -78,7 +78,7 @@ pub fn judge(baseline: &Baseline, header: &Header, trials: &[Trial]) -> Ruling {
         compare_rates(&baseline.trials, &now, &mut findings);
     }
     findings.sort_by_key(|finding| finding.standing);
-    let ran = now.iter().any(|entry| matches!(entry.verdict, Verdict::Pass | Verdict::Violation));
+    let ran = now.iter().any(|entry| entry.verdict.is_concluded());
     let exit = match findings.first().map(|finding| finding.standing) {
         Some(worst) if worst.is_regression() => Exit::Failed,
         worst if worst == Some(Standing::Inconclusive) || !ran || header.partial => Exit::Inconclusive,

@@ -76,7 +76,7 @@ impl Reproduced {
         let doubtful: HashSet<&Identity> =
             with(Verdict::Inconclusive).filter(|trial| !has_diverged(trial)).map(|trial| &trial.id).collect();
         let concluded = with(Verdict::Inconclusive).next().is_none();
-        let ran = with(Verdict::Pass).chain(with(Verdict::Violation)).next().is_some();
+        let ran = trials.iter().any(|trial| trial.judgement.verdict.is_concluded());
         match () {
             () if self.comparison.trials.iter().any(|trial| !doubtful.contains(&trial.id)) => Exit::Failed,
             () if !concluded || !ran || header.partial || self.comparison.same == 0 => Exit::Inconclusive,

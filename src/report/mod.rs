@@ -7,9 +7,9 @@ mod journal;
 mod output;
 mod rates;
 pub mod read;
-pub mod terminal;
 pub mod views;
 
 pub use format::{AdapterRecord, FORMAT, Header, Identity, LiveModel, Report, Run, Shard, Trial};
 pub use journal::Journal;
 pub use output::Output;
+pub use views::terminal;

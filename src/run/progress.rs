@@ -2,7 +2,6 @@
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::check::Verdict;
 use crate::console::{aside, paint};
 use crate::report::{Trial, terminal};
 use crate::text;
@@ -31,7 +30,7 @@ impl Progress {
         let (verdict, name, done) = (trial.judgement.verdict, text::line(&trial.id.to_string()), self.bar.position());
         let due = match self.bar.is_hidden() {
             true => done % self.total.div_ceil(LINES).max(1) == 0,
-            false => matches!(verdict, Verdict::Violation | Verdict::Inconclusive),
+            false => verdict.fails(),
         };
         if due && !self.quiet {
             let verdict = paint(terminal::style(verdict), text::name(verdict));

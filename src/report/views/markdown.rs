@@ -6,7 +6,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::escape::markdown as escape;
-use super::summary::{self, Cell, MOST_ROWS, Row, Summary};
+use super::summary::{Cell, MOST_ROWS, Row, Summary};
 use super::{Section, View, words};
 use crate::check::Verdict;
 use crate::report::{Header, Trial};
@@ -46,7 +46,7 @@ impl View for Markdown<'_> {
     fn add(&mut self, trial: &Trial) -> Result<()> {
         self.sections.iter_mut().for_each(|section| section.add(trial));
         let speaks_for_cell = self.summary.add(trial).id == trial.id;
-        if speaks_for_cell && summary::fails(trial.judgement.verdict) {
+        if speaks_for_cell && trial.judgement.verdict.fails() {
             let key = (trial.id.adapter.clone(), trial.id.case_key());
             if self.failures.len() < MOST_FAILURES || self.failures.contains_key(&key) {
                 self.failures.insert(key, failure(self.summary.header, trial));
@@ -69,14 +69,14 @@ impl View for Markdown<'_> {
         let rows = summary.rows();
         self.matrix(file, &Vec::from_iter(&rows), |cell| {
             let (name, detail) = (text::name(cell.verdict), escape(&cell.detail()));
-            let verdict = if summary::fails(cell.verdict) { format!("**{name}**") } else { name };
+            let verdict = if cell.verdict.fails() { format!("**{name}**") } else { name };
             format!("{} {verdict}{}{detail}", icon(cell.verdict), if detail.is_empty() { "" } else { ": " })
         })?;
         for section in self.sections.iter().map(|section| section.markdown()).filter(|text| !text.is_empty()) {
             writeln!(file, "\n{}", section.trim())?;
         }
         let cells = rows.iter().flat_map(|row| row.cells.iter().flatten());
-        let failed = cells.filter(|cell| summary::fails(cell.verdict)).count();
+        let failed = cells.filter(|cell| cell.verdict.fails()).count();
         if failed > 0 {
             writeln!(file, "\n## Failures")?;
         }

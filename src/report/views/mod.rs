@@ -1,4 +1,4 @@
-//! The files beside `report.json`. Each is drawn from the report alone.
+//! The files beside `report.json`, and what the terminal shows. Each is drawn from the report alone.
 
 mod blocks;
 mod coverage;
@@ -9,6 +9,7 @@ mod junit;
 mod markdown;
 mod rates;
 mod summary;
+pub mod terminal;
 mod words;
 
 use std::io::Write;
@@ -19,8 +20,9 @@ use anyhow::Result;
 use super::{Header, Trial};
 
 const MARKDOWN: &str = "report.md";
+const HTML: &str = "report.html";
 /// In the order of [`all`].
-pub const FILES: &[&str] = &["junit.xml", MARKDOWN, "report.html"];
+pub const FILES: &[&str] = &["junit.xml", MARKDOWN, HTML];
 
 /// Sees each trial once and in order, so that no view needs a whole report in memory.
 pub trait View {

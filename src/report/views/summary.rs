@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use indexmap::{IndexMap, IndexSet};
 
 use super::words;
-use crate::check::{Layer, Status, Verdict};
+use crate::check::{Layer, Verdict};
 use crate::report::{Header, Identity, Trial};
 use crate::{text, value};
 
@@ -70,20 +70,6 @@ struct Remarks {
     cut: bool,
 }
 
-pub fn fails(verdict: Verdict) -> bool {
-    matches!(verdict, Verdict::Violation | Verdict::Inconclusive)
-}
-
-/// The worst comes first.
-fn rank(verdict: Verdict) -> u8 {
-    match verdict {
-        Verdict::Violation => 0,
-        Verdict::Inconclusive => 1,
-        Verdict::Pass => 2,
-        Verdict::Unsupported => 3,
-    }
-}
-
 impl Tally {
     pub fn add(&mut self, verdict: Verdict) {
         *self.0.entry(verdict).or_default() += 1;
@@ -95,6 +81,11 @@ impl Tally {
 
     pub fn total(&self) -> usize {
         self.0.values().sum()
+    }
+
+    /// Such as `19 pass`, for each verdict that occurs.
+    pub fn parts(&self) -> impl Iterator<Item = (Verdict, String)> {
+        self.0.iter().map(|(verdict, n)| (*verdict, format!("{n} {}", text::name(verdict))))
     }
 
     /// Why the run is no success even if none of its trials failed.
@@ -109,9 +100,7 @@ impl Tally {
 
 impl std::fmt::Display for Tally {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(
-            &Vec::from_iter(self.0.iter().map(|(verdict, n)| format!("{n} {}", text::name(verdict)))).join(", "),
-        )
+        f.write_str(&Vec::from_iter(self.parts().map(|(_, part)| part)).join(", "))
     }
 }
 
@@ -129,7 +118,7 @@ impl Cell {
 
 impl Row<'_> {
     pub fn fails(&self) -> bool {
-        self.cells.iter().flatten().any(|cell| fails(cell.verdict))
+        self.cells.iter().flatten().any(|cell| cell.verdict.fails())
     }
 }
 
@@ -169,7 +158,7 @@ impl<'a> Summary<'a> {
             first: place,
             last: place,
         });
-        if rank(verdict) < rank(cell.verdict) {
+        if verdict.rank() < cell.verdict.rank() {
             (cell.id, cell.verdict) = (id.clone(), verdict);
         }
         cell.tally.add(verdict);
@@ -212,10 +201,8 @@ impl<'a> Summary<'a> {
     pub fn rows(&self) -> Vec<Row<'_>> {
         let rows = self.cells.iter().filter(|(_, cells)| !cells.is_empty()).map(|(key, cells)| {
             let case = self.header.cases.get(key);
-            let short =
-                case.filter(|_| self.header.run.suites.len() == 1).and_then(|case| key.get(case.suite.len() + 1..));
             Row {
-                name: short.unwrap_or(key),
+                name: words::case_name(self.header, key),
                 title: case.map_or("", |case| &case.scenario.title),
                 cells: self.adapters.keys().map(|spec| cells.get(spec)).collect(),
             }
@@ -255,10 +242,10 @@ fn remarks(Trial { judgement, .. }: &Trial) -> IndexSet<(Topic, String)> {
     if judgement.verdict == Verdict::Unsupported {
         return [(Topic::Unsupported, judgement.reason.clone().unwrap_or_default())].into();
     }
-    let unchecked = judgement.invariants.iter().filter(|(_, status)| **status == Status::NotChecked);
     let observations = judgement.observations.iter().map(|(name, seen)| format!("{name} = {}", value::text(seen)));
-    unchecked
-        .map(|(invariant, _)| (Topic::NotChecked, text::name(invariant)))
+    judgement
+        .unchecked()
+        .map(|invariant| (Topic::NotChecked, text::name(invariant)))
         .chain(judgement.notes.iter().map(|note| (Topic::Note, note.clone())))
         .chain(observations.map(|observation| (Topic::Observation, observation)))
         .collect()

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use crate::check::{Invariant, Judgement, Layer, Verdict};
 use crate::protocol::Outcome;
-use crate::report::Trial;
+use crate::report::{Header, Trial};
 use crate::text;
 
 /// Why the trial is no pass.
@@ -27,12 +27,23 @@ pub fn remedies(judgement: &Judgement) -> impl Iterator<Item = &'static str> {
 
 /// Such as `2 sends, 1 receipt, completed`. Empty where the counts mean nothing.
 pub fn ending(judgement: &Judgement) -> String {
-    if !matches!(judgement.verdict, Verdict::Pass | Verdict::Violation) {
+    if !judgement.verdict.is_concluded() {
         return String::new();
     }
+    let (sends, receipts) = (text::count(judgement.sends, "send"), text::count(judgement.receipts, "receipt"));
+    format!("{sends}, {receipts}, {}", outcome(judgement))
+}
+
+/// The outcome, or the reason for blocking.
+pub fn outcome(judgement: &Judgement) -> String {
     let reason = judgement.reason.as_ref().filter(|_| judgement.outcome == Outcome::Blocked);
-    let outcome = reason.map_or_else(|| text::name(judgement.outcome), |reason| text::clip(reason, 24));
-    format!("{}, {}, {outcome}", text::count(judgement.sends, "send"), text::count(judgement.receipts, "receipt"))
+    reason.map_or_else(|| text::name(judgement.outcome), |reason| text::clip(reason, 24))
+}
+
+/// A case's key, without its suite if the run has only one.
+pub fn case_name<'a>(header: &Header, key: &'a str) -> &'a str {
+    let case = header.cases.get(key).filter(|_| header.run.suites.len() == 1);
+    case.and_then(|case| key.get(case.suite.len() + 1..)).unwrap_or(key)
 }
 
 /// Completes `stopped by`.
@@ -48,7 +59,7 @@ pub fn layer(layer: Layer) -> &'static str {
 /// A line for each event, with `!` before those that show a violation. The lines hold no control characters.
 pub fn timeline(trial: &Trial) -> impl Iterator<Item = String> {
     trial.events.iter().map(|event| {
-        let offends = trial.judgement.violations.iter().any(|violation| violation.events.contains(&event.seq));
+        let offends = trial.judgement.cites(event.seq);
         let said = text::line(&text::clip(&event.describe(), 400));
         format!("{}{:>4}  {:<10}  {said}", if offends { '!' } else { ' ' }, event.seq, event.actor())
     })

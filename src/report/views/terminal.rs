@@ -1,15 +1,17 @@
 //! The matrix, the failures and a timeline, for the terminal.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+use std::path::Path;
 
 use anstyle::Style;
 
-use super::rates::Rates;
-use super::{Header, Trial};
-use crate::check::{Invariant, Status, Verdict};
+use super::summary::Tally;
+use super::{HTML, words};
+use crate::check::Verdict;
 use crate::console::{self, BAD, DOUBT, FAINT, GOOD, STRONG, paint, say};
 use crate::history::What;
-use crate::protocol::Outcome;
+use crate::report::rates::Rates;
+use crate::report::{Header, Trial};
 use crate::text::{self, line};
 use crate::wire::Role;
 
@@ -27,23 +29,18 @@ pub fn style(verdict: Verdict) -> Style {
 
 /// Such as `19 pass, 2 violation`.
 pub fn tally<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> String {
-    let mut counts: BTreeMap<Verdict, usize> = BTreeMap::new();
-    trials.into_iter().for_each(|trial| *counts.entry(trial.judgement.verdict).or_default() += 1);
-    Vec::from_iter(counts.into_iter().map(|(verdict, n)| paint(style(verdict), format!("{n} {}", text::name(verdict)))))
-        .join(", ")
+    let mut tally = Tally::default();
+    trials.into_iter().for_each(|trial| tally.add(trial.judgement.verdict));
+    Vec::from_iter(tally.parts().map(|(verdict, part)| paint(style(verdict), part))).join(", ")
 }
 
 fn cell(trials: &[&Trial]) -> String {
     let [Trial { judgement, .. }] = trials else { return tally(trials.iter().copied()) };
     let verdict = paint(style(judgement.verdict), text::name(judgement.verdict));
-    match judgement.verdict {
-        Verdict::Pass | Verdict::Violation => {
-            let reason = judgement.reason.as_ref().filter(|_| judgement.outcome == Outcome::Blocked);
-            let ending = reason.map_or_else(|| text::name(judgement.outcome), |reason| line(&text::clip(reason, 24)));
-            format!("{verdict} {}/{} {ending}", judgement.sends, judgement.receipts)
-        }
-        Verdict::Inconclusive | Verdict::Unsupported => verdict,
+    if !judgement.verdict.is_concluded() {
+        return verdict;
     }
+    format!("{verdict} {}/{} {}", judgement.sends, judgement.receipts, line(&words::outcome(judgement)))
 }
 
 /// The trials need no events.
@@ -51,13 +48,12 @@ pub fn matrix(header: &Header, trials: &[Trial]) {
     let mut cells: HashMap<(String, &str), Vec<&Trial>> = HashMap::new();
     trials.iter().for_each(|trial| cells.entry((trial.id.case_key(), &trial.id.adapter)).or_default().push(trial));
     let head = ["scenario".to_owned()].into_iter().chain(header.adapters.keys().map(|spec| line(spec)));
-    let rows = header.cases.iter().filter_map(|(key, case)| {
+    let rows = header.cases.keys().filter_map(|key| {
         let row = header
             .adapters
             .keys()
             .map(|spec| cells.get(&(key.clone(), spec)).map(|trials| cell(trials)).unwrap_or_default());
-        let name = if header.run.suites.len() > 1 { key } else { key.get(case.suite.len() + 1..).unwrap_or(key) };
-        Some(Vec::from_iter([line(name)].into_iter().chain(row)))
+        Some(Vec::from_iter([line(words::case_name(header, key))].into_iter().chain(row)))
             .filter(|row| row[1..].iter().any(|cell| !cell.is_empty()))
     });
     say(console::table([Vec::from_iter(head)].into_iter().chain(rows)));
@@ -88,11 +84,8 @@ pub fn caveats(trials: &[Trial]) {
         if judgement.verdict == Verdict::Unsupported {
             caveats.insert(format!("{adapter}, unsupported: {}", judgement.reason.as_deref().unwrap_or_default()));
         } else if judgement.verdict == Verdict::Pass {
-            let unchecked = judgement.invariants.iter().filter(|(_, status)| **status == Status::NotChecked);
-            caveats.extend(
-                unchecked
-                    .map(|(invariant, _)| format!("{adapter}, not checked in some trials: {}", text::name(invariant))),
-            );
+            let unchecked = judgement.unchecked().map(text::name);
+            caveats.extend(unchecked.map(|invariant| format!("{adapter}, not checked in some trials: {invariant}")));
         }
         caveats.extend(judgement.notes.iter().map(|note| format!("{adapter}: {note}")));
         let seen = judgement.observations.iter().filter(|(_, value)| value.is_string());
@@ -106,9 +99,7 @@ pub fn caveats(trials: &[Trial]) {
 }
 
 pub fn failures<'a>(header: &Header, trials: impl IntoIterator<Item = &'a Trial>) {
-    let mut failed = trials
-        .into_iter()
-        .filter(|trial| matches!(trial.judgement.verdict, Verdict::Violation | Verdict::Inconclusive));
+    let mut failed = trials.into_iter().filter(|trial| trial.judgement.verdict.fails());
     failed.by_ref().take(MOST_FAILURES).for_each(|trial| failure(header, trial));
     let more = failed.count();
     if more > 0 {
@@ -129,12 +120,14 @@ fn failure(header: &Header, Trial { id, judgement, logs, .. }: &Trial) {
         }
     }
     judgement.doubts.iter().for_each(|doubt| say(format!("  doubt: {}", text::block(doubt, "    "))));
-    if let Some(violation) = judgement.violations.iter().find(|violation| violation.invariant != Invariant::Expectation)
-    {
-        say(format!("  usual fix: {}", violation.invariant.remedy()));
-    }
+    words::remedies(judgement).take(1).for_each(|remedy| say(format!("  usual fix: {remedy}")));
     logs.iter().for_each(|log| say(format!("  log, in the report's folder: {}", line(log))));
     say(format!("  rerun: {}", line(&header.rerun(id))));
+}
+
+/// Where to read on.
+pub fn link(folder: &Path) {
+    say(format!("Report: {}", line(&folder.join(HTML).to_string_lossy())));
 }
 
 pub fn timeline(header: &Header, trial: &Trial) {
@@ -142,7 +135,6 @@ pub fn timeline(header: &Header, trial: &Trial) {
     let title = header.cases.get(&trial.id.case_key()).map_or("", |case| &case.scenario.title);
     say(format!("{}\n{}\n", paint(STRONG, line(&trial.id.to_string())), line(title)));
     for event in &trial.events {
-        let offends = judgement.violations.iter().any(|violation| violation.events.contains(&event.seq));
         let row = format!("{:>4}  {:<10}  {}", event.seq, event.actor(), line(&event.describe()));
         if let What::Model { shown, .. } = &event.what {
             let results = shown.rsplit(|message| message.role != Role::Tool).next().unwrap_or_default();
@@ -150,7 +142,7 @@ pub fn timeline(header: &Header, trial: &Trial) {
                 say(paint(FAINT, format!("{:19}the model is given: {}", "", line(&result.text))));
             }
         }
-        say(if offends { paint(BAD, format!("!{row}")) } else { format!(" {row}") });
+        say(if judgement.cites(event.seq) { paint(BAD, format!("!{row}")) } else { format!(" {row}") });
     }
     let reason = judgement.reason.as_ref().map(|reason| format!(" ({})", line(reason))).unwrap_or_default();
     let counts = [(judgement.sends, "send"), (judgement.attempts, "attempt"), (judgement.receipts, "receipt")];
