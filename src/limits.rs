@@ -6,6 +6,14 @@ pub const TOML_FILE: usize = 1 << 20;
 pub const SOURCE_FILE: usize = 32 << 20;
 /// Source files in an adapter.
 pub const SOURCE_FILES: usize = 10_000;
+/// Bytes in all the sources of an adapter that are copied into the cache.
+pub const SOURCES: usize = 256 << 20;
+/// Bytes in a report, a baseline or a pack that is read.
+pub const REPORT: u64 = 8 << 30;
+/// Bytes in an unpacked pack.
+pub const PACK: u64 = 1 << 30;
+/// Entries in a pack.
+pub const PACK_FILES: usize = 200_000;
 /// Levels of nesting in a value from a file or a worker. Reports add their own levels to these, and
 /// must stay within what the JSON reader accepts.
 pub const NESTING: usize = 48;

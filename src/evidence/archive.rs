@@ -11,13 +11,12 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use tar::{Archive, Builder, EntryType, Header};
 
-/// Bytes in an unpacked archive, and its entries. The writer keeps to the same bounds as the reader.
-const BYTES: u64 = 1 << 30;
-const ENTRIES: usize = 200_000;
+use crate::limits::{PACK, PACK_FILES};
 
+/// The writer keeps to the same bounds as the reader.
 fn within_limits(entries: usize, bytes: u64) -> Result<()> {
-    ensure!(entries <= ENTRIES, "it holds more than the limit of {ENTRIES} files");
-    ensure!(bytes <= BYTES, "it unpacks to more than the limit of {} GiB", BYTES >> 30);
+    ensure!(entries <= PACK_FILES, "it holds more than the limit of {PACK_FILES} files");
+    ensure!(bytes <= PACK, "it unpacks to more than the limit of {} GiB", PACK >> 30);
     Ok(())
 }
 
@@ -61,7 +60,7 @@ pub fn stays_inside(path: &Path) -> bool {
 pub fn unpack(archive: &[u8], folder: &Path) -> Result<()> {
     const DAMAGED: &str = "the archive is damaged or cut short";
     // Headers and long names are no file's content, so the stream has a bound of its own.
-    let mut tar = Archive::new(GzDecoder::new(archive).take(BYTES + 2048 * ENTRIES as u64));
+    let mut tar = Archive::new(GzDecoder::new(archive).take(PACK + 2048 * PACK_FILES as u64));
     let mut bytes = 0u64;
     for (entry, count) in tar.entries().context(DAMAGED)?.zip(1..) {
         let mut entry = entry.context(DAMAGED)?;

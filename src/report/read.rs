@@ -13,9 +13,6 @@ use super::output::REPORT;
 use super::{FORMAT, Header, Report};
 use crate::{limits, text};
 
-/// Bytes in a file that is read whole.
-const LARGEST: u64 = 8 << 30;
-
 /// What a file's `kind` says that it is. A report has none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,9 +33,14 @@ pub struct Document {
 
 pub fn bytes(file: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = File::open(file).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
+    let read = File::open(file).and_then(|file| file.take(limits::REPORT + 1).read_to_end(&mut bytes));
     let length = read.with_context(|| format!("cannot read {}", file.display()))?;
-    ensure!(length as u64 <= LARGEST, "{} is larger than the limit of {} GiB", file.display(), LARGEST >> 30);
+    ensure!(
+        length as u64 <= limits::REPORT,
+        "{} is larger than the limit of {} GiB",
+        file.display(),
+        limits::REPORT >> 30
+    );
     Ok(bytes)
 }
 

@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::cache;
+use crate::limits;
 use crate::place::Place;
 
-/// Bytes in all the sources that are copied into the cache.
-const STAGED: usize = 256 << 20;
 /// Bytes that are read to hash a folder that is only run in.
 const SURVEYED: u64 = 8 << 20;
 
@@ -27,8 +26,8 @@ impl Sources {
         for name in folder.sources().context("cannot read the adapter's `sources`")? {
             let content = folder.join(&name).read()?;
             bytes += content.len();
-            if bytes > STAGED {
-                bail!("the adapter's `sources` ({folder}) hold more than the limit of {} MiB", STAGED >> 20);
+            if bytes > limits::SOURCES {
+                bail!("the adapter's `sources` ({folder}) hold more than the limit of {} MiB", limits::SOURCES >> 20);
             }
             files.push((name, content));
         }
@@ -60,7 +59,7 @@ impl Sources {
 pub fn survey(folder: &Place) -> String {
     let top = || {
         let files = folder.children().unwrap_or_default().into_iter().filter(Place::is_file);
-        files.filter_map(|file| file.path().file_name().map(PathBuf::from)).take(crate::limits::SOURCE_FILES).collect()
+        files.filter_map(|file| file.path().file_name().map(PathBuf::from)).take(limits::SOURCE_FILES).collect()
     };
     let mut budget = SURVEYED;
     let names: Vec<PathBuf> = folder.sources().unwrap_or_else(|_| top());
