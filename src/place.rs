@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -105,6 +106,14 @@ impl Place {
         match self {
             Self::Embedded(path) => embedded_files().any(|file| file.starts_with(path) && &file != path),
             Self::Disk(path) => path.is_dir(),
+        }
+    }
+
+    /// An embedded file has no mode, so there a script counts.
+    pub fn is_executable(&self) -> bool {
+        match self {
+            Self::Embedded(path) => embedded_bytes(path).is_some_and(|bytes| bytes.starts_with(b"#!")),
+            Self::Disk(path) => path.metadata().is_ok_and(|file| file.mode() & 0o100 != 0),
         }
     }
 

@@ -38,6 +38,11 @@ impl Adapter {
         workloads.into_iter().try_for_each(|env| variables.refuse_live_keys(env))
     }
 
+    /// The lock that its manifest names, if any.
+    pub fn lock(&self) -> Result<Option<Lock>> {
+        self.manifest.environment.as_ref().map_or(Ok(None), |environment| environment.lock(&self.folder))
+    }
+
     pub fn takes(&self, pin: &Pin) -> bool {
         self.manifest.environment.as_ref().is_some_and(|environment| environment.takes(&self.folder, pin))
     }

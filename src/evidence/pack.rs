@@ -1,7 +1,6 @@
 //! A pack: one archive with a report, its scenarios, its workers and their lockfiles.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -170,15 +169,9 @@ pub fn write(saved: &Saved, out: &Path) -> Result<Written> {
         let root = roots.entry(worker.files.clone()).or_insert(next).clone();
         let earlier = out.canonicalize().ok().map(Place::Disk);
         for (name, place) in worker.files.iter().filter(|(_, place)| Some(*place) != earlier.as_ref()) {
-            let content = place.read()?;
-            let is_executable = match place {
-                Place::Disk(path) => path.metadata()?.permissions().mode() & 0o100 != 0,
-                Place::Embedded(_) => content.starts_with(b"#!"),
-            };
-            files.insert(root.join(name), (content, is_executable));
+            files.insert(root.join(name), (place.read()?, place.is_executable()));
         }
-        let own = adapter.manifest.environment.as_ref().map(|environment| environment.lock(&adapter.folder));
-        let lock = record.lock.clone().or(own.transpose()?.flatten());
+        let lock = record.lock.clone().or(adapter.lock()?);
         let lock = lock.filter(|lock| Some(runtime::lock_hash(lock)) == record.environment.lockfile_hash);
         if lock.is_none() && record.environment.lockfile_hash.is_some() {
             warnings

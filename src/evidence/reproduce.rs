@@ -102,8 +102,7 @@ fn plan_report(saved: &Saved, header: &Header) -> Result<(Plan, Wanted)> {
                 (Adapter::load(&record.argument).with_context(hint)?, None)
             }
         };
-        let own = adapter.manifest.environment.as_ref().map(|environment| environment.lock(&adapter.folder));
-        let own = own.transpose()?.flatten();
+        let own = adapter.lock()?;
         match record.lock.clone().or(packed) {
             Some(lock) if Some(&lock) != own.as_ref() => drop(plan.locks.insert(spec.clone(), lock)),
             None if own.is_some_and(|own| Some(lock_hash(&own)) != record.environment.lockfile_hash) => {

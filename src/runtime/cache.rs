@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::installer;
 use super::once::Once;
+use crate::console::aside;
 
 const SEAL: &str = ".seal";
 const SEAL_FIRST: &str = "killpoint seal 1\n";
@@ -65,7 +66,7 @@ pub async fn ensure(folder: &Path, build: impl Future<Output = Result<()>>) -> R
             return Ok(());
         }
         if folder.join(SEAL).exists() {
-            installer::announce(format_args!("Repairing {}, which is damaged", folder.display()));
+            aside(format!("Repairing {}, which is damaged", folder.display()));
         }
         remove(folder).and_then(|()| fs::create_dir_all(folder)).map_err(|error| unwritable(folder, error))?;
         let built = build.await.and_then(|()| seal(folder).map_err(|error| unwritable(folder, error)));
@@ -178,7 +179,7 @@ async fn lock(folder: &Path) -> Result<File> {
             Err(TryLockError::WouldBlock) => {}
         }
         if !std::mem::replace(&mut is_announced, true) {
-            installer::announce(format_args!("Waiting for another run that is installing {}", folder.display()));
+            aside(format!("Waiting for another run that is installing {}", folder.display()));
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }

@@ -1,8 +1,6 @@
 //! Runs npm, uv and builds: with the user's proxies, certificates and registry settings, and never
 //! for longer than the controller lives.
 
-use std::fmt::Arguments;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -34,11 +32,6 @@ const CAUSES: [(&[&str], &str); 3] = [
         "the registry cannot be reached: the first use needs the network, and later runs do not",
     ),
 ];
-
-/// Tells the user why the run has not started yet. A closed stderr is no reason to stop.
-pub fn announce(message: Arguments) {
-    let _ = writeln!(std::io::stderr(), "{message}");
-}
 
 static WITHHELD: OnceLock<String> = OnceLock::new();
 

@@ -10,7 +10,8 @@ use super::lock::{self, Lock, lock_hash};
 use super::once::Once;
 use super::pin::{self, Pin};
 use super::tools::Program;
-use super::{cache, installer, npm, uv};
+use super::{cache, npm, uv};
+use crate::console::aside;
 use crate::place::Place;
 
 pub struct Installed {
@@ -31,7 +32,7 @@ pub async fn install(runtime: Runtime, program: &Program, lock: &Lock, label: &s
     let root = all.join(format!("{}-{key}", runtime.name()));
     let what = format!("the {} packages of lockfile `{}`", runtime.name(), label.escape_debug());
     cache::ensure(&root, async {
-        installer::announce(format_args!("Installing {what}"));
+        aside(format!("Installing {what}"));
         lock::write(lock, &root)?;
         match runtime {
             Runtime::Node => npm::install(lock, &root).await,
@@ -61,7 +62,7 @@ pub async fn resolve(runtime: Runtime, lock: &Lock, pins: &[Pin]) -> Result<Lock
     let shown = wanted.iter().map(|(name, version)| format!("{name}@{version}")).collect::<Vec<_>>().join(" and ");
     let folder = cache::root()?.join("resolved").join(cache::key([&lock_hash(lock), &shown]));
     cache::ensure(&folder, async {
-        installer::announce(format_args!("Resolving {shown} for {}", runtime.name()));
+        aside(format!("Resolving {shown} for {}", runtime.name()));
         match runtime {
             Runtime::Node => npm::resolve(lock, &wanted, &folder).await,
             Runtime::Python => uv::resolve(lock, &wanted, &folder).await,

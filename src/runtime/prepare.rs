@@ -15,6 +15,7 @@ use super::pin::Pin;
 use super::sources::{self, Sources};
 use super::tools::{Program, Tool};
 use super::{bundle, cache, fork, installer, packages, snapshot};
+use crate::console::aside;
 use crate::place::Place;
 
 /// Ways to make a worker start sooner. None may change a history.
@@ -199,7 +200,7 @@ async fn build(
     use_interpreter(&mut words, environment.runtime, interpreter);
     let Some((program, args)) = words.split_first() else { return Ok(()) };
     let shown = environment.build.join(" ");
-    installer::announce(format_args!("Running `{}`", shown.escape_debug()));
+    aside(format!("Running `{}`", shown.escape_debug()));
     let mut command = Command::new(program);
     command.args(args).current_dir(folder).envs(env);
     installer::run(command).await.with_context(|| format!("the adapter's build, `{shown}`, failed")).map(drop)

@@ -37,10 +37,7 @@ impl Sources {
     pub fn write(&self, target: &Path) -> Result<()> {
         for (name, content) in &self.files {
             let path = target.join(name);
-            let is_executable = match self.folder.join(name) {
-                Place::Disk(source) => source.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0),
-                Place::Embedded(_) => content.starts_with(b"#!"),
-            };
+            let is_executable = self.folder.join(name).is_executable();
             fs::create_dir_all(path.parent().unwrap_or(target))
                 .and_then(|()| fs::write(&path, content))
                 .and_then(|()| match is_executable {

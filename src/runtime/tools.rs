@@ -153,7 +153,7 @@ impl Tool {
         let spec = format!("{} =={}", self.package, self.pinned);
         #[cfg(feature = "provision")]
         {
-            installer::announce(format_args!("Installing {} {} from conda-forge", self.name, self.pinned));
+            crate::console::aside(format!("Installing {} {} from conda-forge", self.name, self.pinned));
             super::conda::install(&spec, prefix).await.map_err(installer::explain).with_context(|| {
                 format!("cannot install {} {} (to use your own, set {})", self.name, self.pinned, self.variable())
             })
