@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::Saved;
 use super::change::changes;
 use super::verify::against_plan;
-use crate::report::{Header, Output, Report, Run, Shard, Trial};
+use crate::report::{Header, Output, Report, Run, Shard};
 use crate::run::Finished;
 use crate::text;
 
@@ -35,14 +35,7 @@ pub fn merge(paths: &[PathBuf], out: &Path) -> Result<Finished> {
     }
     // Each shard holds exactly its plan, so taking from them in turn undoes the deal.
     let mut hands = Vec::from_iter(parts.into_iter().map(|part| part.report.trials.into_iter()));
-    let mut trials = Vec::new();
-    let joined = (0..hands.len()).cycle().map_while(|turn| hands[turn].next()).map(|mut trial| {
-        let events = std::mem::take(&mut trial.events);
-        trials.push(trial.clone());
-        Ok(Trial { events, ..trial })
-    });
-    let folder = output.publish(&header, joined)?;
-    Ok(Finished { header, trials, folder })
+    Finished::publish(&output, header, (0..hands.len()).cycle().map_while(|turn| hands[turn].next()).map(Ok))
 }
 
 impl Part {

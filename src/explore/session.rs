@@ -72,13 +72,10 @@ impl<'a> Session<'a> {
             }
         }
         let Self { mut header, journal, output, .. } = self;
-        header.run.seconds = began.elapsed().as_millis() as f64 / 1000.0;
+        header.run.took(began.elapsed());
         header.partial = self.interrupt.is_raised();
         header.coverage = Some(Coverage { scope: request.scope.clone(), searches });
-        let trials = || header.plan().filter_map(|id| journal.get(&id));
-        let brief = trials().map(|trial| Ok(Trial { events: Vec::new(), ..trial? })).collect::<Result<_>>()?;
-        let folder = output.publish(&header, trials())?;
-        Ok(Finished { header, trials: brief, folder })
+        Finished::publish(output, header.clone(), journal.trials(&header))
     }
 
     fn lab<'c>(&self, spec: &str, case: &'c Case) -> Lab<'c>

@@ -176,6 +176,12 @@ impl Header {
     }
 }
 
+impl Run {
+    pub fn took(&mut self, time: std::time::Duration) {
+        self.seconds = time.as_millis() as f64 / 1000.0;
+    }
+}
+
 impl LiveModel {
     /// The options that ask the same model again.
     fn flags(&self) -> Vec<String> {

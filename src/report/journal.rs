@@ -82,7 +82,12 @@ impl Journal {
         Ok(())
     }
 
-    pub fn get(&self, id: &Identity) -> Option<Result<Trial>> {
+    /// Those of the plan that have ended, in the report's order.
+    pub fn trials(&self, header: &Header) -> impl Iterator<Item = Result<Trial>> {
+        header.plan().filter_map(|id| self.get(&id))
+    }
+
+    fn get(&self, id: &Identity) -> Option<Result<Trial>> {
         let &(start, length) = self.lines.get(id)?;
         let mut line = vec![0; length];
         Some(

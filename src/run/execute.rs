@@ -52,6 +52,19 @@ pub struct Finished {
 }
 
 impl Finished {
+    /// Writes the report, and keeps only the brief form of each trial in memory.
+    pub fn publish(output: &Output, header: Header, whole: impl Iterator<Item = Result<Trial>>) -> Result<Self> {
+        let mut trials = Vec::new();
+        let noted = whole.map(|trial| {
+            let mut trial = trial?;
+            let events = std::mem::take(&mut trial.events);
+            trials.push(trial.clone());
+            Ok(Trial { events, ..trial })
+        });
+        let folder = output.publish(&header, noted)?;
+        Ok(Self { header, trials, folder })
+    }
+
     /// A proven violation outranks a doubt, and a run in which nothing passed is no success.
     pub fn exit(&self) -> Exit {
         let any = |verdict| self.trials.iter().any(|trial| trial.judgement.verdict == verdict);
@@ -103,18 +116,10 @@ pub async fn execute(plan: &Plan, options: &Options, out: &Path, interrupt: &Int
     fleet.stop().await;
     let journal = journal?;
 
-    header.run.seconds = (began.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
+    header.run.took(began.elapsed());
     let partial = !header.plan().all(|id| journal.has(&id));
     header.partial = partial;
-    let mut trials = Vec::new();
-    let finished = header.plan().filter_map(|id| journal.get(&id)).map(|trial| {
-        let mut trial = trial?;
-        let events = std::mem::take(&mut trial.events);
-        trials.push(trial.clone());
-        Ok(Trial { events, ..trial })
-    });
-    let folder = output.publish(&header, finished)?;
-    Ok(Finished { header, trials, folder })
+    Finished::publish(&output, header.clone(), journal.trials(&header))
 }
 
 async fn play(
