@@ -3,7 +3,7 @@
 
 /**
  * @typedef {{adapter: string, scenario: string, repeat: number, verdict: string, ending: string, logs: string[],
- *   setting: number, judged: number, events: number[], waits: number[]}} Packed
+ *   rerun: string, setting: number, judged: number, events: number[], waits: number[]}} Packed
  * @typedef {Packed & {shared: string[]}} Entry
  * @typedef {{role: string, text?: string, calls?: {id: string, name: string}[], answers?: string}} Message
  * @typedef {{kind: string, action?: string, end?: string, route?: string, key?: string | null, id?: string,
@@ -15,7 +15,7 @@
  * @typedef {{reason: string | null, invariants: Record<string, string>, violations: Violation[], doubts: string[],
  *   notes: string[], versions: Record<string, string>, observations: Record<string, unknown>, grade?: string}} Judgement
  * @typedef {{entry: Entry, title: string, records: Record<string, unknown>, judgement: Judgement, remedies: string[],
- *   stoppedBy: string | null, rerun: string, events: Told[]}} Trial
+ *   stoppedBy: string | null, events: Told[]}} Trial
  */
 
 // biome-ignore lint/correctness/noUnusedVariables: the scripts that follow it in the page use it

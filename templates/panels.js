@@ -45,7 +45,7 @@ const panels = {
     dom.make("h3", "Records before and after"),
     panels.records(trial),
     dom.make("h3", "Run it again"),
-    dom.make("pre", trial.rerun),
+    dom.make("pre", trial.entry.rerun),
     panels.facts(trial),
   ],
 

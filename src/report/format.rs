@@ -159,13 +159,13 @@ impl Header {
         let case = self.cases.get(&id.case_key());
         let suite = case.filter(|case| !case.built_in).map_or(&id.suite, |case| &case.file);
         let adapter = self.adapters.get(&id.adapter).map_or(&id.adapter, |record| &record.argument);
-        let (label, seed) = (id.label(), self.run.seed.to_string());
+        let (label, seed) = (id.label(), self.run.seed_of(id).to_string());
         let mut words = vec!["killpoint", "run", suite, "--adapter", adapter, "--scenario", &label];
         let takes_workload = case.is_none_or(|case| case.scenario.portable || case.scenario.workload.is_none());
         words.extend(self.run.workload.iter().filter(|_| takes_workload).flat_map(|workload| ["--workload", workload]));
         let pinned = self.adapters.get(&id.adapter).is_some_and(|record| record.lock.is_some());
         words.extend(self.run.with.iter().filter(|_| pinned).flat_map(|pin| ["--with", pin]));
-        words.extend(["--seed", &seed].into_iter().filter(|_| self.run.seed != 0));
+        words.extend(["--seed", &seed].into_iter().filter(|_| seed != "0"));
         let live = self.run.model.iter().flat_map(LiveModel::flags).collect::<Vec<_>>();
         words.extend(live.iter().map(String::as_str));
         let plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "-_,=+./@:".contains(c));
@@ -177,6 +177,11 @@ impl Header {
 }
 
 impl Run {
+    /// What a trial's workers get as `KILLPOINT_SEED`.
+    pub fn seed_of(&self, id: &Identity) -> u64 {
+        self.seed.wrapping_add(id.repeat.into())
+    }
+
     pub fn took(&mut self, time: std::time::Duration) {
         self.seconds = time.as_millis() as f64 / 1000.0;
     }

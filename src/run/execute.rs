@@ -140,7 +140,7 @@ async fn play(
         let setup = Setup {
             adapter: fleet.adapters.get(&id.adapter)?.clone(),
             case,
-            seed: options.seed.wrapping_add(id.repeat.into()),
+            seed: header.run.seed_of(&id),
             model: models.map(|models| models.source(&id)),
         };
         Some((id, setup))

@@ -44,6 +44,7 @@ struct Packed {
     verdict: Verdict,
     ending: String,
     logs: Vec<String>,
+    rerun: String,
     /// These three are places in `shared`.
     setting: usize,
     judged: usize,
@@ -77,7 +78,6 @@ impl Blocks {
             "judgement": Judgement { workers: Vec::new(), ..judgement.clone() },
             "remedies": Vec::from_iter(words::remedies(judgement)),
             "stoppedBy": judgement.stopped_by.map(words::layer),
-            "rerun": header.rerun(id),
         }))?;
         let (mut told, mut waits, mut ms) = (Vec::new(), Vec::new(), 0);
         for event in events {
@@ -86,7 +86,7 @@ impl Blocks {
             waits.push(event.ms.saturating_sub(ms));
             ms = ms.max(event.ms);
         }
-        self.bytes += 200 + 16 * events.len();
+        self.bytes += 300 + 16 * events.len();
         self.block.trials.push(Packed {
             adapter: id.adapter.clone(),
             scenario: id.case_key(),
@@ -94,6 +94,7 @@ impl Blocks {
             verdict: judgement.verdict,
             ending: words::ending(judgement),
             logs: logs.clone(),
+            rerun: header.rerun(id),
             setting,
             judged,
             events: told,
