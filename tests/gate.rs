@@ -159,21 +159,30 @@ fn three_shards_merge_to_the_unsharded_result() {
     }
 }
 
-#[test]
-fn live_runs_are_gated_by_rate() {
+/// Gates a live run in which every repeat fails, against a baseline in which so many passed.
+fn gate_live(repeats: usize, passes: usize) -> common::Ran {
     let scratch = project();
-    scratch
-        .sh(&format!("run suite --scenario {KILL} --adapter reference,without=key --repeat 8 --shard 1/1 --out run"))
-        .exits(1);
+    let run = format!("run suite --scenario {KILL} --adapter reference,without=key --repeat {repeats}");
+    scratch.sh(&format!("{run} --shard 1/1 --out run")).exits(1);
     let model =
         json!({"name": "m", "url": "http://127.0.0.1:1", "api": "chat", "temperature": null, "max_tokens": null});
     edited(&scratch, "run/report.json", "live.json", |report| report["run"]["model"] = model);
-    for (passes, code) in [(2, 0), (8, 1)] {
-        edited(&scratch, "run/baseline.json", "base.json", |baseline| {
-            baseline["live"] = json!(true);
-            (0..passes).for_each(|index| baseline["trials"][index]["verdict"] = json!("pass"));
-        });
-        scratch.sh("merge live.json --out live --baseline base.json").exits(code).says("violations in 8/8");
-        scratch.sh("merge run --out scripted --baseline base.json").exits(1);
-    }
+    edited(&scratch, "run/baseline.json", "base.json", |baseline| {
+        baseline["live"] = json!(true);
+        (0..passes).for_each(|index| baseline["trials"][index]["verdict"] = json!("pass"));
+    });
+    scratch.sh("merge run --out scripted --baseline base.json").exits((passes > 0).into());
+    scratch.sh("merge live.json --out live --baseline base.json")
+}
+
+#[test]
+fn live_runs_are_gated_by_rate() {
+    gate_live(8, 2).exits(0).says("violations in 8/8");
+    gate_live(8, 8).exits(1).says("violations in 8/8");
+}
+
+#[test]
+fn a_rise_does_not_pass_a_live_gate_with_too_few_repeats_to_fail() {
+    gate_live(3, 0).exits(0).says("known");
+    gate_live(3, 3).exits(3).says("too few repeats");
 }

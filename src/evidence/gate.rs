@@ -74,9 +74,7 @@ pub fn judge(baseline: &Baseline, header: &Header, trials: &[Trial]) -> Ruling {
     };
     let mut findings: Vec<Finding> = now.iter().filter_map(finding).chain(vanished(baseline, header)).collect();
     let by_rate = header.run.model.is_some() && baseline.live;
-    if by_rate {
-        compare_rates(&baseline.trials, &now, &mut findings);
-    }
+    let failing_cells = by_rate.then(|| compare_rates(&baseline.trials, &now, &mut findings));
     findings.sort_by_key(|finding| finding.standing);
     let ran = now.iter().any(|entry| entry.verdict.is_concluded());
     let exit = match findings.first().map(|finding| finding.standing) {
@@ -87,13 +85,11 @@ pub fn judge(baseline: &Baseline, header: &Header, trials: &[Trial]) -> Ruling {
     let new_trials = now.iter().filter(|entry| !before.contains_key(&entry.id)).count();
     let failing = findings.iter().filter(|finding| finding.standing <= Standing::Inconclusive);
     let mut blamed: HashSet<Identity> = failing.map(|finding| finding.id.clone()).collect();
-    if by_rate {
-        let worse = findings.iter().filter(|finding| finding.standing == Standing::Worse);
-        let worse_cells: HashSet<&Identity> = worse.map(|finding| &finding.id).collect();
+    if let Some(failing_cells) = failing_cells {
         // The repeat that carries a cell's finding may itself have passed.
         let is_blamed = |entry: &&Entry| match entry.verdict {
             Verdict::Pass => false,
-            Verdict::Violation if worse_cells.contains(&cell(&entry.id)) => true,
+            Verdict::Violation if failing_cells.contains(&cell(&entry.id)) => true,
             _ => blamed.contains(&entry.id),
         };
         blamed = now.iter().filter(is_blamed).map(|entry| entry.id.clone()).collect();
@@ -139,7 +135,8 @@ fn worsening(old: &Entry, new: &Entry) -> Vec<String> {
 
 /// A live model fails in other repeats each time, so each cell that both runs measured is judged by
 /// its rate. Its finding goes under its first repeat.
-fn compare_rates(old: &[Entry], new: &[Entry], findings: &mut Vec<Finding>) {
+/// Returns the cells that keep the gate from passing.
+fn compare_rates(old: &[Entry], new: &[Entry], findings: &mut Vec<Finding>) -> HashSet<Identity> {
     let (old, mut new) = (rates(old), rates(new));
     new.retain(|cell, _| old.contains_key(cell));
     findings.retain(|finding| {
@@ -147,17 +144,26 @@ fn compare_rates(old: &[Entry], new: &[Entry], findings: &mut Vec<Finding>) {
             matches!(finding.standing, Standing::New | Standing::Worse | Standing::Known | Standing::Fixed);
         !(is_by_repeat && new.contains_key(&cell(&finding.id)))
     });
+    let mut failing = HashSet::new();
     for (id, &is) in &new {
         let was = old[id];
+        // A test that not even the starkest result could fail must not let a rise pass.
+        let can_tell = Rate { hits: is.of, ..is }.is_above(Rate { hits: 0, ..was }, new.len());
         let standing = match is.hits {
             _ if is.is_above(was, new.len()) => Standing::Worse,
+            _ if is.share() > was.share() && !can_tell => Standing::Inconclusive,
             0 if was.is_above(is, new.len()) => Standing::Fixed,
             0 => continue,
             _ => Standing::Known,
         };
-        let detail = format!("violations in {is}, against {was} in the baseline (p = {:.4})", is.fisher(was));
+        let mut detail = format!("violations in {is}, against {was} in the baseline (p = {:.4})", is.fisher(was));
+        if standing == Standing::Inconclusive {
+            detail += ": too few repeats to tell, so raise --repeat for both";
+        }
+        failing.extend((standing <= Standing::Inconclusive).then(|| id.clone()));
         findings.push(Finding { id: id.clone(), standing, detail });
     }
+    failing
 }
 
 /// The trial that stands for all its repeats.
