@@ -77,6 +77,9 @@ fn a_wrong_manifest_or_argument_is_refused() {
     refuses(&scratch, "run --adapter ./spy --with ai@7.0.0", &["none of the adapters"]);
     refuses(&scratch, "run --shard 4/3", &["not a shard"]);
     refuses(&scratch, "run --adapter ./spy --workload vendor-payment", &["would not run"]);
+    refuses(&scratch, "run --adapter ./spy --out empty/readme", &["is a file"]);
+    scratch.write("w.toml", std::fs::read(repo("scenarios/workloads/invoice-reminder.toml")).unwrap());
+    refuses(&scratch, "run w.toml", &["run standard --workload w.toml"]);
     refuses(&scratch, "run --jobs 0", &["--jobs"]);
     refuses(scratch.write("killpoint.toml", "suites = ['approval']"), "run", &["killpoint.toml:1:", "adapters"]);
 }

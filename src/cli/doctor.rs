@@ -11,6 +11,7 @@ use crate::world::Server;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Print the checks as JSON
     #[arg(long)]
     json: bool,
 }

@@ -17,6 +17,7 @@ pub struct Args {
     /// Only these suites [default: the project's and every built-in one]
     #[arg(value_name = "SUITE|PATH")]
     suites: Vec<String>,
+    /// Print the lists as JSON
     #[arg(long)]
     json: bool,
 }

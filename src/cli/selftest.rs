@@ -25,6 +25,7 @@ pub struct Args {
     adapters: Vec<String>,
     #[command(flatten)]
     jobs: Jobs,
+    /// Print the results as JSON
     #[arg(long)]
     json: bool,
 }

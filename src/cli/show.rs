@@ -16,8 +16,10 @@ Example:\n  killpoint show killpoint-out --adapter langgraph --scenario stop-aft
 pub struct Args {
     /// An --out folder or its report.json
     report: PathBuf,
+    /// Only trials of this adapter
     #[arg(long, value_name = "SPEC")]
     adapter: Option<String>,
+    /// Only trials of this scenario; NAME[PARAM=VALUE] narrows it further
     #[arg(long, value_name = "NAME")]
     scenario: Option<String>,
     /// The repeat index, from 0

@@ -28,6 +28,9 @@ pub struct Output {
 impl Output {
     pub fn open(folder: &Path) -> Result<Self> {
         let failed = || format!("cannot write to {}", folder.display());
+        if folder.is_file() {
+            bail!("{} is a file, and --out takes a folder", folder.display());
+        }
         fs::create_dir_all(folder).with_context(failed)?;
         let lock = File::open(folder).with_context(failed)?;
         // A file system without locks is no reason to refuse a run.

@@ -56,6 +56,10 @@ pub fn load_suite(suite: &str, own: Option<&Workload>) -> Result<Vec<Case>> {
 pub fn load_scenario(source: &Source, own: Option<&Workload>) -> Result<Vec<Case>> {
     let tree = source.tree()?;
     let key = |name: &str| tree.get_ref().get(name).map(|node| node.get_ref());
+    if key("tools").is_some() && key("step").is_none() {
+        let place = &source.place;
+        bail!("{place} is a workload, not a scenario: try `killpoint run standard --workload {place}`");
+    }
     let portable = key("portable").and_then(|value| value.as_bool()) == Some(true);
     let workload = match (key("workload").and_then(|value| value.as_str()), own) {
         (None, Some(own)) => own.clone(),

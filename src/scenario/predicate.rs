@@ -93,7 +93,7 @@ impl TryFrom<String> for Predicate {
         };
         loop {
             let found = TEST.captures(rest).ok_or_else(|| {
-                format!("cannot read `{rest}`: write `always`, `never`, or tests like `amount > 1000 or env == 'prod'`")
+                format!("cannot read `{rest}`: write tests like `amount > 1000 or env == 'prod'`; a gate may also be `always` or `never`")
             })?;
             let (value, arg) = operand(&found[3])?;
             let test = Test { field: found[1].to_owned(), op: found[2].to_owned(), value, arg };
