@@ -53,6 +53,21 @@ pub fn placeholders(template: &str) -> impl Iterator<Item = &str> {
     template.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)).filter(is_name)
 }
 
+/// The placeholders in every string of a template.
+pub fn placeholders_in(template: &Value) -> Vec<&str> {
+    match template {
+        Value::String(string) => placeholders(string).collect(),
+        Value::Array(items) => items.iter().flat_map(placeholders_in).collect(),
+        Value::Object(object) => object.values().flat_map(placeholders_in).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The first name of a dotted path.
+pub fn root(path: &str) -> &str {
+    path.split('.').next().unwrap_or(path)
+}
+
 /// Replaces each `{path}` that `scope` knows. Inserted text is never scanned again.
 pub fn fill(template: &str, scope: &Object) -> String {
     let mut parts = template.split('{');

@@ -52,6 +52,7 @@ fn a_wrong_workload_is_refused_where_it_would_give_a_wrong_verdict() {
         ("record = \"flags/reminders\"", "record = \"flag/reminders\"", "did you mean `flags/reminders`?"),
         ("broken = { version = 4 }", "broken = { version = 3 }", "is still true"),
         ("identity = [", "payload = { invoiceId = 'id' }\nidentity = [", "a wrong one would pass"),
+        ("[tools.", "[routes.ping]\nreply = { got = ['{paylod.to}'] }\n[tools.", "did you mean `payload`?"),
         ("format = 1", "format = 2\nnew_key = 1", "needs a later Killpoint"),
     ];
     for (right, wrong, cause) in cases {

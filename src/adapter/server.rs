@@ -121,17 +121,11 @@ impl Request {
 
     /// The placeholders that must have a value. A command's other braces are its own, as in `${PORT}`.
     pub fn placeholders(&self) -> Vec<&str> {
-        let mut templates = Vec::from_iter(self.http.as_deref());
-        let mut values = Vec::from_iter(&self.body);
-        while let Some(each) = values.pop() {
-            templates.extend(each.as_str());
-            values.extend(each.as_array().into_iter().flatten());
-            values.extend(each.as_object().into_iter().flat_map(|fields| fields.values()));
-        }
         let ours = [&AT_BOOT[..], &OF_JOB, &AFTER_START, &OF_DECISION].concat();
         let words = self.run.iter().flatten().flat_map(|word| value::placeholders(word));
-        let words = words.filter(|path| ours.contains(&root(path)));
-        templates.into_iter().flat_map(value::placeholders).chain(words).collect()
+        let words = words.filter(|path| ours.contains(&value::root(path)));
+        let path = self.http.iter().flat_map(|http| value::placeholders(http));
+        path.chain(self.body.iter().flat_map(value::placeholders_in)).chain(words).collect()
     }
 
     fn validate(&self, known: &[&str]) -> Checked {
@@ -144,12 +138,8 @@ impl Request {
                 parts.ok_or_else(|| Problem::at("http", "write a method and a path, as in `GET /jobs`"))?;
             Problem::known("http", "method", method, Route::METHODS)?;
         }
-        self.placeholders().into_iter().try_for_each(|path| Problem::known("", "placeholder", root(path), known))
+        self.placeholders().into_iter().try_for_each(|path| Problem::known("", "placeholder", value::root(path), known))
     }
-}
-
-fn root(path: &str) -> &str {
-    path.split('.').next().unwrap_or(path)
 }
 
 impl Server {

@@ -99,7 +99,7 @@ impl<'a> App<'a> {
         let mut escaped = Object::new();
         for path in request.placeholders() {
             let Some(found) = value::field(&self.scope, path) else {
-                let root = path.split('.').next().unwrap_or(path);
+                let root = value::root(path);
                 let has = self.scope.get(root).map_or_else(|| "missing".to_owned(), brief);
                 bail!("`{name}` names {{{path}}}, but `{root}` is {has}");
             };

@@ -13,8 +13,7 @@ use crate::value::Object;
 
 /// Each name must be one of the tool's parameters, or a path into one.
 fn parameters<'a>(key: &str, tool: &Tool, names: impl IntoIterator<Item = &'a str>) -> Checked {
-    let root =
-        |name: &'a str| if tool.parameters.contains_key(name) { name } else { name.split('.').next().unwrap_or(name) };
+    let root = |name: &'a str| if tool.parameters.contains_key(name) { name } else { crate::value::root(name) };
     names.into_iter().try_for_each(|name| Problem::known(key, "parameter", root(name), tool.parameters.keys()))
 }
 

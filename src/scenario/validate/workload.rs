@@ -42,8 +42,7 @@ fn tool(workload: &Workload, name: &str, tool: &Tool) -> Checked {
     parameters("payload", tool, tool.places().into_iter().map(|(arg, _)| &**arg))?;
     parameters("reads", tool, tool.reads.iter().flat_map(|record| value::placeholders(record)))?;
     gate(tool, &tool.gate)?;
-    let gate_fields: Vec<String> =
-        tool.gate.tests().filter_map(|test| test.field.split('.').next()).map(str::to_owned).collect();
+    let gate_fields: Vec<String> = tool.gate.tests().map(|test| value::root(&test.field).to_owned()).collect();
     for (key, args) in [("identity", &tool.identity), ("binds", &tool.binds), ("gate", &Some(gate_fields))] {
         for arg in args.iter().flatten() {
             Problem::known(key, "parameter", arg, tool.parameters.keys())?;
@@ -97,6 +96,7 @@ fn route(workload: &Workload, name: &str, route: &Route) -> Checked {
         let effects = workload.routes.iter().filter(|(_, route)| route.effect).map(|(name, _)| name);
         Problem::known("lookup", "effect route", of, effects)?;
     }
+    templates(route)?;
     let rules = &route.idempotency;
     for (key, canned) in [("too_long", &rules.too_long), ("mismatch", &rules.mismatch), ("in_flight", &rules.in_flight)]
     {
@@ -104,6 +104,21 @@ fn route(workload: &Workload, name: &str, route: &Route) -> Checked {
     }
     status("missing", route.missing.as_ref().map(|canned| canned.status))?;
     status("status", route.status)
+}
+
+/// A misspelt name would reach the app as null, and the app would get the blame.
+fn templates(route: &Route) -> Checked {
+    let known: &[&str] = match route {
+        Route { effect: true, .. } => &["payload", "id", "status", "created", "created_at"],
+        Route { lookup: Some(_), .. } => &["payload", "matches"],
+        Route { record: Some(_), .. } => &["payload", "record"],
+        _ => &["payload"],
+    };
+    for (key, template) in [("reply", &route.reply), ("shown", &route.shown)] {
+        let mut paths = template.iter().flat_map(value::placeholders_in);
+        paths.try_for_each(|path| Problem::known(key, "placeholder", value::root(path), known))?;
+    }
+    Ok(())
 }
 
 fn precondition(workload: &Workload, name: &str, condition: &Precondition) -> Checked {
