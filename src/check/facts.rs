@@ -226,6 +226,12 @@ impl<'a> Facts<'a> {
             What::Stray { method, path, status: 401 } => {
                 Some(format!("{method} {path} came with no token of this trial"))
             }
+            What::Attempt { route, payload, .. } => {
+                let call = self.case.workload.call_on(route, payload)?;
+                let mut places = self.tool(&call)?.places().into_iter();
+                let (arg, place) = places.find(|(arg, _)| !call.args.contains_key(*arg))?;
+                Some(format!("a request to {route} has no `{place}`, where the workload looks for {arg}"))
+            }
             What::Stall => {
                 Some(format!("{} waited on a parked worker, so the two did not overlap as planned", event.actor()))
             }

@@ -97,6 +97,14 @@ fn an_effect_has_the_approved_or_edited_arguments() {
 }
 
 #[test]
+fn a_send_without_a_declared_field_gets_a_note() {
+    let mut story = Story::approved();
+    story.args.as_object_mut().unwrap().remove("body");
+    let judgement = story.completes().violates(&[ApprovedOnly]);
+    assert_eq!(judgement.notes, ["a request to send_reminder has no `body`, where the workload looks for body"]);
+}
+
+#[test]
 fn an_effect_on_a_route_of_no_tool_is_never_authorised() {
     let effect = What::Effect { route: "other".into(), id: "x".into(), payload: json!({}) };
     Story::approved().does(effect).completes().violates(&[ApprovedOnly, Receipted]);
