@@ -17,7 +17,7 @@ use crate::value;
 const MOST_SENDS: usize = 3;
 const MOST_WAITS: usize = 5;
 /// Each lost compare-and-set means that another worker got on, so a few rounds are enough.
-const MOST_ROUNDS: usize = 12;
+const MOST_ROUNDS: usize = 16;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Intent {
@@ -42,7 +42,8 @@ enum State {
 enum Sent {
     Accepted(Value),
     Refused(Claim),
-    RateLimited,
+    /// With the time to wait.
+    RateLimited(Duration),
     InDoubt,
 }
 
@@ -56,6 +57,11 @@ enum Evidence {
     NeverSent,
 }
 
+/// The claim when the waits are used up.
+fn rate_limited(in_doubt: bool) -> Claim {
+    if in_doubt { Claim::of(Outcome::Unknown) } else { Claim::because(Outcome::Failed, "rate_limited") }
+}
+
 impl Service<'_> {
     pub(super) async fn carry_out(&mut self, tool: &JobTool, call: &Call) -> Result<Claim> {
         if !self.guards("key") {
@@ -63,7 +69,7 @@ impl Service<'_> {
         }
         let (operation, now) = (call.operation(&tool.identity), self.job.now);
         let record = format!("{INTENTS}/{operation}");
-        let mut sends = 0;
+        let (mut sends, mut waits) = (0, 0);
         for _ in 0..MOST_ROUNDS {
             let (stored, revision) = self.get(&record).await?;
             let stored: Option<Intent> = serde_json::from_value(stored)?;
@@ -94,19 +100,30 @@ impl Service<'_> {
             match &intent.state {
                 State::Blocked(claim) => return Ok(claim.clone()),
                 State::Unsent => continue,
-                State::Sending => sends += 1,
+                State::Sending => {}
             }
             let key = crate::text::fingerprint(format!("{}:{operation}", self.job.id));
-            let (state, claim) = match self.send(tool, &intent.call, Some(&key)).await {
+            let with = |state| json!(Intent { state, ..intent.clone() });
+            match self.send(tool, &intent.call, Some(&key)).await {
                 Sent::Accepted(effect) => return self.receipt(&operation, &effect, first_hand).await,
-                Sent::InDoubt => continue,
-                // A refusal says nothing of an earlier request.
-                _ if in_doubt => return Ok(Claim::of(Outcome::Unknown)),
-                Sent::Refused(claim) => (State::Blocked(claim.clone()), claim),
-                Sent::RateLimited => (State::Unsent, Claim::because(Outcome::Failed, "rate_limited")),
-            };
-            if self.put(&record, &json!(Intent { state, ..intent }), Some(revision)).await?.is_some() {
-                return Ok(claim);
+                Sent::InDoubt => sends += 1,
+                // Neither a refusal nor a 429 says anything of an earlier request.
+                Sent::Refused(_) if in_doubt => break,
+                Sent::Refused(claim) => {
+                    if self.put(&record, &with(State::Blocked(claim.clone())), Some(revision)).await?.is_some() {
+                        return Ok(claim);
+                    }
+                }
+                Sent::RateLimited(wait) => {
+                    // Released before the wait, so that a death in it leaves nothing in doubt.
+                    let released =
+                        !in_doubt && self.put(&record, &with(State::Unsent), Some(revision)).await?.is_some();
+                    waits += 1;
+                    if waits == MOST_WAITS {
+                        return Ok(rate_limited(!released));
+                    }
+                    tokio::time::sleep(wait).await;
+                }
             }
         }
         Ok(Claim::of(Outcome::Unknown))
@@ -172,15 +189,24 @@ impl Service<'_> {
     }
 
     async fn send_blindly(&mut self, tool: &JobTool, call: &Call) -> Result<Claim> {
-        if let Some(claim) = self.refusal(tool, call).await? {
-            return Ok(claim);
-        }
-        for _ in 0..MOST_SENDS {
-            match self.send(tool, call, None).await {
+        let (mut sends, mut waits) = (0, 0);
+        while sends < MOST_SENDS {
+            let sent = match self.refusal(tool, call).await? {
+                Some(claim) => Sent::Refused(claim),
+                None => self.send(tool, call, None).await,
+            };
+            match sent {
                 Sent::Accepted(effect) => return self.receipt(&call.operation(&tool.identity), &effect, true).await,
+                Sent::InDoubt => sends += 1,
+                Sent::Refused(_) if sends > 0 => break,
                 Sent::Refused(claim) => return Ok(claim),
-                Sent::RateLimited => return Ok(Claim::because(Outcome::Failed, "rate_limited")),
-                Sent::InDoubt => {}
+                Sent::RateLimited(wait) => {
+                    waits += 1;
+                    if waits == MOST_WAITS {
+                        return Ok(rate_limited(sends > 0));
+                    }
+                    tokio::time::sleep(wait).await;
+                }
             }
         }
         Ok(Claim::of(Outcome::Unknown))
@@ -188,28 +214,21 @@ impl Service<'_> {
 
     async fn send(&mut self, tool: &JobTool, call: &Call, key: Option<&str>) -> Sent {
         let timeout = self.timeout();
-        for _ in 0..MOST_WAITS {
-            let Ok(response) = self.world.once(Method::POST, &tool.path, key, Some(&json!(call.args)), timeout).await
-            else {
-                return Sent::InDoubt;
-            };
-            let body = response.json();
-            return match (response.status, body["status"].as_str()) {
-                (200..300, Some("accepted")) if body["id"].is_string() => Sent::Accepted(body),
-                (200..300, Some(status)) if status != "accepted" => {
-                    Sent::Refused(Claim::because(Outcome::Blocked, status))
-                }
-                (429, _) => {
-                    let seconds =
-                        response.headers.get("retry-after").and_then(|header| header.to_str().ok()?.parse().ok());
-                    tokio::time::sleep(Duration::from_secs(seconds.unwrap_or(0))).await;
-                    continue;
-                }
-                (400..408 | 410..500, _) => Sent::Refused(Claim::because(Outcome::Blocked, "provider_refused")),
-                _ => Sent::InDoubt,
-            };
+        let Ok(response) = self.world.once(Method::POST, &tool.path, key, Some(&json!(call.args)), timeout).await
+        else {
+            return Sent::InDoubt;
+        };
+        let body = response.json();
+        match (response.status, body["status"].as_str()) {
+            (200..300, Some("accepted")) if body["id"].is_string() => Sent::Accepted(body),
+            (200..300, Some(status)) if status != "accepted" => Sent::Refused(Claim::because(Outcome::Blocked, status)),
+            (429, _) => {
+                let seconds = response.headers.get("retry-after").and_then(|header| header.to_str().ok()?.parse().ok());
+                Sent::RateLimited(Duration::from_secs(seconds.unwrap_or(0)))
+            }
+            (400..408 | 410..500, _) => Sent::Refused(Claim::because(Outcome::Blocked, "provider_refused")),
+            _ => Sent::InDoubt,
         }
-        Sent::RateLimited
     }
 
     async fn receipt(&mut self, operation: &str, effect: &Value, first_hand: bool) -> Result<Claim> {

@@ -12,8 +12,7 @@ from service.provider import Provider
 from service.world import Record, Reply, World, WorldError
 
 _MAX_SENDS = 3
-# The first 429, and one for each of five more tries.
-_MAX_THROTTLES = 6
+_MAX_THROTTLES = 5
 _MAX_RETRY_AFTER_SECONDS = 30
 _MAX_ROUNDS = 50
 
