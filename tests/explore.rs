@@ -190,6 +190,11 @@ fn a_scenario_keeps_its_own_faults_and_its_live_worker() {
 }
 
 #[test]
+fn a_late_request_is_landed_only_once() {
+    Explorer::new().explore("reference", "--depth 3 --faults late").exits(0).says("complete");
+}
+
+#[test]
 fn the_race_scenarios_pass_on_the_reference_and_catch_its_missing_guards() {
     let here = Scratch::new();
     here.sh("run races --adapter reference").exits(0);

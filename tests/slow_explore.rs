@@ -46,6 +46,8 @@ seeded! {
         => "preconditions", "kill at provider.send:before, then break permission";
     two_crashes: "second-crash", "--depth 2 --faults kill"
         => "progress", "kill at records.put.intents:after, then kill at records.put.intents:after";
+    a_refusal_before_the_lookup: "refuses-first", "--depth 2 --faults kill,change"
+        => "receipted", "kill at records.put.receipts:before, then break tenant";
     a_retry_without_the_key: "keyless-retry", "--faults drop" => "at_most_once", "drop at provider.send:after";
     trust_in_an_empty_lookup: "trusts-lookup", "--faults late --provider lookup-only"
         => "at_most_once", "late kill at provider.send:before";
