@@ -2,10 +2,10 @@
 
 mod common;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use common::{Ran, Scratch, repo, tool};
+use common::{BINARY, Ran, Scratch, repo, tool};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 fn read(page: &str) -> String {
@@ -22,14 +22,48 @@ fn entries(folder: &str) -> Vec<PathBuf> {
     std::fs::read_dir(repo(folder)).unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
+fn pages() -> Vec<String> {
+    let docs = entries("docs").into_iter().map(|path| format!("docs/{}", path.file_name().unwrap().display()));
+    docs.filter(|page| page.ends_with(".md")).chain(["README.md".to_owned()]).collect()
+}
+
+/// Types a page's commands into one shell, in a folder that has the repository's examples and reports.
+/// Each must exit 0, or as its comment says. Those that build or lock the repository are left out.
+fn follow(page: &str) {
+    let (scratch, text) = (Scratch::new(), blocks(page, "sh").concat());
+    Ran::of(Command::new("cp").arg("-R").arg(repo("examples")).arg(scratch.path("examples"))).exits(0);
+    std::os::unix::fs::symlink(repo("reports"), scratch.path("reports")).unwrap();
+    let commands = Vec::from_iter(text.lines().filter(|line| !line.starts_with("cargo ") && !line.starts_with("uv ")));
+    assert!(!commands.is_empty(), "{page}");
+    let script = commands.iter().map(|line| {
+        let code = line.split_once("# exits ").map_or("0", |(_, rest)| &rest[..1]);
+        format!(
+            "{line}
+[ $? = {code} ] || {{ echo wrong exit: {}; exit 1; }}
+",
+            shlex::try_quote(line).unwrap()
+        )
+    });
+    let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let mut shell = Command::new("bash");
+    shell.args(["-c", &String::from_iter(script)]).current_dir(scratch.path("")).env("PATH", path);
+    Ran::of(shell.env_remove("GITHUB_ACTIONS")).exits(0);
+}
+
+const QUICK: [&str; 4] = ["README.md", "docs/reports.md", "docs/invariants.md", "docs/explore.md"];
+/// One needs a model, and the other is the benchmark. A unit test parses their commands.
+const NOT_RUN: [&str; 2] = ["docs/live-models.md", "docs/performance.md"];
+
 #[test]
 fn the_quick_commands_do_what_their_pages_say() {
-    for page in ["README.md", "docs/reports.md", "docs/invariants.md"] {
-        let (scratch, text) = (Scratch::new(), blocks(page, "sh").concat());
-        let commands = Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix("killpoint ")));
-        assert!(!commands.is_empty(), "{page}");
-        commands.iter().for_each(|command| drop(scratch.sh(command).exits(command.ends_with("# exits 1").into())));
-    }
+    QUICK.into_iter().for_each(follow);
+}
+
+#[test]
+#[ignore = "slow: .ci/run runs it"]
+fn the_other_commands_do_what_their_pages_say() {
+    let pages = pages().into_iter().filter(|page| !QUICK.contains(&&**page) && !NOT_RUN.contains(&&**page));
+    pages.filter(|page| !blocks(page, "sh").is_empty()).for_each(|page| follow(&page));
 }
 
 #[test]
@@ -46,8 +80,7 @@ fn the_sample_scenarios_and_workload_pass() {
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    let pages = entries("docs").into_iter().filter(|path| path.extension().is_some_and(|ending| ending == "md"));
-    for page in pages.chain([repo("README.md")]) {
+    for page in pages().iter().map(|page| repo(page)) {
         for event in Parser::new_ext(&std::fs::read_to_string(&page).unwrap(), Options::ENABLE_TABLES) {
             let Event::Start(Tag::Link { dest_url: link, .. } | Tag::Image { dest_url: link, .. }) = event else {
                 continue;

@@ -155,15 +155,14 @@ async fn interruptible(command: impl AsyncFnOnce(&Interrupt) -> Result<Exit>) ->
 mod tests {
     use super::*;
 
-    /// tests/docs.rs runs those that need no network and little time.
+    /// tests/docs.rs runs those that need no model.
     #[test]
     fn every_command_in_the_docs_parses() {
         let docs = std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());
         let pages =
             docs.filter(|path| path.extension().is_some_and(|ending| ending == "md")).chain(["README.md".into()]);
         let text: String = pages.map(|page| std::fs::read_to_string(page).unwrap().replace("\\\n", "")).collect();
-        let lines = text.lines().map(|line| line.trim_start_matches("$ "));
-        let commands = Vec::from_iter(lines.filter(|line| line.starts_with("killpoint ")));
+        let commands = Vec::from_iter(text.lines().filter(|line| line.starts_with("killpoint ")));
         assert!(commands.len() > 20);
         for command in commands {
             if let Err(error) = Command::try_parse_from(shlex::split(command).unwrap()) {
