@@ -1,6 +1,7 @@
 //! The `[server]` table of `adapter.toml`: how to drive an app that knows nothing of the protocol.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use hyper::header::{HeaderName, HeaderValue};
 use schemars::JsonSchema;
@@ -36,6 +37,9 @@ pub struct Server {
     pub ready_within: Option<Span>,
     /// How long a job may stay `running` before it is reported `busy`. Default: a third of `timeout`.
     pub finish_within: Option<Span>,
+    /// How long the server lives on once the job is at rest, so that a send from its background is seen.
+    #[serde(default = "a_moment")]
+    pub linger: Span,
     /// Starts the job. Later requests have its reply as `{started}`.
     pub start: Request,
     /// Delivers one decision.
@@ -48,6 +52,10 @@ pub struct Server {
     pub status: Request,
     #[serde(default)]
     pub outcome: Reading,
+}
+
+fn a_moment() -> Span {
+    Span(Duration::from_millis(500))
 }
 
 /// An HTTP request to the server, or a command.
@@ -149,6 +157,8 @@ impl Server {
             let fits = span.is_none_or(|span| !span.0.is_zero() && span.0 < timeout.0);
             Problem::unless(fits, key, format!("this must lie between zero and `timeout`, which is {timeout}"))?;
         }
+        let message = format!("`linger` is {}, and must be shorter than `timeout`, which is {timeout}", self.linger);
+        Problem::unless(self.linger.0 < timeout.0, "linger", message)?;
         for (name, template) in &self.headers {
             let fits = HeaderName::try_from(name).is_ok() && HeaderValue::try_from(template).is_ok();
             Problem::unless(fits, name, "this cannot be sent as an HTTP header").under("headers")?;

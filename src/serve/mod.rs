@@ -8,6 +8,7 @@ mod process;
 mod status;
 
 use anyhow::{Context, Result};
+use futures_util::FutureExt;
 use hyper::Method;
 use serde_json::json;
 
@@ -40,6 +41,9 @@ async fn serve(world: &mut World) -> Result<()> {
         let job: Job = serde_json::from_slice(&job.body)?;
         let account = process.during("during the job", drive::job(&mut app, world, &job)).await?;
         if world.call(Method::POST, "/outcome", Some(&json!(account))).await?.json()["wait"] != true {
+            // An app may say that it is done and then send. One that exits now has hidden nothing.
+            let linger = tokio::time::sleep(server.linger.0).map(Ok);
+            let _ = process.during("after the job", linger).await;
             return Ok(());
         }
     }

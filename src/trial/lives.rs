@@ -102,7 +102,8 @@ impl Trial<'_> {
         for (index, worker) in self.workers.iter().enumerate() {
             if worker.state == State::Running {
                 alarms.push((worker.since + manifest.timeout.0, index, Alarm::Timeout));
-                let first = worker.first_request.filter(|_| someone_parked);
+                // One that has reported waits for no lock, however long it lingers.
+                let first = worker.first_request.filter(|_| someone_parked && worker.account.is_none());
                 alarms.extend(
                     first.map(|first| (first + manifest.patience.0.min(manifest.timeout.0 / 2), index, Alarm::Stall)),
                 );
