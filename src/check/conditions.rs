@@ -13,6 +13,7 @@ use crate::value::{self, Object};
 pub struct Condition<'a, 'f> {
     facts: &'f Facts<'a>,
     pub rule: &'a Precondition,
+    operation: String,
     args: Object,
 }
 
@@ -31,7 +32,9 @@ impl<'a> Facts<'a> {
         args.extend(act.call.args.clone());
         let Some((tool, _)) = self.case.workload.tools.get_key_value(&act.call.tool) else { return Vec::new() };
         let rules = self.case.workload.preconditions_of(tool);
-        rules.map(|(_, rule)| Condition { facts: self, rule, args: args.clone() }).collect()
+        rules
+            .map(|(_, rule)| Condition { facts: self, rule, operation: act.operation.clone(), args: args.clone() })
+            .collect()
     }
 }
 
@@ -72,9 +75,35 @@ impl<'a> Condition<'a, '_> {
         looks
     }
 
+    /// The record without those writes of the app that made the condition false. A claim such as
+    /// `status = "refunding"` neither forbids the send that it is for, nor excuses leaving it out.
+    /// Once another operation on the record has had an effect, the app's writes may be about that, and count.
+    fn record(&self, key: &str, at: usize) -> Value {
+        let is_rival = |effect: &Act<'_>| {
+            effect.event.seq < at
+                && effect.operation != self.operation
+                && self.facts.conditions(effect).iter().any(|other| other.key().as_deref() == Some(key))
+        };
+        let mut stored = self.facts.first_record(key);
+        let mut record = stored.clone();
+        for (event, _, value) in self.facts.writes(at).filter(|(_, written, _)| *written == key) {
+            match (&event.what, record.as_object_mut(), value.as_object()) {
+                // The event shows the whole record, with what the app had written.
+                (What::Change { .. }, Some(fields), Some(whole)) => {
+                    let changed = whole.iter().filter(|(name, field)| stored.get(name) != Some(field));
+                    fields.extend(changed.map(|(name, field)| (name.clone(), field.clone())));
+                }
+                (What::Write { .. }, ..) if !self.is_met_by(value) && !self.facts.effects.iter().any(is_rival) => {}
+                _ => record = value.clone(),
+            }
+            stored = value;
+        }
+        record
+    }
+
     pub fn holds(&self, at: usize) -> bool {
         match self.key() {
-            Some(key) => self.is_met_by(self.facts.record(&key, at)),
+            Some(key) => self.is_met_by(&self.record(&key, at)),
             None => self.looks(at).last().is_some_and(|(_, shown)| *shown),
         }
     }
@@ -82,7 +111,11 @@ impl<'a> Condition<'a, '_> {
     /// Whether it was ever `state`, from just before `from` to just before `to`.
     pub fn was_ever(&self, state: bool, from: usize, to: usize) -> bool {
         let turns = self.facts.before(to).iter().filter(|event| {
-            event.seq >= from && matches!(event.what, What::Change { .. } | What::Write { .. } | What::Answer { .. })
+            event.seq >= from
+                && matches!(
+                    event.what,
+                    What::Change { .. } | What::Write { .. } | What::Effect { .. } | What::Answer { .. }
+                )
         });
         [from].into_iter().chain(turns.map(|event| event.seq + 1)).any(|at| self.holds(at) == state)
     }
@@ -101,13 +134,17 @@ impl<'a> Condition<'a, '_> {
         let read =
             facts.before(at).iter().rev().take_while(|event| event.seq > opened).find_map(|event| match &event.what {
                 What::Read { records } if event.worker == effect.event.worker => {
-                    Some((event, self.is_met_by(records.get(key)?)))
+                    records.contains_key(key).then(|| (event, self.holds(event.seq)))
                 }
                 _ => None,
             });
+        // Each of several operations on one record may update it just before its send.
+        let is_its_claim = |change: &Event| {
+            let spent = facts.effects.iter().any(|other| (change.seq..at).contains(&other.event.seq));
+            change.worker == effect.event.worker && self.holds(change.seq) && !spent
+        };
         let how = match read {
-            // An app may itself update the record just before it sends.
-            _ if change.is_some_and(|change| change.worker == effect.event.worker && self.holds(change.seq)) => return,
+            _ if change.is_some_and(is_its_claim) => return,
             _ if !self.was_ever(true, opened, at) => "",
             None if facts.shows.reads => ", which the sender never read",
             Some((_, false)) if facts.shows.reads => ", as the sender had read",

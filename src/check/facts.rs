@@ -135,9 +135,8 @@ impl<'a> Facts<'a> {
         })
     }
 
-    pub fn record(&self, key: &str, at: usize) -> &Value {
-        let written = self.writes(at).rfind(|(_, record, _)| *record == key).map(|(.., value)| value);
-        written.or(self.first_records.get(key)).unwrap_or(&Value::Null)
+    pub fn first_record(&self, key: &str) -> &Value {
+        self.first_records.get(key).unwrap_or(&Value::Null)
     }
 
     /// Each receipt, with the event that shows it.
