@@ -23,11 +23,18 @@ pub fn at_most_once(facts: &Facts<'_>) -> Findings {
     found
 }
 
-/// A receipt names its effect by the provider's id, or else by the operation.
-pub fn is_receipt_of(receipt: &Value, effect: &Act<'_>) -> bool {
-    match (&receipt["id"], receipt["operation"].as_str()) {
-        (Value::Null, operation) => operation.is_some_and(|name| protocol::answers_to(&effect.operation, name)),
-        (wanted, _) => matches!(&effect.event.what, What::Effect { id, .. } if *id == crate::value::text(wanted)),
+impl Facts<'_> {
+    /// A receipt names its effect by the provider's id, or else by the operation. An `operation` that
+    /// is none of the trial's is the app's own word, and says nothing against the id.
+    pub fn is_receipt_of(&self, receipt: &Value, effect: &Act<'_>) -> bool {
+        let names = |act: &Act<'_>| {
+            receipt["operation"].as_str().is_some_and(|name| protocol::answers_to(&act.operation, name))
+        };
+        match &receipt["id"] {
+            Value::Null => names(effect),
+            _ if !names(effect) && self.operations.iter().any(names) => false,
+            wanted => matches!(&effect.event.what, What::Effect { id, .. } if *id == crate::value::text(wanted)),
+        }
     }
 }
 
@@ -43,8 +50,8 @@ pub fn receipted(facts: &Facts<'_>) -> Findings {
     for (event, receipt) in receipts {
         let shown = text::clip(&receipt.to_string(), 120);
         match (
-            open.iter().position(|effect| is_receipt_of(receipt, effect)),
-            facts.effects.iter().find(|effect| is_receipt_of(receipt, effect)),
+            open.iter().position(|effect| facts.is_receipt_of(receipt, effect)),
+            facts.effects.iter().find(|effect| facts.is_receipt_of(receipt, effect)),
         ) {
             (Some(index), _) => drop(open.remove(index)),
             (None, Some(effect)) => found.violation(

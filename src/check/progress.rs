@@ -2,7 +2,6 @@
 
 use super::Findings;
 use super::authority::Authority;
-use super::effects::is_receipt_of;
 use super::facts::{Act, Facts};
 use crate::history::{Event, What};
 use crate::protocol::{Account, Outcome, label};
@@ -111,7 +110,7 @@ impl Facts<'_> {
             (
                 self.receipts(began)
                     .iter()
-                    .any(|(_, receipt)| effects.iter().any(|effect| is_receipt_of(receipt, effect))),
+                    .any(|(_, receipt)| effects.iter().any(|effect| self.is_receipt_of(receipt, effect))),
                 "it has a receipt",
             ),
             (profile.lookup() && searchable && shown, "the provider's look-up shows it"),
