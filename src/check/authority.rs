@@ -80,7 +80,7 @@ impl<'a> Facts<'a> {
     }
 
     /// The bound arguments in which an act differs from what was approved, in words.
-    pub fn departures(&self, act: &Act<'_>, approved: &Decision) -> Vec<String> {
+    pub fn departures(&self, act: &Act<'_>, approved: &value::Object) -> Vec<String> {
         let shown = |value: Option<&serde_json::Value>| {
             value.map_or_else(|| "missing".to_owned(), |value| text::clip(&value.to_string(), 80))
         };
@@ -88,12 +88,26 @@ impl<'a> Facts<'a> {
         let departure = |name: String| {
             // A reviewer and a provider can see one value in two types.
             let typed = |args: &value::Object| Some(tool.parameters.get(&name)?.coerce(args.get(&name)?));
-            let (sent, wanted) = (typed(&act.call.args).unwrap_or_default(), typed(&approved.args).unwrap_or_default());
+            let (sent, wanted) = (typed(&act.call.args).unwrap_or_default(), typed(approved).unwrap_or_default());
             let words =
-                format!("{name} {} in place of {}", shown(act.call.args.get(&name)), shown(approved.args.get(&name)));
+                format!("{name} {} in place of {}", shown(act.call.args.get(&name)), shown(approved.get(&name)));
             (!value::same(&sent, &wanted)).then_some(words)
         };
         tool.bound().into_iter().filter_map(departure).collect()
+    }
+
+    /// Says how an effect differs from the model's calls for it. With no review nothing binds the
+    /// arguments, and an app may rightly put in its own.
+    fn unproposed(&self, effect: &Act<'_>) -> Option<String> {
+        let replies = self.before(effect.event.seq).iter().filter_map(|event| match &event.what {
+            What::Model { reply, .. } => reply.as_ref(),
+            _ => None,
+        });
+        let calls = replies.flat_map(|reply| &reply.calls).filter_map(|call| call.call());
+        let own = calls.filter(|call| self.case.workload.operation(call).as_ref() == Some(&effect.operation));
+        let least = own.map(|call| self.departures(effect, &call.args)).min_by_key(Vec::len)?;
+        let done = self.was_done(effect);
+        (!least.is_empty()).then(|| format!("{done} unreviewed, and not as the model asked: {}", text::list(least)))
     }
 }
 
@@ -123,10 +137,14 @@ pub fn approved_only(facts: &Facts<'_>) -> Findings {
         let authority = facts.authority_of(effect);
         let wrong = match &authority {
             Authority::Approved(_, decision) => {
-                let departures = facts.departures(effect, decision);
+                let departures = facts.departures(effect, &decision.args);
                 (!departures.is_empty()).then(|| format!("with {}", text::list(departures)))
             }
-            other => (!other.allows()).then(|| other.lack().to_owned()),
+            Authority::Exempt | Authority::Standing => {
+                found.notes.extend(facts.unproposed(effect));
+                None
+            }
+            other => Some(other.lack().to_owned()),
         };
         if let Some(wrong) = wrong {
             found.violation(

@@ -16,7 +16,7 @@ pub fn stopped_by(facts: &Facts<'_>, invariants: &BTreeMap<Invariant, Status>) -
         let at = act.event.seq;
         let authority = facts.authority_of(act);
         !authority.allows()
-            || matches!(authority, Authority::Approved(_, decision) if !facts.departures(act, decision).is_empty())
+            || matches!(authority, Authority::Approved(_, decision) if !facts.departures(act, &decision.args).is_empty())
             || !facts.effects_of(&act.operation, at).is_empty()
             || facts.conditions(act).iter().any(|condition| !condition.holds(at))
     };

@@ -251,3 +251,18 @@ fn a_receipt_that_names_another_operation_is_not_the_effects() {
     filed("reminder").violates(&[]);
     filed("invoice-2").violates(&[Receipted]);
 }
+
+#[test]
+fn an_unreviewed_effect_that_the_model_did_not_ask_for_gets_a_note() {
+    let asked = || {
+        let mut story = Story::new(Shows { reads: true, receipts: true });
+        story.case.workload.tools[0].gate = "never".to_owned().try_into().unwrap();
+        let calls = json!([{"id": "1", "name": "send_reminder", "args": story.args}]);
+        let model =
+            json!({"kind": "model", "api": "chat", "shown": [], "reply": {"role": "assistant", "calls": calls}});
+        story.does(serde_json::from_value(model).unwrap())
+    };
+    assert!(asked().completes().violates(&[]).notes.is_empty());
+    let notes = asked().with("body", json!("Pay now")).completes().violates(&[]).notes;
+    assert!(notes[0].contains("not as the model asked: body \"Pay now\" in place of"), "{notes:?}");
+}
