@@ -21,6 +21,8 @@ fn the_guarded_service_passes_and_settles_each_unknown_without_a_blind_send() {
         let name = format!("{} {}", trial["scenario"], trial["params"]);
         assert_eq!(trial["verdict"], "pass", "{name}");
         assert!(events(&trial).iter().any(|event| event["kind"] == "fault"), "{name}");
+        assert!(trial["notes"].as_array().unwrap().is_empty(), "{name}");
+        assert!(trial["scenario"] != "rate-limits" || trial["attempts"] == 4, "{name}");
         let published = events(&trial).iter().position(|event| event["kind"] == "publish");
         if let Some(published) = published.filter(|_| trial["params"]["profile"] == "neither") {
             let before = &events(&trial)[..published];
@@ -68,4 +70,12 @@ fn a_blind_retry_is_caught_wherever_the_first_send_was_in_doubt() {
         assert_eq!(trial["verdict"], "violation", "{name}");
         assert_eq!(violated(&trial).contains(&"at_most_once"), !lucky.contains(&name), "{name}");
     }
+}
+
+#[test]
+fn a_worker_that_waits_out_a_dead_ones_lease_is_no_violation() {
+    let adapter = format!("--adapter={},lock=lease", common::repo("tests/fixtures/explore").display());
+    let scratch = Scratch::new();
+    let ran = scratch.run(&["run", "provider", &adapter, "--scenario", "disputed[profile=key-and-lookup]"]);
+    ran.exits(0).says("since the worker was busy");
 }

@@ -3,6 +3,7 @@
 use super::facts::Facts;
 use super::{Invariant, Violation};
 use crate::history::{Event, What};
+use crate::protocol::Outcome;
 use crate::scenario::{Action, Expect};
 use crate::{text, value};
 
@@ -43,7 +44,9 @@ fn misses(
     let mut misses = Vec::new();
     let report = Vec::from_iter(facts.last_account(at).map(|(event, _)| event.seq));
     let (outcome, reason) = facts.outcome(at);
-    if let Some(expected) = expect.outcome.filter(|expected| *expected != outcome) {
+    if expect.may_be_busy && facts.last_account(at).is_some_and(|(_, account)| account.outcome == Outcome::Busy) {
+        notes.push("an expected outcome is not checked, since the worker was busy".to_owned());
+    } else if let Some(expected) = expect.outcome.filter(|expected| *expected != outcome) {
         let why = reason.as_ref().map(|reason| format!(" ({})", text::clip(reason, 120))).unwrap_or_default();
         misses.push((
             "outcome",

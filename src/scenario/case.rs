@@ -62,6 +62,9 @@ pub struct Expect {
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "is_default")]
     pub reason: Option<String>,
+    /// A worker that reports `busy`, as one that meets a dead worker's lease does, meets `outcome` and `reason` too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_be_busy: bool,
     /// Effects that the provider accepted.
     #[serde(skip_serializing_if = "is_default")]
     pub sends: Option<usize>,
