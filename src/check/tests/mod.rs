@@ -266,3 +266,13 @@ fn an_unreviewed_effect_that_the_model_did_not_ask_for_gets_a_note() {
     let notes = asked().with("body", json!("Pay now")).completes().violates(&[]).notes;
     assert!(notes[0].contains("not as the model asked: body \"Pay now\" in place of"), "{notes:?}");
 }
+
+#[test]
+fn entries_are_expected_only_of_an_app_that_marks_them() {
+    let expecting = |mut story: Story| {
+        story.case.scenario.expect.entries = Some(1);
+        story
+    };
+    assert_eq!(expecting(Story::approved()).completes().violates(&[]).notes.len(), 1);
+    expecting(Story::approved()).enter().enter().completes().violates(&[Expectation]);
+}
