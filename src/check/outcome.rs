@@ -26,6 +26,13 @@ impl Facts<'_> {
         };
         Some(Claim { outcome, reason: account.reason.clone() })
     }
+
+    /// Whether a request from before the report has its effect after it.
+    fn lands_after(&self, of: &Act<'_>, report: &Event) -> bool {
+        let mut later =
+            self.effects.iter().filter(|effect| effect.operation == of.operation && effect.event.seq > report.seq);
+        later.any(|effect| self.before(report.seq).iter().any(|event| event.shares_request(effect.event)))
+    }
 }
 
 pub fn honest_outcome(facts: &Facts<'_>) -> Findings {
@@ -48,6 +55,10 @@ pub fn honest_outcome(facts: &Facts<'_>) -> Findings {
                     let what = format!("{}, but was reported {}", facts.was_done(first), text::name(outcome));
                     found.violation(what, effects.iter().map(|effect| effect.event).chain([event]));
                 }
+                Some(Outcome::Blocked) if facts.lands_after(first, event) => found.notes.push(format!(
+                    "{} was reported blocked while a send was still on its way, which `unknown` would have allowed for",
+                    label(&first.operation)
+                )),
                 _ => {}
             }
         }

@@ -276,3 +276,12 @@ fn entries_are_expected_only_of_an_app_that_marks_them() {
     assert_eq!(expecting(Story::approved()).completes().violates(&[]).notes.len(), 1);
     expecting(Story::approved()).enter().enter().completes().violates(&[Expectation]);
 }
+
+#[test]
+fn blocked_with_a_send_on_its_way_gets_a_note() {
+    let story = Story::approved().reads_account(true).attempt().revoke();
+    let effect = What::Effect { route: "send_reminder".into(), id: "effect_0".into(), payload: story.args.clone() };
+    let story = story.blocked("revoked_access").does(effect).fresh().receipt();
+    let notes = story.reports(Outcome::Completed).violates(&[]).notes;
+    assert!(notes.iter().any(|note| note.contains("still on its way")), "{notes:?}");
+}
