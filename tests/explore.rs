@@ -37,6 +37,12 @@ fn a_missing_key_and_a_missing_receipt_are_each_one_kill() {
         here.sh(&format!("{command} --out again")).exits(1).says(invariant);
         here.write("committed/found.toml", &text).sh("run committed --adapter reference --out again").exits(0);
         here.sh("verify killpoint-out").exits(0).says("Verified 2 trials");
+        here.sh("reproduce killpoint-out").exits(0).says("search itself was not repeated");
+        for (field, value) in [("findings", json!([])), ("levels", json!([])), ("complete", json!(false))] {
+            let mut edited = report.clone();
+            edited["coverage"]["searches"][0][field] = value;
+            here.write("edited.json", edited.to_string()).sh("verify edited.json").exits(1).says("the search of");
+        }
         here.sh("show killpoint-out").says(&format!("KILLED at {point}"));
     }
 }

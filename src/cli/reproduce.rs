@@ -45,7 +45,7 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     let options = Options { quiet: args.quiet, ..Options::new(args.jobs) };
     let reproduced = reproduce(&args.report, &args.out, options, args.trust, interrupt).await?;
     let exit = reproduced.exit();
-    let Reproduced { source, finished: Finished { header, trials, folder }, comparison } = &reproduced;
+    let Reproduced { source, searched, finished: Finished { header, trials, folder }, comparison } = &reproduced;
     if args.json {
         let Comparison { setting, trials, same } = comparison;
         console::json(
@@ -59,6 +59,9 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     terminal::failures(header, trials.iter().filter(|trial| !trial.judgement.doubts.is_empty()));
     say("");
     super::diff::print(comparison);
+    if *searched {
+        say(paint(DOUBT, "The search itself was not repeated, only its scenarios and findings: `explore` repeats it."));
+    }
     let tally = format!("{} of {}", comparison.same, text::count(comparison.same + comparison.trials.len(), "trial"));
     say(match exit {
         Exit::Passed => paint(GOOD, format!("Reproduced: {tally} came out as recorded.")),

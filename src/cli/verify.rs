@@ -39,12 +39,18 @@ pub fn main(args: Args) -> Result<Exit> {
     })
 }
 
-fn print(Verified { trials, planned, partial, flaws, killpoint }: &Verified) {
+fn print(Verified { trials, planned, partial, searched, flaws, killpoint }: &Verified) {
     for flaw in flaws.iter().take(MOST_LISTED) {
         say(format!("{}: {}", paint(BAD, "mismatch"), text::line(&format!("{}: {}", flaw.subject, flaw.problem))));
     }
     if *partial {
         say(paint(DOUBT, format!("The report is partial: it holds {trials} of {planned} planned trials.")));
+    }
+    if *searched {
+        say(paint(
+            DOUBT,
+            "The search's schedules have no saved histories, so its counts are checked only against each other.",
+        ));
     }
     let own = env!("CARGO_PKG_VERSION");
     if killpoint != own {

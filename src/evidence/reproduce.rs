@@ -25,6 +25,8 @@ type Wanted = IndexMap<String, BTreeMap<String, String>>;
 pub struct Reproduced {
     /// The title and credit of a published table.
     pub source: Option<String>,
+    /// The report is of a search, of which only the scenarios and findings ran again.
+    pub searched: bool,
     pub finished: Finished,
     pub comparison: Comparison,
 }
@@ -40,12 +42,14 @@ pub async fn reproduce(
     let name = &saved.document.name;
     ensure!(!Output::replaces(out, &saved.file), "the new report would replace {name}: choose another --out");
     let (mut plan, wanted, recorded, source, is_whole);
+    let mut searched = false;
     if saved.document.kind == Kind::Table {
         let table = Table::read(&saved)?;
         (plan, wanted) = plan_table(&table).with_context(|| name.clone())?;
         (recorded, source, is_whole) = (table.side(), Some(format!("{}. {}", table.title, table.credit)), false);
     } else {
         let report = saved.report()?;
+        searched = report.header.coverage.is_some();
         let Run { seed, repeat, shard, .. } = report.header.run;
         options = Options { seed, repeat, shard, model: live::Flags::replaying(&report), ..options };
         (plan, wanted) = plan_report(&saved, &report.header)?;
@@ -65,7 +69,7 @@ pub async fn reproduce(
         Presence::Removed => !finished.header.partial,
         Presence::Changed => true,
     });
-    Ok(Reproduced { source, finished, comparison })
+    Ok(Reproduced { source, searched, finished, comparison })
 }
 
 impl Reproduced {

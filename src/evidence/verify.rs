@@ -9,13 +9,14 @@ use serde_json::value::RawValue;
 
 use super::change::changes;
 use crate::history::What;
+use crate::report::coverage::{Ending, Search, Tally};
 use crate::report::read::{Document, Kind};
 use crate::report::{Header, Identity, Trial};
 use crate::runtime::lock_hash;
 
 #[derive(Debug, Serialize)]
 pub struct Flaw {
-    /// The trial, or the adapter whose record is wrong.
+    /// The trial, or the adapter or search whose record is wrong.
     pub subject: String,
     pub problem: String,
 }
@@ -25,6 +26,8 @@ pub struct Verified {
     pub trials: usize,
     pub planned: usize,
     pub partial: bool,
+    /// The report is of a search, whose schedules have no histories to judge.
+    pub searched: bool,
     pub flaws: Vec<Flaw>,
     /// The version of Killpoint that wrote the report.
     pub killpoint: String,
@@ -62,8 +65,48 @@ pub fn verify(document: &Document) -> Result<Verified> {
             flaws.push(Flaw { subject: spec.clone(), problem: "its lockfile does not have the recorded hash".into() });
         }
     }
-    let planned = header.plan().count();
-    Ok(Verified { trials: trials.len(), planned, partial: header.partial, flaws, killpoint: header.killpoint })
+    let searches = header.coverage.iter().flat_map(|coverage| &coverage.searches);
+    for search in searches {
+        let subject = || format!("the search of {} on {}", search.case, search.adapter);
+        flaws.extend(
+            contradictions(&header, search).map(|problem| Flaw { subject: subject(), problem: problem.into() }),
+        );
+    }
+    let (planned, searched) = (header.plan().count(), header.coverage.is_some());
+    Ok(Verified {
+        trials: trials.len(),
+        planned,
+        partial: header.partial,
+        searched,
+        flaws,
+        killpoint: header.killpoint,
+    })
+}
+
+/// A search's counts can be checked only against each other.
+fn contradictions(header: &Header, search: &Search) -> impl Iterator<Item = &'static str> {
+    let adds_up = |parts: Vec<&Tally>| {
+        let mut sum = Tally::default();
+        for (fate, count) in parts.into_iter().flat_map(|part| part.parts()) {
+            *sum.of(fate) = sum.of(fate).saturating_add(count);
+        }
+        sum == search.total
+    };
+    let by_point = search.points.iter().flat_map(|row| row.moves.values()).collect();
+    let found = search.findings.iter().fold(0, |sum: usize, finding| sum.saturating_add(finding.schedules));
+    let checks = [
+        (adds_up(search.levels.iter().collect()) && adds_up(by_point), "its counts do not add up"),
+        (
+            search.complete == Search::is_complete(search.ending, search.total),
+            "`complete` does not follow from its counts",
+        ),
+        (
+            search.ending == Ending::NotClean || found == search.total.violation,
+            "its findings and its violations differ",
+        ),
+        (search.findings.iter().all(|finding| header.cases.contains_key(&finding.case)), "a finding has no scenario"),
+    ];
+    checks.into_iter().filter_map(|(holds, problem)| (!holds).then_some(problem))
 }
 
 fn examine(header: &Header, raw: &RawValue) -> (Option<Identity>, Vec<String>) {

@@ -57,7 +57,7 @@ impl Ledger {
         let Self { total, levels, rows, listed, digest } = self;
         let mut points = Vec::from_iter(rows.into_values());
         points.sort_by_cached_key(|row| (!row.worker.starts_with("start"), row.worker.len(), row.worker.clone()));
-        let complete = ending == Ending::Exhausted && total.inconclusive + total.untried == 0 && total.tried() > 0;
+        let complete = Search::is_complete(ending, total);
         Search {
             adapter: adapter.to_owned(),
             case,

@@ -169,7 +169,7 @@ impl Tally {
     }
 
     pub fn tried(&self) -> usize {
-        self.clean + self.violation + self.inconclusive + self.infeasible
+        [self.violation, self.inconclusive, self.infeasible].into_iter().fold(self.clean, usize::saturating_add)
     }
 
     /// The counts that are not zero, the gravest first.
@@ -204,6 +204,11 @@ impl Scope {
 }
 
 impl Search {
+    /// What `complete` must be.
+    pub fn is_complete(ending: Ending, total: Tally) -> bool {
+        ending == Ending::Exhausted && total.inconclusive == 0 && total.untried == 0 && total.tried() > 0
+    }
+
     /// How far it got.
     pub fn describe(&self) -> String {
         let ending = match self.ending {
