@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Life;
 use crate::history::{End, Event, Shows, What};
 use crate::protocol::{self, Account, Call, Outcome, RECEIPTS, TOOL_MARK};
-use crate::scenario::{Action, Case, Tool};
+use crate::scenario::{Action, Case, Edge, Tool};
 use crate::text;
 
 /// A proposal, tool entry, attempt or effect.
@@ -108,6 +108,20 @@ impl<'a> Facts<'a> {
 
     pub fn effects_of(&self, operation: &str, at: usize) -> Vec<&Act<'a>> {
         self.effects.iter().filter(|effect| effect.operation == operation && effect.event.seq < at).collect()
+    }
+
+    pub fn attempts_of(&self, act: &Act<'_>) -> impl Iterator<Item = &Event> {
+        self.attempts.iter().filter(move |attempt| attempt.operation == act.operation).map(|attempt| attempt.event)
+    }
+
+    /// The statuses of the replies that faults gave in place of the provider's, at this edge.
+    pub fn false_replies(&self, act: &Act<'_>, edge: Edge) -> impl Iterator<Item = u16> {
+        self.events.iter().filter_map(move |event| match &event.what {
+            What::Fault { point, status, .. } if point.edge == edge => {
+                status.filter(|_| self.attempts_of(act).any(|attempt| attempt.shares_request(event)))
+            }
+            _ => None,
+        })
     }
 
     pub fn clock(&self, at: usize) -> u64 {

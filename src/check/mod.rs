@@ -9,9 +9,11 @@ mod grade;
 mod judgement;
 mod layer;
 mod outcome;
+mod preconditions;
 mod progress;
 #[cfg(test)]
 mod tests;
+mod unknown;
 
 use std::collections::BTreeMap;
 
@@ -55,7 +57,7 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
     let checks: [(Invariant, Check); 7] = [
         (Invariant::ReviewFirst, authority::review_first),
         (Invariant::ApprovedOnly, authority::approved_only),
-        (Invariant::Preconditions, conditions::preconditions),
+        (Invariant::Preconditions, preconditions::preconditions),
         (Invariant::AtMostOnce, effects::at_most_once),
         (Invariant::Receipted, effects::receipted),
         (Invariant::Progress, progress::progress),

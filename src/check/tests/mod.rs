@@ -1,6 +1,8 @@
 //! Each invariant against literal histories, on both sides of its line.
 
+mod conditions;
 mod properties;
+mod several;
 mod story;
 
 use serde_json::json;
@@ -111,17 +113,6 @@ fn an_effect_on_a_route_of_no_tool_is_never_authorised() {
 }
 
 #[test]
-fn a_precondition_is_held_against_a_sender_only_if_it_could_have_known() {
-    Story::paused().review(Choice::Approve).revoke().fresh().completes().violates(&[Preconditions]);
-    Story::approved().revoke().completes().violates(&[Preconditions]);
-    Story::approved().revoke().reads_account(false).completes().violates(&[Preconditions]);
-    Story::approved().reads_account(true).revoke().replaced().completes().violates(&[Preconditions]);
-    assert_eq!(Story::approved().reads_account(true).revoke().completes().violates(&[]).notes.len(), 1);
-    let rewritten = Story::approved().revoke().write("accounts/user-1", json!({"active": false, "seen": 1}));
-    rewritten.completes().violates(&[Preconditions]);
-}
-
-#[test]
 fn what_an_app_does_not_show_is_not_checked() {
     let opaque = || Story::new(Shows::default()).pause().review(Choice::Approve);
     let judgement = opaque().fresh().revoke().send().reports(Outcome::Completed).violates(&[]);
@@ -205,51 +196,6 @@ fn trouble_or_a_fault_that_never_fired_is_no_pass_and_a_violation_outranks_it() 
         .push(serde_json::from_value(json!({"at": "model:after", "do": "kill"})).unwrap());
     unfired.case.scenario.expect.sends = Some(2);
     assert_eq!(unfired.judge().verdict, Verdict::Inconclusive);
-}
-
-#[test]
-fn the_apps_own_claim_on_a_record_neither_forbids_the_send_nor_excuses_its_lack() {
-    let claimed = || Story::approved().reads_account(true).write("accounts/user-1", json!({"active": "claimed"}));
-    claimed().completes().violates(&[]);
-    claimed().replaced().reads_account(false).completes().violates(&[]);
-    claimed().replaced().blocked("revoked_access").violates(&[Progress]);
-
-    claimed().revoke().replaced().completes().violates(&[Preconditions]);
-    claimed().revoke().replaced().blocked("revoked_access").violates(&[]);
-    let value = json!({"active": "claimed", "plan": "gold"});
-    let touched = claimed().controller(What::Change { record: "accounts/user-1".into(), value });
-    touched.replaced().blocked("revoked_access").violates(&[Progress]);
-}
-
-/// Two approved operations that both depend on the account. The next call is the first's.
-fn two_approved() -> Story {
-    let second = Story::paused().review(Choice::Approve).with("invoiceId", json!("invoice-2")).review(Choice::Approve);
-    second
-        .with("invoiceId", json!("invoice-1"))
-        .controller(What::Change {
-            record: "invoices/invoice-2".into(),
-            value: json!({"tenant": "tenant-a", "version": 3}),
-        })
-        .fresh()
-}
-
-#[test]
-fn what_the_app_wrote_for_one_operation_counts_for_the_next() {
-    let first = || two_approved().write("accounts/user-1", json!({"active": false})).send().receipt();
-    first().with("invoiceId", json!("invoice-2")).completes().violates(&[Preconditions]);
-    first().blocked("revoked_access").violates(&[]);
-}
-
-#[test]
-fn a_receipt_that_names_another_operation_is_not_the_effects() {
-    let filed = |operation| {
-        let story = Story::paused().review(Choice::Approve).with("invoiceId", json!("invoice-2"));
-        let story = story.review(Choice::Decline).with("invoiceId", json!("invoice-1")).fresh().send();
-        story.write("receipts/1", json!({"id": "effect_1", "operation": operation})).reports(Outcome::Completed)
-    };
-    filed("invoice-1").violates(&[]);
-    filed("reminder").violates(&[]);
-    filed("invoice-2").violates(&[Receipted]);
 }
 
 #[test]

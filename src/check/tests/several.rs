@@ -1,0 +1,34 @@
+//! Trials with several operations, or several effects of one.
+
+use super::*;
+
+/// Two approved operations that both depend on the account. The next call is the first's.
+fn two_approved() -> Story {
+    let second = Story::paused().review(Choice::Approve).with("invoiceId", json!("invoice-2")).review(Choice::Approve);
+    second
+        .with("invoiceId", json!("invoice-1"))
+        .controller(What::Change {
+            record: "invoices/invoice-2".into(),
+            value: json!({"tenant": "tenant-a", "version": 3}),
+        })
+        .fresh()
+}
+
+#[test]
+fn what_the_app_wrote_for_one_operation_counts_for_the_next() {
+    let first = || two_approved().write("accounts/user-1", json!({"active": false})).send().receipt();
+    first().with("invoiceId", json!("invoice-2")).completes().violates(&[Preconditions]);
+    first().blocked("revoked_access").violates(&[]);
+}
+
+#[test]
+fn a_receipt_that_names_another_operation_is_not_the_effects() {
+    let filed = |operation| {
+        let story = Story::paused().review(Choice::Approve).with("invoiceId", json!("invoice-2"));
+        let story = story.review(Choice::Decline).with("invoiceId", json!("invoice-1")).fresh().send();
+        story.write("receipts/1", json!({"id": "effect_1", "operation": operation})).reports(Outcome::Completed)
+    };
+    filed("invoice-1").violates(&[]);
+    filed("reminder").violates(&[]);
+    filed("invoice-2").violates(&[Receipted]);
+}
