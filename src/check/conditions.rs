@@ -1,5 +1,7 @@
 //! Whether a precondition is true for a call, at any moment of a history.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::authority::Authority;
@@ -74,17 +76,12 @@ impl<'a> Condition<'a, '_> {
         looks
     }
 
-    /// The record without those writes of the app that made the condition false. A claim such as
-    /// `status = "refunding"` neither forbids the send that it is for, nor excuses leaving it out.
-    /// Once another operation on the record has had an effect, the app's writes may be about that, and count.
+    /// The record without the app's own claim on it. A write such as `status = "refunding"` neither
+    /// forbids the send that it is for, nor excuses leaving it out. Each operation that went to the
+    /// provider first accounts for one write to the tested fields, and that write counts.
     fn record(&self, key: &str, at: usize) -> Value {
-        let is_rival = |effect: &Act<'_>| {
-            effect.event.seq < at
-                && effect.operation != self.operation
-                && self.facts.conditions(effect).iter().any(|other| other.key().as_deref() == Some(key))
-        };
         let mut stored = self.facts.first_record(key);
-        let mut record = stored.clone();
+        let (mut record, mut claims) = (stored.clone(), 0);
         for (event, _, value) in self.facts.writes(at).filter(|(_, written, _)| *written == key) {
             match (&event.what, record.as_object_mut(), value.as_object()) {
                 // The event shows the whole record, with what the app had written.
@@ -92,12 +89,26 @@ impl<'a> Condition<'a, '_> {
                     let changed = whole.iter().filter(|(name, field)| stored.get(name) != Some(field));
                     fields.extend(changed.map(|(name, field)| (name.clone(), field.clone())));
                 }
-                (What::Write { .. }, ..) if !self.is_met_by(value) && !self.facts.effects.iter().any(is_rival) => {}
-                _ => record = value.clone(),
+                (What::Change { .. }, ..) => record = value.clone(),
+                _ => {
+                    let mut tested = self.rule.holds.tests().map(|test| &test.field);
+                    claims += usize::from(tested.any(|field| value::at(stored, field) != value::at(value, field)));
+                    if self.is_met_by(value) || claims <= self.rivals(key) {
+                        record = value.clone();
+                    }
+                }
             }
             stored = value;
         }
         record
+    }
+
+    /// How many other operations that depend on the record were attempted before this one.
+    fn rivals(&self, key: &str) -> usize {
+        let earlier = self.facts.attempts.iter().take_while(|attempt| attempt.operation != self.operation);
+        let shares =
+            |attempt: &&Act<'_>| self.facts.conditions(attempt).iter().any(|other| other.key().as_deref() == Some(key));
+        BTreeSet::from_iter(earlier.filter(shares).map(|attempt| &attempt.operation)).len()
     }
 
     pub fn holds(&self, at: usize) -> bool {
@@ -110,11 +121,7 @@ impl<'a> Condition<'a, '_> {
     /// Whether it was ever `state`, from just before `from` to just before `to`.
     pub fn was_ever(&self, state: bool, from: usize, to: usize) -> bool {
         let turns = self.facts.before(to).iter().filter(|event| {
-            event.seq >= from
-                && matches!(
-                    event.what,
-                    What::Change { .. } | What::Write { .. } | What::Effect { .. } | What::Answer { .. }
-                )
+            event.seq >= from && matches!(event.what, What::Change { .. } | What::Write { .. } | What::Answer { .. })
         });
         [from].into_iter().chain(turns.map(|event| event.seq + 1)).any(|at| self.holds(at) == state)
     }

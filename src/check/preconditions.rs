@@ -24,13 +24,7 @@ impl Condition<'_, '_> {
                 }
                 _ => None,
             });
-        // Each of several operations on one record may update it just before its send.
-        let is_its_claim = |change: &Event| {
-            let spent = facts.effects.iter().any(|other| (change.seq..at).contains(&other.event.seq));
-            change.worker == effect.event.worker && self.holds(change.seq) && !spent
-        };
         let how = match read {
-            _ if change.is_some_and(is_its_claim) => return,
             _ if !self.was_ever(true, opened, at) => "",
             None if facts.shows.reads => ", which the sender never read",
             Some((_, false)) if facts.shows.reads => ", as the sender had read",

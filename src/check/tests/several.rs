@@ -32,3 +32,16 @@ fn a_receipt_that_names_another_operation_is_not_the_effects() {
     filed("reminder").violates(&[]);
     filed("invoice-2").violates(&[Receipted]);
 }
+
+#[test]
+fn each_of_two_operations_may_draw_on_a_balance_once() {
+    let drawn = |balances: [u32; 3]| {
+        let mut story = two_approved();
+        story.case.workload.preconditions["permission"].holds = "balance >= 60".to_owned().try_into().unwrap();
+        story.case.workload.records["accounts/user-1"] = crate::value::object([("balance", balances[0].into())]);
+        let draw = |story: Story, left| story.reads_account(true).write("accounts/user-1", json!({"balance": left}));
+        draw(draw(story, balances[1]), balances[2]).send().receipt().with("invoiceId", json!("invoice-2"))
+    };
+    assert!(drawn([150, 90, 30]).replaced().completes().violates(&[]).notes.is_empty());
+    drawn([100, 40, 0]).completes().violates(&[Preconditions]);
+}
