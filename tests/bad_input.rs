@@ -53,6 +53,12 @@ fn a_wrong_workload_is_refused_where_it_would_give_a_wrong_verdict() {
         ("broken = { version = 4 }", "broken = { version = 3 }", "is still true"),
         ("identity = [", "payload = { invoiceId = 'id' }\nidentity = [", "a wrong one would pass"),
         ("[tools.", "[routes.ping]\nreply = { got = ['{paylod.to}'] }\n[tools.", "did you mean `payload`?"),
+        (
+            "[tools.",
+            "[preconditions.seen]\nobserved = 'find'\nholds = 'due == true'\nreason = 'paid'\n\
+             [tools.find]\nparameters = { id = 'string' }\nreads = 'invoices/{id}'\n[tools.",
+            "share no parameter",
+        ),
         ("format = 1", "format = 2\nnew_key = 1", "needs a later Killpoint"),
     ];
     for (right, wrong, cause) in cases {

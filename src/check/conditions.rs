@@ -48,21 +48,25 @@ impl<'a> Condition<'a, '_> {
         self.rule.holds.holds(subject, &self.args)
     }
 
-    /// Each answer to the look-up for this call's subject, with whether it showed the condition.
-    pub fn looks(&self, at: usize) -> Vec<(&'a Event, bool)> {
+    /// Each request to the look-up for this call's subject.
+    fn queries(&self, at: usize) -> impl Iterator<Item = &'a Event> {
         let workload = &self.facts.case.workload;
-        let Some(route) = self.rule.observed.as_ref().and_then(|tool| workload.route_of(tool)) else {
-            return Vec::new();
+        let route = self.rule.observed.as_ref().and_then(|tool| workload.route_of(tool));
+        let agrees = |(name, value): (&String, &Value)| {
+            let own = self.rule.matching.as_ref().and_then(|names| names.get(name)).unwrap_or(name);
+            self.args.get(own).is_none_or(|own| value::same(own, value))
         };
-        let events = self.facts.before(at);
-        let queries = events.iter().filter(|event| match &event.what {
-            What::Query { route: asked, payload } if asked == route => {
-                workload.call_on(route, payload).is_some_and(|look| {
-                    look.args.iter().all(|(name, value)| self.args.get(name).is_none_or(|own| value::same(own, value)))
-                })
+        self.facts.before(at).iter().filter(move |event| match &event.what {
+            What::Query { route: asked, payload } if Some(asked) == route => {
+                workload.call_on(asked, payload).is_some_and(|look| look.args.iter().all(agrees))
             }
             _ => false,
-        });
+        })
+    }
+
+    /// Each answer to those, with whether it showed the condition.
+    pub fn looks(&self, at: usize) -> Vec<(&'a Event, bool)> {
+        let events = self.facts.before(at);
         let answer = |query: &Event| {
             events.iter().find_map(|event| match &event.what {
                 What::Answer { status, body, .. } if event.shares_request(query) => {
@@ -71,7 +75,7 @@ impl<'a> Condition<'a, '_> {
                 _ => None,
             })
         };
-        let mut looks: Vec<_> = queries.filter_map(answer).collect();
+        let mut looks: Vec<_> = self.queries(at).filter_map(answer).collect();
         looks.sort_by_key(|(event, _)| event.seq);
         looks
     }

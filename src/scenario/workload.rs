@@ -114,6 +114,9 @@ pub struct Precondition {
     /// The tool whose latest answer must show the condition.
     #[serde(skip_serializing_if = "is_default")]
     pub observed: Option<String>,
+    /// For `observed`: the call's argument that each of the look-up's must equal. Default: that of the same name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub matching: Option<BTreeMap<String, String>>,
     /// Tests on the fields, such as `version == args.version`.
     #[schemars(with = "String")]
     pub holds: Predicate,

@@ -26,3 +26,20 @@ fn the_apps_own_claim_on_a_record_neither_forbids_the_send_nor_excuses_its_lack(
     let touched = claimed().controller(What::Change { record: "accounts/user-1".into(), value });
     touched.replaced().blocked("revoked_access").violates(&[Progress]);
 }
+
+/// The invoice must have been looked up, by a tool whose argument has another name.
+fn observing() -> Story {
+    let mut story = Story::approved();
+    let workload = &mut story.case.workload;
+    let find = json!({"parameters": {"id": "string"}, "reads": "invoices/{id}"});
+    workload.tools.insert("find".into(), serde_json::from_value(find).unwrap());
+    let seen = json!({"observed": "find", "matching": {"id": "invoiceId"}, "holds": "due == true", "reason": "paid"});
+    workload.preconditions.insert("seen".into(), serde_json::from_value(seen).unwrap());
+    story
+}
+
+#[test]
+fn a_lookup_speaks_only_for_its_own_subject() {
+    observing().looks("invoice-1", Some(true)).looks("invoice-2", Some(false)).completes().violates(&[]);
+    observing().looks("invoice-2", Some(true)).completes().violates(&[Preconditions]);
+}

@@ -100,6 +100,17 @@ impl Story {
         self.does(What::Read { records: crate::value::object([("accounts/user-1", json!({"active": active}))]) })
     }
 
+    /// Without `due`, no answer comes.
+    pub fn looks(mut self, id: &str, due: Option<bool>) -> Self {
+        let boundary = Some(format!("provider.find#{}", self.events.len()));
+        let answer = due.map(|due| What::Answer { status: 200, body: json!({"due": due}), replayed: false });
+        for what in [What::Query { route: "find".into(), payload: json!({"id": id}) }].into_iter().chain(answer) {
+            self = self.does(what);
+            self.events.last_mut().unwrap().boundary.clone_from(&boundary);
+        }
+        self
+    }
+
     pub fn enter(self) -> Self {
         let data = json!({"tool": TOOL, "args": self.args});
         self.does(What::Mark { name: "tool".into(), data })

@@ -139,6 +139,7 @@ fn precondition(workload: &Workload, name: &str, condition: &Precondition) -> Ch
     for (_, tool) in workload.tools.iter().filter(|(name, _)| applies(name)) {
         parameters("record", tool, condition.record.iter().flat_map(|record| value::placeholders(record)))?;
         parameters("holds", tool, condition.holds.tests().filter_map(|test| test.arg.as_deref()))?;
+        subject(workload, condition, tool)?;
     }
     // A condition on a misspelt record or field is always false, which would excuse every `blocked`.
     let calls = workload.script.values().flatten().flat_map(|rule| &rule.calls).filter(|call| applies(&call.tool));
@@ -156,6 +157,23 @@ fn precondition(workload: &Workload, name: &str, condition: &Precondition) -> Ch
         }
     }
     Ok(())
+}
+
+/// Without an argument in common, a look-up of one order would speak for every order.
+fn subject(workload: &Workload, condition: &Precondition, tool: &Tool) -> Checked {
+    let Some(look) = condition.observed.as_ref().map(|name| &workload.tools[name].parameters) else {
+        return Problem::unless(condition.matching.is_none(), "matching", "`matching` needs `observed`");
+    };
+    let Some(matching) = &condition.matching else {
+        let is_tied = look.is_empty() || look.keys().any(|name| tool.parameters.contains_key(name));
+        let message = "the two tools share no parameter: add `matching = { LOOK_UP_ARGUMENT = \"CALL_ARGUMENT\" }`, \
+                       or `matching = {}` if any look-up will do";
+        return Problem::unless(is_tied, "observed", message);
+    };
+    matching.iter().try_for_each(|(its, own)| {
+        Problem::known("matching", "parameter", its, look.keys())?;
+        Problem::known("matching", "parameter", own, tool.parameters.keys())
+    })
 }
 
 fn rule(workload: &Workload, rule: &Rule) -> Checked {
