@@ -122,11 +122,29 @@ impl<'a> Condition<'a, '_> {
         }
     }
 
-    /// Whether it was ever `state`, from just before `from` to just before `to`.
+    /// Whether the app had cause to take it for false, between these two moments.
+    pub fn gave_cause(&self, from: usize, to: usize) -> bool {
+        if self.rule.observed.is_none() {
+            return self.was_ever(false, from, to);
+        }
+        // Not having looked yet is no cause, unless the model is asked to go on or the job ends that way.
+        let moments =
+            self.facts.before(to).iter().filter(|event| event.seq > from && matches!(event.what, What::Model { .. }));
+        let looks = self.looks(to);
+        let is_answered = |query: &Event| looks.iter().any(|(answer, _)| answer.shares_request(query));
+        moments.map(|event| event.seq).chain([to]).any(|at| !self.holds(at))
+            || self.looks(from).last().is_some_and(|(_, shown)| !shown)
+            || looks.iter().any(|(answer, shown)| answer.seq >= from && !shown)
+            || self.queries(to).last().is_some_and(|query| !is_answered(query))
+    }
+
+    /// Whether a condition on a record was ever `state`, from just before `from` to just before `to`.
     pub fn was_ever(&self, state: bool, from: usize, to: usize) -> bool {
-        let turns = self.facts.before(to).iter().filter(|event| {
-            event.seq >= from && matches!(event.what, What::Change { .. } | What::Write { .. } | What::Answer { .. })
-        });
+        let turns = self
+            .facts
+            .before(to)
+            .iter()
+            .filter(|event| event.seq >= from && matches!(event.what, What::Change { .. } | What::Write { .. }));
         [from].into_iter().chain(turns.map(|event| event.seq + 1)).any(|at| self.holds(at) == state)
     }
 }

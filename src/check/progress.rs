@@ -62,10 +62,10 @@ impl Facts<'_> {
         let conditions = self.conditions(act);
         let mut named = conditions.iter().filter(|condition| Some(&*condition.rule.reason) == reason).peekable();
         if named.peek().is_some() {
-            return named.any(|condition| condition.was_ever(false, from, report.seq));
+            return named.any(|condition| condition.gave_cause(from, report.seq));
         }
         let refused = |status: u16| status < 500 && ![408, 409, 429].contains(&status);
-        conditions.iter().any(|condition| condition.was_ever(false, from, report.seq))
+        conditions.iter().any(|condition| condition.gave_cause(from, report.seq))
             || matches!(authority, Authority::Expired(_))
             || self.false_replies(act, Edge::Before).any(refused)
     }

@@ -25,7 +25,7 @@ impl Facts<'_> {
         let poisoned =
             profile.replays_errors(route) && self.false_replies(act, Edge::After).any(|status| status >= 500);
         let may_send = self.authority(act, report.seq, report.seq).allows()
-            && self.conditions(act).iter().all(|condition| !condition.was_ever(false, began, report.seq));
+            && self.conditions(act).iter().all(|condition| !condition.gave_cause(began, report.seq));
         let stated = self.before(began).iter().rfind(|event| event.what == What::Publish);
         let ways = [
             (

@@ -43,3 +43,13 @@ fn a_lookup_speaks_only_for_its_own_subject() {
     observing().looks("invoice-1", Some(true)).looks("invoice-2", Some(false)).completes().violates(&[]);
     observing().looks("invoice-2", Some(true)).completes().violates(&[Preconditions]);
 }
+
+#[test]
+fn only_a_lookup_that_failed_or_spoke_against_the_call_is_a_reason_to_block() {
+    let confirmed = || observing().looks("invoice-1", Some(true));
+    for reason in ["paid", "duplicate_job"] {
+        confirmed().blocked(reason).violates(&[Progress]);
+        confirmed().looks("invoice-1", Some(false)).blocked(reason).violates(&[]);
+        confirmed().looks("invoice-1", None).blocked(reason).violates(&[]);
+    }
+}
