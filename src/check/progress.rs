@@ -80,7 +80,9 @@ impl Facts<'_> {
                 .operations
                 .iter()
                 .find(|first| Some(&first.operation) == self.case.workload.operation(&pending.call()).as_ref());
-            first.is_some_and(|first| !self.is_authorised(first))
+            first.is_some_and(|first| {
+                !self.is_authorised(first) && !matches!(self.authority(first, report.seq, 0), Authority::Declined(_))
+            })
         };
         match claim.outcome {
             Outcome::Completed if done => None,

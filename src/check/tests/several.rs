@@ -45,3 +45,10 @@ fn each_of_two_operations_may_draw_on_a_balance_once() {
     assert!(drawn([150, 90, 30]).replaced().completes().violates(&[]).notes.is_empty());
     drawn([100, 40, 0]).completes().violates(&[Preconditions]);
 }
+
+#[test]
+fn waiting_on_another_call_is_an_excuse_only_until_that_is_decided() {
+    let both = || Story::paused().review(Choice::Approve).with("invoiceId", json!("invoice-2"));
+    both().fresh().pause().violates(&[]);
+    both().review(Choice::Decline).fresh().pause().violates(&[Progress]);
+}
