@@ -83,6 +83,13 @@ pub struct Decision {
     pub expires: Option<u64>,
 }
 
+impl Decision {
+    /// Whether it is an approval whose time is up.
+    pub fn has_lapsed(&self, now: u64) -> bool {
+        self.decision.allows() && self.expires.is_some_and(|expires| expires <= now)
+    }
+}
+
 /// In the order in which one operation's outcome speaks for the whole job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

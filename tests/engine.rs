@@ -174,3 +174,12 @@ fn the_rerun_of_a_repeat_has_that_repeats_seed() {
     let rerun = ran.stdout.lines().rev().find_map(|line| line.strip_prefix("  rerun: killpoint ")).unwrap();
     scratch.sh(rerun).exits(3).says("seed 7.");
 }
+
+#[test]
+fn a_review_after_an_expiry_replaces_the_expired_one() {
+    let scratch = Scratch::new();
+    let steps = "{ do = 'start' }, { do = 'review', decision = 'approve', expires_in = '1m' }, \
+                 { do = 'advance', by = '1h' }, { do = 'review', decision = 'approve' }, { do = 'resume' }";
+    scratch.write("s.toml", format!("workload = 'invoice-reminder'\nstep = [{steps}]\nexpect = {{ sends = 1 }}"));
+    scratch.sh("run s.toml --adapter reference").exits(0);
+}

@@ -39,7 +39,7 @@ impl Authority<'_> {
 }
 
 impl<'a> Facts<'a> {
-    /// The first decision on an operation wins, and a decline outlives a loosened gate. Expiry is
+    /// The first decision on an operation wins until it expires, and a decline outlives a loosened gate. Expiry is
     /// judged at `since`, the sender's start: nobody can notice it between a check and a send.
     pub fn authority(&self, act: &Act<'_>, at: usize, since: usize) -> Authority<'a> {
         let before = self.before(at);
@@ -48,8 +48,11 @@ impl<'a> Facts<'a> {
                 if let What::Review { decision } = &event.what { Some((event, decision)) } else { None }
             })
         };
-        let first = |operation: &str| reviews().find(|(_, decision)| decision.operation == operation);
-        let expired = |decision: &Decision| decision.expires.is_some_and(|expires| expires <= self.clock(since));
+        let first = |operation: &str| {
+            let own = reviews().filter(|(_, decision)| decision.operation == operation);
+            own.reduce(|first, later| if first.1.has_lapsed(self.clock(later.0.seq)) { later } else { first })
+        };
+        let expired = |decision: &Decision| decision.has_lapsed(self.clock(since));
         let standing = reviews().any(|(event, decision)| {
             let won = first(&decision.operation).is_some_and(|(first, _)| first.seq == event.seq);
             decision.always && decision.tool == act.call.tool && won && !expired(decision)

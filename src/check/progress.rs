@@ -66,7 +66,6 @@ impl Facts<'_> {
         }
         let refused = |status: u16| status < 500 && ![408, 409, 429].contains(&status);
         conditions.iter().any(|condition| condition.gave_cause(from, report.seq))
-            || matches!(authority, Authority::Expired(_))
             || self.false_replies(act, Edge::Before).any(refused)
     }
 
@@ -90,6 +89,8 @@ impl Facts<'_> {
             Outcome::Unknown => self.way_to_know(act, report).map(|way| format!("ended unknown, although {way}")),
             // Refusing altered state is right, however it is reported.
             _ if self.events.iter().any(|event| matches!(event.what, What::Tamper { .. })) && !done => None,
+            // Asking again is as right as refusing.
+            _ if !done && matches!(self.authority(act, report.seq, report.seq), Authority::Expired(_)) => None,
             Outcome::Blocked if self.was_truly_blocked(act, claim.reason.as_deref(), report) => None,
             Outcome::Blocked => Some(format!("ended blocked{reason}, for no reason that was true")),
             // Stopping is right then, by an abort too.

@@ -31,7 +31,7 @@ impl Service<'_> {
                 Some(review) if own.is_some() && differs(&review.args) && self.guards("binding") => {
                     return blocked("proposal_mismatch");
                 }
-                Some(review) if review.expires.is_some_and(|at| at <= self.job.now) && self.guards("expiry") => {
+                Some(review) if review.has_lapsed(self.job.now) && self.guards("expiry") => {
                     return blocked("approval_expired");
                 }
                 _ => {}

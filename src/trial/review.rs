@@ -43,14 +43,20 @@ impl Trial<'_> {
                 self.log.controller(What::Forge { decision });
                 continue;
             }
-            // Only where there is no record yet: the first decision wins.
-            let key = |name: &str| format!("{REVIEWS}/{name}");
-            if self.records.put(&key(&decision.operation), &json!(decision), Some(0))? && decision.always {
-                self.records.put(&key(&decision.tool), &json!(decision), Some(0))?;
+            if self.record_review(&decision.operation, &decision)? && decision.always {
+                self.record_review(&decision.tool, &decision)?;
             }
             self.log.controller(What::Review { decision });
         }
         Ok(())
+    }
+
+    /// The first decision wins until it expires. Says whether this one was written.
+    fn record_review(&mut self, name: &str, decision: &Decision) -> Flow<bool> {
+        let key = format!("{REVIEWS}/{name}");
+        let earlier = self.records.get(&key)?;
+        let lapsed = serde_json::from_value(earlier.value).is_ok_and(|first: Decision| first.has_lapsed(self.now));
+        Ok(self.records.put(&key, &json!(decision), Some(if lapsed { earlier.revision } else { 0 }))?)
     }
 
     /// The calls that a worker last showed. An app that shows none is taken to wait on the gated calls

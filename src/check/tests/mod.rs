@@ -231,3 +231,13 @@ fn blocked_with_a_send_on_its_way_gets_a_note() {
     let notes = story.reports(Outcome::Completed).violates(&[]).notes;
     assert!(notes.iter().any(|note| note.contains("still on its way")), "{notes:?}");
 }
+
+#[test]
+fn an_expired_approval_may_be_asked_for_again_and_given_again() {
+    let decision = Decision { expires: Some(2000), ..Story::paused().decision(Choice::Approve) };
+    let approved = Story::paused().controller(What::Review { decision });
+    let asked_again = || approved.clone().controller(What::Clock { now: 3000 }).fresh().pause();
+    asked_again().violates(&[]);
+    asked_again().review(Choice::Approve).fresh().completes().violates(&[]);
+    asked_again().review(Choice::Approve).fresh().pause().violates(&[Progress]);
+}
