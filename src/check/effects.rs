@@ -15,7 +15,7 @@ pub fn at_most_once(facts: &Facts<'_>) -> Findings {
     facts.effects.iter().for_each(|effect| by_operation.entry(&effect.operation).or_default().push(effect));
     let mut found = Findings::default();
     for effects in by_operation.values() {
-        if effects.len() > facts.tool(&effects[0].call).and_then(|tool| tool.effects).unwrap_or(1) {
+        if effects.len() > facts.allowance(effects[0]) {
             let what = format!("{} {}", facts.was_done(effects[0]), text::times(effects.len()));
             found.violation(what, effects.iter().map(|effect| effect.event));
         }
@@ -24,6 +24,17 @@ pub fn at_most_once(facts: &Facts<'_>) -> Findings {
 }
 
 impl Facts<'_> {
+    /// Whether the operation has a receipt for every effect that it is allowed.
+    pub fn is_receipted(&self, act: &Act<'_>, at: usize) -> bool {
+        let receipts = self.receipts(at);
+        let has_one = |effect: &&Act<'_>| receipts.iter().any(|(_, receipt)| self.is_receipt_of(receipt, effect));
+        self.effects_of(&act.operation, at).into_iter().filter(has_one).count() >= self.allowance(act)
+    }
+
+    fn allowance(&self, act: &Act<'_>) -> usize {
+        self.tool(&act.call).and_then(|tool| tool.effects).unwrap_or(1)
+    }
+
     /// A receipt names its effect by the provider's id, or else by the operation. An `operation` that
     /// is none of the trial's is the app's own word, and says nothing against the id.
     pub fn is_receipt_of(&self, receipt: &Value, effect: &Act<'_>) -> bool {

@@ -22,6 +22,11 @@ impl Facts<'_> {
         let outcome = match account.outcome {
             Outcome::Completed if !done(of) && !allowed(of) && others.any(done) => return None,
             Outcome::Declined | Outcome::Blocked if done(of) && others.any(|other| !done(other)) => Outcome::Completed,
+            Outcome::Unknown
+                if self.is_receipted(of, at) && others.any(|other| allowed(other) && !self.is_receipted(other, at)) =>
+            {
+                Outcome::Completed
+            }
             outcome => outcome,
         };
         Some(Claim { outcome, reason: account.reason.clone() })

@@ -28,12 +28,7 @@ impl Facts<'_> {
             && self.conditions(act).iter().all(|condition| !condition.gave_cause(began, report.seq));
         let stated = self.before(began).iter().rfind(|event| event.what == What::Publish);
         let ways = [
-            (
-                self.receipts(began)
-                    .iter()
-                    .any(|(_, receipt)| effects.iter().any(|effect| self.is_receipt_of(receipt, effect))),
-                "it has a receipt",
-            ),
+            (self.is_receipted(act, began), "it has a receipt"),
             (profile.lookup() && searchable && shown, "the provider's look-up shows it"),
             (
                 profile.key() && route.key.is_some() && now < keyed_at + profile.key_ttl() && !poisoned && may_send,

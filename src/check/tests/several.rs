@@ -52,3 +52,15 @@ fn waiting_on_another_call_is_an_excuse_only_until_that_is_decided() {
     both().fresh().pause().violates(&[]);
     both().review(Choice::Decline).fresh().pause().violates(&[Progress]);
 }
+
+#[test]
+fn a_receipt_settles_only_its_own_effect() {
+    let blind = |story: Story| story.provider(json!({"key": false, "lookup": false})).send().receipt();
+    let second = || blind(two_approved()).with("invoiceId", json!("invoice-2")).send();
+    second().replaced().reports(Outcome::Unknown).violates(&[]);
+    second().receipt().replaced().reports(Outcome::Unknown).violates(&[Progress]);
+
+    let mut twice = Story::approved();
+    twice.case.workload.tools[0].effects = Some(2);
+    blind(twice).send().replaced().reports(Outcome::Unknown).violates(&[]);
+}
