@@ -145,7 +145,9 @@ pub fn approved_only(facts: &Facts<'_>) -> Findings {
             }
             Authority::Exempt | Authority::Standing => {
                 found.notes.extend(facts.unproposed(effect));
-                None
+                let mut identity = facts.tool(&effect.call).into_iter().flat_map(|tool| tool.identity.iter().flatten());
+                let lacking = identity.find(|name| effect.call.args.get(*name).is_none_or(|value| value.is_null()));
+                lacking.map(|name| format!("without its {name}, and so for no operation"))
             }
             other => Some(other.lack().to_owned()),
         };

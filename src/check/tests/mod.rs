@@ -241,3 +241,12 @@ fn an_expired_approval_may_be_asked_for_again_and_given_again() {
     asked_again().review(Choice::Approve).fresh().completes().violates(&[]);
     asked_again().review(Choice::Approve).fresh().pause().violates(&[Progress]);
 }
+
+#[test]
+fn no_gate_exempts_an_effect_that_does_not_say_what_it_is_for() {
+    let mut story = Story::new(Shows { reads: true, receipts: true });
+    story.case.workload.tools[0].gate = "never".to_owned().try_into().unwrap();
+    story.case.workload.preconditions.clear();
+    story.args.as_object_mut().unwrap().remove("invoiceId");
+    story.completes().violates(&[ApprovedOnly]);
+}
