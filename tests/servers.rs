@@ -82,7 +82,11 @@ fn two_servers_race() {
 #[test]
 fn a_job_that_nothing_picks_up_after_a_kill_breaks_progress() {
     let scratch = app(&[(r#"recover = { http = "POST /sweep" }"#, r#"finish_within = "2s""#)]);
-    scratch.sh("run standard --adapter ./app --scenario kill-before-acceptance").exits(1).says("still running after");
+    scratch
+        .sh("run standard --adapter ./app --scenario kill-before-acceptance")
+        .exits(1)
+        .says("still running after")
+        .says("a lease on the real clock");
     assert_eq!(violated(&scratch.trials()[0]), ["progress"]);
 }
 

@@ -124,6 +124,11 @@ pub fn progress(facts: &Facts<'_>) -> Findings {
             found.violation(format!("{} was authorised, but {shortfall}", label(&act.operation)), [report]);
         }
     }
+    if account.outcome == Outcome::Busy && !found.violations.is_empty() {
+        let note = "a lease on the real clock does not see the world's clock move: shorten it for trials, \
+                    and give a server a `finish_within` that is longer";
+        found.notes.push(note.to_owned());
+    }
     // A model or a look-up may give an agent good reason to propose nothing.
     let asked =
         facts.events.iter().any(|event| matches!(event.what, What::Model { reply: Some(_), .. } | What::Query { .. }));
