@@ -73,6 +73,12 @@ fn a_send_from_the_background_after_the_job_is_at_rest_is_seen() {
 }
 
 #[test]
+fn a_search_holds_a_server_only_to_the_decisions_that_reach_it() {
+    let search = "explore standard --scenario approve --adapter ./app --depth 0 --preemptions 1 --trials 2";
+    app(&[]).sh(search).exits(3).says("2 schedules tried (2 clean)");
+}
+
+#[test]
 fn two_servers_race() {
     let scratch = app(&[]);
     scratch.sh("run races --scenario two-resumes --adapter ./app --adapter ./app,flaw=no-key").exits(1);

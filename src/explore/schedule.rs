@@ -41,9 +41,10 @@ impl Schedule {
 }
 
 impl Move {
-    pub fn make(&self, lease: Span) -> Schedule {
+    /// `transparent`: the app can read the recorded review.
+    pub fn make(&self, lease: Span, transparent: bool) -> Schedule {
         let mut next = (*self.from).clone();
-        let mut editor = Editor { steps: &mut next.scenario.steps, at: 0, lease };
+        let mut editor = Editor { steps: &mut next.scenario.steps, at: 0, lease, transparent };
         editor.go_to(self.stop.runner);
         next.anchor = match &self.stop.point {
             Some(point) => editor.at_point(point, &self.act, &self.stop),
@@ -64,6 +65,7 @@ struct Editor<'a> {
     /// The step that runs the worker concerned.
     at: usize,
     lease: Span,
+    transparent: bool,
 }
 
 fn step(kind: StepKind) -> Step {
@@ -113,13 +115,17 @@ impl Editor<'_> {
         Anchor::Step(at)
     }
 
-    /// The opposite of the last review, and a worker that is given only the latest decision.
+    /// The opposite of the last review, and a worker that is given only the latest decision. An app with
+    /// its own data knows only the decisions that reach it, so it gets them all, in order.
     fn dissent(&self) -> [Step; 2] {
         let last = self.steps[..self.at].iter().rfind(|step| step.kind == StepKind::Review);
         let allowed = last.and_then(|review| review.decision).is_some_and(Choice::allows);
         let decision = Some(if allowed { Choice::Decline } else { Choice::Approve });
         let call = last.and_then(|review| review.call.clone());
-        [Step { decision, call, ..step(StepKind::Review) }, Step { latest_only: true, ..step(StepKind::Resume) }]
+        [
+            Step { decision, call, ..step(StepKind::Review) },
+            Step { latest_only: self.transparent, ..step(StepKind::Resume) },
+        ]
     }
 
     fn at_point(&mut self, point: &Point, act: &Act, stop: &Stop) -> Anchor {

@@ -101,7 +101,8 @@ impl<'a> Searcher<'a> {
     }
 
     async fn try_all(&mut self, batch: &[Move], in_time: impl Fn() -> bool) -> Result<()> {
-        let schedules = Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(self.lab.case.workload.lease))));
+        let (lease, transparent) = (self.lab.case.workload.lease, self.rules.transparent);
+        let schedules = Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(lease, transparent))));
         let numbered = || schedules.iter().map(|schedule| &schedule.scenario).enumerate().take_while(|_| in_time());
         let judge = |number: usize, run| self.judge(&schedules[number], run);
         let mut seen = self.lab.play(numbered(), judge).await?;
