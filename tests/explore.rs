@@ -164,6 +164,15 @@ fn an_order_that_a_lock_forbids_is_infeasible() {
 }
 
 #[test]
+fn a_change_that_waits_for_the_workers_lock_is_infeasible() {
+    let here = Explorer::new();
+    let hook = r#"hooks.change = ["python3", "-S", "-c", "import fcntl, os; fcntl.flock(os.open(os.environ['KILLPOINT_STATE'] + '/lock', os.O_CREAT), fcntl.LOCK_EX)"]"#;
+    let manifest = here.read("seeded/adapter.toml");
+    here.write("seeded/adapter.toml", format!("patience = \"1s\"\nworld_records = true\n{hook}\n{manifest}"));
+    here.explore("./seeded,lock=file", "--faults change --jobs 8").exits(0).says("infeasible");
+}
+
+#[test]
 fn findings_carry_their_workload_and_replace_only_unedited_findings() {
     let here = Explorer::new();
     let workload = std::fs::read_to_string(repo("scenarios/workloads/invoice-reminder.toml")).unwrap();

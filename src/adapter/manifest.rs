@@ -114,6 +114,11 @@ impl Manifest {
         Ok(manifest)
     }
 
+    /// `patience`, kept well within `timeout`.
+    pub fn longest_stall(&self) -> std::time::Duration {
+        self.patience.0.min(self.timeout.0 / 2)
+    }
+
     pub fn uses_world_records(&self) -> bool {
         self.world_records.unwrap_or(self.hooks.change.is_none() && self.server.is_none())
     }

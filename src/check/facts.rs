@@ -245,7 +245,7 @@ impl<'a> Facts<'a> {
                 let (arg, place) = places.find(|(arg, _)| !call.args.contains_key(*arg))?;
                 Some(format!("a request to {route} has no `{place}`, where the workload looks for {arg}"))
             }
-            What::Stall => {
+            What::Stall if event.worker.is_some() => {
                 Some(format!("{} waited on a parked worker, so the two did not overlap as planned", event.actor()))
             }
             _ => None,

@@ -135,6 +135,7 @@ impl<'a> Searcher<'a> {
         let sound = !events.iter().any(|event| matches!(event.what, What::Trouble { .. }));
         match (run.judgement.verdict, schedule.anchor.find(events)) {
             (Verdict::Violation, _) => Seen::Violation(Box::new(run)),
+            _ if events.iter().any(|event| event.what == What::Stall && event.worker.is_none()) => Seen::Infeasible,
             _ if sound && stalled(events) && !self.stalls => Seen::Infeasible,
             (Verdict::Pass | Verdict::Inconclusive, Some(made)) if sound => {
                 Seen::Clean(self.rules.moves(schedule, events, made))

@@ -72,6 +72,7 @@ impl Event {
                 other => format!("fault at {point}: {}", text::name(other)),
             },
             What::Release => "its held request goes on".to_owned(),
+            What::Stall if self.worker.is_none() => "its change waits on a held worker".to_owned(),
             What::Stall => "waits on a parked worker".to_owned(),
             What::Exit { end: End::Exited, .. } => "exits".to_owned(),
             What::Exit { end, status } => format!("is gone: {}, {status}", text::name(end).replace('_', " ")),

@@ -134,7 +134,7 @@ pub enum What {
     },
     /// A parked, delayed or late request goes on.
     Release,
-    /// The worker got no further while another was parked.
+    /// The worker got no further while another was parked, or the `change` hook while a request was held.
     Stall,
     Exit {
         end: End,

@@ -113,7 +113,7 @@ impl Trial<'_> {
             worker.denied |= matches!(fault.action, Action::Drop | Action::Hang | Action::Reply | Action::Cut);
             match fault.action {
                 Action::Change => {
-                    self.change(fault.breaks.as_deref(), fault.record.as_deref(), fault.set.as_ref()).await?;
+                    self.change_under_a_request(&fault).await?;
                     continue;
                 }
                 Action::Land => {

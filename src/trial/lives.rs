@@ -104,9 +104,7 @@ impl Trial<'_> {
                 alarms.push((worker.since + manifest.timeout.0, index, Alarm::Timeout));
                 // One that has reported waits for no lock, however long it lingers.
                 let first = worker.first_request.filter(|_| someone_parked && worker.account.is_none());
-                alarms.extend(
-                    first.map(|first| (first + manifest.patience.0.min(manifest.timeout.0 / 2), index, Alarm::Stall)),
-                );
+                alarms.extend(first.map(|first| (first + manifest.longest_stall(), index, Alarm::Stall)));
             }
             if matches!(worker.state, State::Running | State::Stalled) {
                 let delayed = worker.held.iter().enumerate();

@@ -7,7 +7,7 @@ use super::worker::{Armed, State};
 use super::{Flow, Trial, tamper};
 use crate::history::What;
 use crate::protocol::{Decision, Task};
-use crate::scenario::{Step, StepKind};
+use crate::scenario::{Fault, Step, StepKind};
 use crate::value::Object;
 
 impl Trial<'_> {
@@ -85,7 +85,19 @@ impl Trial<'_> {
         self.decisions[first..].to_vec()
     }
 
-    pub(super) async fn change(&mut self, breaks: Option<&str>, record: Option<&str>, set: Option<&Object>) -> Flow {
+    /// The held request's worker may have the lock that the hook needs. Whether a hook that was
+    /// given up on has changed anything is unknown, so the trial ends there.
+    pub(super) async fn change_under_a_request(&mut self, fault: &Fault) -> Flow {
+        let manifest = &self.setup.adapter.adapter.manifest;
+        let change = self.change(fault.breaks.as_deref(), fault.record.as_deref(), fault.set.as_ref());
+        tokio::time::timeout(manifest.longest_stall(), change).await.unwrap_or_else(|_| {
+            self.log.controller(What::Stall);
+            Err(anyhow!("the change hook outlasted `patience` at {}: it seems to wait for the worker's lock", fault.at)
+                .into())
+        })
+    }
+
+    async fn change(&mut self, breaks: Option<&str>, record: Option<&str>, set: Option<&Object>) -> Flow {
         let changes = self.case.changes(breaks, record, set);
         if changes.is_empty() {
             return Err(anyhow!(
