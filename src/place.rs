@@ -169,7 +169,9 @@ impl Place {
         let Self::Disk(path) = self else { return false };
         NOT_SOURCE.iter().any(|name| path.ends_with(name))
             || path.is_symlink()
-            || ["pyvenv.cfg", "CACHEDIR.TAG", "report.json", ".killpoint"].iter().any(|sign| path.join(sign).exists())
+            || ["pyvenv.cfg", "CACHEDIR.TAG", "report.json", ".killpoint-unfinished"]
+                .iter()
+                .any(|sign| path.join(sign).exists())
     }
 }
 

@@ -146,3 +146,13 @@ fn a_closed_pipe_changes_neither_the_report_nor_the_exit_code() {
         assert_eq!((status.unwrap().code(), scratch.trials().len()), (Some(code), 7));
     }
 }
+
+#[test]
+fn files_that_only_mention_killpoint_do_not_make_a_folder_ours() {
+    for (name, text) in [(".killpoint/notes.txt", "mine"), ("report.json", r#"{"tools":{"killpoint":"0.1.0"}}"#)] {
+        let scratch = Scratch::new();
+        scratch.write(name, text).write("worker-logs/prod.log", "mine");
+        scratch.sh("run --adapter reference --out .").exits(2).says("is not from Killpoint");
+        assert_eq!([scratch.read(name), scratch.read("worker-logs/prod.log")], [text, "mine"]);
+    }
+}

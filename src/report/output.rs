@@ -15,7 +15,7 @@ pub(super) const REPORT: &str = "report.json";
 pub(super) const LOGS: &str = "worker-logs";
 const LOCKS: &str = "report-lockfiles";
 /// Holds the work in progress, and marks the folder as ours until there is a report.
-const WORK: &str = ".killpoint";
+const WORK: &str = ".killpoint-unfinished";
 /// Where a partial report goes if it would replace a whole one.
 const PARTIAL: &str = "partial";
 
@@ -187,7 +187,8 @@ fn opening(folder: &Path) -> Result<Option<String>> {
         File::open(file)?.take(256).read_to_end(&mut start)?;
     }
     let start: String = String::from_utf8_lossy(&start).split_whitespace().collect();
-    Ok(Some(start).filter(|start| start.contains(r#""killpoint":"#)))
+    let second = start.strip_prefix(r#"{"format":"#).map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
+    Ok(second.is_some_and(|second| second.starts_with(r#","killpoint":""#)).then_some(start))
 }
 
 /// Any text as one harmless name in a folder.
