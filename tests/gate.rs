@@ -159,8 +159,8 @@ fn three_shards_merge_to_the_unsharded_result() {
     }
 }
 
-/// Gates a live run in which every repeat fails, against a baseline in which so many passed.
-fn gate_live(repeats: usize, passes: usize) -> common::Ran {
+/// Gates a live run in which every repeat fails, against a baseline in which so many had another field.
+fn gate_live(repeats: usize, milder: usize, (field, value): (&str, &Value)) -> common::Ran {
     let scratch = project();
     let run = format!("run suite --scenario {KILL} --adapter reference,without=key --repeat {repeats}");
     scratch.sh(&format!("{run} --shard 1/1 --out run")).exits(1);
@@ -169,20 +169,25 @@ fn gate_live(repeats: usize, passes: usize) -> common::Ran {
     edited(&scratch, "run/report.json", "live.json", |report| report["run"]["model"] = model);
     edited(&scratch, "run/baseline.json", "base.json", |baseline| {
         baseline["live"] = json!(true);
-        (0..passes).for_each(|index| baseline["trials"][index]["verdict"] = json!("pass"));
+        (0..milder).for_each(|index| baseline["trials"][index][field] = value.clone());
     });
-    scratch.sh("merge run --out scripted --baseline base.json").exits((passes > 0).into());
+    scratch.sh("merge run --out scripted --baseline base.json").exits((milder > 0).into());
     scratch.sh("merge live.json --out live --baseline base.json")
 }
 
 #[test]
 fn live_runs_are_gated_by_rate() {
-    gate_live(8, 2).exits(0).says("violations in 8/8");
-    gate_live(8, 8).exits(1).says("violations in 8/8");
+    gate_live(8, 2, ("verdict", &json!("pass"))).exits(0).says("violations in 8/8");
+    gate_live(8, 8, ("verdict", &json!("pass"))).exits(1).says("violations in 8/8");
 }
 
 #[test]
 fn a_rise_does_not_pass_a_live_gate_with_too_few_repeats_to_fail() {
-    gate_live(3, 0).exits(0).says("known");
-    gate_live(3, 3).exits(3).says("too few repeats");
+    gate_live(3, 0, ("verdict", &json!("pass"))).exits(0).says("known");
+    gate_live(3, 3, ("verdict", &json!("pass"))).exits(3).says("too few repeats");
+}
+
+#[test]
+fn a_live_gate_fails_when_a_known_violation_becomes_a_duplicate() {
+    gate_live(8, 8, ("violations", &json!({"receipted": 1}))).exits(1).says("at_most_once in 8/8");
 }

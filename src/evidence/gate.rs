@@ -1,6 +1,6 @@
 //! Judges a run against a baseline: only what got worse fails.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -137,7 +137,7 @@ fn worsening(old: &Entry, new: &Entry) -> Vec<String> {
 /// its rate. Its finding goes under its first repeat.
 /// Returns the cells that keep the gate from passing.
 fn compare_rates(old: &[Entry], new: &[Entry], findings: &mut Vec<Finding>) -> HashSet<Identity> {
-    let (old, mut new) = (rates(old), rates(new));
+    let (old, mut new) = (cells(old), cells(new));
     new.retain(|cell, _| old.contains_key(cell));
     findings.retain(|finding| {
         let is_by_repeat =
@@ -145,25 +145,38 @@ fn compare_rates(old: &[Entry], new: &[Entry], findings: &mut Vec<Finding>) -> H
         !(is_by_repeat && new.contains_key(&cell(&finding.id)))
     });
     let mut failing = HashSet::new();
-    for (id, &is) in &new {
-        let was = old[id];
-        // A test that not even the starkest result could fail must not let a rise pass.
-        let can_tell = Rate { hits: is.of, ..is }.is_above(Rate { hits: 0, ..was }, new.len());
-        let standing = match is.hits {
-            _ if is.is_above(was, new.len()) => Standing::Worse,
-            _ if is.share() > was.share() && !can_tell => Standing::Inconclusive,
-            0 if was.is_above(is, new.len()) => Standing::Fixed,
-            0 => continue,
-            _ => Standing::Known,
+    for (id, repeats) in &new {
+        let compare = |what: &str, is_hit: &dyn Fn(&Entry) -> bool, comparisons| {
+            let [was, is] = [&old[id], repeats].map(|entries| entries.iter().map(|entry| is_hit(entry)).collect());
+            standing_by_rate(what, was, is, comparisons)
         };
-        let mut detail = format!("violations in {is}, against {was} in the baseline (p = {:.4})", is.fisher(was));
-        if standing == Standing::Inconclusive {
-            detail += ": too few repeats to tell, so raise --repeat for both";
+        // One kind of violation can take another's place and leave the whole rate as it was.
+        let names = BTreeSet::from_iter(repeats.iter().flat_map(|entry| entry.violations.keys()));
+        let by_name = names
+            .iter()
+            .filter_map(|name| compare(name, &|entry| entry.violations.contains_key(*name), new.len() * names.len()));
+        let whole = compare("violations", &|entry| entry.verdict == Verdict::Violation, new.len());
+        if let Some((standing, detail)) = whole.into_iter().chain(by_name).min_by_key(|(standing, _)| *standing) {
+            failing.extend((standing <= Standing::Inconclusive).then(|| id.clone()));
+            findings.push(Finding { id: id.clone(), standing, detail });
         }
-        failing.extend((standing <= Standing::Inconclusive).then(|| id.clone()));
-        findings.push(Finding { id: id.clone(), standing, detail });
     }
     failing
+}
+
+fn standing_by_rate(what: &str, was: Rate, is: Rate, comparisons: usize) -> Option<(Standing, String)> {
+    // A test that not even the starkest result could fail must not let a rise pass.
+    let can_tell = Rate { hits: is.of, ..is }.is_above(Rate { hits: 0, ..was }, comparisons);
+    let (standing, advice) = match is.hits {
+        _ if is.is_above(was, comparisons) => (Standing::Worse, ""),
+        _ if is.share() > was.share() && !can_tell => {
+            (Standing::Inconclusive, ": too few repeats to tell, so raise --repeat for both")
+        }
+        0 if was.is_above(is, comparisons) => (Standing::Fixed, ""),
+        0 => return None,
+        _ => (Standing::Known, ""),
+    };
+    Some((standing, format!("{what} in {is}, against {was} in the baseline (p = {:.4}){advice}", is.fisher(was))))
 }
 
 /// The trial that stands for all its repeats.
@@ -171,11 +184,13 @@ fn cell(id: &Identity) -> Identity {
     Identity { repeat: 0, ..id.clone() }
 }
 
-fn rates(entries: &[Entry]) -> BTreeMap<Identity, Rate> {
-    let mut cells: BTreeMap<Identity, Vec<Verdict>> = BTreeMap::new();
-    entries.iter().for_each(|entry| cells.entry(cell(&entry.id)).or_default().push(entry.verdict));
-    let rates = cells.into_iter().map(|(id, verdicts)| (id, Rate::of_violations(verdicts)));
-    rates.filter(|(_, rate)| rate.of > 0).collect()
+/// The repeats that concluded, by cell.
+fn cells(entries: &[Entry]) -> BTreeMap<Identity, Vec<&Entry>> {
+    let mut cells: BTreeMap<Identity, Vec<&Entry>> = BTreeMap::new();
+    for entry in entries.iter().filter(|entry| entry.verdict.is_concluded()) {
+        cells.entry(cell(&entry.id)).or_default().push(entry);
+    }
+    cells
 }
 
 /// Lost trials are dealt to the shards as planned ones are, so that exactly one reports each.
