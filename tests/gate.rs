@@ -191,3 +191,13 @@ fn a_rise_does_not_pass_a_live_gate_with_too_few_repeats_to_fail() {
 fn a_live_gate_fails_when_a_known_violation_becomes_a_duplicate() {
     gate_live(8, 8, ("violations", &json!({"receipted": 1}))).exits(1).says("at_most_once in 8/8");
 }
+
+#[test]
+fn a_narrow_run_does_not_shrink_the_baseline_that_it_replaces() {
+    let scratch = project();
+    let run = "run suite --adapter reference --out out";
+    scratch.sh(run).exits(0);
+    scratch.sh(&format!("{run} --scenario approve --baseline out")).exits(0).says("only some of its trials");
+    std::fs::remove_file(scratch.path(&format!("suite/{KILL}.toml"))).unwrap();
+    scratch.sh(&format!("{run} --baseline out")).exits(1).says("vanished");
+}

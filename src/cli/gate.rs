@@ -1,5 +1,6 @@
 //! `--baseline`, and how `run` and `merge` end.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -15,7 +16,7 @@ use crate::report::{Output, Report, Trial, terminal};
 use crate::run::Finished;
 use crate::text;
 
-/// Where a baseline goes when a run that fails the gate has replaced it.
+/// Where a baseline goes when a run that fails the gate, or a narrower one, has replaced it.
 const REPLACED: &str = "replaced-baseline.json";
 
 #[derive(clap::Args)]
@@ -61,12 +62,15 @@ impl Gate {
         github::announce(header, blamed(trials, ruling.as_ref()), folder);
         let kept = folder.join(REPLACED);
         let name = text::line(&kept.to_string_lossy());
+        let ran: HashSet<_> = trials.iter().map(|trial| &trial.id).collect();
+        let is_wider = |baseline: &Baseline| baseline.trials.iter().any(|entry| !ran.contains(&entry.id));
         match &self.baseline {
             _ if header.partial => {}
             Some(_) if !self.is_replaced => {}
-            Some(baseline) if exit != Exit::Passed => {
+            Some(baseline) if exit != Exit::Passed || is_wider(baseline) => {
                 Output::replace(&kept, |file| baseline.write(file)).with_context(|| format!("cannot write {name}"))?;
-                aside(paint(DOUBT, format!("This report did not pass, so the baseline is still the old one: {name}")));
+                let why = if exit == Exit::Passed { "has only some of its trials" } else { "did not pass" };
+                aside(paint(DOUBT, format!("This report {why}, so the baseline is still the old one: {name}")));
             }
             _ if kept.is_file() => std::fs::remove_file(&kept).with_context(|| format!("cannot remove {name}"))?,
             _ => {}
