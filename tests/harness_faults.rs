@@ -52,7 +52,13 @@ fn a_stopped_run_harms_no_earlier_report_and_can_be_resumed() {
         assert_eq!(scratch.read("killpoint-out/report.json"), earlier);
 
         scratch.sh("run --adapter reference --resume").exits(2).says("had other scenarios, adapters or options");
-        scratch.write("healed", "").run(&[RUN, &["--resume"]].concat()).exits(0).says("[7/7]").says("14 pass");
+        scratch
+            .write("healed", "")
+            .run(&[RUN, &["--resume"]].concat())
+            .exits(0)
+            .says("Keeping 7 trials")
+            .says("[7/7]")
+            .says("14 pass");
         scratch.sh("verify killpoint-out").exits(0);
     }
 }

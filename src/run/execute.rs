@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 use super::progress::Progress;
 use super::{Fleet, Interrupt, Jobs, Plan, play_all};
 use crate::check::Verdict;
+use crate::console::aside;
 use crate::exit::{Exit, Fatal};
-use crate::limits;
 use crate::live::{self, Models};
 use crate::report::{FORMAT, Header, Journal, Output, Run, Shard, Trial};
 use crate::trial::Setup;
+use crate::{limits, text};
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Options {
@@ -134,6 +135,10 @@ async fn play(
     let mut journal = Journal::open(output, header, options.resume)
         .with_context(|| format!("cannot start in {}", output.folder().display()))?;
     let open: Vec<_> = header.plan().filter(|id| !journal.has(id)).collect();
+    if let kept @ 1.. = header.plan().count() - open.len() {
+        let kept = text::count(kept, "trial");
+        aside(format!("Keeping {kept} of the unfinished run. A change outside the adapters' sources is not noticed."));
+    }
     let progress = Progress::new(open.len(), options.quiet);
     let setups = open.into_iter().filter_map(|id| {
         let case = plan.cases.get(header.cases.get_index_of(&id.case_key())?)?.clone();
