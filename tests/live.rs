@@ -290,3 +290,11 @@ fn the_command_beside_the_published_table_selects_its_cells() {
     assert_eq!(incorrect.len(), faults.len());
     assert!(faults.keys().all(|fault| incorrect.iter().any(|trial| trial["scenario"] == **fault)));
 }
+
+#[test]
+fn a_trial_that_never_asks_the_model_is_not_counted_for_it() {
+    let (scratch, endpoint) = (Scratch::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    scratch.sh("init --template shell").exits(0);
+    let run = format!("run --scenario approve --model m@http://{}/v1", endpoint.local_addr().unwrap());
+    scratch.sh(&run).exits(3).says("no worker asked the model");
+}

@@ -175,6 +175,10 @@ impl<'a> Trial<'a> {
             }
         }
         self.recover().await?;
+        if self.setup.model.is_some() && !self.log.has(|what| matches!(what, What::Model { .. } | What::Trouble { .. }))
+        {
+            self.log.trouble(None, "no worker asked the model, so the trial says nothing of it".to_owned());
+        }
         self.list_receipts().await
     }
 
