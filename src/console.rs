@@ -2,7 +2,8 @@
 //! stops a run or changes its exit code.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -15,7 +16,7 @@ pub const STRONG: Style = Style::new().bold();
 
 /// Foreign text must have been through [`crate::text::line`].
 pub fn say(line: impl Display) {
-    let _ = writeln!(anstream::stdout(), "{line}");
+    note(writeln!(anstream::stdout(), "{line}"));
 }
 
 /// For stderr: progress, warnings and errors.
@@ -24,8 +25,22 @@ pub fn aside(line: impl Display) {
 }
 
 pub fn json(value: &impl Serialize) {
-    let mut out = std::io::BufWriter::new(std::io::stdout());
-    let _ = serde_json::to_writer_pretty(&mut out, value).map(|()| writeln!(out));
+    let mut out = io::BufWriter::new(io::stdout());
+    let written = serde_json::to_writer_pretty(&mut out, value).map_err(io::Error::from);
+    note(written.and_then(|()| writeln!(out)).and_then(|()| out.flush()));
+}
+
+static LOST: OnceLock<io::Error> = OnceLock::new();
+
+fn note(written: io::Result<()>) {
+    if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        LOST.get_or_init(|| error);
+    }
+}
+
+/// Why some of stdout did not reach a reader who wanted it.
+pub fn lost() -> Option<&'static io::Error> {
+    LOST.get()
 }
 
 pub fn paint(style: Style, text: impl Display) -> String {

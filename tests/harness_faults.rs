@@ -162,3 +162,13 @@ fn files_that_only_mention_killpoint_do_not_make_a_folder_ours() {
         assert_eq!([scratch.read(name), scratch.read("worker-logs/prod.log")], [text, "mine"]);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn output_that_is_lost_is_no_success_and_any_path_can_be_named() {
+    use std::os::unix::ffi::OsStrExt;
+    let scratch = Scratch::new();
+    limited(&scratch, "true", "--json >/dev/full").exits(3).says("cannot write to stdout: No space left");
+    let mut run = scratch.command(&["run", "--adapter", "reference", "--json", "--out"]);
+    Ran::of(run.arg(std::ffi::OsStr::from_bytes(b"o\xff"))).exits(0);
+}

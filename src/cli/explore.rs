@@ -141,7 +141,9 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     let finished = explore::explore(&args.request()?, &args.out, interrupt).await?;
     let coverage = finished.header.coverage.clone().unwrap_or_default();
     if args.json {
-        console::json(&json!({"report": finished.folder, "coverage": coverage, "trials": finished.trials}));
+        console::json(
+            &json!({"report": finished.folder.to_string_lossy(), "coverage": coverage, "trials": finished.trials}),
+        );
     } else {
         print(&finished, &coverage);
     }

@@ -55,7 +55,9 @@ impl Gate {
         let ruling = self.baseline.as_ref().map(|baseline| gate::judge(baseline, header, trials));
         let exit = ruling.as_ref().map_or_else(|| finished.exit(), |ruling| ruling.exit);
         if self.json {
-            console::json(&json!({"report": folder, "partial": header.partial, "trials": trials, "gate": ruling}));
+            console::json(
+                &json!({"report": folder.to_string_lossy(), "partial": header.partial, "trials": trials, "gate": ruling}),
+            );
         } else {
             print(finished, ruling.as_ref());
         }

@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 
-use crate::console::{BAD, aside, paint, say};
+use crate::console::{self, BAD, aside, paint, say};
 use crate::exit::{Exit, Fatal};
 use crate::run::Interrupt;
 use crate::{process, reference, runtime, serve, text};
@@ -112,7 +112,10 @@ fn control(command: Command) -> Result<Exit> {
     let result = runtime.block_on(dispatch(command));
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     process::end_orphans();
-    result
+    match (result, console::lost()) {
+        (Ok(Exit::Passed), Some(error)) => Err(Fatal::machine(format!("cannot write to stdout: {error}")).into()),
+        (result, _) => result,
+    }
 }
 
 async fn dispatch(command: Command) -> Result<Exit> {

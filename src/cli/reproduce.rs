@@ -49,7 +49,7 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     if args.json {
         let Comparison { setting, trials, same } = comparison;
         console::json(
-            &json!({"reproduced": exit == Exit::Passed, "report": folder, "setting": setting, "trials": trials, "same": same}),
+            &json!({"reproduced": exit == Exit::Passed, "report": folder.to_string_lossy(), "setting": setting, "trials": trials, "same": same}),
         );
         return Ok(exit);
     }
