@@ -60,6 +60,7 @@ fn a_stopped_run_harms_no_earlier_report_and_can_be_resumed() {
             .says("[7/7]")
             .says("14 pass");
         scratch.sh("verify killpoint-out").exits(0);
+        assert!(!scratch.path("killpoint-out/partial").exists());
     }
 }
 

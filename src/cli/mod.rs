@@ -151,7 +151,11 @@ async fn dispatch(command: Command) -> Result<Exit> {
 async fn interruptible(command: impl AsyncFnOnce(&Interrupt) -> Result<Exit>) -> Result<Exit> {
     let interrupt = Interrupt::listen()?;
     let result = command(&interrupt).await;
-    interrupt.exit().map_or(result, Ok)
+    match (interrupt.exit(), result) {
+        (None, result) => result,
+        (Some(exit), Ok(_)) => Ok(exit),
+        (Some(exit), Err(error)) => Err(Fatal(exit, format!("{error:#}")).into()),
+    }
 }
 
 #[cfg(test)]

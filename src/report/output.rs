@@ -37,14 +37,11 @@ impl Output {
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             bail!("another run is writing to {}: wait for it, or choose another --out", folder.display());
         }
-        if !folder.join(WORK).is_dir() && opening(folder).with_context(failed)?.is_none() {
-            let mut names = [REPORT, LOGS, LOCKS, baseline::FILE].into_iter().chain(views::FILES.iter().copied());
-            if let Some(name) = names.find(|name| folder.join(name).symlink_metadata().is_ok()) {
-                bail!(
-                    "{} is not from Killpoint and would be replaced: choose another --out",
-                    folder.join(name).display()
-                );
-            }
+        if !folder.join(WORK).is_dir()
+            && opening(folder).with_context(failed)?.is_none()
+            && let Some(name) = own_names().find(|name| folder.join(name).symlink_metadata().is_ok())
+        {
+            bail!("{} is not from Killpoint and would be replaced: choose another --out", folder.join(name).display());
         }
         fs::create_dir_all(folder.join(WORK))
             .and_then(|()| tempfile::tempfile_in(folder.join(WORK)))
@@ -119,8 +116,20 @@ impl Output {
         // A partial run keeps its journal and logs, to be resumed.
         if !header.partial {
             fs::remove_dir_all(self.work()).with_context(failed)?;
+            self.remove_partial();
         }
         Ok(target.folder.clone())
+    }
+
+    /// A whole report outdates the partial one beside it. What cannot be removed does no harm.
+    fn remove_partial(&self) {
+        let folder = self.folder.join(PARTIAL);
+        if opening(&folder).is_ok_and(|opening| opening.is_some_and(|opening| opening.contains(r#""partial":true"#))) {
+            for path in own_names().map(|name| folder.join(name)) {
+                let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+            }
+            let _ = fs::remove_dir(folder);
+        }
     }
 
     fn write(&self, header: &Header, trials: impl Iterator<Item = Result<Trial>>, target: &Path) -> Result<()> {
@@ -164,7 +173,7 @@ impl Output {
                 fs::rename(target.join(name), stage.path().join(format!("old-{name}")))?;
             }
         }
-        for name in [LOGS, LOCKS].into_iter().chain(views::FILES.iter().copied()).chain([baseline::FILE, REPORT]) {
+        for name in own_names() {
             if stage.path().join(name).exists() {
                 fs::rename(stage.path().join(name), target.join(name))?;
             }
@@ -178,6 +187,11 @@ impl Drop for Output {
         // Succeeds only if there is nothing to resume.
         let _ = fs::remove_dir(self.work());
     }
+}
+
+/// What a run writes. The report comes last, so that it is in place only when the rest is.
+fn own_names() -> impl Iterator<Item = &'static str> {
+    [LOGS, LOCKS].into_iter().chain(views::FILES.iter().copied()).chain([baseline::FILE, REPORT])
 }
 
 /// The start of the folder's report without its spaces, if it is one of ours.
