@@ -183,3 +183,14 @@ fn a_review_after_an_expiry_replaces_the_expired_one() {
     scratch.write("s.toml", format!("workload = 'invoice-reminder'\nstep = [{steps}]\nexpect = {{ sends = 1 }}"));
     scratch.sh("run s.toml --adapter reference").exits(0);
 }
+
+#[test]
+fn an_odd_name_reruns_a_spec_is_shown_in_any_order_and_a_subfolder_is_named() {
+    let (scratch, scenario) =
+        (Scratch::new(), "workload = 'invoice-reminder'\nstep = [{ do = 'start' }]\nexpect.sends = 1");
+    scratch.write("suite/-odd.toml", scenario).write("suite/sub/b.toml", scenario);
+    let ran =
+        scratch.sh("run suite --adapter reference,without=key+tenant").exits(1).says("suite/sub is a suite of its own");
+    scratch.sh("show killpoint-out --adapter reference,without=tenant+key").exits(0);
+    scratch.sh(ran.stdout.lines().find_map(|line| line.strip_prefix("  rerun: killpoint ")).unwrap()).exits(1);
+}

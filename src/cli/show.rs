@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use crate::adapter::Adapter;
 use crate::console::{self, FAINT, paint, say};
 use crate::exit::Exit;
 use crate::report::{Report, Trial, terminal};
@@ -32,8 +33,12 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<Exit> {
     let Report { header, trials } = Report::read(&args.report)?;
+    let canonical = args.adapter.as_ref().and_then(|name| Adapter::load(name).ok()).map(|adapter| adapter.argument());
     let is_adapter = |name: &str, spec: &String| {
-        spec == name || header.adapters.get(spec).is_some_and(|record| record.argument == name)
+        spec == name
+            || header.adapters.get(spec).is_some_and(|record| {
+                record.argument == canonical.as_deref().unwrap_or(name) || record.argument == name
+            })
     };
     if let Some(name) = args.adapter.as_ref().filter(|name| !header.adapters.keys().any(|spec| is_adapter(name, spec)))
     {

@@ -160,7 +160,9 @@ impl Header {
         let suite = case.filter(|case| !case.built_in).map_or(&id.suite, |case| &case.file);
         let adapter = self.adapters.get(&id.adapter).map_or(&id.adapter, |record| &record.argument);
         let (label, seed) = (id.label(), self.run.seed_of(id).to_string());
-        let mut words = vec!["killpoint", "run", suite, "--adapter", adapter, "--scenario", &label];
+        let mut words = vec!["killpoint", "run", suite, "--adapter", adapter];
+        let joined = format!("--scenario={label}");
+        words.extend(if label.starts_with('-') { vec![&*joined] } else { vec!["--scenario", &label] });
         let takes_workload = case.is_none_or(|case| case.scenario.portable || case.scenario.workload.is_none());
         words.extend(self.run.workload.iter().filter(|_| takes_workload).flat_map(|workload| ["--workload", workload]));
         let pinned = self.adapters.get(&id.adapter).is_some_and(|record| record.lock.is_some());

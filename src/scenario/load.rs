@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::route::ProviderFile;
 use super::{Case, Scenario, Workload, params, validate};
+use crate::console::aside;
 use crate::place::Place;
 use crate::source::{Problem, Source, Tree};
 use crate::text;
@@ -43,6 +44,14 @@ pub fn load_suite(suite: &str, own: Option<&Workload>) -> Result<Vec<Case>> {
     let files = toml_files(&place)?;
     if files.is_empty() {
         bail!("{place} holds no scenario (a .toml file)");
+    }
+    let is_scenario = |file: &Place| {
+        Source::read(file).is_ok_and(|source| source.tree().is_ok_and(|tree| tree.get_ref().contains_key("step")))
+    };
+    for folder in place.children()?.iter().filter(|child| !place.is_embedded() && child.is_folder()) {
+        if toml_files(folder).is_ok_and(|files| files.iter().any(is_scenario)) {
+            aside(text::line(&format!("{folder} is a suite of its own, and is no part of {place}")));
+        }
     }
     let cases: Result<Vec<_>> = files.iter().map(|file| load_scenario(&Source::read(file)?, own)).collect();
     let mut cases = cases?.concat();
