@@ -146,6 +146,17 @@ fn schedules_that_conclude_nothing_are_not_clean() {
 }
 
 #[test]
+fn a_point_that_comes_only_now_and_then_is_tried_until_it_does() {
+    let here = Explorer::new();
+    let script = r#"case $(kp GET /job) in *'"task":"start"'*) o=paused;; *) o=declined;; esac
+        [ $o = paused ] || { echo >> turns; [ $(($(wc -l < turns) % 7)) != 1 ] || kp POST /marks/rare; }
+        kp POST /outcome "{\"outcome\":\"$o\"}""#;
+    here.shell_adapter("rare", "", script);
+    here.sh("explore --scenario decline --adapter ./rare --faults drop --jobs 1").exits(0).says("complete");
+    assert!(here.read("killpoint-out/report.html").contains("mark.rare:after"));
+}
+
+#[test]
 fn a_finding_that_does_not_always_repeat_is_flaky() {
     let here = Explorer::new();
     here.explore("./seeded,bug=now-and-then", "--faults kill --jobs 1").exits(1).says("flaky");

@@ -19,6 +19,10 @@ use crate::text;
 
 /// Schedules whose results are awaited together. A change alters what a seed draws.
 const BATCH: usize = 64;
+/// Runs of one schedule whose last move does not happen.
+const MOST_RUNS: usize = 40;
+/// Such runs that a search may make in all, beyond a quarter of its schedules.
+const SPARE_RUNS: usize = 200;
 /// The least time between two lines of progress.
 const PROGRESS: Duration = Duration::from_secs(10);
 
@@ -34,6 +38,8 @@ pub struct Searcher<'a> {
     frontier: Box<dyn Frontier>,
     /// The scenario itself makes a worker wait on a parked one, so that says nothing of a schedule.
     stalls: bool,
+    /// Runs so far that repeated a schedule.
+    retries: usize,
     pub ledger: Ledger,
     pub causes: Vec<Cause>,
 }
@@ -44,6 +50,8 @@ enum Seen {
     Violation(Box<Run>),
     Infeasible,
     Inconclusive(String),
+    /// Nothing went wrong, but its last move never happened.
+    Unreached(String),
 }
 
 fn stalled(events: &[Event]) -> bool {
@@ -59,6 +67,7 @@ impl<'a> Searcher<'a> {
             frontier: frontier(scope, scope.reduced && rules.transparent, lab.seed),
             rules,
             stalls: false,
+            retries: 0,
             ledger: Ledger::default(),
             causes: Vec::new(),
         }
@@ -104,12 +113,20 @@ impl<'a> Searcher<'a> {
         let (lease, transparent) = (self.lab.case.workload.lease, self.rules.transparent);
         let schedules = Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(lease, transparent))));
         let numbered = || schedules.iter().map(|schedule| &schedule.scenario).enumerate().take_while(|_| in_time());
-        let judge = |number: usize, run| self.judge(&schedules[number], run);
-        let mut seen = self.lab.play(numbered(), judge).await?;
-        // A worker that sends requests side by side, or a busy machine, can spoil a schedule by chance.
-        let spoiled = numbered().filter(|(number, _)| matches!(seen.get(number), Some(Seen::Inconclusive(_))));
-        let again = self.lab.play(spoiled, judge).await?;
-        seen.extend(again);
+        let mut seen = self.lab.play(numbered(), |number, run| self.judge(&schedules[number], run)).await?;
+        for run in 2..=MOST_RUNS {
+            // A busy machine can spoil any schedule once. A worker that writes side by side leaves another
+            // state at each kill, so a point of its recovery may take many runs to come back.
+            let is_open = |number: &usize| match seen.get(number) {
+                Some(Seen::Inconclusive(_)) => run == 2,
+                Some(Seen::Unreached(_)) => run == 2 || self.retries < SPARE_RUNS + self.ledger.total.tried() / 4,
+                _ => false,
+            };
+            let open = Vec::from_iter(numbered().filter(|(number, _)| is_open(number)));
+            self.retries += open.len();
+            let again = self.lab.play(open, |number, run| self.judge(&schedules[number], run)).await?;
+            seen.extend(again);
+        }
         for (number, each) in batch.iter().enumerate() {
             let (fate, doubt) = match seen.remove(&number) {
                 Some(Seen::Clean(moves)) => {
@@ -121,7 +138,7 @@ impl<'a> Searcher<'a> {
                     (Fate::Violation, None)
                 }
                 Some(Seen::Infeasible) => (Fate::Infeasible, None),
-                Some(Seen::Inconclusive(doubt)) => (Fate::Inconclusive, Some(doubt)),
+                Some(Seen::Inconclusive(doubt) | Seen::Unreached(doubt)) => (Fate::Inconclusive, Some(doubt)),
                 None => (Fate::Untried, None),
             };
             self.ledger.settle(each, fate, doubt);
@@ -142,7 +159,8 @@ impl<'a> Searcher<'a> {
             }
             _ => {
                 let doubt = run.judgement.doubts.last().or(run.judgement.reason.as_ref());
-                Seen::Inconclusive(text::clip(doubt.map_or("", String::as_str), 1_000))
+                let doubt = text::clip(doubt.map_or("", String::as_str), 1_000);
+                if sound { Seen::Unreached(doubt) } else { Seen::Inconclusive(doubt) }
             }
         }
     }
