@@ -63,8 +63,8 @@ fn a_wrong_workload_is_refused_where_it_would_give_a_wrong_verdict() {
     ];
     for (right, wrong, cause) in cases {
         let scratch = Scratch::new();
-        scratch.write("w.toml", workload.replace(right, wrong));
-        refuses(&scratch, "run standard --workload w.toml --adapter ./spy", &["w.toml:", cause]);
+        scratch.write("w.TOML", workload.replace(right, wrong));
+        refuses(&scratch, "run standard --workload w.TOML --adapter ./spy", &["w.TOML:", cause]);
     }
 }
 

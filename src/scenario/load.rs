@@ -20,9 +20,12 @@ fn built_in(folder: &str) -> Place {
     Place::embedded("scenarios").join(folder)
 }
 
+fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"))
+}
+
 fn toml_files(folder: &Place) -> Result<Vec<Place>> {
-    let is_toml = |file: &Place| file.path().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"));
-    Ok(folder.children()?.into_iter().filter(is_toml).collect())
+    Ok(folder.children()?.into_iter().filter(|file| is_toml(file.path())).collect())
 }
 
 pub fn built_in_suites() -> Vec<String> {
@@ -144,7 +147,7 @@ fn read_workload(place: &Place) -> Result<Workload> {
 
 /// A path from `near`, or a name in a folder `kind` in or beside `near`, or a built-in name.
 fn find(name: &str, near: &Place, kind: &str, what: &str) -> Result<Place, String> {
-    if name.ends_with(".toml") {
+    if is_toml(Path::new(name)) {
         let file = near.join(name);
         return if file.is_file() { Ok(file) } else { Err(format!("there is no {what} file {file}")) };
     }
