@@ -64,8 +64,10 @@ impl Gate {
         github::announce(header, blamed(trials, ruling.as_ref()), folder);
         let kept = folder.join(REPLACED);
         let name = text::line(&kept.to_string_lossy());
-        let ran: HashSet<_> = trials.iter().map(|trial| &trial.id).collect();
-        let is_wider = |baseline: &Baseline| baseline.trials.iter().any(|entry| !ran.contains(&entry.id));
+        let is_wider = |baseline: &Baseline| {
+            let ran: HashSet<_> = trials.iter().map(|trial| &trial.id).collect();
+            baseline.trials.iter().any(|entry| !ran.contains(&entry.id))
+        };
         match &self.baseline {
             _ if header.partial => {}
             Some(_) if !self.is_replaced => {}

@@ -123,6 +123,9 @@ impl<'a> Searcher<'a> {
                 _ => false,
             };
             let open = Vec::from_iter(numbered().filter(|(number, _)| is_open(number)));
+            if open.is_empty() {
+                break;
+            }
             self.retries += open.len();
             let again = self.lab.play(open, |number, run| self.judge(&schedules[number], run)).await?;
             seen.extend(again);
