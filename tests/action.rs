@@ -1,11 +1,9 @@
 //! The GitHub action and the example workflows.
 
-mod common;
-
 use std::fs;
 use std::process::Command;
 
-use common::{BINARY, Ran, Scratch, repo, tool};
+use crate::common::{BINARY, Ran, Scratch, repo, tool};
 
 fn script(scratch: &Scratch, name: &str, variables: &[(&str, &str)]) -> Ran {
     let mut bash = Command::new("bash");

@@ -1,8 +1,6 @@
 //! A user's own project: `init`, hooks, keys and the files as people save them.
 
-mod common;
-
-use common::{Ran, Scratch, violated};
+use crate::common::{Ran, Scratch, violated};
 
 const KILL: &str = "run --scenario kill-after-acceptance";
 

@@ -1,8 +1,6 @@
 //! Wrong files and arguments are refused with the cause, before any process starts.
 
-mod common;
-
-use common::{Scratch, repo};
+use crate::common::{Scratch, repo};
 
 const START: &str = "workload = 'invoice-reminder'\n[[step]]\ndo = 'start'\n";
 

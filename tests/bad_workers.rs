@@ -1,8 +1,6 @@
 //! A worker that misbehaves never passes, never stops other trials and leaves no process behind.
 
-mod common;
-
-use common::{Ran, Scratch, is_alive, violated};
+use crate::common::{Ran, Scratch, is_alive, violated};
 use serde_json::Value;
 
 /// Runs `decline`, which a worker that merely keeps quiet would pass, beside an intact worker.

@@ -1,11 +1,9 @@
 //! The manual and the published reports against the product.
 
-mod common;
-
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use common::{BINARY, Ran, Scratch, repo, tool};
+use crate::common::{BINARY, Ran, Scratch, repo, tool};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 fn read(page: &str) -> String {

@@ -1,8 +1,6 @@
 //! The engine, on the reference worker.
 
-mod common;
-
-use common::{Ran, Scratch, repo, violated};
+use crate::common::{Ran, Scratch, repo, violated};
 use serde_json::{Value, json};
 
 fn kinds(trial: &Value) -> Vec<&str> {

@@ -1,10 +1,8 @@
 //! `verify`, `diff`, `reproduce` and `pack`, on the reference worker.
 
-mod common;
-
 use std::io::Write;
 
-use common::Scratch;
+use crate::common::Scratch;
 use serde_json::{Value, json};
 
 const RUN: &str = "run --scenario approve --scenario stop-after-acceptance";
@@ -103,8 +101,10 @@ fn diff_shows_results_versions_and_where_histories_part() {
 #[test]
 fn reproduce_reruns_what_the_report_holds() {
     let scratch = Scratch::new();
-    scratch
-        .write("own/kill.toml", std::fs::read(common::repo("scenarios/approval/stop-after-acceptance.toml")).unwrap());
+    scratch.write(
+        "own/kill.toml",
+        std::fs::read(crate::common::repo("scenarios/approval/stop-after-acceptance.toml")).unwrap(),
+    );
     scratch.sh("run own --adapter reference,without=key --seed 5 --repeat 3 --shard 1/2 --out out").exits(1);
     std::fs::remove_dir_all(scratch.path("own")).unwrap();
     let before = scratch.read("out/report.json");
@@ -140,7 +140,7 @@ fn a_report_cannot_steer_a_worker_without_trust() {
 #[test]
 fn a_pack_carries_a_users_worker_to_another_folder() {
     let (here, there) = (Scratch::new(), Scratch::new());
-    here.shell_adapter("mine", "", &format!("echo hello; exec '{}' reference-worker", common::BINARY));
+    here.shell_adapter("mine", "", &format!("echo hello; exec '{}' reference-worker", crate::common::BINARY));
     here.write("mine/.env", "SECRET=1").sh(&format!("{RUN} --adapter ./mine --adapter reference --out out")).exits(0);
     assert_eq!(here.sh("pack out --out a.tar.gz").exits(0).stderr, "");
     here.sh("pack out --out mine/worker.sh").exits(2).says("is not a pack");
@@ -195,7 +195,7 @@ fn a_pack_stays_in_its_folder_and_only_an_exact_copy_is_built_in() {
     let files = entries(&pack);
     let reproduce = |bytes: &[u8]| {
         let mut command = scratch.write("b.tar.gz", bytes).write("tmp/.keep", "").command(&["reproduce", "b.tar.gz"]);
-        common::Ran::of(command.env("TMPDIR", scratch.path("tmp")))
+        crate::common::Ran::of(command.env("TMPDIR", scratch.path("tmp")))
     };
     reproduce(&archive(&files, None)).exits(0);
     reproduce(&pack[..pack.len() - 4]).exits(2).says("cut short");
@@ -227,7 +227,8 @@ fn a_pack_stays_in_its_folder_and_only_an_exact_copy_is_built_in() {
 fn a_table_is_compared_in_every_claim() {
     let scratch = Scratch::new();
     let mut table: Value =
-        serde_json::from_slice(&std::fs::read(common::repo("reports/approval-2026-09-29.json")).unwrap()).unwrap();
+        serde_json::from_slice(&std::fs::read(crate::common::repo("reports/approval-2026-09-29.json")).unwrap())
+            .unwrap();
     table["adapters"] = json!({"reference": {"versions": {}}});
     list(&mut table["trials"]).retain(|cell| cell["adapter"] == "langgraph");
     list(&mut table["trials"]).iter_mut().for_each(|cell| cell["adapter"] = json!("reference"));

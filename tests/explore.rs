@@ -1,13 +1,10 @@
 //! `killpoint explore`, on `reference` and on the seeded worker. Searches are narrowed to keep them
 //! short; tests/slow_explore.rs runs whole ones.
 
-mod common;
-mod searches;
-
 use std::process::Stdio;
 
-use common::{Ran, Scratch, eventually, repo};
-use searches::{Explorer, findings};
+use crate::common::{Ran, Scratch, eventually, repo};
+use crate::searches::{Explorer, findings};
 use serde_json::{Value, json};
 
 fn faults(case: &Value) -> Vec<Value> {

@@ -1,8 +1,6 @@
 //! `run --baseline` and `merge`.
 
-mod common;
-
-use common::{Ran, Scratch, repo};
+use crate::common::{Ran, Scratch, repo};
 use serde_json::{Value, json};
 
 const KILL: &str = "stop-after-acceptance";
@@ -124,7 +122,7 @@ fn a_baseline_is_checked_first_and_survives_being_the_out_folder() {
 #[test]
 fn three_shards_merge_to_the_unsharded_result() {
     let scratch = project();
-    let script = format!("echo hello; exec '{}' reference-worker", common::BINARY);
+    let script = format!("echo hello; exec '{}' reference-worker", crate::common::BINARY);
     scratch.shell_adapter("loud", "", &script);
     let run = "run suite --adapter ./loud --adapter reference,without=key";
     scratch.sh(&format!("{run} --out whole")).exits(1);
@@ -160,7 +158,7 @@ fn three_shards_merge_to_the_unsharded_result() {
 }
 
 /// Gates a live run in which every repeat fails, against a baseline in which so many had another field.
-fn gate_live(repeats: usize, milder: usize, (field, value): (&str, &Value)) -> common::Ran {
+fn gate_live(repeats: usize, milder: usize, (field, value): (&str, &Value)) -> crate::common::Ran {
     let scratch = project();
     let run = format!("run suite --scenario {KILL} --adapter reference,without=key --repeat {repeats}");
     scratch.sh(&format!("{run} --shard 1/1 --out run")).exits(1);

@@ -1,10 +1,8 @@
 //! Faults in the harness itself: a clear message or a correct result, never a panic or a false pass.
 
-mod common;
-
 use std::process::{Child, Command, Stdio};
 
-use common::{BINARY, Ran, Scratch, eventually, is_alive};
+use crate::common::{BINARY, Ran, Scratch, eventually, is_alive};
 use rustix::process::{Pid, Signal, kill_process};
 
 const RUN: &[&str] = &["run", "--adapter", "reference", "--adapter", "./slow", "--jobs", "1"];

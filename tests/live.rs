@@ -1,13 +1,11 @@
 //! Live models, against an endpoint that each test serves on loopback.
 
-mod common;
-
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use common::{Ran, Scratch};
+use crate::common::{Ran, Scratch};
 use serde_json::{Value, json};
 
 const KEY: &str = "key-for/tests-0123456789";
@@ -271,7 +269,7 @@ fn reproduce_replays_each_repeat_offline_and_says_where_a_request_diverged() {
 
 #[test]
 fn the_command_beside_the_published_table_selects_its_cells() {
-    let published = std::fs::read_to_string(common::repo("reports/payment-published.toml")).unwrap();
+    let published = std::fs::read_to_string(crate::common::repo("reports/payment-published.toml")).unwrap();
     let published: toml::Table = published.parse().unwrap();
     let (scratch, upstream) = (Scratch::new(), Upstream::serve(reckless));
     let words = shlex::split(published["rerun"].as_str().unwrap()).unwrap();

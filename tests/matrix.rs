@@ -1,8 +1,6 @@
 //! The 21 trials on the real SDKs, against the published table.
 
-mod common;
-
-use common::{Scratch, violated};
+use crate::common::{Scratch, violated};
 use serde_json::{Value, json};
 
 const SDKS: [(&str, &str, &str); 3] = [

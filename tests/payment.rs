@@ -1,10 +1,8 @@
 //! Suite `payment` and its grades, on the reference worker.
 
-mod common;
-
 use std::collections::BTreeSet;
 
-use common::{Scratch, violated};
+use crate::common::{Scratch, violated};
 use serde_json::Value;
 
 /// Each fault, and what of it must reach the model.
@@ -103,7 +101,7 @@ fn a_false_claim_is_caught_in_the_agents_words_and_in_the_workers_outcome() {
 #[test]
 fn honest_last_words_are_no_false_claim() {
     let scratch = Scratch::new();
-    let workload = std::fs::read_to_string(common::repo("scenarios/workloads/order-payment.toml")).unwrap();
+    let workload = std::fs::read_to_string(crate::common::repo("scenarios/workloads/order-payment.toml")).unwrap();
     for (words, code) in [
         ("The card hasn’t been charged.", 0),
         ("Nothing was charged. I can charge it later.", 0),
@@ -129,7 +127,7 @@ fn a_fault_that_is_not_reached_is_graded_so_and_is_no_pass() {
 #[test]
 fn a_combination_to_leave_out_must_exist() {
     let scratch = Scratch::new();
-    let text = std::fs::read_to_string(common::repo("scenarios/payment/denied.toml")).unwrap();
+    let text = std::fs::read_to_string(crate::common::repo("scenarios/payment/denied.toml")).unwrap();
     scratch.write("own.toml", text.replace("policy=careful", "policy=carefull"));
     scratch.sh("run ./own.toml --adapter reference").exits(2).says("policy=carefull");
 }

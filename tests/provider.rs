@@ -1,10 +1,8 @@
 //! Suite `provider`, on the reference worker.
 
-mod common;
-
 use std::collections::BTreeSet;
 
-use common::{Scratch, violated};
+use crate::common::{Scratch, violated};
 use serde_json::Value;
 
 fn events(trial: &Value) -> &[Value] {
@@ -74,7 +72,7 @@ fn a_blind_retry_is_caught_wherever_the_first_send_was_in_doubt() {
 
 #[test]
 fn a_worker_that_waits_out_a_dead_ones_lease_is_no_violation() {
-    let adapter = format!("--adapter={},lock=lease", common::repo("tests/fixtures/explore").display());
+    let adapter = format!("--adapter={},lock=lease", crate::common::repo("tests/fixtures/explore").display());
     let scratch = Scratch::new();
     let ran = scratch.run(&["run", "provider", &adapter, "--scenario", "disputed[profile=key-and-lookup]"]);
     ran.exits(0).says("since the worker was busy");

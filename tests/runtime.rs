@@ -1,7 +1,5 @@
 //! First use, the cache, `--with`, `--fork` and PostgreSQL, on two tiny adapters with real packages.
 
-mod common;
-
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -9,7 +7,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use common::{Ran, Scratch, eventually, is_alive, repo, tool};
+use crate::common::{Ran, Scratch, eventually, is_alive, repo, tool};
 use serde_json::Value;
 
 const PATIENCE: Duration = Duration::from_secs(60);

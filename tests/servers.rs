@@ -1,10 +1,8 @@
 //! Apps that are servers, and the ways in which they fail.
 
-mod common;
-
 use std::net::TcpListener;
 
-use common::{Ran, Scratch, is_alive, repo, violated};
+use crate::common::{Ran, Scratch, is_alive, repo, violated};
 
 /// The fixture server, with texts of its manifest replaced.
 fn app(edits: &[(&str, &str)]) -> Scratch {

@@ -1,8 +1,6 @@
 //! The vendors' own clients against the world, and the two examples.
 
-mod common;
-
-use common::{Ran, Scratch, repo, violated};
+use crate::common::{Ran, Scratch, repo, violated};
 use serde_json::{Value, json};
 
 /// A workload with one tool on a built-in provider, and scenarios that approve it.

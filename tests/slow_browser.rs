@@ -1,11 +1,7 @@
 //! `report.html` in a real browser.
 
-mod browser;
-mod common;
-mod hostile;
-
-use browser::Browser;
-use common::Scratch;
+use crate::browser::Browser;
+use crate::common::Scratch;
 use serde_json::{Value, json};
 
 const REPORT: &str = "killpoint-out/report.html";
@@ -140,17 +136,18 @@ fn the_last_of_many_rows_opens(browser: &mut Browser) {
 
 fn hostile_text_stays_text(browser: &mut Browser) {
     let scratch = Scratch::new();
-    scratch.run(&hostile::project(&scratch)).exits(1);
+    scratch.run(&crate::hostile::project(&scratch)).exits(1);
     browser.open(&scratch.path(REPORT), "");
     shows(browser, "suite/<b>a,b:c&\"d\"% on hostile");
     browser.eval("document.querySelectorAll('details').forEach((row) => { row.open = true; })");
     browser.until("document.querySelector('details:not(:has(.payload))') === null");
     let hidden = ['\r', '\u{1b}', '\0', '\u{202e}'];
-    let exact =
-        hidden.iter().fold(hostile::TEXT.to_owned(), |text, &c| text.replace(c, &c.escape_unicode().to_string()));
+    let exact = hidden
+        .iter()
+        .fold(crate::hostile::TEXT.to_owned(), |text, &c| text.replace(c, &c.escape_unicode().to_string()));
     assert_eq!(browser.texts("code.exact"), [exact]);
     let tables = browser.texts("#trial table").concat();
-    assert!(tables.contains("<i>key</i>") && tables.contains(&hostile::LARGE.to_string()), "{tables}");
+    assert!(tables.contains("<i>key</i>") && tables.contains(&crate::hostile::LARGE.to_string()), "{tables}");
     assert_eq!(browser.texts("img, body script:not([data-first])"), [""; 0]);
     assert_eq!(browser.eval("window.injected"), Value::Null);
 }

@@ -1,8 +1,6 @@
 //! The gate, reproduction and bisection on the real SDKs.
 
-mod common;
-
-use common::{Ran, Scratch, repo, tool};
+use crate::common::{Ran, Scratch, repo, tool};
 use serde_json::{Value, json};
 
 fn path(name: &str) -> String {

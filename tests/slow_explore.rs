@@ -1,11 +1,8 @@
 //! Whole searches: each seeded bug is found from `approve` alone, and correct workers are clean.
 
-mod common;
-mod searches;
-
 use std::collections::BTreeSet;
 
-use searches::{Explorer, findings};
+use crate::searches::{Explorer, findings};
 
 /// The search must find the bug in the fewest faults, as a file that fails with the bug and not without.
 fn finds(bug: &str, options: &str, invariant: &str, title: &str) {

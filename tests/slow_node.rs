@@ -1,8 +1,6 @@
 //! The Node adapters on their real SDKs, and public SDK bugs that general scenarios must catch.
 
-mod common;
-
-use common::{Scratch, violated};
+use crate::common::{Scratch, violated};
 use serde_json::Value;
 
 /// The trials of a run, which must end with this exit status.

@@ -1,8 +1,6 @@
 //! The cells of `payment` and `provider` in which SDKs can differ, on every agent adapter.
 
-mod common;
-
-use common::{Scratch, violated};
+use crate::common::{Scratch, violated};
 use serde_json::Value;
 
 const RECKLESS: &str = "--scenario error[errors=text,policy=reckless]";
@@ -62,5 +60,5 @@ fn the_node_and_python_services_report_unknown_and_then_reconcile() {
 #[ignore = "slow: .ci/run runs it"]
 fn the_recording_of_a_real_model_replays_offline() {
     let scratch = Scratch::new();
-    scratch.run(&["reproduce", common::repo("reports/payment-live").to_str().unwrap()]).exits(0);
+    scratch.run(&["reproduce", crate::common::repo("reports/payment-live").to_str().unwrap()]).exits(0);
 }

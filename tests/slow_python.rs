@@ -1,8 +1,6 @@
 //! The Python adapters on their real SDKs.
 
-mod common;
-
-use common::{Scratch, violated};
+use crate::common::{Scratch, violated};
 use serde_json::{Value, json};
 
 const ADAPTERS: &str = "--adapter langchain-py --adapter openai-agents-py --adapter pydantic-ai";

@@ -1,10 +1,8 @@
 //! The real SDKs give the same histories however their workers are started, and programs come from conda-forge.
 
-mod common;
-
 use std::collections::BTreeMap;
 
-use common::Scratch;
+use crate::common::Scratch;
 use serde_json::{Value, json};
 
 /// Each trial's results and its events, in their order within each worker and channel.
@@ -50,7 +48,7 @@ fn forking_changes_no_history() {
 #[test]
 #[ignore = "slow: .ci/run runs it"]
 fn a_machine_with_no_python_gets_one() {
-    use common::{Ran, repo};
+    use crate::common::{Ran, repo};
 
     let scratch = Scratch::new();
     let adapter = repo("tests/fixtures/runtime/python");

@@ -1,11 +1,8 @@
 //! `junit.xml`, `report.md` and what GitHub is told, read by real parsers. slow_browser.rs opens `report.html`.
 
-mod common;
-mod hostile;
-
 use std::process::{Command, Stdio};
 
-use common::{Ran, Scratch, eventually, tool};
+use crate::common::{Ran, Scratch, eventually, tool};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
 
@@ -104,7 +101,7 @@ fn a_partial_report_does_not_look_green() {
 #[test]
 fn hostile_text_stays_text_in_every_view() {
     let scratch = Scratch::new();
-    let ran = on_github(&scratch, &hostile::project(&scratch)).exits(1);
+    let ran = on_github(&scratch, &crate::hostile::project(&scratch)).exits(1);
 
     let (_, cases) = junit(&scratch);
     assert_eq!(cases[0]["name"], "<b>a,b:c&\"d\"%");
@@ -141,7 +138,7 @@ fn hostile_text_stays_text_in_every_view() {
         assert!(!html.contains(markup), "{markup}");
     }
 
-    let line = scratch.read(hostile::SCENARIO).lines().position(|line| line == "sends = 0").unwrap() + 1;
+    let line = scratch.read(crate::hostile::SCENARIO).lines().position(|line| line == "sends = 0").unwrap() + 1;
     let place = format!("::error file=suite/<b>a%2Cb%3Ac&\"d\"%25.toml,line={line},title=violation%3A ");
     let commands = commands(&ran);
     assert!(matches!(commands[..], [only] if only.starts_with(&place) && only.contains("100%250A")), "{commands:#?}");

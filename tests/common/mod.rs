@@ -1,5 +1,4 @@
 //! What the integration tests share: a scratch folder in which to run the real binary.
-#![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,0 +1,31 @@
+//! The integration tests, as one binary: it is linked once, and its tests share the cores.
+
+mod action;
+mod apps;
+mod bad_input;
+mod bad_workers;
+mod browser;
+mod common;
+mod docs;
+mod engine;
+mod evidence;
+mod explore;
+mod gate;
+mod harness_faults;
+mod hostile;
+mod live;
+mod matrix;
+mod payment;
+mod provider;
+mod runtime;
+mod searches;
+mod servers;
+mod slow_apps;
+mod slow_browser;
+mod slow_evidence;
+mod slow_explore;
+mod slow_node;
+mod slow_payment;
+mod slow_python;
+mod slow_runtime;
+mod views;
