@@ -3,8 +3,8 @@
 use anyhow::{Result, anyhow};
 
 use crate::console::{self, DOUBT, STRONG, paint, say};
-use crate::evidence::bisect::{Found, Search};
 use crate::exit::Exit;
+use crate::reproduce::bisect::{Found, Search};
 use crate::run::{Interrupt, Jobs, Options, Selection};
 use crate::text::{self, line};
 

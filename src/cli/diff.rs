@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::MOST_LISTED;
 use crate::console::{self, BAD, STRONG, paint, say};
-use crate::evidence::Saved;
-use crate::evidence::compare::{Comparison, Difference, Side, compare};
 use crate::exit::Exit;
 use crate::history::Event;
+use crate::reproduce::Saved;
+use crate::reproduce::compare::{Comparison, Difference, Side, compare};
 use crate::text::{self, line};
 
 #[derive(clap::Args)]

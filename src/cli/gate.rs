@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::MOST_LISTED;
 use crate::console::{self, BAD, DOUBT, FAINT, GOOD, aside, paint, say};
-use crate::evidence::gate::{self, Ruling, Standing};
 use crate::exit::Exit;
+use crate::gate::{self, Ruling, Standing};
 use crate::report::baseline::Baseline;
 use crate::report::views::github;
 use crate::report::{Output, Report, Trial, terminal};

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::gate;
-use crate::evidence::merge::merge;
 use crate::exit::Exit;
+use crate::gate::merge;
 
 #[derive(clap::Args)]
 #[command(after_help = "It exits as the whole run would have.\n\n\

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::console::{self, DOUBT, aside, paint, say};
-use crate::evidence::{Saved, pack};
 use crate::exit::Exit;
+use crate::reproduce::{Saved, pack};
 use crate::text;
 
 #[derive(clap::Args)]

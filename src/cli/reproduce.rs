@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::console::{self, BAD, DOUBT, GOOD, paint, say};
-use crate::evidence::compare::Comparison;
-use crate::evidence::reproduce::{Reproduced, reproduce};
 use crate::exit::Exit;
 use crate::report::terminal;
+use crate::reproduce::compare::Comparison;
+use crate::reproduce::rerun::{Reproduced, reproduce};
 use crate::run::{Finished, Interrupt, Jobs, Options};
 use crate::text;
 

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::MOST_LISTED;
 use crate::console::{self, BAD, DOUBT, GOOD, paint, say};
-use crate::evidence::Saved;
-use crate::evidence::verify::{Verified, verify};
 use crate::exit::Exit;
+use crate::reproduce::Saved;
+use crate::reproduce::verify::{Verified, verify};
 use crate::text;
 
 #[derive(clap::Args)]

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Saved;
-use super::change::changes;
-use super::verify::against_plan;
 use crate::report::{Header, Output, Report, Run, Shard};
+use crate::reproduce::Saved;
+use crate::reproduce::change::changes;
+use crate::reproduce::verify::against_plan;
 use crate::run::Finished;
 use crate::text;
 

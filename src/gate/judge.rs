@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::Saved;
 use crate::check::Verdict;
 use crate::exit::Exit;
 use crate::report::baseline::{Baseline, Entry};
 use crate::report::{Header, Identity, Shard, Trial};
+use crate::reproduce::Saved;
 use crate::scenario::Case;
 use crate::stats::Rate;
 use crate::text;

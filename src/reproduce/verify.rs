@@ -144,7 +144,7 @@ fn problems(header: &Header, Trial { id, judgement, digest, events, .. }: Trial)
 }
 
 /// The trials must be those of the plan, each once and in its order. A partial report may lack some.
-pub(super) fn against_plan(header: &Header, ids: &[Identity]) -> Vec<Flaw> {
+pub fn against_plan(header: &Header, ids: &[Identity]) -> Vec<Flaw> {
     let flaw = |id: &Identity, problem: &str| Flaw { subject: id.to_string(), problem: problem.to_owned() };
     let places: HashMap<Identity, usize> = header.plan().zip(0..).collect();
     let (mut flaws, mut seen, mut last) = (Vec::new(), HashSet::new(), 0);
