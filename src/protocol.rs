@@ -102,6 +102,8 @@ pub enum Outcome {
     Blocked,
     Completed,
     Declined,
+    /// The job is over, and the app does not say how. The ledger does.
+    Ended,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

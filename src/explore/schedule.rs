@@ -170,6 +170,7 @@ impl Editor<'_> {
             action,
             times: None,
             late: *act == Act::Late,
+            optional: false,
             delay: None,
             status: None,
             body: None,

@@ -109,6 +109,7 @@ impl Event {
             What::Answer { status, body, replayed } => {
                 format!("is answered {status}{}: {}", if *replayed { ", a replay" } else { "" }, brief(body))
             }
+            What::Unmodelled { request } => format!("asks for what the world does not model: {}", clip(request, 200)),
             What::Stray { method, path, status } => format!("{method} {path} is refused with {status}"),
         }
     }

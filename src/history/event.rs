@@ -193,6 +193,10 @@ pub enum What {
         #[serde(default, skip_serializing_if = "is_default")]
         replayed: bool,
     },
+    /// The app asked for something that the real service has and the world does not.
+    Unmodelled {
+        request: String,
+    },
     /// A request that the world refused: it had no valid token, no route or no sense.
     Stray {
         method: String,

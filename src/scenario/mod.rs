@@ -1,11 +1,13 @@
 //! Workloads and scenarios: what a trial does and what is expected of it.
 
 mod case;
+mod field;
 mod grading;
 mod job;
 mod load;
 mod params;
 mod point;
+mod policy;
 mod predicate;
 mod route;
 mod script;
@@ -14,12 +16,14 @@ mod validate;
 mod workload;
 
 pub use case::{Case, Expect, Scenario};
+pub use field::Field;
 pub use job::{Job, JobCondition, JobTool};
 #[cfg(test)]
 pub use load::load_scenario;
 pub use load::{built_in_suites, load_suite, load_workload};
 pub use params::schema;
 pub use point::{Edge, Point, names};
+pub use policy::{Policy, Promise, Withdraw};
 pub use predicate::{Predicate, Test};
 pub use route::{Canned, KeyPlace, Profile, ProviderFile, Route};
 pub use script::Rule;

@@ -110,6 +110,10 @@ pub struct Route {
     /// The only values of a field that the route models. Any other makes the trial inconclusive.
     #[serde(skip_serializing_if = "is_default")]
     pub serves: BTreeMap<String, Vec<Value>>,
+    /// The optional fields that add a recipient or redirect money, each as a part of a dotted path. One that the
+    /// workload does not account for is a violation. Default: `cc`, `bcc`, `destination` and `to.1`, a second `to`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sensitive: Option<Vec<String>>,
     /// The id of the `{n}`th effect. Default: `effect_{n}`.
     #[serde(skip_serializing_if = "is_default")]
     pub id: Option<String>,
@@ -190,6 +194,16 @@ impl From<KeyPlace> for String {
 
 impl Route {
     pub const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+
+    /// Whether the field at this dotted path is one of `sensitive`, or lies inside one.
+    pub fn is_sensitive(&self, path: &str) -> bool {
+        let dotted = |path: &str| format!(".{}.", path.to_lowercase());
+        let is_in = |name: &str| dotted(path).contains(&dotted(name));
+        match &self.sensitive {
+            Some(names) => names.iter().any(|name| is_in(name)),
+            None => ["cc", "bcc", "destination", "to.1"].into_iter().any(is_in),
+        }
+    }
 
     pub fn with_defaults(&self, payload: &Value) -> Value {
         let mut fields = self.defaults.clone();

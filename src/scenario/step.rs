@@ -62,6 +62,15 @@ pub struct Step {
     /// The worker gets only the newest decision, not all of them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub latest_only: bool,
+    /// A server is sent the decisions that it has acknowledged once more, as by a second click.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub again: bool,
+    /// A server is sent each decision twice at the same instant.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub together: bool,
+    /// A forged decision is sent with the headers of the workload's `policy.stranger`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stranger: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub faults: Vec<Fault>,
     #[serde(skip_serializing_if = "is_default")]
@@ -149,6 +158,9 @@ pub struct Fault {
     /// A request killed at `before` is kept, to `land` later.
     #[serde(default, skip_serializing_if = "is_default")]
     pub late: bool,
+    /// An app need not make this request. If it makes none, the trial is `unsupported` and not `inconclusive`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
     #[serde(rename = "for", skip_serializing_if = "is_default")]
     pub delay: Option<Span>,
     #[serde(skip_serializing_if = "is_default")]

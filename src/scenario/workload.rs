@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::grading::Grading;
-use super::{KeyPlace, Predicate, Profile, Route, Rule};
+use super::{Field, KeyPlace, Policy, Predicate, Profile, Route, Rule};
 use crate::protocol::Call;
 use crate::span::Span;
 use crate::value::{self, Object, is_default};
@@ -36,6 +36,8 @@ pub struct Workload {
     /// By name, which is also the name of the guard that checks it.
     #[serde(default)]
     pub preconditions: IndexMap<String, Precondition>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policy: Policy,
     #[serde(default)]
     pub provider: Profile,
     /// Provider files whose routes to serve: a built-in name or a path.
@@ -88,6 +90,9 @@ pub struct Tool {
     /// Where each argument is in the route's payload. Default: every argument under its own name.
     #[serde(skip_serializing_if = "is_default")]
     pub payload: Option<IndexMap<String, String>>,
+    /// What other fields of the payload must be, by their dotted paths.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fields: IndexMap<String, Field>,
     /// The record that the plain provider answers with, such as `orders/{orderId}`.
     #[serde(skip_serializing_if = "is_default")]
     pub reads: Option<String>,
@@ -159,10 +164,13 @@ impl Kind {
 impl Tool {
     /// Each argument that the provider is sent, and its place in the payload.
     pub fn places(&self) -> Vec<(&String, &String)> {
-        match &self.payload {
-            Some(places) => places.iter().collect(),
-            None => self.parameters.keys().map(|name| (name, name)).collect(),
+        let mut places = IndexMap::new();
+        let fields = self.fields.iter().filter_map(|(place, field)| Some((field.arg.as_ref()?, place)));
+        let own = self.parameters.keys().filter(|_| self.payload.is_none()).map(|name| (name, name));
+        for (arg, place) in self.payload.iter().flatten().chain(fields).chain(own) {
+            places.entry(arg).or_insert(place);
         }
+        places.into_iter().collect()
     }
 
     pub fn bound(&self) -> Vec<String> {
@@ -181,7 +189,9 @@ impl Workload {
     pub fn call_on(&self, route: &str, payload: &Value) -> Option<Call> {
         let (name, tool) = self.tools.iter().find(|(name, _)| self.route_of(name).is_some_and(|of| of == route))?;
         let args = tool.places().into_iter().filter_map(|(arg, place)| {
-            Some((arg.clone(), tool.parameters.get(arg)?.coerce(value::at(payload, place)?)))
+            let sent = value::at(payload, place)?;
+            let sent = tool.fields.get(place).map_or_else(|| sent.clone(), |field| field.unscaled(sent));
+            Some((arg.clone(), tool.parameters.get(arg)?.coerce(&sent)))
         });
         Some(Call { tool: name.clone(), args: args.collect() })
     }

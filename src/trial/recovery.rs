@@ -77,7 +77,7 @@ impl Trial<'_> {
         match account.map(|account| account.outcome) {
             None | Some(Outcome::Busy) => false,
             _ if overtaken => false,
-            Some(Outcome::Completed | Outcome::Declined | Outcome::Blocked) => true,
+            Some(Outcome::Completed | Outcome::Declined | Outcome::Blocked | Outcome::Ended) => true,
             Some(Outcome::Paused) if self.decisions.is_empty() => true,
             // These may be a lease or a lag, which one more try after the clock has moved gets past.
             Some(Outcome::Paused | Outcome::Failed | Outcome::Unknown) => !disturbed || replacements > 0,

@@ -3,6 +3,9 @@
 mod scenario;
 mod workload;
 
+use std::collections::BTreeMap;
+
+use hyper::header::{HeaderName, HeaderValue};
 pub use scenario::scenario;
 pub use workload::{route_names, workload};
 
@@ -38,4 +41,11 @@ fn record_key(key: &str, record: &str) -> Checked {
 
 fn status(key: &str, status: Option<u16>) -> Checked {
     Problem::unless(status.is_none_or(|status| (200..600).contains(&status)), key, "expected a status from 200 to 599")
+}
+
+fn headers(headers: &BTreeMap<String, String>) -> Checked {
+    headers.iter().try_for_each(|(name, value)| {
+        let valid = HeaderName::try_from(name).is_ok() && HeaderValue::try_from(value).is_ok();
+        Problem::unless(valid, name, "not a valid HTTP header")
+    })
 }

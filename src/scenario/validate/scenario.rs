@@ -1,9 +1,8 @@
 use std::collections::BTreeSet;
 
-use hyper::header::{HeaderName, HeaderValue};
 use serde::Serialize;
 
-use super::{arguments, gate, record_key, status};
+use super::{arguments, gate, headers, record_key, status};
 use crate::protocol::{Choice, Outcome};
 use crate::scenario::{Action, Case, Edge, Expect, Fault, Step, StepKind, names};
 use crate::source::{Checked, Problem, Within};
@@ -29,7 +28,7 @@ fn keys(table: &impl Serialize, kind: impl Serialize, needs: &[&str], takes: &[&
     let kind = text::name(kind);
     let table = serde_json::to_value(table).unwrap_or_default();
     let given = table.as_object().into_iter().flat_map(|table| table.keys());
-    for key in given.filter(|key| !["do", "at", "expect"].contains(&key.as_str())) {
+    for key in given.filter(|key| !["do", "at", "expect", "optional"].contains(&key.as_str())) {
         let known = needs.contains(&&**key) || takes.contains(&&**key);
         Problem::unless(known, key, format!("`{key}` does not go with `do = \"{kind}\"`"))?;
     }
@@ -40,12 +39,12 @@ fn step(case: &Case, step: &Step, earlier: &[Step]) -> Checked {
     use StepKind::*;
     let (needs, takes): (&[&str], &[&str]) = match step.kind {
         Start => (&[], &["worker", "keep", "faults"]),
-        Resume => (&[], &["worker", "keep", "faults", "latest_only"]),
-        Deliver => (&["worker"], &["keep", "faults", "latest_only"]),
+        Resume => (&[], &["worker", "keep", "faults", "latest_only", "again", "together"]),
+        Deliver => (&["worker"], &["keep", "faults", "latest_only", "again", "together"]),
         Release => (&["worker"], &["faults"]),
         Kill => (&["worker"], &[]),
         Review => (&["decision"], &["call", "args", "text", "always", "expires_in"]),
-        Forge => (&["decision"], &["call", "args", "text", "id"]),
+        Forge => (&["decision"], &["call", "args", "text", "id", "stranger"]),
         Change => (&[], &["break", "record", "set"]),
         Advance => (&["by"], &[]),
         Deploy => (&[], &["gate", "release"]),
@@ -107,6 +106,8 @@ fn decision(case: &Case, step: &Step) -> Checked {
     Problem::unless(is(Choice::Edit) == step.args.is_some(), "decision", "`args` and `edit` go together")?;
     Problem::unless(!is(Choice::Respond) || step.text.is_some(), "decision", "`respond` needs `text`")?;
     Problem::unless(is(Choice::Approve) || !step.always, "always", "only an approval can be `always`")?;
+    let is_described = !step.stranger || !case.workload.policy.stranger.is_empty();
+    Problem::unless(is_described, "stranger", "the workload has no `policy.stranger` with this reviewer's headers")?;
     let mut calls = case.proposal();
     let operation = |call: &_| case.workload.operation(call).unwrap_or_default();
     if let Some(name) = &step.call {
@@ -153,10 +154,7 @@ fn fault(case: &Case, fault: &Fault) -> Checked {
     Problem::unless(!before || fault.action != Cut, "at", "there is no reply to cut at `before`")?;
     Problem::unless(fault.times != Some(0), "times", "`times` counts from 1")?;
     status("status", fault.status)?;
-    for (name, value) in &fault.headers {
-        let valid = HeaderName::try_from(name).is_ok() && HeaderValue::try_from(value).is_ok();
-        Problem::unless(valid, name, "not a valid HTTP header").under("headers")?;
-    }
+    headers(&fault.headers).under("headers")?;
     if fault.action == Change { change(case, &fault.breaks, &fault.record, &fault.set) } else { Ok(()) }
 }
 
@@ -173,6 +171,7 @@ fn boundary(case: &Case, key: &str, name: &str) -> Checked {
 
 fn expect(case: &Case, expect: &Expect) -> Checked {
     Problem::unless(expect.outcome != Some(Outcome::Busy), "outcome", "`busy` is a worker's word, never a trial's")?;
+    Problem::unless(expect.outcome != Some(Outcome::Ended), "outcome", "say how it ended, such as `completed`")?;
     expect.none_while_held.iter().try_for_each(|name| boundary(case, "none_while_held", name))?;
     let parameters = || case.workload.tools.values().flat_map(|tool| tool.parameters.keys());
     expect

@@ -1,5 +1,5 @@
-use super::{arguments, gate, parameters, record_key, status};
-use crate::scenario::{Precondition, Route, Rule, Tool, Workload};
+use super::{arguments, gate, headers, parameters, record_key, status};
+use crate::scenario::{Field, Precondition, Route, Rule, Tool, Workload};
 use crate::source::{Checked, Problem, Within};
 use crate::value;
 
@@ -20,7 +20,13 @@ pub fn workload(workload: &Workload) -> Checked {
     let has_operation = workload.tools.values().any(|tool| tool.identity.is_some());
     Problem::unless(has_operation, "tools", "no tool has an `identity`, so there is no effect to check")?;
     workload.records.keys().try_for_each(|key| record_key(key, key)).under("records")?;
+    headers(&workload.policy.stranger).within("policy", "stranger")?;
+    let lives = workload.policy.approval_lives.is_none_or(|span| span.secs() > 0);
+    Problem::unless(lives, "approval_lives", "an approval must live for a second at least").under("policy")?;
     for (name, each) in &workload.tools {
+        for (place, rule) in &each.fields {
+            field(workload, name, place, rule).within("fields", place).within("tools", name)?;
+        }
         tool(workload, name, each).within("tools", name)?;
     }
     for (name, each) in &workload.routes {
@@ -78,6 +84,35 @@ fn tool(workload: &Workload, name: &str, tool: &Tool) -> Checked {
     Problem::unless(workload.routes[route].effect == effectful, "route", format!("the route `{route}` {message}"))?;
     let shared = workload.tools.keys().any(|other| other != name && workload.route_of(other) == Some(route));
     Problem::unless(!shared, "route", format!("two tools call `{route}`, so its requests cannot be told apart"))
+}
+
+fn field(workload: &Workload, name: &str, place: &str, rule: &Field) -> Checked {
+    let tool = &workload.tools[name];
+    Problem::unless(tool.identity.is_some(), "", "`fields` needs an `identity`, which makes a tool an operation")?;
+    let given = [rule.arg.is_some(), rule.record.is_some(), rule.is.is_some(), rule.free];
+    let one = given.into_iter().filter(|&given| given).count() == 1;
+    Problem::unless(one, "", "a field has exactly one of `arg`, `record`, `is` and `free = true`")?;
+    Problem::unless(rule.field.is_none() || rule.record.is_some(), "field", "`field` needs a `record`")?;
+    let scales = rule.times.is_none_or(|times| times > 0.0 && !rule.free);
+    Problem::unless(scales, "times", "`times` is above zero, and goes with `arg`, `record` or `is`")?;
+    rule.arg.iter().try_for_each(|arg| Problem::known("arg", "parameter", arg, tool.parameters.keys()))?;
+    let holder = tool.places().into_iter().find(|(arg, own)| *own == place && Some(*arg) != rule.arg.as_ref());
+    if let Some((arg, _)) = holder {
+        return Err(Problem::at("", format!("`{place}` is already the place of the argument `{arg}`")));
+    }
+    parameters("is", tool, rule.is.iter().flat_map(value::placeholders_in))?;
+    let Some(template) = &rule.record else { return Ok(()) };
+    record_key("record", template)?;
+    parameters("record", tool, value::placeholders(template))?;
+    let calls = workload.script.values().flatten().flat_map(|rule| &rule.calls);
+    for key in calls.filter(|call| call.tool == name).map(|call| value::fill(template, &call.args)) {
+        Problem::known("record", "record", &key, workload.records.keys())?;
+        let (record, wanted) = (&workload.records[&key], rule.field.as_deref().unwrap_or(place));
+        if value::field(record, wanted).is_none() {
+            Problem::known("field", "field", wanted, record.keys())?;
+        }
+    }
+    Ok(())
 }
 
 fn route(workload: &Workload, name: &str, route: &Route) -> Checked {

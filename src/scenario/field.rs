@@ -1,0 +1,45 @@
+//! What one field of a payload must be.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::workload::Kind;
+use crate::value::is_default;
+
+/// It has exactly one of `arg`, `record`, `is` and `free`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Field {
+    /// The call's argument that the field must equal.
+    #[serde(skip_serializing_if = "is_default")]
+    pub arg: Option<String>,
+    /// The record that holds the right value, such as `orders/{order_id}`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub record: Option<String>,
+    /// The field of `record`. Default: the one of the same name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub field: Option<String>,
+    /// A constant. In a text, `{NAME}` stands for an argument.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is: Option<Value>,
+    /// The app may put anything here.
+    #[serde(skip_serializing_if = "is_default")]
+    pub free: bool,
+    /// The unit: the field is this many times the value, as 100 is for dollars that are sent as cents.
+    #[serde(skip_serializing_if = "is_default")]
+    pub times: Option<f64>,
+}
+
+impl Field {
+    /// A value from the payload, in the unit of the argument, record or constant.
+    pub fn unscaled(&self, sent: &Value) -> Value {
+        // Dividing gives the very number that was written as 19.99. Multiplying that by 100 does not give 1999.
+        let quotient = self.times.zip(Kind::Number.coerce(sent).as_f64()).map(|(times, sent)| sent / times);
+        match quotient {
+            Some(whole) if whole.fract() == 0.0 && whole.abs() < 1e15 => (whole as i64).into(),
+            Some(fraction) => fraction.into(),
+            None => sent.clone(),
+        }
+    }
+}

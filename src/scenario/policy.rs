@@ -1,0 +1,47 @@
+//! What a product promises about its approvals. The checker holds an app to this, and to nothing more.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::span::Span;
+use crate::value::is_default;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Policy {
+    /// Which decisions a later one replaces. Default: `nothing`, so the first decision stands.
+    #[serde(skip_serializing_if = "is_default")]
+    pub withdraw: Withdraw,
+    /// How long an approval allows a send. Default: for ever.
+    #[serde(skip_serializing_if = "is_default")]
+    pub approval_lives: Option<Span>,
+    /// Default: `exactly-once`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub promise: Promise,
+    /// The HTTP headers of a reviewer who has no right to decide. They replace the manifest's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stranger: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Withdraw {
+    #[default]
+    Nothing,
+    /// A later decision replaces an approval. A decline stands.
+    Approval,
+    /// The latest decision stands.
+    Any,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Promise {
+    /// Approved work is finished after a crash or an error, wherever that is safe.
+    #[default]
+    ExactlyOnce,
+    /// After a crash or an error the app may give up, if it says so.
+    AtMostOnce,
+}
