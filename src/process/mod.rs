@@ -2,11 +2,13 @@
 
 mod command;
 mod group;
+mod memory;
 mod orphans;
 mod scratch;
 
 pub use command::{Finished, run, run_and_keep};
 pub use group::Group;
+pub use memory::MemoryFile;
 pub use orphans::{adopt_orphans, end_orphans};
 pub use scratch::Scratch;
 

@@ -1,0 +1,26 @@
+/* What the waits need to know of the clocks. */
+
+#pragma once
+
+#include "preload.h"
+
+#include <time.h>
+
+#define SECOND 1000000000LL
+
+/* Whether this process is on the world's clock. */
+extern int on_clock;
+
+/* Nanoseconds on one of the machine's clocks, and what the app sees more. */
+int64_t machine_time(clockid_t clock);
+int64_t offset_of(clockid_t clock);
+
+/* The clock of a date that comes without one. No machine has been up for thirty years. */
+clockid_t clock_near(const struct timespec *time);
+
+/* A time too far away to count in nanoseconds becomes one that is merely centuries away. */
+static inline int64_t to_nanos(const struct timespec *time) {
+    return (time->tv_sec < 7 * SECOND ? time->tv_sec : 7 * SECOND) * SECOND + time->tv_nsec;
+}
+
+static inline struct timespec from_nanos(int64_t nanos) { return (struct timespec){nanos / SECOND, nanos % SECOND}; }

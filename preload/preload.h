@@ -1,0 +1,51 @@
+/* The library that Killpoint preloads into an app on Linux. Each file wraps libc for one layer, and
+ * passes every call through untouched in a process that is not attached to a trial. */
+
+#pragma once
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+/* This model needs no allocation, so a signal handler may use it. */
+#define PER_THREAD static __thread __attribute__((tls_model("initial-exec")))
+
+/* The function that a wrapper hides. Other libraries may call a wrapper before any constructor here has run. */
+#define REAL(name)                                                  \
+    ({                                                              \
+        static void *_Atomic found;                                 \
+        if (!found) found = dlsym(RTLD_NEXT, #name);                \
+        (__typeof__(&name))found;                                   \
+    })
+
+enum layer { LAYER_CLOCK = 1, LAYER_COMMITS = 2, LAYER_CONNECTIONS = 4 };
+
+enum { PROCESSES = 1024, SLEEPERS = 1024 };
+
+/* A thread in a wait that has a time limit. Times are nanoseconds on the app's monotonic clock. */
+struct sleeper {
+    _Atomic int64_t thread, since, deadline;
+};
+
+/* Memory that one worker's processes share with the controller. src/clock/page.rs is the other half. */
+struct page {
+    /* The layers that the controller asks for, and those that some process has announced. */
+    _Atomic int64_t wanted, announced;
+    /* Nanoseconds to add to the machine's clocks. */
+    _Atomic int64_t wall, monotonic;
+    /* A ring of the processes that have attached, and how many ever have. */
+    _Atomic int64_t attached, processes[PROCESSES];
+    struct sleeper sleepers[SLEEPERS];
+};
+
+/* Null unless this process is attached. */
+extern struct page *page;
+
+/* Tells the controller that a layer works in this process. Call it from the layer's `attach` function. */
+void announce(enum layer layer);
+
+/* Each layer reads its variables here: when the process starts, and again in a child of `--fork`. */
+void attach_clock(void);
+void attach_sqlite(void);
