@@ -57,10 +57,32 @@ fn a_child_is_gone_before_the_next_worker_starts() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_process_that_leaves_the_group_is_reported_and_ended() {
-    let escape = "setsid sh -c 'echo $$ > ../child; exec sleep 600' & until [ -s ../child ]; do sleep 0.01; done";
+    let escape = "setsid sh -c 'echo $$ > ../child; exec sleep 600' >/dev/null 2>&1 &
+        until [ -s ../child ]; do sleep 0.01; done";
     let (scratch, ran, _) = run("", &format!("{escape}\n{POLITE}"));
     ran.exits(3).says("outside its process group");
     assert!(!is_alive(&scratch.read("child")));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_kill_ends_the_whole_tree_and_no_other_trials() {
+    let scratch = Scratch::new();
+    // The first resumption leaves an orphan with no group, variable or stream in common with it.
+    let script = format!(
+        r#"pid=$KILLPOINT_STATE/daemon
+        if [ -s "$pid" ]; then
+            kill -0 $(cat "$pid") && exit 1
+        elif kp GET /job | grep -q '"task":"resume"'; then
+            (env -i setsid sh -c 'echo $$ > "$0"; exec sleep 600' "$pid" >/dev/null 2>&1 &)
+            until [ -s "$pid" ]; do sleep 0.01; done
+            sleep 0.$KILLPOINT_SEED; kill -0 $(cat "$pid") || exit 2
+        fi
+        exec '{}' reference-worker"#,
+        crate::common::BINARY
+    );
+    scratch.shell_adapter("daemon", "", &script);
+    scratch.sh("run --scenario stop-after-acceptance --adapter ./daemon --repeat 4 --jobs 4").exits(0);
 }
 
 #[test]

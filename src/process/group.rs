@@ -9,9 +9,16 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 
+use super::tree::{MARK, Tree};
+
 /// The guard's stdin is a pipe from the controller, so it reads end of file however the controller
 /// ends. As the leader it also keeps the group's id from being reused while we may still signal it.
-const GUARD: &str = "trap '' HUP INT TERM; read _; kill -s KILL 0";
+/// `$0` is [`MARK`], by which it finds what left the group.
+const GUARD: &str = r#"trap '' HUP INT TERM; read _
+for file in $(grep -ls "^Max file locks  *$(($0 + $$)) " /proc/[0-9]*/limits); do
+    pid=${file%/*}; kill -s KILL "${pid##*/}"
+done
+kill -s KILL 0"#;
 
 /// SIGKILL is asynchronous, and a process in uninterruptible sleep can outlast any wait.
 const VANISH: Duration = Duration::from_secs(10);
@@ -40,7 +47,7 @@ impl Group {
 
     fn spawn_alone(mut command: Command) -> io::Result<Self> {
         let guard = Command::new("/bin/sh")
-            .args(["-c", GUARD])
+            .args(["-c", GUARD, &MARK.to_string()])
             .env_clear()
             .current_dir("/")
             .stdin(Stdio::piped())
@@ -50,7 +57,8 @@ impl Group {
             .spawn()?;
         let id = guard.id().and_then(|id| Pid::from_raw(id as i32));
         let id = id.ok_or_else(|| io::Error::other("the guard process has no id"))?;
-        let child = command.process_group(id.as_raw_pid()).spawn()?;
+        Tree(id).plant(&mut command);
+        let child = command.spawn()?;
         let pid = child.id().unwrap_or_default();
         Ok(Self { guard, child, id, pid })
     }
@@ -59,12 +67,28 @@ impl Group {
         self.pid
     }
 
+    pub fn tree(&self) -> Tree {
+        Tree(self.id)
+    }
+
+    /// Gives the processes that left the group some time to end, and says whether one still runs.
+    pub async fn keeps_daemon_for(&self, time: Duration) -> bool {
+        let deadline = Instant::now() + time;
+        while self.tree().has_daemon() {
+            if Instant::now() > deadline {
+                return true;
+            }
+            sleep(Duration::from_millis(10)).await;
+        }
+        false
+    }
+
     /// Waits for the process itself. What it started may still run.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.child.wait().await
     }
 
-    /// Kills the whole group, waits until it is gone, and returns the process's status.
+    /// Kills the whole tree, waits until it is gone, and returns the process's status.
     pub async fn end(mut self) -> io::Result<ExitStatus> {
         self.kill();
         let status = self.child.wait().await;
@@ -72,12 +96,14 @@ impl Group {
         let deadline = Instant::now() + VANISH;
         loop {
             while let Ok(Some(_)) = sys::waitpgid(self.id, WaitOptions::NOHANG) {}
+            let left = self.tree().kill();
+            left.iter().for_each(|&pid| _ = sys::waitpid(Some(pid), WaitOptions::NOHANG));
             // Any error counts as gone: macOS answers EPERM for a group of zombies.
-            if sys::test_kill_process_group(self.id).is_err() {
+            if left.is_empty() && sys::test_kill_process_group(self.id).is_err() {
                 return status;
             }
             if Instant::now() > deadline {
-                return Err(io::Error::other("its process group survived SIGKILL"));
+                return Err(io::Error::other("one of its processes survived SIGKILL"));
             }
             sleep(Duration::from_millis(1)).await;
         }
@@ -86,7 +112,10 @@ impl Group {
     fn kill(&mut self) {
         // Once the guard is reaped, the id may belong to a stranger.
         if self.guard.id().is_some() {
+            // Listed first, so that no process has the time of a search in which to notice another's death.
+            let processes = self.tree().processes();
             let _ = sys::kill_process_group(self.id, Signal::KILL);
+            processes.into_iter().for_each(|pid| _ = sys::kill_process(pid, Signal::KILL));
         }
         // The process may have moved itself to another group.
         let _ = self.child.start_kill();

@@ -5,6 +5,7 @@ mod group;
 mod memory;
 mod orphans;
 mod scratch;
+mod tree;
 
 pub use command::{Finished, run, run_and_keep};
 pub use group::Group;

@@ -1,4 +1,4 @@
-//! Processes that left their group with `setsid`. Only Linux lets us find them.
+//! Processes whose parent has died. Only Linux lets us adopt them.
 
 /// Makes this process the parent of every orphan below it. Without that, a container whose first
 /// process reaps nothing would keep each killed group alive as zombies.

@@ -29,19 +29,21 @@ pub async fn supervise(mut group: Group, pipe: Receiver, kill: oneshot::Receiver
             std::future::pending::<()>().await;
         }
     };
-    tokio::select! {
-        _ = group.wait() => {}
-        _ = kill => {}
-        () = flood => {}
-    }
+    let exited = tokio::select! {
+        _ = group.wait() => true,
+        _ = kill => false,
+        () = flood => false,
+    };
+    // No fault called for that process's end, and what it would have done stays unseen.
+    let left_daemon = exited && group.keeps_daemon_for(DRAIN).await;
     // After a clean exit too: the worker's children must be gone before a replacement starts.
     let status = group.end().await;
     let drained = tokio::time::timeout(DRAIN, pipe.read_to_end(&mut log)).await;
     let trouble = match &status {
         Err(error) => Some(format!("could not be ended: {error}")),
         _ if log.len() > limits::LOG => Some(format!("wrote more than the limit of {} MiB of logs", limits::LOG >> 20)),
-        _ if drained.is_err() => {
-            Some("left a process outside its process group, where a kill cannot reach it".to_owned())
+        _ if left_daemon || drained.is_err() => {
+            Some("left a process running outside its process group, which could act unseen".to_owned())
         }
         _ => None,
     };

@@ -10,6 +10,7 @@ import contextlib
 import gc
 import importlib
 import os
+import resource
 import runpy
 import select
 import signal
@@ -22,6 +23,9 @@ from typing import NamedTuple
 
 # A value that holds one of these belongs to one worker or trial, and no import may see it.
 PRIVATE = ("KILLPOINT_URL", "KILLPOINT_TOKEN", "KILLPOINT_STATE", "DATABASE_URL")
+# Linux's limit on file locks marks the processes of one worker. src/process/tree.rs explains it.
+RLIMIT_LOCKS = 10
+MARK = 1 << 30
 
 
 class Request(NamedTuple):
@@ -91,6 +95,9 @@ def join(client: socket.socket, request: Request) -> None:
     A kill of the worker's group that came before the move has missed the child. It has not missed the
     client, so an answer after the move proves that there was none.
     """
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(RLIMIT_LOCKS, (MARK + request.group, resource.getrlimit(RLIMIT_LOCKS)[1]))
     with contextlib.suppress(OSError), client:
         os.setpgid(0, request.group)
         client.sendall(b"join")

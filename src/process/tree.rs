@@ -1,0 +1,71 @@
+//! Every process that descends from one command, including those that left its group with `setsid`.
+//!
+//! Each carries a mark: its soft limit on file locks, which Linux has ignored since 2.4. Unlike a group, a
+//! parent or a variable, a limit survives `setsid`, a double fork and a cleared environment. Other systems
+//! have no such limit, and list nothing.
+
+use rustix::process::{Pid, Signal, getpgid, kill_process};
+use tokio::process::Command;
+
+/// A tree's mark is this plus its group's id. workers/forkserver/parent.py marks its children alike.
+pub(super) const MARK: u64 = 1 << 30;
+
+/// Known by the id of the process group in which it began.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Tree(pub(super) Pid);
+
+impl Tree {
+    /// Its processes, zombies included and the guard not. It costs one system call for each process of the machine.
+    pub fn processes(self) -> Vec<Pid> {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let all = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
+        all.filter(|&pid| mark_of(pid) == Some(self.mark())).collect()
+    }
+
+    /// Whether a process still runs outside the group.
+    pub fn has_daemon(self) -> bool {
+        let runs = |pid: Pid| {
+            let stat = std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_pid())).unwrap_or_default();
+            stat.rsplit_once(") ").is_some_and(|(_, state)| !state.starts_with('Z'))
+        };
+        self.processes().into_iter().any(|pid| getpgid(Some(pid)).is_ok_and(|group| group != self.0) && runs(pid))
+    }
+
+    /// Returns the processes that it found.
+    pub(super) fn kill(self) -> Vec<Pid> {
+        let processes = self.processes();
+        processes.iter().for_each(|&pid| _ = kill_process(pid, Signal::KILL));
+        processes
+    }
+
+    /// Makes the command this tree's root.
+    pub(super) fn plant(self, command: &mut Command) {
+        command.process_group(self.0.as_raw_pid());
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+            let limit = Rlimit { current: Some(self.mark()), ..getrlimit(Resource::Locks) };
+            // Under a lower hard limit there is no mark, and a kill reaches only the group.
+            let mark = move || setrlimit(Resource::Locks, limit).or(Ok(()));
+            // SAFETY: between fork and exec this makes one system call, and allocates nothing.
+            unsafe { command.pre_exec(mark) };
+        }
+    }
+
+    fn mark(self) -> u64 {
+        MARK + self.0.as_raw_pid() as u64
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn mark_of(pid: Pid) -> Option<u64> {
+    let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: with no new limit, the call only writes to `limit`.
+    let failed = unsafe { libc::prlimit64(pid.as_raw_pid(), libc::RLIMIT_LOCKS, std::ptr::null(), &mut limit) };
+    (failed == 0).then_some(limit.rlim_cur)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn mark_of(_: Pid) -> Option<u64> {
+    None
+}
