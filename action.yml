@@ -9,7 +9,7 @@ inputs:
   shard:
     description: Run only this part of the trials, as I/N
   merge:
-    description: Instead of running, merge the reports in the folders inside this folder
+    description: Instead of running, merge the reports in this folder and in the folders inside it
   baseline:
     description: A baseline or report, whose known violations do not fail the step
   out:
@@ -62,14 +62,13 @@ runs:
       uses: actions/cache/restore@v5
       with:
         path: ${{ steps.keys.outputs.cache }}
-        key: ${{ steps.keys.outputs.environments }}-${{ hashFiles('**/killpoint.toml', '**/adapter.toml', '**/package-lock.json', '**/requirements.txt', '!**/node_modules/**') }}
+        key: ${{ steps.keys.outputs.environments }}-${{ steps.keys.outputs.locks }}
         restore-keys: ${{ steps.keys.outputs.environments }}-
 
     - name: Run Killpoint
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
-        KILLPOINT_CACHE: ${{ steps.keys.outputs.cache }}
         BINARY: ${{ steps.keys.outputs.root }}/bin/killpoint
         INPUT_SUITES: ${{ inputs.suites }}
         INPUT_ADAPTERS: ${{ inputs.adapters }}

@@ -10,7 +10,10 @@ add() {
     done <<<"${2//$'\r'/}"
 }
 
-if [[ -n ${INPUT_MERGE:-} ]]; then
+if [[ -n ${INPUT_MERGE:-} && -f $INPUT_MERGE/report.json ]]; then
+    # download-artifact makes a folder for each artifact only if there are several.
+    arguments=(merge "$INPUT_MERGE")
+elif [[ -n ${INPUT_MERGE:-} ]]; then
     arguments=(merge "$INPUT_MERGE"/*/)
 else
     arguments=(run)

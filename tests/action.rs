@@ -55,29 +55,42 @@ fn the_action_runs_shards_and_merges_them_without_evaluating_its_inputs() {
     script(&scratch, "run.sh", &merge).exits(1).says("::error title=violation");
     assert_eq!(scratch.trials().len(), 2);
     script(&scratch, "run.sh", &[merge[0], ("INPUT_OUT", "gated"), ("INPUT_BASELINE", "killpoint-out")]).exits(0);
+    scratch.sh("run approval --scenario approve --adapter reference --shard 1/1 --out only").exits(0);
+    script(&scratch, "run.sh", &[("INPUT_MERGE", "only"), merge[1]]).exits(0);
     script(&scratch, "run.sh", &[("INPUT_MERGE", "nothing"), merge[1]]).exits(2);
     assert!(!scratch.path("evaluated").exists());
 }
 
+/// The outputs of the step that chooses the keys.
+fn keys(scratch: &Scratch, selection: &str) -> String {
+    scratch.write("output", "");
+    let [root, output, path, env] = [repo(""), scratch.path("output"), scratch.path("path"), scratch.path("env")]
+        .map(|path| path.display().to_string());
+    let variables = [
+        ("GITHUB_ACTION_PATH", root.as_str()),
+        ("GITHUB_OUTPUT", &output),
+        ("GITHUB_PATH", &path),
+        ("GITHUB_ENV", &env),
+        ("KILLPOINT_CACHE", ""),
+        ("RUNNER_OS", "Linux"),
+        ("RUNNER_ARCH", "X64"),
+        ("RUNNER_TEMP", "temp"),
+        ("SELECTION", selection),
+    ];
+    script(scratch, "keys.sh", &variables).exits(0);
+    scratch.read("output")
+}
+
 #[test]
-fn only_the_key_of_the_environments_depends_on_the_selection() {
+fn the_cache_keys_follow_the_selection_and_the_projects_lockfiles() {
     let scratch = Scratch::new();
-    let outputs = ["one", "other"].map(|selection| {
-        let [root, output, path] =
-            [repo(""), scratch.path(selection), scratch.path("path")].map(|path| path.display().to_string());
-        let variables = [
-            ("GITHUB_ACTION_PATH", root.as_str()),
-            ("GITHUB_OUTPUT", &output),
-            ("GITHUB_PATH", &path),
-            ("RUNNER_OS", "Linux"),
-            ("RUNNER_ARCH", "X64"),
-            ("RUNNER_TEMP", "temp"),
-            ("SELECTION", selection),
-        ];
-        script(&scratch, "keys.sh", &variables).exits(0);
-        scratch.read(selection)
-    });
-    assert!(outputs[0].contains(concat!("rust=", env!("CARGO_PKG_RUST_VERSION"), "\n")), "{}", outputs[0]);
-    let changed = Vec::from_iter(outputs[0].lines().filter(|line| !outputs[1].contains(line)));
-    assert!(matches!(changed[..], [only] if only.starts_with("environments=")), "{changed:?}");
+    let first = keys(&scratch, "one");
+    assert!(first.contains(concat!("rust=", env!("CARGO_PKG_RUST_VERSION"), "\n")), "{first}");
+    assert_eq!(scratch.read("env"), "KILLPOINT_CACHE=temp/killpoint-cache\n");
+    let changed = |other: String| {
+        Vec::from_iter(first.lines().filter(|line| !other.contains(line)).filter_map(|line| line.split('=').next()))
+    };
+    scratch.write("app/node_modules/x/package-lock.json", "{}");
+    assert_eq!(changed(keys(&scratch, "other")), ["environments"]);
+    assert_eq!(changed(keys(scratch.write("app/package-lock.json", "{}"), "one")), ["locks"]);
 }

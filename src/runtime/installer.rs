@@ -40,12 +40,17 @@ pub fn withhold(variable: &str) {
     WITHHELD.get_or_init(|| variable.to_owned());
 }
 
-/// The command's stdout.
-pub async fn run(mut command: Command) -> Result<String> {
+/// However the command ended.
+pub async fn finish(mut command: Command) -> Result<process::Finished> {
     if let Some(variable) = WITHHELD.get() {
         command.env_remove(variable);
     }
-    let output = process::run(command, b"", TIMEOUT).await.and_then(process::Finished::success).map_err(explain)?;
+    process::run(command, b"", TIMEOUT).await
+}
+
+/// The command's stdout.
+pub async fn run(command: Command) -> Result<String> {
+    let output = finish(command).await.and_then(process::Finished::success).map_err(explain)?;
     Ok(String::from_utf8_lossy(&output).into_owned())
 }
 

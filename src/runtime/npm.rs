@@ -11,7 +11,6 @@ use tokio::process::Command;
 use super::installer;
 use super::lock::{self, Lock};
 use super::tools::NODE;
-use crate::process;
 
 const MANIFEST: &str = "package.json";
 const TREE: &str = "package-lock.json";
@@ -36,7 +35,7 @@ async fn npm(folder: &Path, args: &[&str]) -> Result<Command> {
 pub async fn install(lock: &Lock, root: &Path) -> Result<()> {
     let mut command = npm(root, &["ci", "--include=dev", "--include=optional", "--include=peer"]).await?;
     command.arg("--loglevel=warn");
-    let finished = process::run(command, b"", installer::TIMEOUT).await?;
+    let finished = installer::finish(command).await?;
     // npm can exit 0 after a failed write or download, and a sealed folder is never installed again.
     if let Some(line) = String::from_utf8_lossy(&finished.stderr).lines().find(|line| line.contains("TAR_ENTRY_ERROR"))
     {
