@@ -1,12 +1,15 @@
 //! Writing to the terminal. Colour is dropped for pipes and `NO_COLOR`, and a closed pipe never
 //! stops a run or changes its exit code.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
+
+use crate::text;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -22,6 +25,15 @@ pub fn say(line: impl Display) {
 /// For stderr: progress, warnings and errors.
 pub fn aside(line: impl Display) {
     let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+/// Says once that something may not be what its author meant. The message may hold foreign text.
+pub fn warn(message: impl Display) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let message = text::line(&message.to_string());
+    if SAID.lock().is_ok_and(|mut said| said.insert(message.clone())) {
+        aside(format!("{}: {message}", paint(DOUBT, "warning")));
+    }
 }
 
 pub fn json(value: &impl Serialize) {

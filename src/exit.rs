@@ -26,11 +26,12 @@ impl Exit {
     }
 
     pub fn of(error: &anyhow::Error) -> Self {
-        error.downcast_ref::<Fatal>().map_or(Self::BadInput, |fatal| fatal.0)
+        // The cause knows better than the work that it stopped.
+        error.root_cause().downcast_ref::<Fatal>().or(error.downcast_ref()).map_or(Self::BadInput, |fatal| fatal.0)
     }
 }
 
-/// Context for an error that is not the input's fault.
+/// An error, or the context of one, that decides the exit code.
 #[derive(Debug)]
 pub struct Fatal(pub Exit, pub String);
 
@@ -38,6 +39,11 @@ impl Fatal {
     /// The machine let us down, so nothing can be concluded.
     pub fn machine(what: impl Into<String>) -> Self {
         Self(Exit::Inconclusive, what.into())
+    }
+
+    /// The input is at fault, even if that shows only during an install.
+    pub fn input(what: impl Into<String>) -> Self {
+        Self(Exit::BadInput, what.into())
     }
 }
 

@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use rust_embed::Embed;
 
+use crate::exit::Fatal;
 use crate::limits;
 
 macro_rules! embed {
@@ -128,7 +129,7 @@ impl Place {
             .and_then(|file| file.take(limits::SOURCE_FILE as u64 + 1).read_to_end(&mut bytes))
             .with_context(|| format!("cannot read {self}"))?;
         if bytes.len() > limits::SOURCE_FILE {
-            bail!("{self} is larger than the limit of {} MiB", limits::SOURCE_FILE >> 20);
+            bail!(Fatal::input(format!("{self} is larger than the limit of {} MiB", limits::SOURCE_FILE >> 20)));
         }
         Ok(bytes)
     }
@@ -159,7 +160,10 @@ impl Place {
                 files.extend(child.sources()?.into_iter().map(|file| name.join(file)));
             }
             if files.len() > limits::SOURCE_FILES {
-                bail!("{self} holds more than the limit of {} source files", limits::SOURCE_FILES);
+                bail!(Fatal::input(format!(
+                    "{self} holds more than the limit of {} source files",
+                    limits::SOURCE_FILES
+                )));
             }
         }
         Ok(files)

@@ -15,6 +15,9 @@ use crate::{limits, text};
 /// The version of every TOML format. A file without `format` is version 1.
 pub const FORMAT: u32 = 1;
 
+/// Starts the line at which git left a merge conflict.
+pub const CONFLICT: &str = "<<<<<<<";
+
 pub fn format() -> u32 {
     FORMAT
 }
@@ -78,6 +81,8 @@ impl<T> Within for Checked<T> {
 pub struct Source {
     pub place: Place,
     text: String,
+    /// Where each line ends.
+    breaks: Vec<usize>,
 }
 
 impl Source {
@@ -97,7 +102,8 @@ impl Source {
     }
 
     pub fn new(place: Place, text: &str) -> Self {
-        Self { place, text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n") }
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Self { place, breaks: text.match_indices('\n').map(|(at, _)| at).collect(), text }
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -105,12 +111,17 @@ impl Source {
     }
 
     pub fn tree(&self) -> Result<Tree<'_>> {
-        let tree = DeTable::parse(&self.text).map_err(|error| self.syntax(&error))?;
+        let tree =
+            DeTable::parse(&self.text).map_err(|error| self.conflict().unwrap_or_else(|| self.syntax(&error)))?;
         // Before any other key, since a newer format may have keys that we would call misspelt.
         if let Some(format) = tree.get_ref().get("format")
             && format.get_ref().as_integer().is_none_or(|version| version.as_str() != FORMAT.to_string())
         {
-            let message = format!("this Killpoint reads `format = {FORMAT}`: a later format needs a later Killpoint");
+            let version = format.get_ref().as_integer().and_then(|version| version.as_str().parse::<u64>().ok());
+            let message = match version > Some(FORMAT.into()) {
+                true => format!("this Killpoint reads `format = {FORMAT}`: a later format needs a later Killpoint"),
+                false => format!("`format` is a whole number without quotes: write `format = {FORMAT}`"),
+            };
             return Err(self.error(format.span(), &message));
         }
         tree.get_ref().values().try_for_each(|value| self.check_value(value, 1))?;
@@ -127,7 +138,8 @@ impl Source {
 
     /// The line of the value at `path`, or of the nearest one above it.
     pub fn line(&self, tree: &Tree<'_>, path: &[String]) -> usize {
-        line_after(&self.text.as_bytes()[..locate(tree, path).start])
+        let start = locate(tree, path).start;
+        1 + self.breaks.partition_point(|&at| at < start)
     }
 
     pub fn error(&self, span: Range<usize>, message: &str) -> Error {
@@ -154,6 +166,17 @@ impl Source {
 
     fn span(&self, path: &[String]) -> Range<usize> {
         DeTable::parse(&self.text).map_or(0..0, |tree| locate(&tree, path))
+    }
+
+    fn conflict(&self) -> Option<Error> {
+        let mut starts = [0].into_iter().chain(self.breaks.iter().map(|at| at + 1));
+        let start = starts.find(|&start| self.text[start..].starts_with(CONFLICT))?;
+        Some(
+            self.error(
+                start..start + CONFLICT.len(),
+                "a merge conflict begins here: resolve it, and remove its markers",
+            ),
+        )
     }
 
     fn syntax(&self, error: &toml::de::Error) -> Error {

@@ -6,10 +6,15 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Serialize};
+use serde::de::{self, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+use crate::console;
+
+const EXAMPLES: &str = r#""500ms", "30s" or "25h""#;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(into = "String")]
 pub struct Span(pub Duration);
 
 impl Span {
@@ -30,18 +35,36 @@ impl FromStr for Span {
 
     fn from_str(text: &str) -> Result<Self, String> {
         match humantime::parse_duration(text) {
-            Ok(duration) if duration <= Self::LONGEST => Ok(Self(duration)),
+            Ok(duration) if duration <= Self::LONGEST => {
+                if text.contains('M') {
+                    let [minutes, months] = ["m", "months"].map(|unit| text.replace('M', unit));
+                    console::warn(format!(
+                        "in `{text}`, M means months: write \"{minutes}\" for minutes, or \"{months}\""
+                    ));
+                }
+                Ok(Self(duration))
+            }
             Ok(_) => Err(format!("`{text}` is longer than the limit of 100 years")),
-            Err(_) => Err(format!("`{text}` is not a length of time: write it like \"500ms\", \"30s\" or \"25h\"")),
+            Err(_) => Err(format!("`{text}` is not a length of time: write it like {EXAMPLES}")),
         }
     }
 }
 
-impl TryFrom<String> for Span {
-    type Error = String;
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Text;
+        impl Visitor<'_> for Text {
+            type Value = Span;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "a length of time with its unit, in quotes, such as {EXAMPLES}")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Span, E> {
+                text.parse().map_err(E::custom)
+            }
+        }
+        deserializer.deserialize_str(Text)
     }
 }
 

@@ -171,3 +171,57 @@ fn output_that_is_lost_is_no_success_and_any_path_can_be_named() {
     let mut run = scratch.command(&["run", "--adapter", "reference", "--json", "--out"]);
     Ran::of(run.arg(std::ffi::OsStr::from_bytes(b"o\xff"))).exits(0);
 }
+
+#[test]
+fn one_stop_that_arrives_twice_is_still_orderly() {
+    let scratch = Scratch::new();
+    let hooks = "timeout = '10m'\n[hooks]\nteardown = ['sh', '-c', 'sleep 0.2; touch ../torn']";
+    scratch.shell_adapter("slow", hooks, "touch ../hung; sleep 600");
+    let mut run = scratch.command(&["run", "--adapter", "./slow", "--jobs", "1"]);
+    let mut run = run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    eventually("the worker hung", || scratch.path("hung").exists());
+    // Two kinds, since the system may join two signals of one kind.
+    [Signal::TERM, Signal::HUP].into_iter().for_each(|signal| kill_process(Pid::from_child(&run), signal).unwrap());
+    assert!(matches!(run.wait().unwrap().code(), Some(129 | 143)));
+    assert!(scratch.path("torn").exists());
+    assert_eq!(scratch.report("killpoint-out")["partial"], true);
+}
+
+#[test]
+fn a_resumed_run_keeps_no_trial_of_code_that_has_changed() {
+    let scratch = Scratch::new();
+    scratch.shell_adapter("mine", "timeout = '10m'", "echo ran >> ../app.log; . ../src/app.sh");
+    let app = |options: &str| {
+        let hang = "[ $KILLPOINT_SEED = 1 ] && [ ! -f ../healed ] && touch ../hung && sleep 600";
+        scratch.write("src/app.sh", format!("{hang}\n{options}\nexec '{BINARY}' reference-worker"));
+    };
+    let run = ["run", "--adapter", "./mine", "--scenario", "approve", "--repeat", "2", "--jobs", "1", "--resume"];
+    let stopped = || {
+        let mut child = scratch.command(&run).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        eventually("the second trial hung", || scratch.path("hung").exists());
+        kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+        let said = std::io::read_to_string(child.stderr.take().unwrap()).unwrap();
+        child.wait().unwrap();
+        std::fs::remove_file(scratch.path("hung")).unwrap();
+        said
+    };
+    app("");
+    stopped();
+    assert!(stopped().contains("Keeping 1 trial"));
+    app("exit 1");
+    assert!(stopped().contains("running 1 finished trial of mine again, since src/app.sh has changed"));
+    scratch.write("healed", "").run(&run).exits(3).says("2 inconclusive");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_daemon_does_not_outlive_a_killed_controller() {
+    let scratch = Scratch::new();
+    let daemon = "setsid sh -c 'echo $$ > ../daemon; exec sleep 600' >/dev/null 2>&1 & sleep 600";
+    scratch.shell_adapter("slow", "timeout = '10m'", daemon);
+    let mut run =
+        scratch.command(&["run", "--adapter", "./slow", "--jobs", "1"]).stderr(Stdio::null()).spawn().unwrap();
+    eventually("the daemon started", || std::fs::read(scratch.path("daemon")).is_ok_and(|pid| pid.ends_with(b"\n")));
+    run.kill().and_then(|()| run.wait()).unwrap();
+    eventually("the daemon died", || !is_alive(&scratch.read("daemon")));
+}

@@ -15,6 +15,7 @@ mod hostile;
 mod live;
 mod matrix;
 mod payment;
+mod project;
 mod provider;
 mod reproduce;
 mod runtime;

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
 use crate::console::say;
 use crate::exit::Exit;
@@ -40,18 +41,20 @@ enum Template {
 
 pub fn main(Args { dir, template }: Args) -> Result<Exit> {
     let starters = Place::embedded("starters");
-    let mut files = vec![(starters.join("workflow.yml"), dir.join(".github/workflows/killpoint.yml"))];
+    let mut files = vec![workflow(&starters, &dir)?];
     for (from, to) in [("common".to_owned(), dir.clone()), (text::name(template), dir.join(FOLDER))] {
         let from = starters.join(from);
-        files.extend(from.sources()?.iter().map(|file| (from.join(file), to.join(file))));
+        for file in from.sources()? {
+            files.push((from.join(&file).read()?, to.join(file)));
+        }
     }
     let mut clashes: Vec<_> = files.iter().filter_map(|(_, to)| in_the_way(to)).map(shown).collect();
     clashes.dedup();
     ensure!(clashes.is_empty(), "nothing was written, because this exists already: {}", clashes.join(", "));
 
     let mut written = Vec::new();
-    for (from, to) in &files {
-        if let Err(error) = write(from, to, &mut written) {
+    for (content, to) in &files {
+        if let Err(error) = write(content, to, &mut written) {
             // Half a project would make the next try clash with this one.
             written.iter().for_each(|file| drop(fs::remove_file(file)));
             return Err(error).with_context(|| format!("cannot write {}", shown(to)));
@@ -66,17 +69,52 @@ pub fn main(Args { dir, template }: Args) -> Result<Exit> {
     Ok(Exit::Passed)
 }
 
+/// The workflow and its place. GitHub reads workflows only at a repository's root, and runs them there.
+fn workflow(starters: &Place, dir: &Path) -> Result<(Vec<u8>, PathBuf)> {
+    let text = String::from_utf8(starters.join("workflow.yml").read()?)?;
+    let named = |root: &Path, name: &str| root.join(".github/workflows").join(format!("{name}.yml"));
+    let (here, project) = (real(Path::new("."))?, real(dir)?);
+    let is_root = |folder: &&Path| [".git", ".github"].iter().any(|name| folder.join(name).exists());
+    let root = project.ancestors().find(is_root).unwrap_or(&project);
+    let inner = project.strip_prefix(root)?.to_string_lossy();
+    if inner.is_empty() {
+        return Ok((text.into(), named(dir, "killpoint")));
+    }
+    let root = root.strip_prefix(&here).unwrap_or(root);
+    let taken = named(root, "killpoint").exists();
+    let name = if taken { format!("killpoint-{}", inner.replace('/', "-")) } else { "killpoint".to_owned() };
+    let text = text
+        .replace("name: Killpoint\n", &format!("name: {}\n", json!(format!("Killpoint in {inner}"))))
+        .replace("@REF\n", &format!("@REF\n        with:\n          working-directory: {}\n", yaml(&inner)))
+        .replace("path: killpoint-out", &format!("path: {}", yaml(&format!("{inner}/killpoint-out"))));
+    Ok((text.into(), named(root, &name)))
+}
+
+/// A path as a YAML string, for which JSON's quotes do.
+fn yaml(path: &str) -> String {
+    let is_plain = path.contains('/') && path.chars().all(|c| c.is_alphanumeric() || "/_-.".contains(c));
+    if is_plain { path.to_owned() } else { json!(path).to_string() }
+}
+
+/// An absolute path without links, although its last folders may not exist yet.
+fn real(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    let found =
+        path.ancestors().find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
+    Ok(found.unwrap_or(path).components().collect())
+}
+
 /// The file itself, a dangling link included, or something that is no folder where it needs one.
 fn in_the_way(file: &Path) -> Option<&Path> {
     let nearest = file.ancestors().find(|path| path.symlink_metadata().is_ok())?;
     (nearest == file || !nearest.is_dir()).then_some(nearest)
 }
 
-fn write<'a>(from: &Place, to: &'a Path, written: &mut Vec<&'a Path>) -> Result<()> {
+fn write<'a>(content: &[u8], to: &'a Path, written: &mut Vec<&'a Path>) -> Result<()> {
     to.parent().map_or(Ok(()), fs::create_dir_all)?;
     let mut file = File::create_new(to)?;
     written.push(to);
-    Ok(file.write_all(&from.read()?)?)
+    Ok(file.write_all(content)?)
 }
 
 fn shown(path: &Path) -> String {

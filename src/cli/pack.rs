@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::console::{self, DOUBT, aside, paint, say};
+use crate::console::{self, say};
 use crate::exit::Exit;
 use crate::reproduce::{Saved, pack};
 use crate::text;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "The archive holds every file of each adapter's sources, but for hidden ones and installed packages.\n\n\
+    after_help = "The archive holds every file of each adapter's sources, but for hidden ones, installed packages\n\
+and links that lead out of those sources.\n\n\
 Example:\n  killpoint pack killpoint-out --out finding.tar.gz\n  killpoint reproduce finding.tar.gz"
 )]
 pub struct Args {
@@ -28,7 +29,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<Exit> {
     let written = pack::write(&Saved::open(&args.report)?, &args.out)?;
-    written.warnings.iter().for_each(|warning| aside(format!("{}: {}", paint(DOUBT, "warning"), text::line(warning))));
+    written.warnings.iter().for_each(console::warn);
     let out = args.out.to_string_lossy();
     if args.json {
         console::json(&json!({"pack": out, "trials": written.trials, "warnings": written.warnings}));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::report::{Header, Output, Report, Run, Shard};
+use crate::report::{Header, OWN_FOLDER, Output, Report, Run, Shard};
 use crate::reproduce::Saved;
 use crate::reproduce::change::changes;
 use crate::reproduce::verify::against_plan;
@@ -26,8 +26,9 @@ pub fn merge(paths: &[PathBuf], out: &Path) -> Result<Finished> {
     let runs = || parts.iter().map(|part| &part.report.header.run);
     let started = runs().map(|run| run.started.clone()).min().unwrap_or_default();
     let seconds = runs().map(|run| run.seconds).fold(0.0, f64::max);
+    let startup = runs().next().map(|run| run.startup.clone()).unwrap_or_default();
     let mut header = parts.first().context("there is no shard")?.whole();
-    header.run = Run { started, seconds, ..header.run };
+    header.run = Run { started, seconds, startup, ..header.run };
 
     let output = Output::open(out)?;
     for Part { saved, report, .. } in &mut parts {
@@ -54,7 +55,7 @@ impl Part {
     /// The header without what is each shard's own.
     fn whole(&self) -> Header {
         let header = self.report.header.clone();
-        Header { run: Run { started: String::new(), seconds: 0.0, shard: None, ..header.run }, ..header }
+        Header { run: Run { shard: None, ..header.run.essence() }, ..header }
     }
 
     fn name(&self) -> &str {
@@ -69,6 +70,9 @@ fn in_order(parts: Vec<Part>) -> Result<Vec<Part>> {
     for part in &parts[1..] {
         let (other, both) = (part.whole(), format!("{} and {} are mismatched shards", first.name(), part.name()));
         ensure!(part.shard.count == count, "{both}: {} and {}", first.shard, part.shard);
+        if let Some(spec) = whole.with_other_files(&other) {
+            bail!("{both}: the files of {spec} differ between them. {OWN_FOLDER}");
+        }
         let differences = changes(&whole, &other);
         ensure!(differences.is_empty(), "{both}: {}", text::list(differences.iter().take(NAMED)));
         ensure!(whole.whole_plan().eq(other.whole_plan()), "{both}: their adapters or suites are in another order");

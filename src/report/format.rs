@@ -17,6 +17,10 @@ use crate::wire::Api;
 
 pub const FORMAT: u32 = 1;
 
+/// The likely cause when two parts of a run saw other files, although nobody changed any.
+pub const OWN_FOLDER: &str = "If its code is the same, the app writes a log or data into its own folder: have it write \
+    to $KILLPOINT_STATE, or to a file or folder whose name starts with a dot";
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     #[serde(flatten)]
@@ -66,6 +70,12 @@ pub struct Run {
     /// What the run was narrowed to, each as `SUITE` or `SUITE/SCENARIO`. Empty if the project chose.
     #[serde(default, skip_serializing_if = "is_default")]
     pub only_suites: Vec<String>,
+    /// The scenarios of those suites that gave no trial, each with the reason.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub untried: Vec<String>,
+    /// The flags that changed how workers start, such as `--fork`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub startup: Vec<String>,
     /// The real model that answered. Without one, the model followed a script.
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<LiveModel>,
@@ -145,6 +155,14 @@ impl Header {
         self.whole_plan().skip(index - 1).step_by(count)
     }
 
+    /// An adapter whose source files differ between the two.
+    pub fn with_other_files(&self, other: &Self) -> Option<&String> {
+        let hash = |record: &AdapterRecord| record.environment.source_hash.clone();
+        let differs =
+            |spec: &&String| other.adapters.get(*spec).is_some_and(|own| hash(own) != hash(&self.adapters[*spec]));
+        self.adapters.keys().find(differs)
+    }
+
     /// The file and line of the scenario that a violation concerns.
     pub fn location(&self, id: &Identity, violation: Option<&Violation>) -> Option<(&str, usize)> {
         let case = self.cases.get(&id.case_key())?;
@@ -168,6 +186,7 @@ impl Header {
         let pinned = self.adapters.get(&id.adapter).is_some_and(|record| record.lock.is_some());
         words.extend(self.run.with.iter().filter(|_| pinned).flat_map(|pin| ["--with", pin]));
         words.extend(["--seed", &seed].into_iter().filter(|_| seed != "0"));
+        words.extend(self.run.startup.iter().map(String::as_str));
         let live = self.run.model.iter().flat_map(LiveModel::flags).collect::<Vec<_>>();
         words.extend(live.iter().map(String::as_str));
         let plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "-_,=+./@:".contains(c));
@@ -182,6 +201,11 @@ impl Run {
     /// What a trial's workers get as `KILLPOINT_SEED`.
     pub fn seed_of(&self, id: &Identity) -> u64 {
         self.seed.wrapping_add(id.repeat.into())
+    }
+
+    /// Without what may differ between the parts of one run: when, for how long and how its workers started.
+    pub fn essence(&self) -> Self {
+        Self { started: String::new(), seconds: 0.0, startup: Vec::new(), ..self.clone() }
     }
 
     pub fn took(&mut self, time: std::time::Duration) {

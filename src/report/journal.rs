@@ -7,9 +7,10 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 
 use super::output::file_name;
-use super::{Header, Identity, Output, Run, Trial};
+use super::{Header, Identity, OWN_FOLDER, Output, Trial};
 use crate::check::Verdict;
 use crate::text;
 
@@ -22,10 +23,16 @@ pub struct Journal {
     lines: HashMap<Identity, (u64, usize)>,
 }
 
+/// A line that voids the earlier trials of one adapter.
+#[derive(Serialize, Deserialize)]
+struct Forget {
+    forget: String,
+}
+
 impl Journal {
     /// With `resume`, keeps the trials that an unfinished run of the same plan concluded.
     pub fn open(output: &Output, header: &Header, resume: bool) -> Result<Self> {
-        let timeless = Header { run: Run { started: String::new(), ..header.run.clone() }, ..header.clone() };
+        let timeless = Header { run: header.run.essence(), ..header.clone() };
         let first = format!("{{\"format\":1,\"plan\":\"{}\"}}\n", text::fingerprint(serde_json::to_vec(&timeless)?));
         let file = File::options().read(true).append(true).create(true).open(output.work().join(FILE))?;
         let mut journal = Self { file, end: 0, lines: HashMap::new() };
@@ -50,13 +57,16 @@ impl Journal {
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             if self.end == 0 && line != first.as_bytes() {
                 bail!(
-                    "the unfinished run in this folder had other scenarios, adapters or options: drop --resume to start afresh"
+                    "the unfinished run in this folder had other scenarios, adapters or options: drop --resume to \
+                     start afresh.\nAn adapter counts as another when its files differ. {OWN_FOLDER}"
                 );
             }
             if let Ok(trial) = serde_json::from_slice::<Trial>(&line)
                 && trial.judgement.verdict != Verdict::Inconclusive
             {
                 self.lines.insert(trial.id, (self.end, line.len()));
+            } else if let Ok(Forget { forget }) = serde_json::from_slice(&line) {
+                self.lines.retain(|id, _| id.adapter != forget);
             }
             self.end += line.len() as u64;
             line.clear();
@@ -68,18 +78,33 @@ impl Journal {
         self.lines.contains_key(id)
     }
 
+    /// Drops the trials of an adapter for good, and says how many there were.
+    pub fn forget(&mut self, spec: &str) -> Result<usize> {
+        let dropped = self.lines.extract_if(|id, _| id.adapter == spec).count();
+        if dropped > 0 {
+            self.append(&Forget { forget: spec.to_owned() })?;
+        }
+        Ok(dropped)
+    }
+
     pub fn add(&mut self, output: &Output, trial: &mut Trial, logs: &[Vec<u8>]) -> Result<()> {
         for (index, log) in logs.iter().enumerate().filter(|(_, log)| !log.is_empty()) {
             let id = trial.id.to_string();
             let name = format!("{}.{}.worker-{}.log", file_name(&id), &text::fingerprint(&id)[..6], index + 1);
             trial.logs.push(output.keep_log(&name, log)?);
         }
-        let mut line = serde_json::to_vec(trial)?;
+        let place = self.append(trial)?;
+        self.lines.insert(trial.id.clone(), place);
+        Ok(())
+    }
+
+    fn append(&mut self, entry: &impl Serialize) -> Result<(u64, usize)> {
+        let mut line = serde_json::to_vec(entry)?;
         line.push(b'\n');
         self.file.write_all(&line)?;
-        self.lines.insert(trial.id.clone(), (self.end, line.len()));
+        let start = self.end;
         self.end += line.len() as u64;
-        Ok(())
+        Ok((start, line.len()))
     }
 
     /// Those of the plan that have ended, in the report's order.

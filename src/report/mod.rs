@@ -9,7 +9,7 @@ mod rates;
 pub mod read;
 pub mod views;
 
-pub use format::{AdapterRecord, FORMAT, Header, Identity, LiveModel, Report, Run, Shard, Trial};
+pub use format::{AdapterRecord, FORMAT, Header, Identity, LiveModel, OWN_FOLDER, Report, Run, Shard, Trial};
 pub use journal::Journal;
 pub use output::Output;
 pub use views::terminal;

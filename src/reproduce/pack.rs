@@ -1,6 +1,6 @@
 //! A pack: one archive with a report, its scenarios, its workers and their lockfiles.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -52,6 +52,8 @@ struct Worker {
     /// The adapter's folder among them.
     inner: PathBuf,
     sources: Place,
+    /// Links to files that are not among the sources, such as `../.env`. They are left out.
+    leaks: Vec<Place>,
 }
 
 impl Worker {
@@ -68,7 +70,9 @@ impl Worker {
             bail!("its manifest names {path}, which another machine lacks: make the path relative");
         }
         let (folder, sources) = (real(adapter.folder.clone())?, real(adapter.folder.join(sources))?);
-        let mut places = Vec::from_iter(sources.sources()?.into_iter().map(|name| sources.join(name)));
+        let all = BTreeSet::from_iter(sources.sources()?.into_iter().map(|name| sources.join(name)));
+        let stays_within = |place: &Place| real(place.clone()).is_ok_and(|target| all.contains(&target));
+        let (mut places, mut leaks): (Vec<_>, Vec<_>) = all.iter().cloned().partition(stays_within);
         for lock in locks.iter().map(|name| adapter.folder.join(name)).filter(Place::is_folder) {
             let lock = real(lock)?;
             let names = environment.map(|own| runtime::Environment { lockfile: Some(".".into()), ..own.clone() });
@@ -76,11 +80,12 @@ impl Worker {
             places.extend(names.keys().map(|name| lock.join(name)));
         }
         places.push(folder.join("adapter.toml"));
+        leaks.retain(|link| !places.contains(link));
         let holds_all = |top: &&Path| places.iter().all(|place| place.path().starts_with(top));
         let top = sources.path().ancestors().find(holds_all).unwrap_or(Path::new("")).to_owned();
         let below = |place: &Place| place.path().strip_prefix(&top).unwrap_or(place.path()).to_owned();
         let files = places.iter().map(|place| (below(place), place.clone())).collect();
-        Ok(Self { files, inner: below(&folder), sources })
+        Ok(Self { files, inner: below(&folder), sources, leaks })
     }
 
     /// As a run would record it.
@@ -164,6 +169,9 @@ pub fn write(saved: &Saved, out: &Path) -> Result<Written> {
             warnings
                 .push(format!("the files of {spec} have changed since the run: the pack holds them as they are now"));
         }
+        warnings.extend(worker.leaks.iter().map(|link| {
+            format!("{link} is left out, since it is a link to a file outside the sources: put a copy there to pack it")
+        }));
         // Adapters that share their sources share one copy.
         let next = PathBuf::from(format!("workers/{}", roots.len() + 1));
         let root = roots.entry(worker.files.clone()).or_insert(next).clone();

@@ -6,7 +6,7 @@ use std::time::{Instant, SystemTime};
 use anyhow::{Context, Result, ensure};
 
 use super::progress::Progress;
-use super::{Fleet, Interrupt, Jobs, Plan, play_all};
+use super::{Fleet, Interrupt, Jobs, Plan, play_all, resume};
 use crate::check::Verdict;
 use crate::console::aside;
 use crate::exit::{Exit, Fatal};
@@ -88,6 +88,7 @@ impl Plan {
             repeat: options.repeat,
             shard: options.shard,
             seconds: 0.0,
+            startup: options.jobs.startup_flags(),
             ..self.run.clone()
         };
         let cases = self.cases.iter().map(|case| (case.key(), (**case).clone())).collect();
@@ -132,12 +133,12 @@ async fn play(
     output: &Output,
     interrupt: &Interrupt,
 ) -> Result<Journal> {
-    let mut journal = Journal::open(output, header, options.resume)
-        .with_context(|| format!("cannot start in {}", output.folder().display()))?;
+    let failed = || format!("cannot start in {}", output.folder().display());
+    let mut journal = Journal::open(output, header, options.resume).with_context(failed)?;
+    resume::drop_outdated(plan, &mut journal, output).with_context(|| Fatal::machine(failed()))?;
     let open: Vec<_> = header.plan().filter(|id| !journal.has(id)).collect();
     if let kept @ 1.. = header.plan().count() - open.len() {
-        let kept = text::count(kept, "trial");
-        aside(format!("Keeping {kept} of the unfinished run. A change outside the adapters' sources is not noticed."));
+        aside(format!("Keeping {} of the unfinished run.", text::count(kept, "trial")));
     }
     let progress = Progress::new(open.len(), options.quiet);
     let setups = open.into_iter().filter_map(|id| {

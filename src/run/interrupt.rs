@@ -1,6 +1,7 @@
 //! Ctrl-C, SIGTERM and SIGHUP. Workers are in groups of their own, so only we hear these.
 
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
@@ -8,14 +9,19 @@ use tokio::sync::watch;
 
 use crate::exit::{Exit, Fatal};
 
+/// One stop can arrive as several signals: `timeout` signals its child and then its group, and a wrapper
+/// such as `npm run` passes on a Ctrl-C that we have already heard.
+const ECHO: Duration = Duration::from_millis(300);
+
 #[derive(Clone)]
 pub struct Interrupt {
     raised: watch::Sender<bool>,
-    signal: Arc<OnceLock<u8>>,
+    /// The first signal, and when it came.
+    signal: Arc<OnceLock<(u8, Instant)>>,
 }
 
 impl Interrupt {
-    /// The first signal asks for an orderly stop. The second ends this process at once, and the
+    /// The first signal asks for an orderly stop. A later one ends this process at once, and the
     /// guards end the workers.
     pub fn listen() -> Result<Self> {
         let interrupt = Self { raised: watch::Sender::new(false), signal: Arc::default() };
@@ -24,7 +30,7 @@ impl Interrupt {
             let (interrupt, number) = (interrupt.clone(), kind.as_raw_value() as u8);
             tokio::spawn(async move {
                 while signals.recv().await.is_some() {
-                    if interrupt.signal.set(number).is_err() {
+                    if interrupt.signal.get_or_init(|| (number, Instant::now())).1.elapsed() > ECHO {
                         std::process::exit(Exit::Signal(number).code().into());
                     }
                     interrupt.raise();
@@ -51,7 +57,7 @@ impl Interrupt {
 
     /// The exit that a signal calls for, if one came.
     pub fn exit(&self) -> Option<Exit> {
-        self.signal.get().map(|&number| Exit::Signal(number))
+        self.signal.get().map(|&(number, _)| Exit::Signal(number))
     }
 
     /// Does the work, or drops it and fails when a signal comes.

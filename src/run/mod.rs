@@ -3,10 +3,12 @@
 mod execute;
 mod fleet;
 mod interrupt;
+mod overlooked;
 mod plan;
 mod pool;
 mod progress;
 mod project;
+mod resume;
 
 pub use execute::{Finished, Options, execute};
 pub use fleet::Fleet;

@@ -1,15 +1,19 @@
 //! Which cases run on which adapters. All input is read and checked here, before any process starts.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
-use super::Project;
+use super::overlooked;
+use super::project::{FILE, Project};
 use crate::adapter::Adapter;
+use crate::console::{FAINT, aside, paint};
+use crate::place::Place;
 use crate::report::Run;
 use crate::runtime::{Lock, Pin};
-use crate::scenario::{self, Case};
+use crate::scenario::{self, Case, Suite};
 use crate::text;
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -47,11 +51,18 @@ impl Selection {
     pub fn plan(&self) -> Result<Plan> {
         let project = Project::find()?;
         let or = |given: &Vec<String>, default: Vec<String>| if given.is_empty() { default } else { given.clone() };
-        let workload = self.workload.as_ref().or(project.workload.as_ref());
-        let workload = workload.map(|name| scenario::load_workload(name)).transpose()?;
-        let mut all: IndexMap<String, Case> = IndexMap::new();
-        for suite in or(&self.suites, project.suites) {
-            for case in scenario::load_suite(&suite, workload.as_ref())? {
+        let given = self.workload.as_ref().map(|name| (name, Path::new(".")));
+        let workload = given.or(project.workload.as_ref().map(|name| (name, project.root())));
+        self.announce(&project);
+        let workload = workload.map(|(name, folder)| scenario::load_workload_from(name, folder)).transpose()?;
+        let chosen = or(&self.suites, project.suites.clone());
+        overlooked::shadowed(Path::new("."), &self.suites, &self.adapters);
+        overlooked::skipped(&chosen);
+        let (mut all, mut untried) = (IndexMap::<String, Case>::new(), IndexSet::new());
+        for suite in chosen {
+            let suite = Suite::load(&suite, workload.as_ref())?;
+            untried.extend(suite.untried.iter().map(|(name, why)| format!("{name}, since {why}")));
+            for case in suite.cases {
                 let first = all.entry(case.key()).or_insert_with(|| case.clone());
                 let same = (&first.scenario, &first.workload) == (&case.scenario, &case.workload);
                 ensure!(same, "{} and {} are both {}: rename one", first.file, case.file, case.key());
@@ -84,7 +95,15 @@ impl Selection {
             bail!("--with {pin}: none of the adapters ({}) uses that package", text::list(adapters.keys()));
         }
         let with = self.pins.iter().map(Pin::to_string).collect();
+        // What the command line leaves out has not vanished from a baseline. What a project leaves out has.
+        let only_suites = match self.suites.is_empty() && project.folder.is_none() {
+            true => Vec::from_iter(suites.iter().cloned()),
+            false => self.suites.iter().map(filter).collect(),
+        };
         let run = Run {
+            only_suites,
+            only_adapters: !self.adapters.is_empty(),
+            untried: untried.into_iter().filter(|_| self.scenarios.is_empty()).collect(),
             suites: Vec::from_iter(suites),
             scenarios: self.scenarios.clone(),
             workload: self.workload.clone(),
@@ -92,6 +111,32 @@ impl Selection {
             ..Run::default()
         };
         Ok(Plan { adapters, cases, pins: self.pins.clone(), locks: IndexMap::new(), run })
+    }
+
+    /// Says where the choices that the command line leaves open come from.
+    fn announce(&self, project: &Project) {
+        let open = [(&self.suites, "suite"), (&self.adapters, "adapters")]
+            .map(|(given, what)| given.is_empty().then_some(what));
+        let lends_workload = self.workload.is_none() && project.workload.is_some();
+        let said = match (&project.folder, open) {
+            (_, [None, None]) if !lends_workload => return,
+            (Some(folder), _) => format!("Project: {}", folder.join(FILE).display()),
+            (None, [suite, adapters]) => {
+                let what = suite.xor(adapters).unwrap_or("matrix");
+                format!("There is no {FILE} here or in a folder above: using the built-in {what}.")
+            }
+        };
+        aside(paint(FAINT, said));
+    }
+}
+
+/// What a suite's argument narrows a run to: `SUITE`, or `SUITE/SCENARIO` for one file.
+fn filter(suite: &String) -> String {
+    match Place::Disk(suite.into()) {
+        file if file.is_file() && !scenario::built_in_suites().contains(suite) => {
+            format!("{}/{}", file.folder().name(), file.name())
+        }
+        folder => folder.name(),
     }
 }
 

@@ -29,6 +29,13 @@ impl Jobs {
         let files = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
         wanted.min((files / Self::FILES).saturating_sub(1).try_into().unwrap_or(usize::MAX)).max(1)
     }
+
+    /// The flags that ask for the same [`Startup`].
+    pub fn startup_flags(self) -> Vec<String> {
+        let Startup { no_bundle, no_compile_cache, fork } = self.startup;
+        let flags = [(no_bundle, "--no-bundle"), (no_compile_cache, "--no-compile-cache"), (fork, "--fork")];
+        flags.into_iter().filter(|(is_given, _)| *is_given).map(|(_, flag)| flag.to_owned()).collect()
+    }
 }
 
 /// Hands each finished trial to `done`, in the order in which they end. When it returns, for

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::cache;
+use crate::exit::Fatal;
 use crate::limits;
 use crate::place::Place;
 
@@ -27,7 +28,10 @@ impl Sources {
             let content = folder.join(&name).read()?;
             bytes += content.len();
             if bytes > limits::SOURCES {
-                bail!("the adapter's `sources` ({folder}) hold more than the limit of {} MiB", limits::SOURCES >> 20);
+                let limit = limits::SOURCES >> 20;
+                bail!(Fatal::input(format!(
+                    "the adapter's `sources` ({folder}) hold more than the limit of {limit} MiB"
+                )));
             }
             files.push((name, content));
         }

@@ -7,10 +7,9 @@ use anyhow::{Result, anyhow, bail};
 
 use super::route::ProviderFile;
 use super::{Case, Scenario, Workload, params, validate};
-use crate::console::aside;
 use crate::place::Place;
 use crate::source::{Problem, Source, Tree};
-use crate::text;
+use crate::{limits, text};
 
 /// Folders beside the suites that hold what scenarios refer to.
 const WORKLOADS: &str = "workloads";
@@ -33,36 +32,48 @@ pub fn built_in_suites() -> Vec<String> {
     folders.map(|folder| folder.name()).filter(|name| name != WORKLOADS && name != PROVIDERS).collect()
 }
 
-/// The cases of a built-in suite, a folder or one scenario file. `own` is the project's workload.
-pub fn load_suite(suite: &str, own: Option<&Workload>) -> Result<Vec<Case>> {
-    let place = match built_in_suites() {
-        suites if suites.iter().any(|name| name == suite) => built_in(suite),
-        _ if Path::new(suite).exists() => Place::Disk(suite.into()),
-        _ if suite.contains(['/', '.']) => bail!("there is no file or folder {suite}"),
-        suites => bail!(text::unknown("suite", suite, suites)),
-    };
-    if !place.is_folder() {
-        return load_scenario(&Source::read(&place)?, own);
-    }
-    let files = toml_files(&place)?;
-    if files.is_empty() {
-        bail!("{place} holds no scenario (a .toml file)");
-    }
-    let is_scenario = |file: &Place| {
-        Source::read(file).is_ok_and(|source| source.tree().is_ok_and(|tree| tree.get_ref().contains_key("step")))
-    };
-    for folder in place.children()?.iter().filter(|child| !place.is_embedded() && child.is_folder()) {
-        if toml_files(folder).is_ok_and(|files| files.iter().any(is_scenario)) {
-            aside(text::line(&format!("{folder} is a suite of its own, and is no part of {place}")));
+/// What one suite holds for one workload.
+#[derive(Default)]
+pub struct Suite {
+    pub cases: Vec<Case>,
+    /// Each scenario that has no case, as `SUITE/NAME`, with the reason.
+    pub untried: Vec<(String, &'static str)>,
+}
+
+impl Suite {
+    /// A built-in suite, a folder or one scenario file. `own` is the project's workload.
+    pub fn load(suite: &str, own: Option<&Workload>) -> Result<Self> {
+        let place = match built_in_suites() {
+            suites if suites.iter().any(|name| name == suite) => built_in(suite),
+            _ if Path::new(suite).exists() => Place::Disk(suite.into()),
+            _ if suite.contains(['/', '.']) => bail!("there is no file or folder {suite}"),
+            suites => bail!(text::unknown("suite", suite, suites)),
+        };
+        let files = if place.is_folder() { toml_files(&place)? } else { vec![place.clone()] };
+        if files.is_empty() {
+            bail!("{place} holds no scenario (a .toml file)");
         }
+        let loaded = files.iter().map(|file| load_scenario(&Source::read(file)?, own)).collect::<Result<Vec<_>>>()?;
+        let is_portable = |cases: &Vec<Case>| cases.iter().any(|case| case.scenario.portable);
+        // The rest of such a suite is written for a built-in workload, which the project's app does not know.
+        let only_portable = own.is_some() && place.is_embedded() && loaded.iter().any(is_portable);
+        let mut suite = Self::default();
+        for (file, cases) in files.iter().zip(loaded) {
+            let name = format!("{}/{}", file.folder().name(), file.name());
+            if cases.is_empty() {
+                suite.untried.push((name, "no precondition of the workload has `broken`"));
+            } else if only_portable && !is_portable(&cases) {
+                suite.untried.push((name, "it is written for a built-in workload"));
+            } else {
+                suite.cases.extend(cases);
+            }
+        }
+        Ok(suite)
     }
-    let cases: Result<Vec<_>> = files.iter().map(|file| load_scenario(&Source::read(file)?, own)).collect();
-    let mut cases = cases?.concat();
-    // The rest of such a suite is written for a built-in workload, which the project's app does not know.
-    if own.is_some() && place.is_embedded() && cases.iter().any(|case| case.scenario.portable) {
-        cases.retain(|case| case.scenario.portable);
-    }
-    Ok(cases)
+}
+
+pub fn load_suite(suite: &str, own: Option<&Workload>) -> Result<Vec<Case>> {
+    Ok(Suite::load(suite, own)?.cases)
 }
 
 pub fn load_scenario(source: &Source, own: Option<&Workload>) -> Result<Vec<Case>> {
@@ -71,6 +82,10 @@ pub fn load_scenario(source: &Source, own: Option<&Workload>) -> Result<Vec<Case
     if key("tools").is_some() && key("step").is_none() {
         let place = &source.place;
         bail!("{place} is a workload, not a scenario: try `killpoint run standard --workload {place}`");
+    }
+    // Before the parameters multiply them.
+    if let Some(step) = key("step").and_then(|steps| steps.as_array()?.get(limits::STEPS)) {
+        return Err(source.error(step.span(), &format!("more steps than the limit of {}", limits::STEPS)));
     }
     let portable = key("portable").and_then(|value| value.as_bool()) == Some(true);
     let workload = match (key("workload").and_then(|value| value.as_str()), own) {
@@ -112,7 +127,11 @@ pub fn load_scenario(source: &Source, own: Option<&Workload>) -> Result<Vec<Case
 
 /// A workload by its built-in name or its path.
 pub fn load_workload(name: &str) -> Result<Workload> {
-    read_workload(&find(name, &Place::Disk(".".into()), WORKLOADS, "workload").map_err(|message| anyhow!(message))?)
+    load_workload_from(name, Path::new("."))
+}
+
+pub fn load_workload_from(name: &str, folder: &Path) -> Result<Workload> {
+    read_workload(&find(name, &Place::Disk(folder.into()), WORKLOADS, "workload").map_err(|message| anyhow!(message))?)
 }
 
 fn read_workload(place: &Place) -> Result<Workload> {

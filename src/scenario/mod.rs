@@ -20,7 +20,7 @@ pub use field::Field;
 pub use job::{Job, JobCondition, JobTool};
 #[cfg(test)]
 pub use load::load_scenario;
-pub use load::{built_in_suites, load_suite, load_workload};
+pub use load::{Suite, built_in_suites, load_suite, load_workload, load_workload_from};
 pub use params::schema;
 pub use point::{Edge, Point, names};
 pub use policy::{Policy, Promise, Withdraw};
