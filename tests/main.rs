@@ -12,6 +12,7 @@ mod explore;
 mod gate;
 mod harness_faults;
 mod hostile;
+mod isolated;
 mod live;
 mod matrix;
 mod payment;

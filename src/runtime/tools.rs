@@ -55,10 +55,12 @@ pub const POSTGRES: Tool = Tool {
     package: "postgresql",
     ..Tool::exactly("postgres", &["postgres"], "18.6")
 };
+/// Apps run on it, so the hook of interception is tested there.
+const NODE_20: Tool = Tool { package: "nodejs", ..Tool::exactly("node20", &["node"], "20.20.2") };
 const ACTIONLINT: Tool = Tool::exactly("actionlint", &["actionlint"], "1.7.12");
 const SHELLCHECK: Tool = Tool::exactly("shellcheck", &["shellcheck"], "0.11.0");
 
-const ALL: [&Tool; 6] = [&NODE, &PYTHON, &UV, &POSTGRES, &ACTIONLINT, &SHELLCHECK];
+const ALL: [&Tool; 7] = [&NODE, &PYTHON, &UV, &POSTGRES, &NODE_20, &ACTIONLINT, &SHELLCHECK];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Program {
