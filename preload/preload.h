@@ -26,7 +26,9 @@ enum { PROCESSES = 1024, SLEEPERS = 1024 };
 
 /* A thread in a wait that has a time limit. Times are nanoseconds on the app's monotonic clock. */
 struct sleeper {
-    _Atomic int64_t thread, since, deadline;
+    /* The process id above the thread id, or 0 in a free place. */
+    _Atomic int64_t thread;
+    _Atomic int64_t since, deadline;
 };
 
 /* Memory that one worker's processes share with the controller. src/clock/page.rs is the other half. */

@@ -70,7 +70,7 @@ static int mask_wake(int how) {
 
 static struct wait begin(int64_t nanos, clockid_t clock) {
     struct wait wait = {limit, NULL, 0};
-    int64_t since = now(CLOCK_MONOTONIC), thread = REAL(syscall)(SYS_gettid);
+    int64_t since = now(CLOCK_MONOTONIC), thread = (int64_t)getpid() << 32 | REAL(syscall)(SYS_gettid);
     limit = (struct limit){.deadline = since + nanos, .clock = clock};
     /* Runtimes reset their signals when they start. A handler of the app's own stays, and the wait is then a real one. */
     struct sigaction action;

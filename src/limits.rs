@@ -23,6 +23,8 @@ pub const REQUEST_BODY: usize = 4 << 20;
 pub const CONNECTIONS: usize = 256;
 /// Bytes in all the requests of one trial.
 pub const TRIAL_BODIES: usize = 64 << 20;
+/// Bytes in one message between an app and PostgreSQL.
+pub const DATABASE_MESSAGE: usize = 256 << 20;
 /// Bytes that one worker may write to stdout and stderr.
 pub const LOG: usize = 8 << 20;
 /// Events in one trial.

@@ -15,7 +15,6 @@ mod once;
 mod packages;
 mod pin;
 mod postgres;
-#[allow(dead_code)]
 mod preload;
 mod prepare;
 mod snapshot;
@@ -31,7 +30,6 @@ pub use lock::{Lock, lock_hash};
 pub use packages::releases;
 pub use pin::Pin;
 pub use postgres::{Database, Postgres};
-#[allow(unused_imports)]
 pub use preload::library;
 pub use prepare::{Facts, Launch, Request, Startup, prepare};
 pub use sources::survey;

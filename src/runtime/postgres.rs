@@ -1,10 +1,11 @@
 //! A real PostgreSQL server that lives as long as a run, with one database for each trial.
 
-use std::fs;
+use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::{cache, installer, tools};
+use super::{cache, installer, preload, tools};
 use crate::process::Scratch;
 use crate::process::{self, Group};
 
@@ -21,7 +22,7 @@ const USER: &str = "killpoint";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Only workers are killed, never the server, so nothing needs to reach the disk.
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 12] = [
     "listen_addresses=127.0.0.1",
     "unix_socket_directories=",
     "fsync=off",
@@ -32,7 +33,17 @@ const SETTINGS: [&str; 9] = [
     // In the data folder, which is removed, and not in /dev/shm, which is not.
     "dynamic_shared_memory_type=mmap",
     "log_min_messages=fatal",
+    // The clock reads in a session's title that it waits for a lock, and must not jump past a deadlock.
+    "update_process_title=on",
+    "deadlock_timeout=1ms",
+    "max_parallel_workers=0",
 ];
+
+/// In the server's folder: the preloaded library, and the file from which it takes each session's time.
+const LIBRARY: &str = "./preload.so";
+const OFFSETS: &str = "offsets";
+/// Eight bytes for each process id that Linux can give out. The file has holes, so it takes little room.
+const OFFSETS_SIZE: u64 = 8 << 22;
 
 /// A killed server leaves a System V segment, whose id is on the seventh line of its pid file.
 const FREE_MEMORY: &str = r#"sed -n 7p "$0/data/postmaster.pid" | { read _ id && ipcrm -m "$id"; }"#;
@@ -41,11 +52,13 @@ pub struct Postgres {
     server: Group,
     client: Client,
     databases: AtomicU64,
+    offsets: Arc<File>,
     _scratch: Scratch,
 }
 
 pub struct Database {
-    pub url: String,
+    /// By process id, what each session adds to the machine's time.
+    pub offsets: Arc<File>,
     name: String,
     client: Client,
 }
@@ -83,6 +96,7 @@ impl Postgres {
         }
         let password = cache::key([rand::random::<[u8; 32]>()]);
         site.initialise(&password).await?;
+        let offsets = Arc::new(site.lay_out_clock().context("cannot write to its folder")?);
         // The port is free when it is chosen, and another process may take it before the server does.
         let mut attempts = 0;
         loop {
@@ -91,7 +105,7 @@ impl Postgres {
             match site.serve(port).await {
                 Ok(server) => {
                     let client = Client { psql: bin.join("psql"), port, password };
-                    return Ok(Self { server, client, databases: AtomicU64::new(0), _scratch: scratch });
+                    return Ok(Self { server, client, databases: AtomicU64::new(0), offsets, _scratch: scratch });
                 }
                 Err(error) if attempts == 3 => return Err(error),
                 Err(_) => {}
@@ -103,8 +117,7 @@ impl Postgres {
     pub async fn database(&self) -> Result<Database> {
         let name = format!("trial_{}", self.databases.fetch_add(1, Ordering::Relaxed));
         self.client.execute(&format!("CREATE DATABASE {name}")).await.context("cannot create a database")?;
-        let url = format!("postgresql://{USER}:{}@127.0.0.1:{}/{name}", self.client.password, self.client.port);
-        Ok(Database { url, name, client: self.client.clone() })
+        Ok(Database { offsets: self.offsets.clone(), name, client: self.client.clone() })
     }
 
     pub async fn stop(mut self) {
@@ -118,6 +131,15 @@ impl Postgres {
 }
 
 impl Database {
+    pub fn port(&self) -> u16 {
+        self.client.port
+    }
+
+    /// Its address, through a proxy at this port.
+    pub fn url(&self, port: u16) -> String {
+        format!("postgresql://{USER}:{}@127.0.0.1:{port}/{}", self.client.password, self.name)
+    }
+
     /// Frees the space. A database that stays does no harm, and goes with the server.
     pub async fn remove(self) {
         let _ = self.client.execute(&format!("DROP DATABASE {} WITH (FORCE)", self.name)).await;
@@ -169,10 +191,26 @@ impl Site {
         installer::run(initdb).await.context("initdb failed").map(drop)
     }
 
+    /// The server may run as another user, who cannot open the controller's files.
+    fn lay_out_clock(&self) -> Result<File> {
+        let offsets = File::create_new(self.folder.join(OFFSETS))?;
+        offsets.set_len(OFFSETS_SIZE)?;
+        if let Ok(library) = preload::library() {
+            fs::copy(library, self.folder.join(LIBRARY))?;
+        }
+        if let Some((uid, gid)) = self.user {
+            chown(self.folder.join(OFFSETS), Some(uid), Some(gid))?;
+        }
+        Ok(offsets)
+    }
+
     async fn serve(&self, port: u16) -> Result<Group> {
         let mut log = tempfile::tempfile()?;
         let mut command = self.command("postgres");
         command.args(["-p", &port.to_string()]).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        if preload::library().is_ok() {
+            command.env("LD_PRELOAD", LIBRARY).env("KILLPOINT_SESSIONS", OFFSETS);
+        }
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
         let mut server = Group::spawn(command)?;
         let start = Instant::now();

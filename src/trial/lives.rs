@@ -54,7 +54,9 @@ impl Trial<'_> {
             ("state", self.state.path().to_string_lossy().into()),
             ("seed", self.setup.seed.into()),
         ]);
-        scope.extend(self.database.as_ref().map(|database| ("database".to_owned(), database.url.as_str().into())));
+        scope.extend(
+            self.database.as_ref().map(|database| ("database".to_owned(), database.url(database.port()).into())),
+        );
         scope
     }
 

@@ -1,0 +1,77 @@
+//! The processes of one worker, or of the hooks, on the world's clock.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
+
+use super::page::{self, Page};
+use super::system::{self, Thread};
+
+/// Programs that only serve their parent and wait for no time of their own: the compiler behind `tsx`
+/// and Vite, which is written in Go, and the stand-in of `--fork`.
+const HELPERS: [&str; 2] = ["/esbuild\0--service", "\0fork-client\0"];
+
+#[derive(Clone, PartialEq)]
+pub enum Standing {
+    OnClock,
+    Helper,
+    /// With the program's name.
+    Outside(String),
+}
+
+pub struct Member {
+    pub page: Page,
+    /// The process that the controller started. Its end is news that has yet to reach the trial.
+    pub root: Option<i32>,
+    /// Its monotonic clock stands still over a jump, as in a machine that is asleep, and it is not watched.
+    pub is_suspended: bool,
+    /// Every process that has been seen and is not known to have ended.
+    known: BTreeSet<i32>,
+    /// Those that are on the clock or helpers, with their program at the time: `exec` changes it.
+    judged: BTreeMap<i32, (PathBuf, Standing)>,
+}
+
+impl Member {
+    pub fn new(page: Page) -> Self {
+        Self { page, root: None, is_suspended: false, known: BTreeSet::new(), judged: BTreeMap::new() }
+    }
+
+    /// The threads of the root, of each process that has attached, and of all their descendants.
+    pub fn threads(&mut self) -> Vec<Thread> {
+        self.known.extend(self.root.into_iter().chain(self.page.newcomers()));
+        let (mut threads, mut waiting) = (Vec::new(), Vec::from_iter(self.known.clone()));
+        while let Some(process) = waiting.pop() {
+            let Ok(ids) = system::numbers(&format!("/proc/{process}/task")) else {
+                self.known.remove(&process);
+                self.judged.remove(&process);
+                continue;
+            };
+            for thread in ids.into_iter().map(|id| Thread { process, id }) {
+                let children = thread.read("children").unwrap_or_default();
+                let children = children.split_whitespace().filter_map(|child| child.parse().ok());
+                waiting.extend(children.filter(|&child| self.known.insert(child)));
+                threads.push(thread);
+            }
+        }
+        threads
+    }
+
+    /// None if the process has ended.
+    pub fn standing(&mut self, process: i32) -> Option<Standing> {
+        let program = fs::read_link(format!("/proc/{process}/exe")).unwrap_or_default();
+        if let Some((_, standing)) = self.judged.get(&process).filter(|(judged, _)| *judged == program) {
+            return Some(standing.clone());
+        }
+        let thread = Thread::main(process);
+        let command = thread.read("cmdline").ok().filter(|command| !command.is_empty())?;
+        let standing = if HELPERS.iter().any(|helper| command.contains(helper)) {
+            Standing::Helper
+        } else if thread.read("maps").is_ok_and(|maps| maps.contains(page::NAME)) {
+            Standing::OnClock
+        } else {
+            return Some(Standing::Outside(thread.read("comm").ok()?.trim().to_owned()));
+        };
+        self.judged.insert(process, (program, standing.clone()));
+        Some(standing)
+    }
+}

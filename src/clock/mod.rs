@@ -1,0 +1,131 @@
+//! The world's clock, which the app's processes share. It runs as real time does, and it jumps.
+
+mod idle;
+mod member;
+mod pace;
+mod page;
+mod sessions;
+mod sockets;
+mod system;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+
+use self::idle::Scanner;
+use self::member::Member;
+use self::page::Page;
+use crate::activity::Activity;
+
+pub use idle::Look;
+pub use pace::Pace;
+pub use page::{Layer, Sleeper};
+pub use sessions::{Doing, Offsets, Session, Sessions};
+
+/// The longest time between two scans of a busy app.
+const SCAN_EVERY: Duration = Duration::from_millis(16);
+
+/// Stands for the processes of one worker, or of the hooks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seat(usize);
+
+pub struct Clock {
+    began: Instant,
+    skipped: Duration,
+    /// Nanoseconds from the machine's wall clock to the world's, before any jump. None if the app keeps real time.
+    lead: Option<i64>,
+    members: BTreeMap<Seat, Member>,
+    seats: usize,
+    scanner: Scanner,
+    pub sessions: Sessions,
+}
+
+fn nanos(span: Duration) -> i64 {
+    // The library counts in 64 bits, and so must the sum of a date and every jump.
+    span.min(Duration::from_hours(150 * 365 * 24)).as_nanos() as i64
+}
+
+impl Clock {
+    /// `start` is in seconds since 1970. Unless the clock `is_shared`, the app sees nothing of it.
+    pub fn new(start: u64, is_shared: bool) -> Self {
+        let machine = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let lead = is_shared.then(|| nanos(Duration::from_secs(start)) - nanos(machine));
+        let sessions = Sessions::default();
+        sessions.shift(lead.unwrap_or(0));
+        let (skipped, scanner) = Default::default();
+        Self { began: Instant::now(), skipped, lead, members: BTreeMap::new(), seats: 0, scanner, sessions }
+    }
+
+    /// All jumps together.
+    pub fn skipped(&self) -> Duration {
+        self.skipped
+    }
+
+    /// Since the start, as the app sees it.
+    pub fn elapsed(&self) -> Duration {
+        self.began.elapsed() + self.skipped
+    }
+
+    /// Also returns the value for `KILLPOINT_PAGE`.
+    pub fn seat(&mut self) -> Result<(Seat, String)> {
+        let page = Page::new(self.lead.is_some())?;
+        self.lead.inspect(|lead| page.shift(lead + nanos(self.skipped), nanos(self.skipped)));
+        self.seats += 1;
+        let path = page.file.path.clone();
+        self.members.insert(Seat(self.seats), Member::new(page));
+        Ok((Seat(self.seats), path))
+    }
+
+    /// Names the process that the controller has started.
+    pub fn started(&mut self, seat: Seat, process: u32) {
+        self.members.entry(seat).and_modify(|member| member.root = Some(process as i32));
+    }
+
+    pub fn leave(&mut self, seat: Seat) {
+        self.members.remove(&seat);
+    }
+
+    /// A suspended worker's timers do not run down in a jump, so a request that the trial holds does not time out.
+    pub fn suspend(&mut self, seat: Seat, is_suspended: bool) {
+        self.members.entry(seat).and_modify(|member| member.is_suspended = is_suspended);
+    }
+
+    pub fn has_announced(&self, seat: Seat, layer: Layer) -> bool {
+        self.members.get(&seat).is_some_and(|member| member.page.has_announced(layer))
+    }
+
+    /// Jumps, and wakes every sleeper whose time has then come.
+    pub fn skip(&mut self, span: Duration) {
+        let by = nanos(self.skipped + span) - nanos(self.skipped);
+        self.skipped += span;
+        if self.lead.is_some() {
+            self.sessions.shift(by);
+            self.members.values().for_each(|member| member.page.shift(by, if member.is_suspended { 0 } else { by }));
+            self.members.values().filter(|member| !member.is_suspended).for_each(|member| member.page.wake());
+        }
+    }
+
+    /// Waits until every process is asleep and the controller owes none of them anything. Use it in a
+    /// `select!` beside all else that the trial's task waits for.
+    pub async fn quiet(&mut self) -> Look {
+        let (activity, mut pause) = (Activity::current(), Duration::ZERO);
+        loop {
+            tokio::time::sleep(pause).await;
+            pause = (pause + pause / 2 + Duration::from_micros(300)).min(SCAN_EVERY);
+            let Some(mark) = activity.mark() else { continue };
+            // What a task handed over before the mark is in the trial's inbox. Two turns let each other branch look.
+            for _ in 0..2 {
+                tokio::task::yield_now().await;
+            }
+            let mut awake = Vec::from_iter(self.members.values_mut().filter(|member| !member.is_suspended));
+            if let Some(look) = self.scanner.scan(&mut awake, &self.sessions)
+                && activity.mark() == Some(mark)
+            {
+                return look;
+            }
+        }
+    }
+}
