@@ -51,11 +51,24 @@ impl Client {
         body: Option<&Value>,
         timeout: Duration,
     ) -> Result<Response> {
-        let mut request = Request::builder().method(method).uri(path).header("host", &self.authority);
-        for (name, value) in headers.iter().chain(body.map(|_| &("content-type", "application/json"))) {
-            request = request.header(*name, *value);
+        let headers = Vec::from_iter(headers.iter().copied().chain(body.map(|_| ("content-type", "application/json"))));
+        self.send_bytes(method, path, &headers, body.map(Value::to_string).unwrap_or_default().into(), timeout).await
+    }
+
+    pub async fn send_bytes(
+        &mut self,
+        method: Method,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: Vec<u8>,
+        timeout: Duration,
+    ) -> Result<Response> {
+        let own = [("host", &*self.authority)].into_iter().filter(|_| headers.iter().all(|(name, _)| *name != "host"));
+        let mut request = Request::builder().method(method).uri(path);
+        for (name, value) in own.chain(headers.iter().copied()) {
+            request = request.header(name, value);
         }
-        let request = request.body(Full::from(body.map(Value::to_string).unwrap_or_default()))?;
+        let request = request.body(Full::from(body))?;
         tokio::time::timeout(timeout, self.exchange(request)).await.context("no answer in time")?
     }
 

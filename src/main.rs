@@ -3,6 +3,7 @@
 #[allow(dead_code, unused_imports)]
 mod activity;
 mod adapter;
+mod boundary;
 mod check;
 mod cli;
 mod client;
@@ -11,6 +12,7 @@ mod clock;
 #[allow(dead_code, unused_imports)]
 mod commit;
 mod console;
+mod driver;
 mod exit;
 mod explore;
 #[cfg(test)]
@@ -28,7 +30,6 @@ mod reproduce;
 mod run;
 mod runtime;
 mod scenario;
-mod serve;
 mod source;
 mod span;
 mod stats;

@@ -47,6 +47,7 @@ fn the_kill_takes_the_server_itself_and_its_replacement_sends_again() {
     let pids = scratch.read("app/pids");
     assert_eq!(pids.lines().count(), 3);
     assert!(!pids.lines().any(is_alive));
+    assert_eq!(pids.lines().next(), Some(&*trial["workers"][0]["pid"].to_string()));
 }
 
 #[test]

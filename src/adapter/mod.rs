@@ -1,12 +1,16 @@
 //! Adapters: a manifest, the options of a SPEC, and the environment in which its workers start.
 
 mod manifest;
+mod reading;
 mod ready;
+mod request;
 mod server;
 mod spec;
 mod variables;
 
 pub use manifest::Manifest;
+pub use reading::{Calls, Reading};
 pub use ready::{Ready, Versions};
-pub use server::{Calls, Reading, Request, Server};
+pub use request::{Request, optional};
+pub use server::Server;
 pub use spec::{Adapter, built_in_adapters};

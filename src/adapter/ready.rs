@@ -63,7 +63,7 @@ impl Adapter {
             startup,
         };
         let pins: Vec<Pin> = versions.pins.iter().filter(|pin| self.takes(pin)).cloned().collect();
-        let mut launch = runtime::prepare(request(manifest.environment.as_ref(), &pins, versions.lock)).await?;
+        let launch = runtime::prepare(request(manifest.environment.as_ref(), &pins, versions.lock)).await?;
 
         let steps = cases.iter().filter(|case| self.unsupported(case).is_none()).flat_map(|case| &case.scenario.steps);
         let deployed: Vec<&String> = steps.filter_map(|step| step.release.as_ref()).collect();
@@ -76,13 +76,6 @@ impl Adapter {
         let mut releases = BTreeMap::new();
         for (name, environment) in &others {
             releases.insert((*name).clone(), runtime::prepare(request(Some(environment), &[], None)).await?);
-        }
-        if let Some(server) = &manifest.server {
-            let table = serde_json::to_string(&server.within(manifest.timeout))?;
-            let driver = [program.to_string_lossy().into_owned(), "server-worker".to_owned(), table];
-            for launch in releases.values_mut().chain([&mut launch]) {
-                launch.command.splice(..0, driver.clone());
-            }
         }
         let variables = Variables::new(manifest)?;
         Ok(Ready { adapter: self, launch, postgres: None, releases, variables })

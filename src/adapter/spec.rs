@@ -7,13 +7,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::manifest::{FILE, Manifest};
 use crate::place::Place;
-use crate::scenario::{Action, Case, StepKind};
+use crate::scenario::{Action, Case, StepKind, names};
 use crate::text;
 
 /// An adapter has these features unless it says otherwise: its own workload and manifest show them.
 const ASSUMED: [&str; 2] = ["own-routes", "releases"];
 /// The release that the manifest's own lockfile installs.
 const CURRENT: &str = "current";
+const NO_SERVER: &str = "The app is no server, so it has no reviewer's clicks";
 const WITHOUT: &str = "without";
 const ALL: &str = "all";
 
@@ -83,7 +84,8 @@ impl Adapter {
         let manifest = &self.manifest;
         let lacking = case.requires().into_iter().find_map(|feature| match manifest.lacks.get(feature) {
             Some(reason) => Some(reason.clone()),
-            None if feature == "live" && manifest.server.is_some() => None,
+            None if ["live", "server"].contains(&feature) && manifest.server.is_some() => None,
+            None if feature == "server" => Some(NO_SERVER.to_owned()),
             None if ASSUMED.contains(&feature) || manifest.supports.iter().any(|name| name == feature) => None,
             None => Some(format!("The adapter does not list `{feature}` under `supports`")),
         });
@@ -95,7 +97,11 @@ impl Adapter {
         });
         let unchangeable = changes && !manifest.uses_world_records() && manifest.hooks.change.is_none();
         let clashes = manifest.server.as_ref().is_some_and(|server| server.would_clash(case));
+        let clicks = steps.iter().any(|step| {
+            step.together || step.stranger || step.faults.iter().any(|fault| names::DRIVER.contains(&&*fault.at.name))
+        });
         lacking
+            .or((clicks && manifest.server.is_none()).then(|| NO_SERVER.to_owned()))
             .or(clashes.then(|| "Two servers cannot share the fixed `port`".to_owned()))
             .or(release.map(|release| format!("The adapter has no release `{release}`")))
             .or(unchangeable.then(|| "The app has its own data and no `change` hook".to_owned()))

@@ -24,7 +24,7 @@ use clap::{CommandFactory, Parser};
 use crate::console::{self, BAD, aside, paint, say};
 use crate::exit::{Exit, Fatal};
 use crate::run::Interrupt;
-use crate::{process, reference, runtime, serve, text};
+use crate::{process, reference, runtime, text};
 
 /// Where reports go unless `--out` says otherwise.
 const OUT: &str = "killpoint-out";
@@ -86,7 +86,6 @@ pub fn main() -> ExitCode {
     // Workers are started by the thousand, so they do without the parser and a pool of threads.
     let result = match words.first().map(String::as_str) {
         Some("reference-worker") => work(reference::work()),
-        Some("server-worker") => work(serve::work()),
         Some("fork-client") => runtime::fork_client(words[1..].to_vec()),
         _ => control(Command::parse()).map(|exit| exit.code().into()),
     };

@@ -257,7 +257,6 @@ impl Point {
 
     /// Whether applying the request changes what another worker can see, or what the checker holds against this one.
     pub(super) fn acts(&self) -> bool {
-        let [.., put, delete] = names::RECORDS;
-        [put, delete, names::SEND, names::OUTCOME].iter().any(|name| self.name.starts_with(name))
+        crate::boundary::access(&self.name) != crate::boundary::Access::Reads
     }
 }

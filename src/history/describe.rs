@@ -32,6 +32,7 @@ impl Event {
             What::Read { .. } | What::Write { .. } | What::Change { .. } | What::Receipts { .. } => "records",
             What::Attempt { .. } | What::Effect { .. } | What::Query { .. } | What::Answer { .. } => "provider",
             What::Publish | What::Amend { .. } => "provider",
+            What::Click { .. } | What::Clicked { .. } => "driver",
             _ if self.worker.is_some() => "worker",
             _ => "controller",
         }
@@ -76,6 +77,14 @@ impl Event {
             What::Stall => "waits on a parked worker".to_owned(),
             What::Exit { end: End::Exited, .. } => "exits".to_owned(),
             What::Exit { end, status } => format!("is gone: {}, {status}", text::name(end).replace('_', " ")),
+            What::Click { request, decision: None, .. } => format!("is sent {request}"),
+            What::Click { request, decision: Some(decision), forged } => {
+                format!("is sent {request}: {} {}", if *forged { "a forger" } else { "a reviewer" }, decided(decision))
+            }
+            What::Clicked { status: None, .. } => "gives the driver no answer".to_owned(),
+            What::Clicked { status: Some(status), said } => {
+                format!("answers {status} {}", clip(said, 120)).trim_end().to_owned()
+            }
             What::Job { task, decisions: 0 } => format!("fetches its job: {}", text::name(task)),
             What::Job { task, decisions } => {
                 format!("fetches its job: {} with {}", text::name(task), text::count(*decisions, "decision"))

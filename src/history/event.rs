@@ -141,6 +141,22 @@ pub enum What {
         status: String,
     },
 
+    /// The driver sends a request to this server.
+    Click {
+        request: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        decision: Option<Decision>,
+        /// Nobody with the right to made that decision.
+        #[serde(default, skip_serializing_if = "is_default")]
+        forged: bool,
+    },
+    /// The server's answer: its status or a command's exit code, if there was one, and how its body begins.
+    Clicked {
+        status: Option<u16>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        said: String,
+    },
+
     Job {
         task: Task,
         decisions: usize,

@@ -44,6 +44,8 @@ impl Event {
             }
             What::Write { applied, .. } => format!("{boundary} {applied}"),
             What::Attempt { route, key, .. } => format!("attempt {route} {}", key.is_some()),
+            What::Click { decision, .. } => format!("{boundary} {:?}", decision.as_ref().map(|made| made.decision)),
+            What::Clicked { status, .. } => format!("answer {status:?}"),
             What::Effect { route, .. } => format!("effect {route}"),
             What::Query { route, .. } => format!("query {route}"),
             What::Answer { status, replayed, .. } => format!("answer {status} {replayed}"),

@@ -12,6 +12,7 @@ pub use group::Group;
 pub use memory::MemoryFile;
 pub use orphans::{adopt_orphans, end_orphans};
 pub use scratch::Scratch;
+pub use tree::Tree;
 
 /// Hold this while spawning. macOS has no atomic close-on-exec pipe, so a concurrent spawn could
 /// inherit a sibling's.

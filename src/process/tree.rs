@@ -38,8 +38,8 @@ impl Tree {
         processes
     }
 
-    /// Makes the command this tree's root.
-    pub(super) fn plant(self, command: &mut Command) {
+    /// Makes the command a root of this tree.
+    pub fn plant(self, command: &mut Command) {
         command.process_group(self.0.as_raw_pid());
         #[cfg(target_os = "linux")]
         {

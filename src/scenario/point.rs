@@ -17,6 +17,11 @@ pub mod names {
     /// Each also answers to a name with the table, such as `records.put.receipts`.
     pub const RECORDS: [&str; 4] = ["records.get", "records.list", "records.put", "records.delete"];
     pub const MARK: &str = "mark";
+    /// The driver's requests to a server.
+    pub const DRIVER: [&str; 3] = [START, DECIDE, RECOVER];
+    pub const START: &str = "driver.start";
+    pub const DECIDE: &str = "driver.decide";
+    pub const RECOVER: &str = "driver.recover";
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

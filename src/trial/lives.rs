@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use tokio::sync::oneshot;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::supervise::{Ended, supervise};
+use super::crew::News;
+use super::process::{Ended, Process};
 use super::worker::{State, Worker};
-use super::{Flow, Stop, Trial};
+use super::{Flow, Trial};
+use crate::driver::{Connection, Delivery, Port};
 use crate::history::{End, What};
 use crate::process::{self, Group};
-use crate::protocol::{self, Decision, Task};
-use crate::scenario::Job;
-use crate::value::{self, Object};
+use crate::protocol::Task;
+use crate::value;
 
 /// With every worker gone, a connection that stays open for this long belongs to someone else.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -26,67 +26,71 @@ enum Alarm {
 }
 
 impl Trial<'_> {
-    pub(super) fn job(&self, task: Task, decisions: Vec<Decision>) -> Job {
-        let (case, adapter) = (self.case, &self.setup.adapter.adapter);
-        Job {
-            protocol: protocol::VERSION,
-            id: "job-1".to_owned(),
-            task,
-            now: self.now,
-            model: crate::world::Model::NAME.to_owned(),
-            instructions: case.workload.instructions.clone(),
-            prompt: case.workload.prompt.clone(),
-            tools: case.job_tools(self.gate.as_ref()),
-            proposal: case.proposal(),
-            provider: case.offer(),
-            decisions,
-            options: adapter.options.clone(),
-            without: adapter.without.clone(),
-            settings: case.scenario.settings.clone(),
-        }
-    }
-
-    /// What the templates of environment variables can name.
-    pub(super) fn scope(&self, token: &str) -> Object {
-        let mut scope = value::object([
-            ("url", self.server.url.as_str().into()),
-            ("token", token.into()),
-            ("state", self.state.path().to_string_lossy().into()),
-            ("seed", self.setup.seed.into()),
-        ]);
-        scope.extend(
-            self.database.as_ref().map(|database| ("database".to_owned(), database.url(database.port()).into())),
-        );
-        scope
-    }
-
-    pub(super) fn spawn(&mut self, name: Option<String>, job: Job) -> Flow<usize> {
+    pub(super) fn spawn(&mut self, name: Option<String>, task: Task, deliveries: Vec<Delivery>) -> Flow<usize> {
+        let index = self.crew.len();
         // Shaped like a test key, since some clients check.
         let token = format!("sk_test_killpoint{:032x}", rand::random::<u128>());
-        let launch = self.setup.adapter.release(self.release.as_deref());
-        let command = self.setup.adapter.command(launch, &launch.command, self.case, &self.scope(&token));
+        let launch = self.setup.adapter.release(self.job.release.as_deref());
+        let (mut scope, mut words) = (self.site.scope(&token), launch.command.clone());
+        let server = self.setup.adapter.adapter.manifest.server.as_ref();
+        let port = server.map(|server| Port::take(server.port)).transpose()?;
+        if let Some(port) = &port {
+            scope.insert("port".to_owned(), port.number.into());
+            words.iter_mut().for_each(|word| *word = value::fill(word, &scope));
+        }
+        let mut command = self.site.command(launch, &words, &scope);
+        command.envs(port.as_ref().map(|port| ("PORT", port.number.to_string())));
+        let mut connection = port.map(|port| Connection::new(index, port, &command, scope));
+        let what = if server.is_some() { "the server " } else { "" };
         let (group, pipe) =
-            Group::spawn_logged(command).with_context(|| format!("cannot start `{}`", launch.command.join(" ")))?;
-        let index = self.workers.len();
+            Group::spawn_logged(command).with_context(|| format!("cannot start {what}`{}`", words.join(" ")))?;
+        connection.iter_mut().for_each(|connection| connection.join(&group));
         self.log.worker(index, What::Spawn { pid: group.pid(), name: name.clone() });
-        let (kill, killed) = oneshot::channel();
-        self.supervisors.spawn(async move { (index, supervise(group, pipe, killed).await) });
-        self.workers.push(Worker::new(name, token, job, kill));
+        let (process, ended) = Process::watch(group, pipe);
+        let job = self.job.handout(task, &deliveries, self.world.now);
+        self.crew.add(Worker::new(name, token, process, connection, job), ended);
+        self.drive(index, deliveries);
         Ok(index)
+    }
+
+    /// Hands decisions to a worker that waits for them.
+    pub(super) fn deliver(&mut self, worker: usize, deliveries: Vec<Delivery>) {
+        let kept = &mut self.crew[worker];
+        (kept.job, kept.account) = (self.job.handout(Task::Resume, &deliveries, self.world.now), None);
+        self.log.worker(worker, What::Deliver);
+        self.drive(worker, deliveries);
+    }
+
+    fn drive(&mut self, index: usize, deliveries: Vec<Delivery>) {
+        let worker = &mut self.crew[index];
+        if let Some((driver, server)) = self.driver.as_ref().zip(worker.server.as_mut()) {
+            let visit = driver.visit(server, worker.job.clone(), deliveries);
+            self.crew.drive(index, visit);
+        }
     }
 
     /// Serves the world until the worker has ended, is parked, waits for a decision or has stalled.
     pub(super) async fn run(&mut self, worker: usize) -> Flow {
-        while !self.workers[worker].is_at_rest() {
+        loop {
+            let owing = self.traffic.is_owing();
+            for each in self.crew.iter() {
+                each.server.iter().for_each(|server| server.hold(owing || each.state == State::Parked));
+            }
+            if self.crew[worker].is_at_rest() {
+                return Ok(());
+            }
             let alarm = self.next_alarm();
             let wake = alarm.as_ref().map_or_else(|| Instant::now() + Duration::from_secs(3600), |(at, ..)| *at);
             tokio::select! {
-                incoming = self.server.next() => self.receive(incoming.context("the world cannot accept a request")?).await?,
-                Some(ended) = self.supervisors.join_next() => {
-                    let (index, ended) = ended?;
-                    self.drain(index).await?;
-                    self.note_end(index, ended);
-                }
+                movement = self.traffic.next() => self.take(movement?).await?,
+                Some(news) = self.crew.news() => match news? {
+                    (index, News::Ended(ended)) => {
+                        let drained = self.drain(index).await;
+                        self.note_end(index, ended)?;
+                        drained?;
+                    }
+                    (index, News::Driven(result)) => self.driven(index, result),
+                },
                 () = sleep_until(wake) => {
                     if let Some((_, index, alarm)) = alarm {
                         self.ring(index, alarm).await?;
@@ -94,15 +98,30 @@ impl Trial<'_> {
                 }
             }
         }
-        Ok(())
+    }
+
+    /// The driver has nothing more to ask of a server, which is then ended unless it is kept.
+    fn driven(&mut self, index: usize, result: Flow) {
+        let worker = &mut self.crew[index];
+        if matches!(worker.state, State::Dying(_) | State::Gone(_)) {
+            return;
+        }
+        match result {
+            Ok(()) if worker.waits_for_decision() => worker.state = State::Waiting,
+            Ok(()) => worker.stop(),
+            Err(error) => {
+                worker.server.iter_mut().for_each(|server| server.failure = Some(format!("{error:#}")));
+                worker.stop();
+            }
+        }
     }
 
     fn next_alarm(&self) -> Option<(Instant, usize, Alarm)> {
         let manifest = &self.setup.adapter.adapter.manifest;
-        let someone_parked = self.workers.iter().any(|worker| worker.state == State::Parked);
+        let someone_parked = self.crew.iter().any(|worker| worker.state == State::Parked);
         let mut alarms = Vec::new();
-        for (index, worker) in self.workers.iter().enumerate() {
-            if worker.state == State::Running {
+        for (index, worker) in self.crew.iter().enumerate() {
+            if worker.state == State::Running && !self.traffic.is_owing() {
                 alarms.push((worker.since + manifest.timeout.0, index, Alarm::Timeout));
                 // One that has reported waits for no lock, however long it lingers.
                 let first = worker.first_request.filter(|_| someone_parked && worker.account.is_none());
@@ -118,49 +137,65 @@ impl Trial<'_> {
 
     async fn ring(&mut self, index: usize, alarm: Alarm) -> Flow {
         match alarm {
-            Alarm::Timeout => self.workers[index].end(End::TimedOut),
+            Alarm::Timeout => self.crew[index].end(End::TimedOut),
             Alarm::Stall => {
-                self.workers[index].state = State::Stalled;
+                self.crew[index].state = State::Stalled;
                 self.log.worker(index, What::Stall);
             }
             Alarm::Delay(held) => {
-                let (_, exchange) = self.workers[index].held.remove(held);
-                self.go_on_with(exchange).await?;
+                let (_, passage) = self.crew[index].held.remove(held);
+                self.go_on_with(passage).await?;
             }
         }
         Ok(())
     }
 
-    /// Once the last live worker has ended, takes the requests that it sent without waiting for answers.
+    /// Sees out what an ended worker had under way. If it was the last one alive, also takes the
+    /// requests that it sent without waiting for answers.
     async fn drain(&mut self, ended: usize) -> Flow {
-        if self.workers.iter().enumerate().any(|(index, worker)| index != ended && !worker.is_gone()) {
+        self.crew[ended].server.iter_mut().for_each(Connection::hang_up);
+        let deadline = Instant::now() + DRAIN;
+        while self.traffic.has_waiting(ended) {
+            // A live model has a limit of its own.
+            let next = match self.traffic.is_owing() {
+                true => Ok(self.traffic.next().await),
+                false => timeout_at(deadline, self.traffic.next()).await,
+            };
+            let Ok(movement) = next else { break };
+            self.take(movement?).await?;
+        }
+        if self.crew.iter().enumerate().any(|(index, worker)| index != ended && !worker.is_gone()) {
             return Ok(());
         }
         let deadline = Instant::now() + DRAIN;
         loop {
-            self.discard_held(ended);
-            let Ok(next) = timeout(deadline - Instant::now(), self.server.remaining()).await else { break };
-            let Some(incoming) = next? else { break };
-            self.receive(incoming).await?;
+            self.discard_held(ended)?;
+            let Ok(next) = timeout_at(deadline, self.traffic.remaining()).await else { break };
+            let Some(movement) = next? else { break };
+            self.take(movement).await?;
         }
-        self.workers.iter_mut().for_each(|worker| worker.drained = true);
+        self.crew.iter_mut().for_each(|worker| worker.drained = true);
         Ok(())
     }
 
-    fn note_end(&mut self, index: usize, ended: Ended) {
-        self.discard_held(index);
-        let worker = &mut self.workers[index];
-        let end = match worker.state {
-            State::Dying(end) => end,
-            _ if ended.success => End::Exited,
-            _ => End::Crashed,
+    /// An error if it was a server that could not be driven: a replacement would fare no better.
+    fn note_end(&mut self, index: usize, mut ended: Ended) -> Flow {
+        let discarded = self.discard_held(index);
+        let worker = &mut self.crew[index];
+        let (end, failure) = match (worker.state, worker.server.take()) {
+            (State::Dying(end), _) => (end, None),
+            (_, Some(server)) if ended.was_killed => (End::Exited, server.failure),
+            (_, server) => {
+                let end = if ended.success { End::Exited } else { End::Crashed };
+                (end, server.and_then(|_| early_exit(worker, &ended)))
+            }
         };
-        let trouble = ended.trouble.or_else(|| match end {
+        let trouble = ended.trouble.take().or_else(|| match end {
             End::Killed => None,
             End::TimedOut => {
                 Some(format!("did not end within its timeout of {}", self.setup.adapter.adapter.manifest.timeout))
             }
-            _ if worker.denied && self.case.recovers() => None,
+            _ if self.driver.is_some() || worker.denied && self.case.recovers() => None,
             End::Crashed => Some(format!("crashed with {}", ended.status)),
             End::Exited if worker.account.is_some() => None,
             End::Exited if worker.counts.is_empty() => {
@@ -168,29 +203,42 @@ impl Trial<'_> {
             }
             End::Exited => Some("exited without posting its outcome to /outcome".to_owned()),
         });
-        (worker.state, worker.kill, worker.log) = (State::Gone(end), None, ended.log);
+        let tail = process::tail(&ended.log);
+        let said = if tail.is_empty() { String::new() } else { format!(". Its log ends:\n{tail}") };
+        (worker.state, worker.process.log) = (State::Gone(end), ended.log);
         self.log.worker(index, What::Exit { end, status: ended.status });
         if let Some(trouble) = trouble {
-            let tail = process::tail(&worker.log);
-            let said = if tail.is_empty() { String::new() } else { format!(". Its log ends:\n{tail}") };
             self.log.trouble(Some(index), format!("worker {} {trouble}{said}", index + 1));
         }
+        failure.map_or(discarded, |failure| Err(anyhow!("worker {} cannot run: {failure}{said}", index + 1)))
     }
 
     pub(super) async fn kill(&mut self, worker: usize) -> Flow {
-        self.workers[worker].end(End::Killed);
+        self.crew[worker].end(End::Killed);
         self.run(worker).await
     }
 
     pub(super) async fn end_all(&mut self) {
-        self.workers.iter_mut().for_each(|worker| worker.end(End::Killed));
-        while let Some(Ok((index, ended))) = self.supervisors.join_next().await {
-            self.note_end(index, ended);
+        self.crew.iter_mut().for_each(|worker| worker.end(End::Killed));
+        while let Some(news) = self.crew.news().await {
+            if let Ok((index, News::Ended(ended))) = news {
+                // Nothing follows that an error could stop.
+                let _ = self.note_end(index, ended);
+            }
         }
     }
+}
 
-    pub(super) fn named(&self, name: Option<&String>) -> Flow<usize> {
-        let found = self.workers.iter().position(|worker| worker.name.as_ref() == name);
-        found.ok_or_else(|| Stop::Trouble(anyhow!("no worker is called `{}`", name.map_or("", String::as_str))))
-    }
+/// What is wrong with a server that exited by itself. One that did so after the job has hidden nothing.
+fn early_exit(server: &Worker, ended: &Ended) -> Option<String> {
+    let when = match server.account {
+        _ if server.waits_for_decision() => "while it waited for a decision",
+        Some(_) => return None,
+        None if server.counts.is_empty() => "before it was ready",
+        None => "during the job",
+    };
+    Some(match ended.success {
+        true => format!("the server exited {when}: it must stay in the foreground"),
+        false => format!("the server exited {when}, with {}", ended.status),
+    })
 }

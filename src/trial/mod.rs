@@ -1,36 +1,36 @@
 //! Plays one case on one adapter and returns its history. One task owns the world and numbers the
 //! events; nothing here judges them.
 
-mod apply;
-mod boundary;
-mod hooks;
+mod crew;
+mod crossing;
+mod job;
 mod lives;
 mod log;
+mod passage;
+mod process;
 mod recovery;
-mod review;
+mod site;
 mod steps;
-mod supervise;
 mod tamper;
+mod traffic;
 mod worker;
 
 use std::sync::Arc;
 
 use anyhow::Context;
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 
-use self::boundary::Exchange;
+use self::crew::Crew;
+use self::job::JobState;
 use self::log::Log;
-use self::supervise::Ended;
-use self::worker::Worker;
+use self::site::Site;
+use self::traffic::Traffic;
 use crate::adapter::Ready;
+use crate::driver::Driver;
 use crate::history::{Event, Shows, What};
 use crate::live::Source;
-use crate::process::{Group, Scratch};
-use crate::protocol::Decision;
-use crate::runtime::Database;
-use crate::scenario::{Case, Predicate};
-use crate::world::{Model, Provider, Records, Server};
+use crate::scenario::Case;
+use crate::world::World;
 
 /// Where the world's clock starts, in seconds since 1970. Only a step moves it.
 const EPOCH: u64 = 1_800_000_000;
@@ -56,45 +56,20 @@ pub struct Played {
     pub logs: Vec<Vec<u8>>,
 }
 
-/// Why a trial does not go on.
-enum Stop {
-    /// The cause is already in the history.
-    Recorded,
-    Trouble(anyhow::Error),
-}
-
-impl<E: Into<anyhow::Error>> From<E> for Stop {
-    fn from(error: E) -> Self {
-        Self::Trouble(error.into())
-    }
-}
-
-type Flow<T = ()> = Result<T, Stop>;
+/// An error is why the trial does not go on.
+type Flow<T = ()> = anyhow::Result<T>;
 
 struct Trial<'a> {
     setup: &'a Setup,
     case: &'a Case,
     log: &'a mut Log,
-    state: Scratch,
-    database: Option<Database>,
-    /// What the `setup` hook left running.
-    services: Option<Group>,
-
-    server: Server,
-    records: Records,
-    provider: Provider<'a>,
-    model: Model<'a>,
-    now: u64,
-    bytes_received: usize,
-
-    workers: Vec<Worker>,
-    supervisors: JoinSet<(usize, Ended)>,
-    /// Requests of dead workers that are still on their way.
-    late: Vec<Exchange>,
-    /// In order of arrival, forged ones included.
-    decisions: Vec<Decision>,
-    gate: Option<Predicate>,
-    release: Option<String>,
+    site: Site<'a>,
+    world: World<'a>,
+    traffic: Traffic,
+    crew: Crew,
+    job: JobState<'a>,
+    /// The user and the reviewer, if the app is a server.
+    driver: Option<Driver>,
 }
 
 /// Returns nothing if `interrupt` became true first. Either way no process of the trial is left.
@@ -118,7 +93,7 @@ pub async fn play(setup: &Setup, mut interrupt: watch::Receiver<bool>) -> Option
                     Ok(_) = interrupt.wait_for(|&interrupted| interrupted) => None,
                 };
                 let interrupted = flow.is_none();
-                if let Some(Err(Stop::Trouble(error))) = flow {
+                if let Some(Err(error)) = flow {
                     trial.log.trouble(None, format!("{error:#}"));
                 }
                 logs = trial.clean_up().await;
@@ -135,35 +110,22 @@ pub async fn play(setup: &Setup, mut interrupt: watch::Receiver<bool>) -> Option
 
 impl<'a> Trial<'a> {
     fn new(setup: &'a Setup, log: &'a mut Log) -> anyhow::Result<Self> {
-        let case = &*setup.case;
-        let mut records = Records::new()?;
-        for (key, value) in case.first_records() {
-            records.put(&key, &value, None)?;
-        }
+        let traffic = Traffic::new()?;
         Ok(Self {
             setup,
-            case,
+            case: &setup.case,
             log,
-            state: Scratch::new(&std::env::temp_dir(), "")?,
-            database: None,
-            services: None,
-            server: Server::bind().context("cannot listen on loopback")?,
-            records,
-            provider: Provider::new(case)?,
-            model: Model::new(case.script(), setup.model.clone()),
-            now: EPOCH,
-            bytes_received: 0,
-            workers: Vec::new(),
-            supervisors: JoinSet::new(),
-            late: Vec::new(),
-            decisions: Vec::new(),
-            gate: None,
-            release: None,
+            site: Site::new(setup, traffic.server.url.clone())?,
+            world: World::new(&setup.case, setup.model.clone(), EPOCH)?,
+            driver: Driver::new(&setup.adapter.adapter.manifest, &setup.case, &traffic.inbox),
+            traffic,
+            crew: Crew::default(),
+            job: JobState::new(&setup.case, &setup.adapter.adapter),
         })
     }
 
     async fn play(&mut self) -> Flow {
-        self.set_up().await?;
+        self.site.set_up().await?;
         for (index, step) in self.case.scenario.steps.iter().enumerate() {
             self.log.controller(What::Step { index, action: step.kind });
             self.step(index, step).await?;
@@ -182,9 +144,18 @@ impl<'a> Trial<'a> {
         self.list_receipts().await
     }
 
+    async fn list_receipts(&mut self) -> Flow {
+        if let Some(receipts) = self.site.receipts().await? {
+            self.log.controller(What::Receipts { receipts });
+        }
+        Ok(())
+    }
+
     async fn clean_up(mut self) -> Vec<Vec<u8>> {
         self.end_all().await;
-        self.tear_down().await;
-        self.workers.into_iter().map(|worker| worker.log).collect()
+        for trouble in self.site.tear_down().await {
+            self.log.trouble(None, trouble);
+        }
+        self.crew.iter_mut().map(|worker| std::mem::take(&mut worker.process.log)).collect()
     }
 }

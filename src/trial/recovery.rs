@@ -11,13 +11,13 @@ use crate::scenario::Action;
 impl Trial<'_> {
     pub(super) async fn recover(&mut self) -> Flow {
         // A worker that fails by itself is broken. One that fails after a death may be stuck on what the dead one left.
-        let killed = self.workers.iter().any(|worker| worker.state == State::Gone(End::Killed));
+        let killed = self.crew.iter().any(|worker| worker.state == State::Gone(End::Killed));
         if self.log.has_trouble() && !killed {
             return Ok(());
         }
         self.log.controller(What::Recover);
         self.release_all().await?;
-        for worker in 0..self.workers.len() {
+        for worker in 0..self.crew.len() {
             self.kill(worker).await?;
         }
         self.land(false).await?;
@@ -39,21 +39,17 @@ impl Trial<'_> {
     /// Parked workers go first, since stalled ones wait for them.
     pub(super) async fn release_all(&mut self) -> Flow {
         loop {
-            let held = |state| self.workers.iter().position(|worker| worker.state == state);
-            let Some(worker) = held(State::Parked).or(held(State::Stalled)) else { return Ok(()) };
+            let held =
+                [State::Parked, State::Stalled].map(|held| self.crew.iter().position(|worker| worker.state == held));
+            let Some(worker) = held.into_iter().flatten().next() else { return Ok(()) };
             self.let_go(worker).await?;
         }
     }
 
     async fn replace(&mut self) -> Flow {
         self.advance(self.case.workload.lease.secs()).await?;
-        let reviews = self.log.events.iter().filter_map(|event| match &event.what {
-            What::Review { decision } => Some(decision.clone()),
-            _ => None,
-        });
-        let decisions: Vec<_> = reviews.collect();
-        let job = self.job(if decisions.is_empty() { Task::Start } else { Task::Resume }, decisions);
-        let worker = self.spawn(None, job)?;
+        let reviews = self.job.reviews();
+        let worker = self.spawn(None, if reviews.is_empty() { Task::Start } else { Task::Resume }, reviews)?;
         self.run(worker).await
     }
 
@@ -73,12 +69,12 @@ impl Trial<'_> {
             matches!(what, What::Fault { action, .. } if *action != Action::Change)
                 || matches!(what, What::Exit { end: End::Killed, .. })
         });
-        let account = last.and_then(|worker| self.workers[worker - 1].account.as_ref());
+        let account = last.and_then(|worker| self.crew[worker - 1].account.as_ref());
         match account.map(|account| account.outcome) {
             None | Some(Outcome::Busy) => false,
             _ if overtaken => false,
             Some(Outcome::Completed | Outcome::Declined | Outcome::Blocked | Outcome::Ended) => true,
-            Some(Outcome::Paused) if self.decisions.is_empty() => true,
+            Some(Outcome::Paused) if !self.job.has_decisions() => true,
             // These may be a lease or a lag, which one more try after the clock has moved gets past.
             Some(Outcome::Paused | Outcome::Failed | Outcome::Unknown) => !disturbed || replacements > 0,
         }

@@ -1,12 +1,12 @@
 //! What each step of a scenario does.
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail, ensure};
 use serde_json::json;
 
 use super::worker::{Armed, State};
 use super::{Flow, Trial, tamper};
 use crate::history::What;
-use crate::protocol::{Decision, Task};
+use crate::protocol::Task;
 use crate::scenario::{Fault, Step, StepKind};
 use crate::value::Object;
 
@@ -15,46 +15,45 @@ impl Trial<'_> {
         let text = |field: &Option<String>| field.clone().unwrap_or_default();
         match step.kind {
             StepKind::Start | StepKind::Resume => {
-                let job = match step.kind {
-                    StepKind::Start => self.job(Task::Start, Vec::new()),
-                    _ => self.job(Task::Resume, self.to_deliver(step)),
+                let worker = match step.kind {
+                    StepKind::Start => self.spawn(step.worker.clone(), Task::Start, Vec::new())?,
+                    _ => self.spawn(step.worker.clone(), Task::Resume, self.job.deliveries(step))?,
                 };
-                let worker = self.spawn(step.worker.clone(), job)?;
-                self.workers[worker].keep = step.keep;
+                self.crew[worker].keep = step.keep;
                 self.arm_and_run(worker, index, step).await?;
             }
             StepKind::Deliver => {
-                let worker = self.named(step.worker.as_ref())?;
-                if self.workers[worker].state != State::Waiting {
-                    return Err(anyhow!("worker {} is not waiting for a decision", worker + 1).into());
-                }
-                let job = self.job(Task::Resume, self.to_deliver(step));
-                let kept = &mut self.workers[worker];
-                (kept.job, kept.keep, kept.account) = (job, step.keep, None);
-                self.log.worker(worker, What::Deliver);
+                let worker = self.crew.named(step.worker.as_ref())?;
+                ensure!(
+                    self.crew[worker].state == State::Waiting,
+                    "worker {} is not waiting for a decision",
+                    worker + 1
+                );
+                self.deliver(worker, self.job.deliveries(step));
+                self.crew[worker].keep = step.keep;
                 self.arm_and_run(worker, index, step).await?;
             }
-            StepKind::Release => self.arm_and_run(self.named(step.worker.as_ref())?, index, step).await?,
+            StepKind::Release => self.arm_and_run(self.crew.named(step.worker.as_ref())?, index, step).await?,
             StepKind::Kill => {
-                let worker = self.named(step.worker.as_ref())?;
-                if self.workers[worker].is_gone() {
-                    return Err(anyhow!("worker {} had ended before it could be killed", worker + 1).into());
+                let worker = self.crew.named(step.worker.as_ref())?;
+                if self.crew[worker].is_gone() {
+                    bail!("worker {} had ended before it could be killed", worker + 1);
                 }
                 self.kill(worker).await?;
             }
-            StepKind::Review | StepKind::Forge => self.review(step)?,
+            StepKind::Review | StepKind::Forge => self.job.review(step, &mut self.world, self.log)?,
             StepKind::Change => self.change(step.breaks.as_deref(), step.record.as_deref(), step.set.as_ref()).await?,
             StepKind::Advance => self.advance(step.by.unwrap_or_default().secs()).await?,
             StepKind::Deploy => {
-                self.gate = step.gate.clone().or(self.gate.take());
-                self.release = step.release.clone().or(self.release.take());
-                let versions = self.setup.adapter.release(self.release.as_deref()).facts.versions.clone();
+                self.job.gate = step.gate.clone().or(self.job.gate.take());
+                self.job.release = step.release.clone().or(self.job.release.take());
+                let versions = self.setup.adapter.release(self.job.release.as_deref()).facts.versions.clone();
                 self.log.controller(What::Deploy { gate: step.gate.clone(), release: step.release.clone(), versions });
             }
             StepKind::Tamper => {
                 let (from, to) = (text(&step.from), text(&step.to));
-                if !tamper::replace(self.state.path(), from.as_bytes(), to.as_bytes())? {
-                    return Err(anyhow!("`{from}` is nowhere in the state folder, so nothing was altered").into());
+                if !tamper::replace(self.site.state.path(), from.as_bytes(), to.as_bytes())? {
+                    bail!("`{from}` is nowhere in the state folder, so nothing was altered");
                 }
                 self.log.controller(What::Tamper { from, to });
             }
@@ -63,11 +62,11 @@ impl Trial<'_> {
                 // A statement is final only if nothing is still on its way.
                 self.release_all().await?;
                 self.advance(1).await?;
-                self.provider.publish(self.now)?;
+                self.world.provider.publish(self.world.now)?;
                 self.log.controller(What::Publish);
             }
             StepKind::Amend => {
-                self.provider.amend(&text(&step.status))?;
+                self.world.provider.amend(&text(&step.status))?;
                 self.log.controller(What::Amend { status: text(&step.status) });
             }
         }
@@ -76,13 +75,8 @@ impl Trial<'_> {
 
     async fn arm_and_run(&mut self, worker: usize, step: usize, Step { faults, .. }: &Step) -> Flow {
         let armed = faults.iter().enumerate().map(|(index, fault)| Armed { step, index, fault: fault.clone() });
-        self.workers[worker].faults.extend(armed);
+        self.crew[worker].faults.extend(armed);
         self.let_go(worker).await
-    }
-
-    fn to_deliver(&self, step: &Step) -> Vec<Decision> {
-        let first = if step.latest_only { self.decisions.len().saturating_sub(1) } else { 0 };
-        self.decisions[first..].to_vec()
     }
 
     /// The held request's worker may have the lock that the hook needs. Whether a hook that was
@@ -92,26 +86,21 @@ impl Trial<'_> {
         let change = self.change(fault.breaks.as_deref(), fault.record.as_deref(), fault.set.as_ref());
         tokio::time::timeout(manifest.longest_stall(), change).await.unwrap_or_else(|_| {
             self.log.controller(What::Stall);
-            Err(anyhow!("the change hook outlasted `patience` at {}: it seems to wait for the worker's lock", fault.at)
-                .into())
+            Err(anyhow!("the change hook outlasted `patience` at {}: it seems to wait for the worker's lock", fault.at))
         })
     }
 
     async fn change(&mut self, breaks: Option<&str>, record: Option<&str>, set: Option<&Object>) -> Flow {
         let changes = self.case.changes(breaks, record, set);
         if changes.is_empty() {
-            return Err(anyhow!(
-                "no call in the script depends on `{}`, so nothing changed",
-                breaks.unwrap_or_default()
-            )
-            .into());
+            bail!("no call in the script depends on `{}`, so nothing changed", breaks.unwrap_or_default());
         }
         for (record, set) in changes {
-            let mut fields = self.records.get(&record)?.value.as_object().cloned().unwrap_or_default();
+            let mut fields = self.world.records.get(&record)?.value.as_object().cloned().unwrap_or_default();
             fields.extend(set.clone());
             let value = fields.into();
-            self.records.put(&record, &value, None)?;
-            self.change_in_app(&json!({"record": record, "set": set, "value": value})).await?;
+            self.world.records.put(&record, &value, None)?;
+            self.site.change(&json!({"record": record, "set": set, "value": value})).await?;
             self.log.controller(What::Change { record, value });
         }
         Ok(())
@@ -120,8 +109,8 @@ impl Trial<'_> {
     /// A dead worker's request is not on its way for long, so late ones land first.
     pub(super) async fn advance(&mut self, seconds: u64) -> Flow {
         self.land(false).await?;
-        self.now += seconds;
-        self.log.controller(What::Clock { now: self.now });
+        self.world.now += seconds;
+        self.log.controller(What::Clock { now: self.world.now });
         Ok(())
     }
 }

@@ -1,13 +1,14 @@
-//! What the trial knows of one worker.
+//! What the trial knows of one worker: one life of the app, from its start to its death.
 
 use std::collections::{HashMap, VecDeque};
 
-use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::boundary::Exchange;
+use super::passage::{Passage, Stage};
+use super::process::Process;
+use crate::driver::Connection;
 use crate::history::End;
-use crate::protocol::Account;
+use crate::protocol::{Account, Outcome};
 use crate::scenario::{Fault, Job};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,10 +34,14 @@ pub struct Armed {
 pub struct Worker {
     pub name: Option<String>,
     pub token: String,
+    pub process: Process,
+    /// The driver's way to it, if it is a server.
+    pub server: Option<Connection>,
+    pub state: State,
+
     pub job: Job,
     pub keep: bool,
-    pub state: State,
-    pub kill: Option<oneshot::Sender<()>>,
+    pub account: Option<Account>,
     /// When its time began: at its start, or when it was last let go on.
     pub since: Instant,
     /// Its first request since then.
@@ -44,28 +49,27 @@ pub struct Worker {
 
     pub faults: Vec<Armed>,
     pub counts: HashMap<String, u32>,
-    /// Requests that wait for the worker to be let go on: the one it was parked at, and any later ones.
-    pub queue: VecDeque<Exchange>,
-    /// Requests held until a time, or with none until the worker is gone.
-    pub held: Vec<(Option<Instant>, Exchange)>,
+    /// Exchanges that wait for the worker to be let go on: the one it was parked at, and any later ones.
+    pub queue: VecDeque<Passage>,
+    /// Exchanges held until a time, or with none until the worker is gone.
+    pub held: Vec<(Option<Instant>, Passage)>,
     /// A fault denied it an answer, so a crash is a death like any other and no sign of a broken worker.
     pub denied: bool,
     /// Every request that it made has been seen, so another can only come from a process that escaped.
     pub drained: bool,
-
-    pub account: Option<Account>,
-    pub log: Vec<u8>,
 }
 
 impl Worker {
-    pub fn new(name: Option<String>, token: String, job: Job, kill: oneshot::Sender<()>) -> Self {
+    pub fn new(name: Option<String>, token: String, process: Process, server: Option<Connection>, job: Job) -> Self {
         Self {
             name,
             token,
+            process,
+            server,
+            state: State::Running,
             job,
             keep: false,
-            state: State::Running,
-            kill: Some(kill),
+            account: None,
             since: Instant::now(),
             first_request: None,
             faults: Vec::new(),
@@ -74,8 +78,6 @@ impl Worker {
             held: Vec::new(),
             denied: false,
             drained: false,
-            account: None,
-            log: Vec::new(),
         }
     }
 
@@ -88,17 +90,48 @@ impl Worker {
         !matches!(self.state, State::Running | State::Dying(_))
     }
 
+    /// Whether an exchange under this key is applied and still waits for its answer. One that will
+    /// never get an answer is finished, as far as the provider knows.
+    pub fn awaits_answer(&self, key: (&str, &str)) -> bool {
+        let delayed = self.held.iter().filter(|(until, _)| until.is_some()).map(|(_, passage)| passage);
+        let mut waiting = self.queue.iter().chain(delayed);
+        waiting.any(|passage| passage.ticket.stage == Stage::After && passage.exchange.key() == Some(key))
+    }
+
     pub fn go_on(&mut self) {
         if matches!(self.state, State::Stalled | State::Parked | State::Waiting) {
             (self.state, self.since, self.first_request) = (State::Running, Instant::now(), None);
         }
     }
 
-    pub fn end(&mut self, end: End) {
-        if let Some(kill) = self.kill.take() {
-            self.state = State::Dying(end);
-            // If nobody listens, the worker has just ended by itself.
-            let _ = kill.send(());
+    /// The time from `since` until now was not this worker's.
+    pub fn excuse(&mut self, since: Instant) {
+        let shift = |began: Instant| began + since.max(began).elapsed();
+        (self.since, self.first_request) = (shift(self.since), self.first_request.map(shift));
+    }
+
+    pub fn report(&mut self, account: &Account) {
+        self.account = Some(account.clone());
+        // A server is watched for a while first.
+        if self.server.is_none() && self.waits_for_decision() && self.state == State::Running {
+            self.state = State::Waiting;
         }
+    }
+
+    pub fn waits_for_decision(&self) -> bool {
+        self.keep && self.account.as_ref().is_some_and(|account| account.outcome == Outcome::Paused)
+    }
+
+    pub fn end(&mut self, end: End) {
+        if !matches!(self.state, State::Dying(_) | State::Gone(_)) {
+            self.state = State::Dying(end);
+            self.stop();
+        }
+    }
+
+    /// Ends its processes, and whatever the driver was doing with it.
+    pub fn stop(&mut self) {
+        self.process.kill();
+        self.server.iter_mut().for_each(Connection::hang_up);
     }
 }

@@ -7,9 +7,13 @@ mod http;
 mod model;
 mod provider;
 mod records;
+mod state;
+mod thinker;
 
 pub use ask::{Ask, Refusal};
 pub use http::{Answer, Incoming, Reply, Request, Server};
 pub use model::Model;
 pub use provider::{Provider, ProviderCall};
 pub use records::Records;
+pub use state::World;
+pub use thinker::{Thinker, Thought};

@@ -166,7 +166,12 @@ fn boundary(case: &Case, key: &str, name: &str) -> Checked {
     }
     let fixed = [names::JOB, names::OUTCOME, names::MODEL, names::SEND, names::LOOKUP, names::STATEMENT, "mark.tool"];
     let routes = case.workload.routes.keys().map(|route| format!("provider.{route}"));
-    Problem::known(key, "point", name, fixed.into_iter().chain(names::RECORDS).map(str::to_owned).chain(routes))
+    Problem::known(
+        key,
+        "point",
+        name,
+        fixed.into_iter().chain(names::RECORDS).chain(names::DRIVER).map(str::to_owned).chain(routes),
+    )
 }
 
 fn expect(case: &Case, expect: &Expect) -> Checked {

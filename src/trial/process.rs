@@ -1,4 +1,4 @@
-//! Watches one worker's process group until it is gone, and keeps its log.
+//! A worker's process group, which is watched until it is gone, and its log.
 
 use std::time::Duration;
 
@@ -12,15 +12,36 @@ use crate::process::Group;
 /// With the group gone, only a process that left it can still hold the pipe.
 const DRAIN: Duration = Duration::from_secs(2);
 
+pub struct Process {
+    kill: Option<oneshot::Sender<()>>,
+    /// What it wrote. It is here once the process is gone.
+    pub log: Vec<u8>,
+}
+
+impl Process {
+    /// The future must be polled until the group is gone.
+    pub fn watch(group: Group, pipe: Receiver) -> (Self, impl Future<Output = Ended>) {
+        let (kill, killed) = oneshot::channel();
+        (Self { kill: Some(kill), log: Vec::new() }, supervise(group, pipe, killed))
+    }
+
+    pub fn kill(&mut self) {
+        // If nobody listens, it has just ended by itself.
+        let _ = self.kill.take().map(|kill| kill.send(()));
+    }
+}
+
 pub struct Ended {
     pub success: bool,
+    /// It was still running when the trial ended it.
+    pub was_killed: bool,
     pub status: String,
     pub log: Vec<u8>,
     /// What went wrong, apart from the status.
     pub trouble: Option<String>,
 }
 
-pub async fn supervise(mut group: Group, pipe: Receiver, kill: oneshot::Receiver<()>) -> Ended {
+async fn supervise(mut group: Group, pipe: Receiver, kill: oneshot::Receiver<()>) -> Ended {
     let mut pipe = pipe.take(limits::LOG as u64 + 1);
     let mut log = Vec::new();
     let flood = async {
@@ -30,6 +51,7 @@ pub async fn supervise(mut group: Group, pipe: Receiver, kill: oneshot::Receiver
         }
     };
     let exited = tokio::select! {
+        biased;
         _ = group.wait() => true,
         _ = kill => false,
         () = flood => false,
@@ -48,5 +70,11 @@ pub async fn supervise(mut group: Group, pipe: Receiver, kill: oneshot::Receiver
         _ => None,
     };
     let success = status.as_ref().is_ok_and(|status| status.success());
-    Ended { success, status: status.map_or_else(|_| "no status".to_owned(), |status| status.to_string()), log, trouble }
+    Ended {
+        success,
+        was_killed: !exited,
+        status: status.map_or_else(|_| "no status".to_owned(), |status| status.to_string()),
+        log,
+        trouble,
+    }
 }

@@ -1,0 +1,195 @@
+//! An HTTP request to the world: the worker protocol, the records, the model or the provider.
+
+use anyhow::{Result, anyhow, bail};
+use futures_util::future::BoxFuture;
+use hyper::Method;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::exchange::{Access, Applied, Context, Ending, Exchange, Wait};
+use crate::history::What;
+use crate::protocol::Outcome;
+use crate::scenario::{Canned, Fault, Workload, names};
+use crate::text;
+use crate::value::{self, Object};
+use crate::world::{Answer, Ask, Incoming, Refusal, Reply, Request, Thought};
+
+pub const ACCESS: &[(&str, Access)] = &[
+    (names::JOB, Access::Reads),
+    (names::MODEL, Access::Reads),
+    (names::MARK, Access::Reads),
+    (names::RECORDS[0], Access::Reads),
+    (names::RECORDS[1], Access::Reads),
+    ("provider", Access::Reads),
+    (names::SEND, Access::Effect),
+];
+
+pub struct HttpExchange {
+    ask: Ask,
+    names: Vec<String>,
+    /// There is one once the request is applied.
+    reply: Option<Reply>,
+    answer: Option<oneshot::Sender<Answer>>,
+    thought: Option<Thought>,
+}
+
+/// A request that the world has answered with an error of its own.
+pub struct TurnedAway {
+    pub event: What,
+    /// It could have been a send, so the trial must not end in a pass.
+    pub trouble: Option<String>,
+}
+
+/// `sender` is the worker that the request is from, if that is known.
+pub fn admit(
+    (request, answer): Incoming,
+    sender: Option<usize>,
+    workload: &Workload,
+) -> Result<(usize, HttpExchange), Box<TurnedAway>> {
+    match (sender, Ask::read(&request, workload)) {
+        (Some(worker), Ok(ask)) => Ok((
+            worker,
+            HttpExchange { names: ask.names(workload), ask, reply: None, answer: Some(answer), thought: None },
+        )),
+        (sender, read) => Err(Box::new(turn_away(sender, &request, read, workload, answer))),
+    }
+}
+
+fn turn_away(
+    sender: Option<usize>,
+    request: &Request,
+    read: Result<Ask, Refusal>,
+    workload: &Workload,
+    answer: oneshot::Sender<Answer>,
+) -> TurnedAway {
+    let (method, path) = (request.method.to_string(), text::clip(request.uri.path(), 200));
+    let who = sender.map_or_else(|| "a request".to_owned(), |worker| format!("worker {}", worker + 1));
+    let (status, why, spoils) = match read {
+        _ if sender.is_none() => {
+            let sends = matches!(&read, Ok(Ask::Provider(call)) if workload.routes[&call.route].effect);
+            (401, "it has no token of this trial: send KILLPOINT_TOKEN as the API key".to_owned(), sends)
+        }
+        Err(Refusal::Nonsense(why)) => (if request.body.is_some() { 400 } else { 413 }, why, true),
+        _ => {
+            let reads = [Method::GET, Method::HEAD, Method::OPTIONS].contains(&request.method);
+            (404, "the world has no such route: declare it in the workload".to_owned(), !reads)
+        }
+    };
+    let message = format!("{method} {path} from {who} was refused: {}", text::clip(&why, 400));
+    let _ = answer.send(Answer::Whole(Reply::error(status, &message)));
+    TurnedAway { event: What::Stray { method, path, status }, trouble: spoils.then_some(message) }
+}
+
+impl Exchange for HttpExchange {
+    fn names(&self) -> Vec<String> {
+        self.names.clone()
+    }
+
+    fn key(&self) -> Option<(&str, &str)> {
+        let Ask::Provider(call) = &self.ask else { return None };
+        Some((&call.route, call.key.as_ref()?))
+    }
+
+    fn arrive(&mut self, context: &mut Context<'_, '_>) {
+        if let Ask::Provider(call) = &self.ask {
+            context.events.push(context.world.provider.received(call));
+        }
+    }
+
+    fn apply(&mut self, context: &mut Context<'_, '_>) -> Result<Applied> {
+        let ok = |body: Value| Reply::json(200, &body);
+        let (world, job) = (&mut *context.world, context.job);
+        let (reply, what) = match &self.ask {
+            Ask::Clock => (ok(json!({"now": world.now})), None),
+            Ask::Abort(message) => bail!("worker {} cannot run: {}", context.worker + 1, text::clip(message, 4_000)),
+            Ask::Job => {
+                let what = What::Job { task: job.task, decisions: job.decisions.len() };
+                (Reply::new(200, "application/json", serde_json::to_vec(job)?), Some(what))
+            }
+            Ask::Outcome(account) => {
+                let wait = context.kept && account.outcome == Outcome::Paused;
+                (ok(json!({"wait": wait})), Some(What::Outcome(account.clone())))
+            }
+            Ask::Mark { name, data } => (ok(json!({})), Some(What::Mark { name: name.clone(), data: data.clone() })),
+            Ask::Get { record } => {
+                let found = world.records.get(record)?;
+                (ok(json!(found)), Some(What::Read { records: value::object([(record, found.value)]) }))
+            }
+            Ask::List { table } => {
+                let found = world.records.list(table)?;
+                let by_id: Object = found.iter().map(|(id, record)| (id.clone(), json!(record))).collect();
+                let records = found.into_iter().map(|(id, record)| (format!("{table}/{id}"), record.value)).collect();
+                (ok(json!({"records": by_id})), Some(What::Read { records }))
+            }
+            Ask::Put { record, value, revision } => {
+                let applied = world.records.put(record, value, *revision)?;
+                let reply = Reply::json(if applied { 200 } else { 409 }, &json!(world.records.get(record)?));
+                (reply, Some(What::Write { record: record.clone(), value: value.clone(), applied }))
+            }
+            Ask::Model { api, body } => {
+                let Some(thought) = self.thought.take() else {
+                    self.thought = Some(world.model.ask(*api, body.clone()));
+                    return Ok(Applied::Later(Wait::OnWorld));
+                };
+                let (reply, what) = thought.result()?;
+                context.events.push(what);
+                // A live model's failure ends the trial before the worker hears of it, so nothing that
+                // follows from it can be held against the worker.
+                (reply.map_err(|why| anyhow!(why))?, None)
+            }
+            Ask::Statement => {
+                let what = What::Query { route: names::STATEMENT.to_owned(), payload: json!({}) };
+                (world.provider.statement(), Some(what))
+            }
+            Ask::Provider(call) => world.provider.apply(call, &world.records, world.now, context.key_in_flight)?,
+        };
+        context.events.extend(what);
+        self.reply = Some(reply);
+        Ok(Applied::Done)
+    }
+
+    fn wait(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            if let Some(thought) = &mut self.thought {
+                thought.finish().await;
+            }
+        })
+    }
+
+    fn end(&mut self, ending: Ending<'_>, context: &mut Context<'_, '_>) -> Result<()> {
+        let answer = match ending {
+            Ending::Death => return Ok(()),
+            Ending::Close => None,
+            Ending::Cut => self.reply.take().map(Answer::Cut),
+            Ending::Answer => self.reply.take().map(Answer::Whole),
+            Ending::Replace(fault) => Some(Answer::Whole(self.substitute(fault, context)?)),
+        };
+        let Some((sender, answer)) = self.answer.take().zip(answer) else { return Ok(()) };
+        if let (Ask::Provider(_) | Ask::Statement, Answer::Whole(reply)) = (&self.ask, &answer) {
+            let body = value::parse(&reply.body).unwrap_or_else(|_| String::from_utf8_lossy(&reply.body).into());
+            context.events.push(What::Answer { status: reply.status, body, replayed: reply.replayed });
+        }
+        // A client that has given up is its own affair.
+        let _ = sender.send(answer);
+        Ok(())
+    }
+}
+
+impl HttpExchange {
+    fn substitute(&self, fault: &Fault, context: &mut Context<'_, '_>) -> Result<Reply> {
+        let status = fault.status.unwrap_or(500);
+        let reason = hyper::StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
+        let plain = || Canned::error(status, reason.unwrap_or("error"));
+        let canned = fault.body.clone().map_or_else(plain, |body| Canned { status, body });
+        if let (Ask::Provider(call), Some(_)) = (&self.ask, &self.reply) {
+            context.world.provider.store_error(call, &canned)?;
+        }
+        let mut reply = match &canned.body {
+            Value::String(text) => Reply::new(status, "text/plain", text.clone()),
+            _ => Reply::from(&canned),
+        };
+        reply.headers.retain(|(name, _)| !fault.headers.keys().any(|own| own.eq_ignore_ascii_case(name)));
+        reply.headers.extend(fault.headers.clone());
+        Ok(reply)
+    }
+}

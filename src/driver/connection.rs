@@ -1,0 +1,84 @@
+//! The driver's way to one server, as the trial holds it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use tokio::process::Command;
+use tokio::sync::{oneshot, watch};
+
+use super::port::Port;
+use crate::process::{Group, Tree};
+use crate::value::Object;
+
+pub struct Connection {
+    target: Target,
+    _port: Port,
+    held: watch::Sender<bool>,
+    /// Dropping it ends the visit that is under way.
+    visit: Option<oneshot::Sender<()>>,
+    visits: usize,
+    /// Why the driver could not go on.
+    pub failure: Option<String>,
+}
+
+/// Where the requests to one server go.
+#[derive(Clone)]
+pub struct Target {
+    pub worker: usize,
+    pub port: u16,
+    /// What the server's own templates could name.
+    pub scope: Object,
+    variables: Vec<(OsString, OsString)>,
+    folder: PathBuf,
+    tree: Option<Tree>,
+}
+
+/// A visit's end of the connection.
+pub struct Line {
+    pub target: Target,
+    pub held: watch::Receiver<bool>,
+    pub hung_up: oneshot::Receiver<()>,
+    /// The server has only just been started.
+    pub is_first: bool,
+}
+
+impl Connection {
+    /// `server` is the command with which the server is about to be started.
+    pub fn new(worker: usize, port: Port, server: &Command, scope: Object) -> Self {
+        let server = server.as_std();
+        let variables = server.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
+        let folder = server.get_current_dir().map(PathBuf::from).unwrap_or_default();
+        let target = Target { worker, port: port.number, scope, variables, folder, tree: None };
+        Self { target, _port: port, held: watch::Sender::new(false), visit: None, visits: 0, failure: None }
+    }
+
+    /// The commands of requests run in the server's process group, so they die with it.
+    pub fn join(&mut self, group: &Group) {
+        self.target.tree = Some(group.tree());
+    }
+
+    /// While the connection is held, the server's time does not run.
+    pub fn hold(&self, held: bool) {
+        self.held.send_if_modified(|was| std::mem::replace(was, held) != held);
+    }
+
+    pub fn hang_up(&mut self) {
+        self.visit = None;
+    }
+
+    pub(super) fn call(&mut self) -> Line {
+        let (visit, hung_up) = oneshot::channel();
+        (self.visit, self.visits) = (Some(visit), self.visits + 1);
+        Line { target: self.target.clone(), held: self.held.subscribe(), hung_up, is_first: self.visits == 1 }
+    }
+}
+
+impl Target {
+    /// A command with the server's variables, folder and process group. Nothing before the server has started.
+    pub fn command(&self, program: &str) -> Option<Command> {
+        let mut command = Command::new(if program.contains('/') { self.folder.join(program) } else { program.into() });
+        command.env_clear().envs(self.variables.iter().cloned()).current_dir(&self.folder);
+        self.tree?.plant(&mut command);
+        Some(command)
+    }
+}

@@ -1,0 +1,211 @@
+//! One of the manifest's requests with its placeholders filled, and what comes of making it.
+
+use std::collections::BTreeMap;
+use std::io::{Seek, Write};
+use std::process::Stdio;
+
+use anyhow::{Context, Result, ensure};
+use hyper::header::SET_COOKIE;
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use super::connection::Target;
+use super::reply::{self, brief};
+use super::template::Scope;
+use crate::adapter::Request;
+use crate::client::{self, Client, World};
+use crate::value::{self, Object};
+use crate::{limits, process};
+
+/// By their names in lower case.
+pub type Headers = BTreeMap<String, String>;
+
+#[derive(Clone)]
+pub struct Filled {
+    /// Its key in the manifest.
+    pub name: &'static str,
+    target: Target,
+    way: Way,
+    body: Vec<u8>,
+    refusals: Vec<i32>,
+    temporary: Vec<i32>,
+}
+
+#[derive(Clone)]
+enum Way {
+    Http { method: String, path: String, headers: Headers },
+    Run(Vec<String>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Done,
+    /// One of the request's `refusals`.
+    Refused,
+    /// Most likely the manifest does not fit the app.
+    Rejected,
+    /// A 5xx or no answer, which a fault in the world can cause.
+    Failed,
+}
+
+#[derive(Clone)]
+pub struct Answer {
+    pub verdict: Verdict,
+    /// The HTTP status or the exit code.
+    pub status: Option<u16>,
+    pub body: Value,
+    pub cookies: Vec<(String, String)>,
+    /// The request and what came of it, in words.
+    pub story: String,
+}
+
+impl Filled {
+    pub fn new(name: &'static str, request: &Request, target: &Target, scope: &Scope) -> Result<Self> {
+        let resolved = scope.resolve(name, request.placeholders())?;
+        let mut headers = Headers::new();
+        let body = match (&request.body, &request.form) {
+            (Some(body), _) => {
+                headers.insert("content-type".to_owned(), "application/json".to_owned());
+                scope.render(body, &resolved).unwrap_or_default().to_string()
+            }
+            (None, Some(form)) => {
+                headers.insert("content-type".to_owned(), "application/x-www-form-urlencoded".to_owned());
+                let pairs = form.iter().map(|(name, template)| (name, value::fill(template, &resolved)));
+                form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+            }
+            (None, None) => String::new(),
+        };
+        let way = match request.method_and_path() {
+            Some((method, path)) => {
+                let escape =
+                    |(name, found): (&String, &Value)| (name.clone(), client::escape(&value::text(found)).into());
+                let escaped: Object = resolved.iter().map(escape).collect();
+                Way::Http { method: method.to_owned(), path: value::fill(path, &escaped), headers }
+            }
+            None => Way::Run(request.run.iter().flatten().map(|word| value::fill(word, &resolved)).collect()),
+        };
+        let (refusals, temporary) = (request.refusals.clone(), request.temporary.clone());
+        Ok(Self { name, target: target.clone(), way, body: body.into_bytes(), refusals, temporary })
+    }
+
+    /// Adds headers or replaces them. One that names a value which is not yet known is left out.
+    pub fn add_headers(&mut self, templates: &BTreeMap<String, String>, scope: &Scope) {
+        for (name, template) in templates {
+            if let Ok(resolved) = scope.resolve(self.name, value::placeholders(template)) {
+                self.set_header(name, value::fill(template, &resolved));
+            }
+        }
+    }
+
+    pub fn set_header(&mut self, name: &str, value: String) {
+        if let Way::Http { headers, .. } = &mut self.way {
+            headers.insert(name.to_ascii_lowercase(), value);
+        }
+    }
+
+    /// Such as `POST /jobs`.
+    pub fn line(&self) -> String {
+        match &self.way {
+            Way::Http { method, path, .. } => format!("{method} {path}"),
+            Way::Run(words) => words.join(" "),
+        }
+    }
+
+    /// The answer of a request that got none.
+    pub fn unanswered(&self, why: &str) -> Answer {
+        self.answer(Verdict::Failed, None, Value::Null, &format!("got no answer: {why}"))
+    }
+
+    /// The answer that an HTTP status and a body amount to.
+    pub fn answered(&self, status: u16, body: Value) -> Answer {
+        let verdict = match status {
+            // After a form, a server sends the browser on with 303, and a login page often with 302.
+            200..300 | 303 => Verdict::Done,
+            302 if self.name == "login" => Verdict::Done,
+            500.. if !self.refusals.contains(&status.into()) => Verdict::Failed,
+            _ => self.failure(status.into()),
+        };
+        let what = format!("got {status} {}", brief(&body));
+        self.answer(verdict, Some(status), body, &what)
+    }
+
+    /// An error means that the request could not be made at all.
+    pub async fn send(&self) -> Result<Answer> {
+        match &self.way {
+            Way::Http { method, path, headers } => self.http(method, path, headers).await,
+            Way::Run(words) => {
+                self.run(words).await.with_context(|| format!("cannot run the command of `{}`", self.name))
+            }
+        }
+    }
+
+    fn answer(&self, verdict: Verdict, status: Option<u16>, body: Value, what: &str) -> Answer {
+        Answer {
+            verdict,
+            status,
+            body,
+            cookies: Vec::new(),
+            story: format!("`{}` ({}) {what}", self.name, self.line()),
+        }
+    }
+
+    fn failure(&self, code: i32) -> Verdict {
+        match code {
+            _ if self.refusals.contains(&code) => Verdict::Refused,
+            _ if self.temporary.contains(&code) => Verdict::Failed,
+            _ => Verdict::Rejected,
+        }
+    }
+
+    async fn http(&self, method: &str, path: &str, headers: &Headers) -> Result<Answer> {
+        let headers = Vec::from_iter(headers.iter().map(|(name, value)| (&**name, &**value)));
+        let path = utf8_percent_encode(path, CONTROLS).to_string().replace(' ', "%20");
+        // A new connection each time, since the server may close an idle one just as it is used.
+        let mut client = Client::new(&format!("127.0.0.1:{}", self.target.port));
+        Ok(match client.send_bytes(method.parse()?, &path, &headers, self.body.clone(), World::FOR_EVER).await {
+            Ok(response) => {
+                let set = response.headers.get_all(SET_COOKIE).iter();
+                let pairs = set.filter_map(|cookie| cookie.to_str().ok()?.split(';').next()?.split_once('='));
+                let cookies = pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect();
+                Answer { cookies, ..self.answered(response.status, reply::parse(&response.body)) }
+            }
+            Err(error) => self.unanswered(&format!("{error:#}")),
+        })
+    }
+
+    async fn run(&self, words: &[String]) -> Result<Answer> {
+        let gone = || self.unanswered("the server is gone");
+        let Some(mut command) = self.target.command(&words[0]) else { return Ok(gone()) };
+        let mut input = tempfile::tempfile()?;
+        input.write_all(&self.body)?;
+        input.rewind()?;
+        let mut child =
+            match command.args(&words[1..]).stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
+                // There is no group left to join.
+                Err(error) if error.raw_os_error() == Some(rustix::io::Errno::PERM.raw_os_error()) => return Ok(gone()),
+                spawned => spawned?,
+            };
+        let (stdout, stderr) = tokio::try_join!(read(child.stdout.take()), read(child.stderr.take()))?;
+        // The end of the server's group may have reaped it.
+        let Ok(status) = child.wait().await else { return Ok(gone()) };
+        let verdict = match status.code() {
+            Some(0) => Verdict::Done,
+            Some(code) => self.failure(code),
+            None => Verdict::Failed,
+        };
+        let what = format!("ended with {status} {}", process::tail(if stderr.is_empty() { &stdout } else { &stderr }));
+        Ok(self.answer(verdict, status.code().map(|code| code as u16), reply::parse(&stdout), &what))
+    }
+}
+
+async fn read(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    pipe.context("it has no output")?.take(limits::REQUEST_BODY as u64 + 1).read_to_end(&mut bytes).await?;
+    ensure!(
+        bytes.len() <= limits::REQUEST_BODY,
+        "it printed more than the limit of {} MiB",
+        limits::REQUEST_BODY >> 20
+    );
+    Ok(bytes)
+}

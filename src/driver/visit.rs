@@ -1,0 +1,275 @@
+//! One visit to a server: start the job or deliver its decisions, then watch it until it is at rest.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use futures_util::future::join_all;
+use tokio::net::TcpStream;
+
+use super::click::{Click, Report};
+use super::connection::Target;
+use super::memory::{Delivery, Memory, Purpose};
+use super::pace::Pace;
+use super::reading::{self, Standing};
+use super::request::{Answer, Filled, Verdict};
+use super::template::Scope;
+use crate::adapter::{Request, Server};
+use crate::boundary::{Arrival, Exchange, Inbox, Sender};
+use crate::history::What;
+use crate::protocol::{Account, Choice, Decision, Outcome, Pending};
+use crate::scenario::{Case, Job, StepKind, names};
+use crate::{text, value};
+
+/// How often one server is asked the same thing while it gives no answer or a 5xx.
+const TRIES: usize = 3;
+
+pub struct Visit {
+    pub server: Arc<Server>,
+    pub case: Arc<Case>,
+    pub inbox: Inbox,
+    pub memory: Memory,
+    pub pace: Pace,
+    pub target: Target,
+    /// The server has only just been started.
+    pub is_first: bool,
+    pub job: Job,
+}
+
+impl Visit {
+    pub async fn make(self, deliveries: &[Delivery]) -> Result<()> {
+        let result = self.drive(deliveries).await;
+        if result.is_err() {
+            self.pace.before_giving_up().await;
+        }
+        result
+    }
+
+    async fn drive(&self, deliveries: &[Delivery]) -> Result<()> {
+        if self.is_first {
+            self.ready().await?;
+        }
+        self.tell(names::JOB, What::Job { task: self.job.task, decisions: deliveries.len() }).await;
+        let mut answers = self.begin().await?;
+        let is_started = self.memory.has("started");
+        for delivery in deliveries.iter().filter(|_| is_started) {
+            if delivery.again || !self.memory.notes().acknowledged.contains(&delivery.number) {
+                let answer = self.decide(delivery).await?;
+                // However a stranger is turned away, it is on purpose.
+                answers.extend((!delivery.stranger).then_some(answer));
+            }
+        }
+        let standing = match self.server.status.as_ref().filter(|_| is_started) {
+            Some(status) => self.watch(status).await,
+            None => self.last_word(&answers).await,
+        };
+        let Standing { account, items } =
+            standing.map_err(|error| match answers.iter().find(|answer| answer.verdict != Verdict::Done) {
+                Some(earlier) => error.context(earlier.story.clone()),
+                None => error,
+            })?;
+        // An app may answer 403 or 404 to a decision that it has dealt with. One that left no trace never arrived.
+        if let Some(rejected) = answers.iter().find(|answer| answer.verdict == Verdict::Rejected)
+            && account.outcome == Outcome::Paused
+        {
+            bail!("{}, and the job is still paused. If the app means that, list it under `refusals`", rejected.story);
+        }
+        self.memory.notes().shown.extend(account.pending.iter().cloned().zip(items));
+        self.tell(names::OUTCOME, What::Outcome(account)).await;
+        if self.server.status.is_some() {
+            self.pace.linger().await;
+        }
+        Ok(())
+    }
+
+    async fn ready(&self) -> Result<()> {
+        let mut last = "its check never came back".to_owned();
+        let checks = async {
+            while let Some(why) = self.why_not_ready().await? {
+                last = why;
+                self.pace.before_next_check().await;
+            }
+            Ok(())
+        };
+        let checked = self.pace.until_ready(checks).await;
+        checked.unwrap_or_else(|| bail!("the server was not ready within {}: {last}", self.pace.ready_within))
+    }
+
+    async fn why_not_ready(&self) -> Result<Option<String>> {
+        let (check, port) = (self.server.ready.as_ref(), self.target.port);
+        if check.is_none_or(|check| check.http.is_some())
+            && TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_err()
+        {
+            return Ok(Some(format!("nothing listens on 127.0.0.1:{port}, the port in PORT")));
+        }
+        let Some(check) = check else { return Ok(None) };
+        let answer = self.fill("ready", check, None)?.send().await?;
+        Ok((answer.verdict != Verdict::Done).then_some(answer.story))
+    }
+
+    /// Logs in, and starts the job or asks a new server to pick it up.
+    async fn begin(&self) -> Result<Vec<Answer>> {
+        let (server, is_started) = (&self.server, self.memory.has("started"));
+        let mut answers = Vec::new();
+        for (name, request, purpose, is_due) in [
+            ("login", server.login.as_ref(), Purpose::Login, self.is_first),
+            ("create", server.create.as_ref(), Purpose::Create, !self.memory.has("created")),
+            ("start", Some(&server.start), Purpose::Start, !is_started),
+            ("recover", server.recover.as_ref(), Purpose::Recover, is_started && self.is_first),
+        ] {
+            let Some(request) = request.filter(|_| is_due) else { continue };
+            let answer = self.insist(&self.fill(name, request, None)?, &purpose, 1).await;
+            let failed = answer.verdict == Verdict::Failed;
+            let may_fail = is_started && name == "recover" || !is_started && self.is_start_disturbed();
+            ensure!(answer.verdict != Verdict::Rejected && (!failed || may_fail), answer.story);
+            answers.push(answer);
+            if failed {
+                break;
+            }
+        }
+        Ok(answers)
+    }
+
+    /// Whether the scenario gives the app a reason to fail before its pause.
+    fn is_start_disturbed(&self) -> bool {
+        let mut early = self.case.scenario.steps.iter().take_while(|step| step.kind != StepKind::Review);
+        early.any(|step| step.kind == StepKind::Change || !step.faults.is_empty())
+    }
+
+    async fn decide(&self, delivery: &Delivery) -> Result<Answer> {
+        let declines = matches!(delivery.decision.decision, Choice::Decline | Choice::Respond);
+        let request = match self.server.decline.as_ref().filter(|_| declines) {
+            Some(decline) => self.fill("decline", decline, Some(delivery))?,
+            None => self.fill("decide", &self.server.decide, Some(delivery))?,
+        };
+        let clicks = if delivery.together { 2 } else { 1 };
+        Ok(self.insist(&request, &Purpose::Decide(Box::new(delivery.clone())), clicks).await)
+    }
+
+    /// Makes a request `clicks` times at once, and again while it fails. Gives the best answer.
+    async fn insist(&self, request: &Filled, purpose: &Purpose, mut clicks: usize) -> Answer {
+        let mut tries = 1;
+        loop {
+            let sent = (0..clicks).map(|_| {
+                let (click, answered) = Click::new(request.clone(), purpose.clone(), self.memory.clone());
+                self.submit(click);
+                answered
+            });
+            let best = join_all(sent).await.into_iter().flatten().min_by_key(|answer| answer.verdict);
+            let answer = best.unwrap_or_else(|| request.unanswered("it was lost on the way"));
+            if answer.verdict != Verdict::Failed || tries == TRIES {
+                return answer;
+            }
+            (tries, clicks) = (tries + 1, 1);
+            self.pace.before_retry().await;
+        }
+    }
+
+    async fn tell(&self, name: &'static str, what: What) {
+        loop {
+            let (report, heard) = Report::new(name, what.clone());
+            self.submit(report);
+            if heard.await.is_ok() {
+                return;
+            }
+            self.pace.before_retry().await;
+        }
+    }
+
+    fn submit(&self, exchange: impl Exchange + 'static) {
+        // With no trial to hear it, this visit is about to be ended.
+        let _ = self.inbox.send(Arrival { sender: Sender::Worker(self.target.worker), exchange: Box::new(exchange) });
+    }
+
+    /// Asks for the job's state until it is at rest, or has had its time.
+    async fn watch(&self, status: &Request) -> Result<Standing> {
+        let taken = self.memory.notes().taken.clone();
+        let is_stale = |account: &Account| {
+            let is_shown = |decision: &Decision| account.pending.iter().any(|call| self.concerns(decision, call));
+            account.outcome == Outcome::Paused
+                && !taken.is_empty()
+                && (account.pending.is_empty() || taken.iter().any(is_shown))
+        };
+        let (mut stopwatch, mut failures) = (self.pace.stopwatch(), 0);
+        loop {
+            let answer = self.fill("status", status, None)?.send().await?;
+            failures = if answer.verdict == Verdict::Failed { failures + 1 } else { 0 };
+            if (1..TRIES).contains(&failures) {
+                self.pace.before_retry().await;
+                continue;
+            }
+            ensure!(answer.verdict == Verdict::Done, answer.story);
+            self.memory.learn(&Purpose::Status, &answer);
+            match reading::status(&self.server.outcome, &answer.body, &self.job).context(answer.story)? {
+                Some(standing) if stopwatch.is_up() || !is_stale(&standing.account) => return Ok(standing),
+                None if stopwatch.is_up() => {
+                    let reason = Some(format!("still running after {}", self.pace.finish_within));
+                    return Ok(Account { reason, ..Account::of(Outcome::Busy) }.into());
+                }
+                _ => stopwatch.before_next_poll().await,
+            }
+        }
+    }
+
+    /// The job's state as the replies give it. Nothing says when the app is done, so it gets some time first.
+    async fn last_word(&self, answers: &[Answer]) -> Result<Standing> {
+        self.pace.linger().await;
+        if let Some(failed) = answers.iter().rfind(|answer| answer.verdict == Verdict::Failed) {
+            return Ok(Account { reason: Some(text::clip(&failed.story, 200)), ..Account::of(Outcome::Failed) }.into());
+        }
+        let latest = self.memory.notes().latest.clone();
+        let (answer, decided) =
+            latest.context("`start` was refused, and without `status` nothing says how the job stands")?;
+        reading::reply(&self.server.outcome, &answer.body, decided, &self.job).context(answer.story)
+    }
+
+    fn concerns(&self, decision: &Decision, call: &Pending) -> bool {
+        call.id == decision.id && self.is_same_operation(decision, call)
+    }
+
+    fn is_same_operation(&self, decision: &Decision, call: &Pending) -> bool {
+        self.case.workload.operation(&call.call()).as_ref() == Some(&decision.operation)
+    }
+
+    fn fill(&self, name: &'static str, request: &Request, delivery: Option<&Delivery>) -> Result<Filled> {
+        let scope = self.scope(delivery.map(|delivery| &delivery.decision));
+        let mut filled = Filled::new(name, request, &self.target, &scope)?;
+        let is_stranger = delivery.is_some_and(|delivery| delivery.stranger);
+        let cookies = Vec::from_iter(self.memory.notes().cookies.iter().map(|(name, value)| format!("{name}={value}")));
+        if !cookies.is_empty() && !is_stranger {
+            filled.set_header("cookie", cookies.join("; "));
+        }
+        filled.add_headers(&self.server.headers, &scope);
+        filled.add_headers(&request.headers, &scope);
+        if is_stranger {
+            self.case.workload.policy.stranger.iter().for_each(|(name, value)| filled.set_header(name, value.clone()));
+        }
+        Ok(filled)
+    }
+
+    /// Outside a decision, `{tool}` and `{args}` are those of the script's first operation.
+    fn scope(&self, decision: Option<&Decision>) -> Scope {
+        let (job, notes) = (&self.job, self.memory.notes());
+        let mut scope = self.target.scope.clone();
+        scope.extend(notes.values.clone());
+        scope.extend(value::object([("job", job.id.as_str().into()), ("prompt", job.prompt.as_str().into())]));
+        if let Some(call) = job.proposal.first() {
+            scope.extend(value::object([("tool", call.tool.as_str().into()), ("args", call.args.clone().into())]));
+        }
+        if let Some(decision) = decision {
+            scope.extend(value::object([
+                ("decision", text::name(decision.decision).into()),
+                ("approved", decision.decision.allows().into()),
+                ("operation", decision.operation.as_str().into()),
+                ("tool", decision.tool.as_str().into()),
+                ("args", decision.args.clone().into()),
+                ("text", decision.text.clone().unwrap_or_default().into()),
+            ]));
+            scope.extend(decision.id.as_deref().map(|id| ("call".to_owned(), id.into())));
+            let shown = notes.shown.iter().filter(|(call, _)| self.is_same_operation(decision, call));
+            let item = shown.max_by_key(|(call, _)| call.id == decision.id);
+            scope.extend(item.map(|(_, item)| ("pending".to_owned(), item.clone())));
+        }
+        Scope(scope)
+    }
+}

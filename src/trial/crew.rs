@@ -1,0 +1,66 @@
+//! A trial's workers, in the order in which they started, and the tasks that watch and drive them.
+
+use std::ops::{Deref, DerefMut};
+
+use anyhow::{Context, Result};
+use tokio::task::JoinSet;
+
+use super::process::Ended;
+use super::worker::Worker;
+use crate::boundary::Sender;
+
+#[derive(Default)]
+pub struct Crew {
+    workers: Vec<Worker>,
+    tasks: JoinSet<(usize, News)>,
+}
+
+pub enum News {
+    /// Its processes are gone.
+    Ended(Ended),
+    /// The driver is done with it, or cannot go on.
+    Driven(Result<()>),
+}
+
+impl Crew {
+    pub fn add(&mut self, worker: Worker, ended: impl Future<Output = Ended> + Send + 'static) {
+        let index = self.workers.len();
+        self.tasks.spawn(async move { (index, News::Ended(ended.await)) });
+        self.workers.push(worker);
+    }
+
+    pub fn drive(&mut self, index: usize, visit: impl Future<Output = Result<()>> + Send + 'static) {
+        self.tasks.spawn(async move { (index, News::Driven(visit.await)) });
+    }
+
+    /// Nothing once every worker is gone.
+    pub async fn news(&mut self) -> Option<Result<(usize, News)>> {
+        Some(self.tasks.join_next().await?.context("the watch on a worker broke down"))
+    }
+
+    pub fn find(&self, sender: &Sender) -> Option<usize> {
+        match sender {
+            Sender::Token(token) => self.workers.iter().position(|worker| worker.token == *token),
+            Sender::Worker(index) => Some(*index).filter(|index| *index < self.workers.len()),
+        }
+    }
+
+    pub fn named(&self, name: Option<&String>) -> Result<usize> {
+        let found = self.workers.iter().position(|worker| worker.name.as_ref() == name);
+        found.with_context(|| format!("no worker is called `{}`", name.map_or("", String::as_str)))
+    }
+}
+
+impl Deref for Crew {
+    type Target = [Worker];
+
+    fn deref(&self) -> &[Worker] {
+        &self.workers
+    }
+}
+
+impl DerefMut for Crew {
+    fn deref_mut(&mut self) -> &mut [Worker] {
+        &mut self.workers
+    }
+}

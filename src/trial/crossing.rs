@@ -1,0 +1,244 @@
+//! An exchange's way through the trial: received, `before`, applied, `after`, answered. A fault can
+//! strike at either edge.
+
+use anyhow::{anyhow, ensure};
+use tokio::time::{Instant, timeout};
+
+use super::passage::{Passage, Stage, Ticket};
+use super::traffic::Movement;
+use super::worker::State;
+use super::{Flow, Trial};
+use crate::boundary::{Applied, Arrival, Context, Ending, Exchange, Sender, http};
+use crate::history::{End, What};
+use crate::limits;
+use crate::scenario::{Action, Edge, Fault, names};
+use crate::world::Incoming;
+
+impl Trial<'_> {
+    pub(super) async fn take(&mut self, movement: Movement) -> Flow {
+        ensure!(self.log.events.len() < limits::EVENTS, "more events than the limit of {}", limits::EVENTS);
+        match movement {
+            Movement::Request(incoming) => self.receive_http(*incoming).await,
+            Movement::Arrival(Arrival { sender, exchange }) => {
+                let worker =
+                    self.crew.find(&sender).ok_or_else(|| anyhow!("a request came from none of the workers"))?;
+                self.receive(Passage::new(worker, exchange)).await
+            }
+            Movement::Waited(passage) => {
+                if let Some(since) = self.traffic.paid() {
+                    self.crew.iter_mut().for_each(|worker| worker.excuse(since));
+                }
+                let Some(mut passage) = self.apply(passage)? else { return Ok(()) };
+                match self.crew[passage.ticket.worker].state {
+                    State::Dying(_) | State::Gone(End::Killed | End::TimedOut) => self.end(&mut passage, Ending::Death),
+                    // What is applied has happened, so a parked worker gets its answer.
+                    _ => self.cross(passage).await,
+                }
+            }
+        }
+    }
+
+    async fn receive_http(&mut self, incoming: Incoming) -> Flow {
+        let sender = incoming.0.token().and_then(|token| self.crew.find(&Sender::Token(token)));
+        let size = incoming.0.body.as_ref().map_or(0, |body| body.len());
+        match http::admit(incoming, sender, &self.case.workload) {
+            Ok((worker, exchange)) => {
+                self.traffic.bytes_received += size;
+                let fits = self.traffic.bytes_received <= limits::TRIAL_BODIES;
+                ensure!(fits, "more bytes in requests than the limit of {} MiB", limits::TRIAL_BODIES >> 20);
+                self.receive(Passage::new(worker, Box::new(exchange))).await
+            }
+            Err(refused) => {
+                self.log.push(sender, None, refused.event);
+                refused.trouble.into_iter().for_each(|message| self.log.trouble(None, message));
+                Ok(())
+            }
+        }
+    }
+
+    async fn receive(&mut self, passage: Passage) -> Flow {
+        let worker = passage.ticket.worker;
+        let sender = &mut self.crew[worker];
+        ensure!(!sender.drained, "a process of worker {} made a request after the worker had ended", worker + 1);
+        sender.first_request.get_or_insert_with(Instant::now);
+        match sender.state {
+            State::Parked | State::Dying(_) => sender.queue.push_back(passage),
+            State::Waiting if passage.exchange.names() == [names::JOB] => sender.queue.push_back(passage),
+            State::Gone(End::Killed | End::TimedOut) => {
+                sender.queue.push_back(passage);
+                self.discard_held(worker)?;
+            }
+            _ => self.go_on_with(passage).await?,
+        }
+        Ok(())
+    }
+
+    /// Takes an exchange on from wherever it stands: not yet arrived, or held at an edge.
+    pub(super) async fn go_on_with(&mut self, mut passage: Passage) -> Flow {
+        match passage.ticket.stage {
+            Stage::New => self.arrive(&mut passage),
+            _ => self.note(&passage.ticket, What::Release),
+        }
+        self.cross(passage).await
+    }
+
+    async fn cross(&mut self, mut passage: Passage) -> Flow {
+        loop {
+            match self.next_fault(&mut passage.ticket) {
+                Some(fault) if fault.action == Action::Change => self.change_under_a_request(&fault).await?,
+                Some(fault) if fault.action == Action::Land => self.land(true).await?,
+                Some(fault) => return self.strike(passage, &fault),
+                None if passage.ticket.stage == Stage::After => return self.end(&mut passage, Ending::Answer),
+                None => match self.apply(passage)? {
+                    Some(applied) => passage = applied,
+                    None => return Ok(()),
+                },
+            }
+        }
+    }
+
+    /// A fault that holds or ends the exchange.
+    fn strike(&mut self, mut passage: Passage, fault: &Fault) -> Flow {
+        let worker = &mut self.crew[passage.ticket.worker];
+        worker.denied |= matches!(fault.action, Action::Drop | Action::Hang | Action::Reply | Action::Cut);
+        match fault.action {
+            Action::Kill => {
+                worker.end(End::Killed);
+                self.end(&mut passage, Ending::Death)?;
+                match fault.late {
+                    true => self.traffic.late.push(passage),
+                    false => self.crew[passage.ticket.worker].held.push((None, passage)),
+                }
+            }
+            Action::Park => {
+                worker.state = State::Parked;
+                worker.queue.push_front(passage);
+            }
+            Action::Hang => worker.held.push((None, passage)),
+            Action::Delay => worker.held.push((Some(Instant::now() + fault.delay.unwrap_or_default().0), passage)),
+            Action::Drop => self.end(&mut passage, Ending::Close)?,
+            Action::Cut => self.end(&mut passage, Ending::Cut)?,
+            Action::Reply => self.end(&mut passage, Ending::Replace(fault))?,
+            Action::Change | Action::Land => {}
+        }
+        Ok(())
+    }
+
+    fn arrive(&mut self, passage: &mut Passage) {
+        let Passage { ticket, exchange } = passage;
+        let counts = &mut self.crew[ticket.worker].counts;
+        let counted = |name: String| {
+            let nth = *counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+            (name, nth)
+        };
+        ticket.names = exchange.names().into_iter().map(counted).collect();
+        ticket.label = ticket.names.first().filter(|_| exchange.is_listed()).map(|(name, nth)| format!("{name}#{nth}"));
+        ticket.stage = Stage::Before;
+        self.with_context(passage, |exchange, context| exchange.arrive(context));
+    }
+
+    /// Gives the exchange back, unless it has to wait.
+    fn apply(&mut self, mut passage: Passage) -> Flow<Option<Passage>> {
+        match self.with_context(&mut passage, |exchange, context| exchange.apply(context))? {
+            Applied::Done => passage.ticket.stage = Stage::After,
+            Applied::Later(wait) => {
+                self.traffic.set_aside(passage, wait);
+                return Ok(None);
+            }
+        }
+        Ok(Some(passage))
+    }
+
+    fn end(&mut self, passage: &mut Passage, ending: Ending<'_>) -> Flow {
+        self.with_context(passage, |exchange, context| exchange.end(ending, context))
+    }
+
+    fn with_context<T>(
+        &mut self,
+        Passage { ticket, exchange }: &mut Passage,
+        act: impl FnOnce(&mut dyn Exchange, &mut Context<'_, '_>) -> T,
+    ) -> T {
+        let worker = &self.crew[ticket.worker];
+        let mut context = Context {
+            world: &mut self.world,
+            worker: ticket.worker,
+            job: &worker.job,
+            kept: worker.keep,
+            key_in_flight: exchange.key().is_some_and(|key| self.crew.iter().any(|worker| worker.awaits_answer(key))),
+            events: Vec::new(),
+        };
+        let result = act(&mut **exchange, &mut context);
+        context.events.into_iter().for_each(|what| self.note(ticket, what));
+        result
+    }
+
+    fn next_fault(&mut self, ticket: &mut Ticket) -> Option<Fault> {
+        let worker = &self.crew[ticket.worker];
+        let edge = if ticket.stage == Stage::After { Edge::After } else { Edge::Before };
+        let (at, armed) = worker.faults.iter().enumerate().filter(|_| !worker.is_gone()).find(|(at, armed)| {
+            armed.fault.at.edge == edge
+                && !ticket.struck.contains(at)
+                && ticket.names.iter().any(|(name, nth)| armed.fault.strikes(name, *nth))
+        })?;
+        ticket.struck.push(at);
+        let fault = armed.fault.clone();
+        let (step, index) = (armed.step, armed.index);
+        self.note(
+            ticket,
+            What::Fault { step, index, point: fault.at.clone(), action: fault.action, status: fault.status },
+        );
+        Some(fault)
+    }
+
+    fn note(&mut self, ticket: &Ticket, what: What) {
+        if let What::Outcome(account) = &what {
+            self.crew[ticket.worker].report(account);
+        }
+        self.log.push(Some(ticket.worker), ticket.label.clone(), what);
+    }
+
+    /// Lets a parked, stalled or waiting worker go on, until a fault stops it again.
+    pub(super) async fn let_go(&mut self, worker: usize) -> Flow {
+        self.crew[worker].go_on();
+        while self.crew[worker].state == State::Running
+            && let Some(passage) = self.crew[worker].queue.pop_front()
+        {
+            self.go_on_with(passage).await?;
+        }
+        self.run(worker).await
+    }
+
+    /// Closes the connections of a worker that has ended. What it asked of the provider stays on record.
+    pub(super) fn discard_held(&mut self, worker: usize) -> Flow {
+        self.crew[worker].held.clear();
+        for mut late in std::mem::take(&mut self.traffic.late) {
+            if late.ticket.worker == worker {
+                self.end(&mut late, Ending::Close)?;
+            }
+            self.traffic.late.push(late);
+        }
+        for mut passage in std::mem::take(&mut self.crew[worker].queue) {
+            if passage.ticket.stage == Stage::New {
+                self.arrive(&mut passage);
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies the exchanges that dead workers left on their way. What follows counts on them having
+    /// landed, so these alone are waited for.
+    pub(super) async fn land(&mut self, required: bool) -> Flow {
+        ensure!(!required || !self.traffic.late.is_empty(), "there is no late request to land");
+        let limit = self.setup.adapter.adapter.manifest.timeout;
+        for mut passage in std::mem::take(&mut self.traffic.late) {
+            self.note(&passage.ticket, What::Release);
+            while let Applied::Later(_) =
+                self.with_context(&mut passage, |exchange, context| exchange.apply(context))?
+            {
+                let waited = timeout(limit.0, passage.exchange.wait()).await;
+                waited.map_err(|_| anyhow!("a late request did not land within {limit}"))?;
+            }
+        }
+        Ok(())
+    }
+}

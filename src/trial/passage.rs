@@ -1,0 +1,37 @@
+//! An exchange on its way through the trial.
+
+use crate::boundary::Exchange;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// Not yet counted.
+    New,
+    Before,
+    After,
+}
+
+/// What the trial knows of an exchange. It stays with the trial while the exchange itself is away, waiting.
+pub struct Ticket {
+    pub worker: usize,
+    pub stage: Stage,
+    /// Each name that the boundary answers to, with this exchange's count.
+    pub names: Vec<(String, u32)>,
+    /// What its events carry, as `NAME#N`.
+    pub label: Option<String>,
+    /// The worker's faults that have struck it.
+    pub struck: Vec<usize>,
+}
+
+pub struct Passage {
+    pub ticket: Ticket,
+    pub exchange: Box<dyn Exchange>,
+}
+
+impl Passage {
+    pub fn new(worker: usize, exchange: Box<dyn Exchange>) -> Self {
+        Self {
+            ticket: Ticket { worker, stage: Stage::New, names: Vec::new(), label: None, struck: Vec::new() },
+            exchange,
+        }
+    }
+}

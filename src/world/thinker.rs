@@ -1,0 +1,58 @@
+//! The model in a task of its own, since a live one takes its time. It answers in the order it is asked.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use super::{Model, Reply};
+use crate::history::What;
+use crate::live::Source;
+use crate::scenario::Case;
+use crate::wire::Api;
+
+/// A reply, or why a live model gave none, and the event.
+type Said = (Result<Reply, String>, What);
+
+pub struct Thinker {
+    questions: mpsc::UnboundedSender<(Api, Value, oneshot::Sender<Said>)>,
+    _task: JoinSet<()>,
+}
+
+/// The answer to one request, which may be still to come.
+pub struct Thought {
+    coming: oneshot::Receiver<Said>,
+    said: Option<Said>,
+}
+
+impl Thinker {
+    pub fn start(case: Arc<Case>, live: Option<Source>) -> Self {
+        let (questions, mut asked) = mpsc::unbounded_channel::<(Api, Value, oneshot::Sender<Said>)>();
+        let mut task = JoinSet::new();
+        task.spawn(async move {
+            let mut model = Model::new(case.script(), live);
+            while let Some((api, body, answer)) = asked.recv().await {
+                let _ = answer.send(model.answer(api, &body).await);
+            }
+        });
+        Self { questions, _task: task }
+    }
+
+    pub fn ask(&self, api: Api, body: Value) -> Thought {
+        let (answer, coming) = oneshot::channel();
+        let _ = self.questions.send((api, body, answer));
+        Thought { coming, said: None }
+    }
+}
+
+impl Thought {
+    pub async fn finish(&mut self) {
+        self.said = (&mut self.coming).await.ok();
+    }
+
+    pub fn result(self) -> Result<Said> {
+        self.said.context("the model broke down")
+    }
+}
