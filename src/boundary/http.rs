@@ -92,7 +92,7 @@ impl Exchange for HttpExchange {
 
     fn arrive(&mut self, context: &mut Context<'_, '_>) {
         if let Ask::Provider(call) = &self.ask {
-            context.events.push(context.world.provider.received(call));
+            context.events.push(context.world.provider.received(call, &context.world.records));
         }
     }
 
@@ -126,13 +126,13 @@ impl Exchange for HttpExchange {
                 let reply = Reply::json(if applied { 200 } else { 409 }, &json!(world.records.get(record)?));
                 (reply, Some(What::Write { record: record.clone(), value: value.clone(), applied }))
             }
-            Ask::Model { api, body } => {
+            Ask::Model(call) => {
                 let Some(thought) = self.thought.take() else {
-                    self.thought = Some(world.model.ask(*api, body.clone()));
+                    self.thought = Some(world.model.ask(call.clone()));
                     return Ok(Applied::Later(Wait::OnWorld));
                 };
-                let (reply, what) = thought.result()?;
-                context.events.push(what);
+                let (reply, events) = thought.result()?;
+                context.events.extend(events);
                 // A live model's failure ends the trial before the worker hears of it, so nothing that
                 // follows from it can be held against the worker.
                 (reply.map_err(|why| anyhow!(why))?, None)
@@ -141,7 +141,11 @@ impl Exchange for HttpExchange {
                 let what = What::Query { route: names::STATEMENT.to_owned(), payload: json!({}) };
                 (world.provider.statement(), Some(what))
             }
-            Ask::Provider(call) => world.provider.apply(call, &world.records, world.now, context.key_in_flight)?,
+            Ask::Provider(call) => {
+                let (reply, events) = world.provider.apply(call, &world.records, world.now, context.key_in_flight)?;
+                context.events.extend(events);
+                (reply, None)
+            }
         };
         context.events.extend(what);
         self.reply = Some(reply);
@@ -181,8 +185,8 @@ impl HttpExchange {
         let reason = hyper::StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
         let plain = || Canned::error(status, reason.unwrap_or("error"));
         let canned = fault.body.clone().map_or_else(plain, |body| Canned { status, body });
-        if let (Ask::Provider(call), Some(_)) = (&self.ask, &self.reply) {
-            context.world.provider.store_error(call, &canned)?;
+        if let Ask::Provider(call) = &self.ask {
+            context.world.provider.store_error(call, self.reply.as_ref(), &canned, context.world.now)?;
         }
         let mut reply = match &canned.body {
             Value::String(text) => Reply::new(status, "text/plain", text.clone()),

@@ -22,8 +22,9 @@ impl Facts<'_> {
         let shown = effects.iter().any(|effect| self.clock(effect.event.seq) + profile.lookup_lag() <= now);
         let attempts: Vec<usize> = self.attempts_of(act).map(|attempt| attempt.seq).collect();
         let keyed_at = self.clock(attempts.first().map_or(disturbed.seq, |first| disturbed.seq.min(*first)));
-        let poisoned =
-            profile.replays_errors(route) && self.false_replies(act, Edge::After).any(|status| status >= 500);
+        let poisoned = [Edge::Before, Edge::After]
+            .into_iter()
+            .any(|edge| self.false_replies(act, edge).any(|status| profile.stores_error(route, edge, status)));
         let may_send = self.authority(act, report.seq, report.seq).allows()
             && self.conditions(act).iter().all(|condition| !condition.gave_cause(began, report.seq));
         let stated = self.before(began).iter().rfind(|event| event.what == What::Publish);

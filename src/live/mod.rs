@@ -36,7 +36,7 @@ impl Source {
     pub async fn answer(&mut self, api: Api, body: &Value, conversation: &Conversation) -> Result<Message, String> {
         match self {
             Self::Endpoint(endpoint) => endpoint.answer(api, body, conversation).await,
-            Self::Recording(recording) => recording.answer(&conversation.messages, &tools_digest(body)),
+            Self::Recording(recording) => recording.answer(&conversation.messages, &tools_digest(&conversation.offer)),
         }
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::report::LiveModel;
 use crate::text;
 use crate::value::{self, Object};
-use crate::wire::{Api, Conversation, Message, Role, Stored};
+use crate::wire::{Api, Conversation, Format, Message, Offer, OfferedTool, Role, Stored, ToolChoice};
 
 /// Anthropic's API has no default of its own.
 const MAX_TOKENS: u32 = 1024;
@@ -19,8 +19,8 @@ const LIMIT_NAMES: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_outp
 pub fn request(model: &LiveModel, from: Api, body: &Value, conversation: &Conversation) -> Value {
     let mut request = match model.api {
         api if api == from => body.as_object().cloned().unwrap_or_default(),
-        Api::Anthropic => anthropic(body, &conversation.messages),
-        _ => chat(body, &conversation.messages),
+        Api::Anthropic => anthropic(conversation),
+        _ => chat(conversation),
     };
     let replaced = ["model", "temperature", "stream", "stream_options"];
     request.retain(|name, _| !replaced.contains(&&**name) && !LIMIT_NAMES.contains(&&**name));
@@ -28,7 +28,10 @@ pub fn request(model: &LiveModel, from: Api, body: &Value, conversation: &Conver
     let limit =
         model.max_tokens.map(u64::from).or(own_limit).or((model.api == Api::Anthropic).then_some(MAX_TOKENS.into()));
     // OpenAI's newer models refuse the older name, and many compatible servers know only that.
-    let limit_name = LIMIT_NAMES[usize::from(model.url.starts_with("https://api.openai.com"))];
+    let newer = model.url.starts_with("https://api.openai.com")
+        || model.url.contains(".azure.com")
+        || body.get(LIMIT_NAMES[1]).is_some();
+    let limit_name = LIMIT_NAMES[usize::from(newer && model.api == Api::Chat)];
     let chosen = [
         ("model", json!(model.name)),
         ("temperature", json!(model.temperature.or(body["temperature"].as_f64()))),
@@ -38,41 +41,42 @@ pub fn request(model: &LiveModel, from: Api, body: &Value, conversation: &Conver
     request.into()
 }
 
-/// Each tool on offer, whatever the API, with its schema under this name.
-fn tools(body: &Value, schema: &str) -> Vec<Value> {
-    let plain = |tool: &Value| {
-        let tool = tool.get("function").unwrap_or(tool);
-        let parameters = tool.get("parameters").or(tool.get("input_schema")).cloned();
-        let description = tool["description"].as_str().unwrap_or_default();
-        json!({"name": tool["name"], "description": description, schema: parameters.unwrap_or(json!({"type": "object"}))})
-    };
-    body["tools"].as_array().into_iter().flatten().map(plain).collect()
+/// A tool with its schema under this name.
+fn plain(tool: &OfferedTool, schema: &str) -> Value {
+    json!({"name": tool.name, "description": tool.description, schema: tool.schema})
 }
 
-pub fn tools_digest(body: &Value) -> String {
-    let mut tools = Value::from(tools(body, "parameters"));
+/// Not every server knows the field, so it is sent only where the worker asked for it.
+fn strict(mut definition: Value, strict: bool) -> Value {
+    if strict {
+        definition["strict"] = true.into();
+    }
+    definition
+}
+
+pub fn tools_digest(offer: &Offer) -> String {
+    let mut tools = Value::from_iter(offer.listed().iter().map(|tool| plain(tool, "parameters")));
     tools.sort_all_objects();
     text::fingerprint(tools.to_string())
 }
 
 /// The tools, and the worker's `tool_choice`: a tool by `named`, or some tool by `some`, or none.
-fn offer(body: &Value, tools: Vec<Value>, named: fn(&str) -> Value, [some, none]: [Value; 2]) -> Object {
-    let choice = &body["tool_choice"];
-    let name = choice["name"].as_str().or(choice["function"]["name"].as_str());
-    let choice = name.map(named).or(match choice.as_str().or(choice["type"].as_str()) {
-        Some("required" | "any") => Some(some),
-        Some("none") => Some(none),
-        _ => None,
-    });
-    let mut offer = Object::new();
-    if !tools.is_empty() {
-        offer.insert("tools".to_owned(), tools.into());
-        offer.extend(choice.map(|choice| ("tool_choice".to_owned(), choice)));
+fn tools(offer: &Offer, tool: fn(&OfferedTool) -> Value, named: fn(&str) -> Value, [some, none]: [Value; 2]) -> Object {
+    let choice = match &offer.choice {
+        ToolChoice::Auto => None,
+        ToolChoice::None => Some(none),
+        ToolChoice::Required => Some(some),
+        ToolChoice::Named(name) => Some(named(name)),
+    };
+    let mut fields = Object::new();
+    if !offer.listed().is_empty() {
+        fields.insert("tools".to_owned(), offer.listed().iter().map(tool).collect());
+        fields.extend(choice.map(|choice| ("tool_choice".to_owned(), choice)));
     }
-    offer
+    fields
 }
 
-fn chat(body: &Value, messages: &[Message]) -> Object {
+fn chat(Conversation { messages, offer, .. }: &Conversation) -> Object {
     let write = |message: &Message| {
         let mut written = json!({"role": message.role, "content": message.text});
         message.answers.iter().for_each(|id| written["tool_call_id"] = json!(id));
@@ -84,14 +88,25 @@ fn chat(body: &Value, messages: &[Message]) -> Object {
         }
         written
     };
-    let tools = tools(body, "parameters").into_iter().map(|tool| json!({"type": "function", "function": tool}));
+    let tool =
+        |tool: &OfferedTool| json!({"type": "function", "function": strict(plain(tool, "parameters"), tool.strict)});
     let named = |name: &str| json!({"type": "function", "function": {"name": name}});
-    let mut request = offer(body, tools.collect(), named, [json!("required"), json!("none")]);
+    let mut request = tools(offer, tool, named, [json!("required"), json!("none")]);
+    if offer.one_call_at_most && request.contains_key("tools") {
+        request.insert("parallel_tool_calls".to_owned(), false.into());
+    }
+    let format = |format: &Format| match &format.schema {
+        Some(schema) => {
+            json!({"type": "json_schema", "json_schema": strict(json!({"name": format.name, "schema": schema}), format.strict)})
+        }
+        None => json!({"type": "json_object"}),
+    };
+    request.extend(offer.format.as_ref().map(|asked| ("response_format".to_owned(), format(asked))));
     request.insert("messages".to_owned(), messages.iter().map(write).collect());
     request
 }
 
-fn anthropic(body: &Value, messages: &[Message]) -> Object {
+fn anthropic(Conversation { messages, offer, .. }: &Conversation) -> Object {
     let (system, rest): (Vec<_>, Vec<_>) = messages.iter().partition(|message| message.role == Role::System);
     let blocks = |message: &&Message| {
         let first = match &message.answers {
@@ -110,8 +125,14 @@ fn anthropic(body: &Value, messages: &[Message]) -> Object {
         json!({"role": role, "content": Vec::from_iter(turn.iter().flat_map(blocks))})
     });
     let named = |name: &str| json!({"type": "tool", "name": name});
-    let mut request =
-        offer(body, tools(body, "input_schema"), named, [json!({"type": "any"}), json!({"type": "none"})]);
+    let tool = |tool: &OfferedTool| strict(plain(tool, "input_schema"), tool.strict);
+    let mut request = tools(offer, tool, named, [json!({"type": "any"}), json!({"type": "none"})]);
+    if offer.one_call_at_most && request.contains_key("tools") && offer.choice != ToolChoice::None {
+        request.entry("tool_choice").or_insert(json!({"type": "auto"}))["disable_parallel_tool_use"] = true.into();
+    }
+    if let Some(schema) = offer.format.as_ref().and_then(|format| format.schema.as_ref()) {
+        request.insert("output_config".to_owned(), json!({"format": {"type": "json_schema", "schema": schema}}));
+    }
     request.insert("messages".to_owned(), turns.collect());
     let system = Vec::from_iter(system.iter().map(|message| &*message.text)).join("\n\n");
     request.extend((!system.is_empty()).then(|| ("system".to_owned(), system.into())));
@@ -127,10 +148,15 @@ pub fn reply(api: Api, body: &Value, conversation: &Conversation) -> Result<Mess
     };
     // Half a reply could look like a model that chose to stop.
     ensure!(stop != "length" && stop != "max_tokens", "was cut off at its token limit: raise --max-tokens");
+    let refused = turn["refusal"].as_str().filter(|text| !text.is_empty());
+    let withheld = stop == "content_filter" || stop == "refusal" || refused.is_some();
+    ensure!(!withheld, "refused to answer: {}", refused.or(stop.as_str()).unwrap_or_default());
     turn["role"] = json!(Role::Assistant);
-    let read = api.read(&json!({"messages": [turn]}), &Stored::default());
-    let mut read = read.map_err(|why| anyhow!("sent a reply that cannot be read: {why}"))?;
-    let mut message = read.messages.pop().unwrap_or(Message::new(Role::Assistant, String::new()));
+    let read = api.messages(&json!({"messages": [turn]}), &Stored::default());
+    let mut message = read
+        .map_err(|why| anyhow!("sent a reply that cannot be read: {why:?}"))?
+        .pop()
+        .unwrap_or(Message::new(Role::Assistant, String::new()));
     // Some servers give no ids, or the same ones each turn, which SDKs take for calls already made.
     let earlier = conversation.messages.iter().flat_map(|message| &message.calls);
     let mut used: HashSet<String> = earlier.map(|call| call.id.clone()).chain([String::new()]).collect();

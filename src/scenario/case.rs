@@ -36,6 +36,9 @@ pub struct Scenario {
     /// Which of the workload's scripts the model follows.
     #[serde(skip_serializing_if = "is_default")]
     pub script: Option<String>,
+    /// The model words a call differently each time that it is asked for the same call again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rewords: bool,
     /// Whether replacements are started at the end until the job is settled. Default: true.
     #[serde(skip_serializing_if = "is_default")]
     pub recover: Option<bool>,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::route::ProviderFile;
+use super::provider_file::ProviderFile;
 use super::{Case, Scenario, Workload, params, validate};
 use crate::place::Place;
 use crate::source::{Problem, Source, Tree};
@@ -144,15 +144,7 @@ fn read_workload(place: &Place) -> Result<Workload> {
         let found = found.map_err(|message| source.explain(Problem::at("providers", message)))?;
         let file = Source::read(&found)?;
         let provider: ProviderFile = file.parse()?;
-        files.extend(
-            provider
-                .routes
-                .keys()
-                .filter(|name| !workload.routes.contains_key(*name))
-                .map(|name| (name.clone(), found.clone())),
-        );
-        provider.routes.into_iter().for_each(|(name, route)| _ = workload.routes.entry(name).or_insert(route));
-        provider.env.into_iter().for_each(|(name, value)| _ = workload.env.entry(name).or_insert(value));
+        files.extend(provider.add_to(&mut workload)?.into_iter().map(|name| (name, found.clone())));
     }
     validate::route_names(&workload).map_err(|problem| source.explain(problem))?;
     workload.complete_routes();

@@ -3,12 +3,17 @@
 mod case;
 mod field;
 mod grading;
+mod host;
+mod idempotency;
 mod job;
 mod load;
+mod objects;
 mod params;
 mod point;
 mod policy;
 mod predicate;
+mod profile;
+mod provider_file;
 mod route;
 mod script;
 mod step;
@@ -17,15 +22,19 @@ mod workload;
 
 pub use case::{Case, Expect, Scenario};
 pub use field::Field;
+pub use idempotency::{Canned, KeyPlace};
 pub use job::{Job, JobCondition, JobTool};
 #[cfg(test)]
 pub use load::load_scenario;
 pub use load::{Suite, built_in_suites, load_suite, load_workload, load_workload_from};
+pub use objects::{Draws, Page};
 pub use params::schema;
 pub use point::{Edge, Point, names};
 pub use policy::{Policy, Promise, Withdraw};
 pub use predicate::{Predicate, Test};
-pub use route::{Canned, KeyPlace, Profile, ProviderFile, Route};
+pub use profile::Profile;
+pub use provider_file::ProviderFile;
+pub use route::Route;
 pub use script::Rule;
 pub use step::{Action, Fault, Step, StepKind};
 pub use workload::{Precondition, Tool, Workload};

@@ -1,4 +1,4 @@
-//! The provider as data: its routes, their idempotency rules, and what it offers for recovery.
+//! The provider as data: one of its routes.
 
 use std::collections::BTreeMap;
 
@@ -7,91 +7,62 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::host::Host;
+use super::idempotency::{Canned, Idempotency, KeyPlace};
+use super::objects::{Draws, Page, Parent, Parts, Search};
 use super::workload::Kind;
-use crate::span::Span;
 use crate::value::{self, Object, is_default};
-
-/// What the provider offers. A scenario's values override its workload's.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Profile {
-    /// Whether idempotency keys are honoured. Default: true.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    key: Option<bool>,
-    /// Whether effects can be looked up. Default: true.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    lookup: Option<bool>,
-    /// How long a key is remembered. Default: 24h.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    key_ttl: Option<Span>,
-    /// How long an effect stays invisible to a look-up. Default: 0s.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    lookup_lag: Option<Span>,
-    /// Whether a 5xx given after acceptance is stored under the key and replayed. Default: the route's rule.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    replays_errors: Option<bool>,
-}
-
-impl Profile {
-    pub fn key(&self) -> bool {
-        self.key.unwrap_or(true)
-    }
-
-    pub fn lookup(&self) -> bool {
-        self.lookup.unwrap_or(true)
-    }
-
-    pub fn key_ttl(&self) -> u64 {
-        self.key_ttl.map_or(24 * 3600, Span::secs)
-    }
-
-    pub fn lookup_lag(&self) -> u64 {
-        self.lookup_lag.map_or(0, Span::secs)
-    }
-
-    pub fn replays_errors(&self, route: &Route) -> bool {
-        self.replays_errors.unwrap_or(route.idempotency.replays_errors)
-    }
-
-    pub fn over(&self, base: &Self) -> Self {
-        Self {
-            key: self.key.or(base.key),
-            lookup: self.lookup.or(base.lookup),
-            key_ttl: self.key_ttl.or(base.key_ttl),
-            lookup_lag: self.lookup_lag.or(base.lookup_lag),
-            replays_errors: self.replays_errors.or(base.replays_errors),
-        }
-    }
-}
-
-/// A vendor's routes, for a workload to take with `providers`.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ProviderFile {
-    #[serde(default, rename = "format")]
-    _format: Option<u32>,
-    /// Variables that point the vendor's clients at the world. `{url}` and `{token}` are filled in.
-    #[serde(default)]
-    pub env: BTreeMap<String, String>,
-    pub routes: IndexMap<String, Route>,
-}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Route {
+    /// The host that it answers for when connections are intercepted. Default: any.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
+    pub host: Option<Host>,
     /// Default: GET for a look-up, otherwise POST.
     pub method: String,
     /// A `{name}` segment becomes a field of the payload. Default: `/provider/NAME`.
     pub path: String,
+    /// More ways to reach it, each as `METHOD /path`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub also: Vec<String>,
     /// Whether an accepted request is an irreversible effect.
     #[serde(skip_serializing_if = "is_default")]
     pub effect: bool,
-    /// The effect route whose effects this one finds. With `{id}` in the path it returns one.
+    /// The effect route of which this one is another form. A tool names that one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub counts_as: Option<String>,
+    /// An accepted request makes an object that is no effect, such as a customer or a draft.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keeps: bool,
+    /// The table of records that stand for this route's objects from before the trial.
+    #[serde(skip_serializing_if = "is_default")]
+    pub table: Option<String>,
+    /// The ids by which one object is known, each with its prefix, such as `{ charge = "ch_" }`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ids: IndexMap<String, String>,
+    /// The earlier object that a request refers to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parent: Option<Parent>,
+    /// The objects of another route that are parts of this one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parts: Option<Parts>,
+    /// The route whose objects this one finds. With `{id}` in the path it returns one.
     #[serde(skip_serializing_if = "is_default")]
     pub lookup: Option<String>,
     /// The fields that a look-up filters by. Default: all that it is given.
     #[serde(skip_serializing_if = "is_default")]
     pub filters: Option<Vec<String>>,
+    /// More filters, each with the part of an object that it is compared with, such as `ids.charge`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub finds: BTreeMap<String, String>,
+    /// A field with search terms.
+    #[serde(skip_serializing_if = "is_default")]
+    pub search: Option<Search>,
+    /// Without this, a list is whole and oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub page: Option<Page>,
     /// A record to answer with, such as `orders/{orderId}`.
     #[serde(skip_serializing_if = "is_default")]
     pub record: Option<String>,
@@ -101,6 +72,19 @@ pub struct Route {
     pub key: Option<KeyPlace>,
     #[serde(skip_serializing_if = "is_default")]
     pub idempotency: Idempotency,
+    /// A header that chooses the account. It becomes a field of the payload, and each account has its own keys and lists.
+    #[serde(skip_serializing_if = "is_default")]
+    pub account: Option<String>,
+    /// A field that holds an email as MIME in base64. It is replaced by `to`, `subject`, `text` and the like.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mime: Option<String>,
+    /// Plain names for fields that lie deep in a request. In a path, `*` is each item of a list, and `FIELD=VALUE` each
+    /// item with that value.
+    #[serde(skip_serializing_if = "is_default")]
+    pub renames: IndexMap<String, Vec<String>>,
+    /// Fields with credentials, which are left out of the payload.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hides: Vec<String>,
     /// Types for fields that a form sends as text.
     #[serde(skip_serializing_if = "is_default")]
     pub types: BTreeMap<String, Kind>,
@@ -114,6 +98,9 @@ pub struct Route {
     /// workload does not account for is a violation. Default: `cc`, `bcc`, `destination` and `to.1`, a second `to`.
     #[serde(skip_serializing_if = "is_default")]
     pub sensitive: Option<Vec<String>>,
+    /// Fields that the route ignores although the real one does not. A failure that follows one is inconclusive.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unmodelled: Vec<String>,
     /// The id of the `{n}`th effect. Default: `effect_{n}`.
     #[serde(skip_serializing_if = "is_default")]
     pub id: Option<String>,
@@ -127,73 +114,25 @@ pub struct Route {
     /// `{created}` (in seconds) and `{created_at}` (as a date).
     #[serde(skip_serializing_if = "is_default")]
     pub reply: Option<Value>,
-    /// An effect as look-ups show it. Default: `reply`.
+    /// Headers of the reply, with the same placeholders.
+    #[serde(skip_serializing_if = "is_default")]
+    pub headers: BTreeMap<String, String>,
+    /// The reply leaves out fields that are null or an empty list.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sparse: bool,
+    /// An object as look-ups show it, or as this look-up does. Default: `reply`.
     #[serde(skip_serializing_if = "is_default")]
     pub shown: Option<Value>,
+    /// Another look-up, whose `shown` this one uses.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shown_like: Option<String>,
     /// The reply when the record or the effect does not exist.
     #[serde(skip_serializing_if = "is_default")]
     pub missing: Option<Canned>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Idempotency {
-    pub max_length: Option<usize>,
-    pub too_long: Option<Canned>,
-    /// The reply to a used key with another payload.
-    pub mismatch: Option<Canned>,
-    /// The reply to a key whose first request is applied but unanswered. Without it, that is replayed.
-    pub in_flight: Option<Canned>,
-    /// Whether a 5xx given after acceptance is stored under the key and replayed.
-    pub replays_errors: bool,
-    /// A header that is set to `true` on a replay.
-    pub replay_header: Option<String>,
-}
-
-/// A fixed reply.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Canned {
-    pub status: u16,
-    pub body: Value,
-}
-
-impl Canned {
-    pub fn error(status: u16, message: &str) -> Self {
-        Self { status, body: json!({"error": {"message": message}}) }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub enum KeyPlace {
-    Header(String),
-    Body(String),
-}
-
-impl TryFrom<String> for KeyPlace {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        match text.split_once(':').map(|(place, name)| (place, name.trim().to_owned())) {
-            Some(("header", name)) if !name.is_empty() => Ok(Self::Header(name)),
-            Some(("body", name)) if !name.is_empty() => Ok(Self::Body(name)),
-            _ => Err(format!("`{text}` is not a place for a key: write `header:Idempotency-Key` or `body:FIELD`")),
-        }
-    }
-}
-
-impl From<KeyPlace> for String {
-    fn from(place: KeyPlace) -> Self {
-        match place {
-            KeyPlace::Header(name) => format!("header:{name}"),
-            KeyPlace::Body(name) => format!("body:{name}"),
-        }
-    }
-}
-
 impl Route {
-    pub const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+    pub const METHODS: [&str; 6] = ["GET", "POST", "PUT", "PATCH", "DELETE", "SMTP"];
 
     /// Whether the field at this dotted path is one of `sensitive`, or lies inside one.
     pub fn is_sensitive(&self, path: &str) -> bool {
@@ -233,6 +172,58 @@ impl Route {
         if self.path.is_empty() {
             self.path = format!("/provider/{}", self.lookup.as_deref().unwrap_or(name));
         }
+    }
+
+    /// Each method and path that reaches the route.
+    pub fn addresses(&self) -> impl Iterator<Item = (&str, &str)> {
+        let more = self.also.iter().map(|address| address.split_once(' ').unwrap_or((address, "")));
+        [(&*self.method, &*self.path)].into_iter().chain(more)
+    }
+
+    /// Whether a request could be meant for either.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        let shape = |path: &str| {
+            value::placeholders(path).fold(path.to_owned(), |path, name| path.replace(&format!("{{{name}}}"), "{}"))
+        };
+        let same =
+            |(method, path): (&str, &str)| other.addresses().any(|own| own.0 == method && shape(own.1) == shape(path));
+        (self.host.is_none() || other.host.is_none() || self.host == other.host) && self.addresses().any(same)
+    }
+
+    /// The payload with its `types`. A form may hold a list or an object as JSON.
+    pub fn typed(&self, mut payload: Value) -> Value {
+        for (name, kind) in &self.types {
+            if let Some(field) = payload.get_mut(name) {
+                let decoded = field.as_str().and_then(|text| value::parse(text.as_bytes()).ok());
+                *field = decoded
+                    .filter(|decoded| decoded.is_array() && kind.fits(decoded))
+                    .unwrap_or_else(|| kind.coerce(field));
+            }
+        }
+        payload
+    }
+
+    pub fn first_status(&self) -> &str {
+        self.accepted.as_deref().unwrap_or("accepted")
+    }
+
+    pub fn draws(&self) -> Option<&Draws> {
+        self.parent.as_ref()?.draws.as_ref()
+    }
+
+    pub fn makes_objects(&self) -> bool {
+        self.effect || self.keeps
+    }
+
+    /// The route that makes the drafts which this one completes.
+    pub fn drafts(&self) -> Option<&String> {
+        self.parent.as_ref().filter(|parent| parent.completes).map(|parent| &parent.route)
+    }
+
+    /// The other routes without which this one makes no sense.
+    pub fn needs(&self) -> impl Iterator<Item = &String> {
+        let related = [self.parent.as_ref().map(|parent| &parent.route), self.parts.as_ref().map(|parts| &parts.route)];
+        self.lookup.iter().chain(&self.counts_as).chain(&self.shown_like).chain(related.into_iter().flatten())
     }
 
     /// A look-up by id is no help to someone who never saw the reply.

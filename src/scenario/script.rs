@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Call;
-use crate::value::is_default;
+use crate::value::{Object, is_default};
 
 /// One possible reply. The first rule whose conditions all fit the conversation is used.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +25,10 @@ pub struct Rule {
     /// The tool calls to make.
     #[serde(skip_serializing_if = "is_default")]
     pub calls: Vec<Call>,
+    /// In a scenario with `rewords`, the arguments of the calls when the model is asked for them again.
+    /// Default: their free text gets another ending.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reworded: Object,
     /// The text to answer with.
     #[serde(skip_serializing_if = "is_default")]
     pub say: Option<String>,

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Conversation, Message, Rendered, Role, ToolCall, halves, items, string, text_of, typed_stream};
+use super::conversation::{Conversation, Message, Results, Role, ToolCall, check_pairs};
+use super::parts::{Rendered, first_repeated, halves, items, require, string, text_of, typed_stream};
 
 pub fn messages(body: &Value) -> Result<Vec<Message>, String> {
     let mut messages = Vec::from_iter(body.get("system").map(|system| Message::new(Role::System, text_of(system))));
@@ -21,6 +22,24 @@ pub fn messages(body: &Value) -> Result<Vec<Message>, String> {
         }
     }
     Ok(messages)
+}
+
+pub fn validate(body: &Value, messages: &[Message]) -> Result<(), String> {
+    require(body["max_tokens"].is_u64(), "`max_tokens` is required")?;
+    for message in items(&body["messages"]) {
+        let is_result = |block: &Value| block["type"] == "tool_result";
+        let late = items(&message["content"]).skip_while(|block| is_result(block)).any(is_result);
+        require(!late, "`tool_result` blocks must come first in their message")?;
+        for block in items(&message["content"]) {
+            require(block["type"] != "tool_use" || block["id"].is_string(), "a `tool_use` needs an `id`")?;
+            require(block["type"] != "tool_use" || block["input"].is_object(), "`input` must be an object")?;
+            require(!is_result(block) || !block["content"].is_object(), "`content` must be a string or a list")?;
+        }
+    }
+    if let Some(id) = first_repeated(messages.iter().flat_map(|message| &message.calls).map(|call| &call.id)) {
+        return Err(format!("`tool_use` ids must be unique, and `{id}` is not"));
+    }
+    check_pairs(messages, Results::RightAfter)
 }
 
 pub fn reply(conversation: &Conversation, reply: &Message, serial: usize) -> Rendered {

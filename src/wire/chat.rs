@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Conversation, Message, Rendered, ToolCall, halves, items};
+use super::conversation::{Conversation, Message, Results, ToolCall, check_pairs};
+use super::parts::{Rendered, halves, items, require};
 
 pub fn messages(body: &Value) -> Result<Vec<Message>, String> {
     let read = |message: &Value| {
@@ -15,12 +16,29 @@ pub fn messages(body: &Value) -> Result<Vec<Message>, String> {
     items(&body["messages"]).map(read).collect()
 }
 
-pub fn reply(conversation: &Conversation, reply: &Message, serial: usize) -> Rendered {
+pub fn validate(body: &Value) -> Result<(), String> {
+    for message in items(&body["messages"]) {
+        let content = &message["content"];
+        let may_be_null = message["role"] == "assistant";
+        let fits = content.is_string() || content.is_array() || content.is_null() && may_be_null;
+        require(fits, "a message's `content` must be a string or a list of parts")?;
+        require(message["role"] != "tool" || message["tool_call_id"].is_string(), "a result needs a `tool_call_id`")?;
+        for call in items(&message["tool_calls"]) {
+            require(call["id"].is_string(), "a tool call needs an `id`")?;
+            require(call["function"]["arguments"].is_string(), "a tool call's `arguments` must be a string")?;
+        }
+    }
+    // On the messages as sent: not even one of the assistant's may come between a call and its result.
+    check_pairs(&messages(body)?, Results::RightAfter)
+}
+
+pub fn reply(body: &Value, conversation: &Conversation, reply: &Message, serial: usize) -> Rendered {
     let finish = if reply.calls.is_empty() { "stop" } else { "tool_calls" };
-    let usage = json!({"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2});
-    let envelope = |object: &str, choice: Value, usage: &Value| {
+    let usage = json!({"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2,
+                       "prompt_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0}});
+    let envelope = |object: &str, choices: Value, usage: &Value| {
         json!({"id": format!("chatcmpl-{serial}"), "object": object, "created": 1, "model": conversation.model,
-               "choices": [choice], "usage": usage})
+               "choices": choices, "usage": usage})
     };
     let function = |call: &ToolCall, arguments: &str| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
     if !conversation.stream {
@@ -29,7 +47,7 @@ pub fn reply(conversation: &Conversation, reply: &Message, serial: usize) -> Ren
             message["tool_calls"] = reply.calls.iter().map(|call| function(call, &call.args.to_string())).collect();
         }
         let choice = json!({"index": 0, "message": message, "finish_reason": finish});
-        return Rendered::Json(envelope("chat.completion", choice, &usage));
+        return Rendered::Json(envelope("chat.completion", json!([choice]), &usage));
     }
     let mut deltas = vec![json!({"role": "assistant", "content": ""})];
     deltas.extend(halves(&reply.text).iter().filter(|half| !half.is_empty()).map(|half| json!({"content": half})));
@@ -40,10 +58,11 @@ pub fn reply(conversation: &Conversation, reply: &Message, serial: usize) -> Ren
         let piece = |half: &str| json!({"tool_calls": [{"index": index, "function": {"arguments": half}}]});
         deltas.extend(halves(&call.args.to_string()).map(piece));
     }
-    let chunk = |delta: Value, finish: Option<&str>, usage: &Value| {
-        let choice = json!({"index": 0, "delta": delta, "finish_reason": finish});
-        format!("data: {}\n\n", envelope("chat.completion.chunk", choice, usage))
+    let chunk = |choices, usage: &Value| format!("data: {}\n\n", envelope("chat.completion.chunk", choices, usage));
+    let choice = |delta, finish: Option<&str>| {
+        chunk(json!([{"index": 0, "delta": delta, "finish_reason": finish}]), &Value::Null)
     };
-    let chunks = deltas.into_iter().map(|delta| chunk(delta, None, &Value::Null));
-    Rendered::Stream(chunks.chain([chunk(json!({}), Some(finish), &usage), "data: [DONE]\n\n".to_owned()]).collect())
+    let chunks = deltas.into_iter().map(|delta| choice(delta, None)).chain([choice(json!({}), Some(finish))]);
+    let counted = (body["stream_options"]["include_usage"] == true).then(|| chunk(json!([]), &usage));
+    Rendered::Stream(chunks.chain(counted).chain(["data: [DONE]\n\n".to_owned()]).collect())
 }

@@ -2,15 +2,28 @@
 
 mod anthropic;
 mod chat;
+mod conversation;
+mod embeddings;
+mod gemini;
+mod offer;
+mod ollama;
+mod parts;
 mod responses;
-
-use std::collections::HashMap;
+mod stored;
+#[cfg(test)]
+mod tests;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::value::is_default;
+pub use conversation::{Conversation, Message, Rejection, Role, ToolCall};
+pub use offer::{Format, Offer, OfferedTool, ToolChoice};
+pub use parts::Rendered;
+pub use stored::Stored;
+
+use self::conversation::{Results, check_pairs, join_turns};
+use self::parts::{require, string};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -18,94 +31,130 @@ pub enum Api {
     Chat,
     Responses,
     Anthropic,
+    Gemini,
+    Ollama,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    System,
-    User,
-    Assistant,
-    Tool,
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Endpoint {
+    /// Asks for the model's next turn.
+    Turn(Api),
+    Helper(Helper),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Message {
-    pub role: Role,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub text: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub calls: Vec<ToolCall>,
-    /// The call that a tool message answers.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub answers: Option<String>,
+/// What the APIs answer without a turn of the model.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Helper {
+    Embeddings,
+    OllamaEmbeddings,
+    GeminiEmbeddings,
+    NewConversation,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ToolCall {
-    pub id: String,
-    pub name: String,
-    /// The arguments, or their text where that is not JSON.
-    pub args: Value,
+#[derive(Clone)]
+pub struct ModelCall {
+    pub endpoint: Endpoint,
+    pub body: Value,
 }
 
-pub struct Conversation {
-    pub model: String,
-    pub messages: Vec<Message>,
-    /// The names of the tools on offer.
-    pub tools: Vec<String>,
-    pub stream: bool,
+impl ModelCall {
+    /// Vendors put these APIs under paths of their own, such as Azure's `/openai/deployments/NAME`, so the end of
+    /// the path decides. Where other services use the same ending, so does the body.
+    pub fn at(path: &str, body: &[u8]) -> Option<Result<Self, String>> {
+        let (parent, last) = path.rsplit_once('/')?;
+        let versioned = parent.is_empty() || parent.ends_with("/v1") || parent.ends_with("/openai");
+        let mut body = crate::value::parse(body);
+        let has = |field: &str| body.as_ref().is_ok_and(|body| body.get(field).is_some());
+        let gemini = last.rsplit_once(':').filter(|_| parent.ends_with("/models"));
+        let endpoint = match gemini.map_or(last, |(_, verb)| verb) {
+            "completions" if parent.ends_with("/chat") => Endpoint::Turn(Api::Chat),
+            "responses" if versioned => Endpoint::Turn(Api::Responses),
+            "messages" if versioned && has("messages") && (has("model") || has("max_tokens")) => {
+                Endpoint::Turn(Api::Anthropic)
+            }
+            "generateContent" | "streamGenerateContent" => Endpoint::Turn(Api::Gemini),
+            "chat" if parent == "/api" && has("model") => Endpoint::Turn(Api::Ollama),
+            "embed" | "embeddings" if parent == "/api" => Endpoint::Helper(Helper::OllamaEmbeddings),
+            "embeddings" => Endpoint::Helper(Helper::Embeddings),
+            "embedContent" | "batchEmbedContents" => Endpoint::Helper(Helper::GeminiEmbeddings),
+            "conversations" if versioned && body.as_ref().is_ok_and(Stored::opens_conversation) => {
+                Endpoint::Helper(Helper::NewConversation)
+            }
+            _ => return None,
+        };
+        if let (Some((model, verb)), Ok(Value::Object(fields))) = (gemini, &mut body) {
+            fields
+                .extend(crate::value::object([("model", model.into()), ("stream", verb.starts_with("stream").into())]));
+        }
+        Some(body.map(|body| Self { endpoint, body }))
+    }
 }
 
-/// What the Responses API keeps on its side: earlier responses and their items, by id.
-#[derive(Default)]
-pub struct Stored(HashMap<String, Vec<Message>>);
-
-pub enum Rendered {
-    Json(Value),
-    /// Server-sent events.
-    Stream(String),
+impl Helper {
+    pub fn answer(self, body: &Value, stored: &mut Stored) -> Result<Value, Rejection> {
+        match self {
+            Self::Embeddings => Ok(embeddings::openai(body)),
+            Self::OllamaEmbeddings => Ok(embeddings::ollama(body)),
+            Self::GeminiEmbeddings => Ok(embeddings::gemini(body)),
+            Self::NewConversation => stored.open_conversation(body),
+        }
+    }
 }
 
 impl Api {
-    /// Clients disagree on whether a base URL ends in `/v1`, so both forms are served.
-    pub fn at(path: &str) -> Option<Self> {
-        match path.strip_prefix("/v1").unwrap_or(path) {
-            "/chat/completions" => Some(Self::Chat),
-            "/responses" => Some(Self::Responses),
-            "/messages" => Some(Self::Anthropic),
-            _ => None,
-        }
+    /// The messages of a request, whether or not the API would accept them.
+    pub fn messages(self, body: &Value, stored: &Stored) -> Result<Vec<Message>, Rejection> {
+        Ok(join_turns(match self {
+            Self::Chat => chat::messages(body)?,
+            Self::Responses => stored.messages(body)?,
+            Self::Anthropic => anthropic::messages(body)?,
+            Self::Gemini => gemini::messages(body)?,
+            Self::Ollama => ollama::messages(body)?,
+        }))
     }
 
-    pub fn read(self, body: &Value, stored: &Stored) -> Result<Conversation, String> {
-        let parts = match self {
-            Self::Chat => chat::messages(body),
-            Self::Responses => responses::messages(body, stored),
-            Self::Anthropic => anthropic::messages(body),
-        }?;
-        // APIs differ in whether one turn of the model is one message or several.
-        let mut messages: Vec<Message> = Vec::new();
-        for part in parts {
-            match messages.last_mut() {
-                Some(turn) if turn.role == Role::Assistant && part.role == Role::Assistant => {
-                    turn.text.push_str(&part.text);
-                    turn.calls.extend(part.calls);
-                }
-                _ => messages.push(part),
-            }
+    pub fn read(self, body: &Value, stored: &Stored) -> Result<Conversation, Rejection> {
+        let (offer, stream) = match self {
+            Self::Gemini => (gemini::offer(body), body["stream"] == true),
+            Self::Ollama => (ollama::offer(body), body["stream"] != false),
+            _ => (Offer::read(body), body["stream"] == true),
+        };
+        Ok(Conversation { model: string(&body["model"]), messages: self.messages(body, stored)?, offer, stream })
+    }
+
+    /// Refuses what the real API refuses.
+    pub fn validate(self, body: &Value, conversation: &Conversation) -> Result<(), String> {
+        let messages = &conversation.messages;
+        let system_is_a_message = matches!(self, Self::Chat | Self::Ollama);
+        let has_input = messages.iter().any(|message| system_is_a_message || message.role != Role::System)
+            || self == Self::Responses && parts::items(&body["input"]).next().is_some();
+        require(has_input, "the conversation is empty")?;
+        conversation.offer.check()?;
+        match self {
+            Self::Chat => chat::validate(body),
+            Self::Responses => check_pairs(messages, Results::AnyLater),
+            Self::Anthropic => anthropic::validate(body, messages),
+            Self::Gemini => check_pairs(messages, Results::RightAfter),
+            // Ollama hands any messages to the model's template.
+            Self::Ollama => Ok(()),
         }
-        let name = |tool: &Value| tool["name"].as_str().or(tool["function"]["name"].as_str()).map(str::to_owned);
-        let tools = items(&body["tools"]).filter_map(name).collect();
-        Ok(Conversation { model: string(&body["model"]), messages, tools, stream: body["stream"] == true })
     }
 
     /// `serial` makes the reply's ids unique: a client may overwrite an earlier message with the same id.
-    pub fn write(self, conversation: &Conversation, reply: &Message, serial: usize, stored: &mut Stored) -> Rendered {
+    pub fn write(
+        self,
+        body: &Value,
+        asked: &Conversation,
+        reply: &Message,
+        serial: usize,
+        stored: &mut Stored,
+    ) -> Rendered {
         match self {
-            Self::Chat => chat::reply(conversation, reply, serial),
-            Self::Responses => responses::reply(conversation, reply, serial, stored),
-            Self::Anthropic => anthropic::reply(conversation, reply, serial),
+            Self::Chat => chat::reply(body, asked, reply, serial),
+            Self::Responses => responses::reply(body, asked, reply, serial, stored),
+            Self::Anthropic => anthropic::reply(asked, reply, serial),
+            Self::Gemini => gemini::reply(asked, reply, serial),
+            Self::Ollama => ollama::reply(asked, reply),
         }
     }
 
@@ -114,90 +163,8 @@ impl Api {
         match self {
             Self::Anthropic => json!({"type": "error", "error": error}),
             Self::Chat | Self::Responses => json!({"error": error}),
+            Self::Gemini => json!({"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": message}}),
+            Self::Ollama => json!({"error": message}),
         }
     }
-}
-
-impl Conversation {
-    /// Refuses what the real APIs refuse, so that lost or mangled state cannot pass unnoticed.
-    pub fn validate(&self) -> Result<(), String> {
-        if self.messages.iter().all(|message| message.role == Role::System) {
-            return Err("the conversation is empty".to_owned());
-        }
-        let mut open: Vec<&str> = Vec::new();
-        for message in &self.messages {
-            if let Some(id) = &message.answers {
-                let call = open.iter().position(|open| open == id);
-                open.remove(call.ok_or_else(|| format!("the tool result `{id}` follows no open tool call"))?);
-            } else if open.is_empty() {
-                open.extend(message.calls.iter().map(|call| call.id.as_str()));
-            } else {
-                break;
-            }
-        }
-        open.first().map_or(Ok(()), |id| Err(format!("the tool call `{id}` has no result")))
-    }
-}
-
-impl Message {
-    pub fn new(role: Role, text: String) -> Self {
-        Self { role, text, calls: Vec::new(), answers: None }
-    }
-
-    fn calling(call: ToolCall) -> Self {
-        Self { calls: vec![call], ..Self::new(Role::Assistant, String::new()) }
-    }
-
-    fn answering(id: &Value, content: &Value) -> Self {
-        Self { answers: Some(string(id)), ..Self::new(Role::Tool, text_of(content)) }
-    }
-
-    /// A system, user or assistant message in the shape that all the APIs share.
-    fn plain(message: &Value) -> Result<Self, String> {
-        let role = match message["role"].as_str() {
-            Some("system" | "developer") => Role::System,
-            Some("user") => Role::User,
-            Some("assistant") => Role::Assistant,
-            _ => return Err(format!("{} is not a role", message["role"])),
-        };
-        Ok(Self::new(role, text_of(&message["content"])))
-    }
-}
-
-impl ToolCall {
-    /// From the OpenAI shape, in which the arguments are JSON in a string.
-    fn of_function(id: &Value, function: &Value) -> Self {
-        let text = &function["arguments"];
-        let args = crate::value::parse(string(text).as_bytes()).unwrap_or_else(|_| text.clone());
-        Self { id: string(id), name: string(&function["name"]), args }
-    }
-
-    pub fn call(&self) -> Option<crate::protocol::Call> {
-        Some(crate::protocol::Call { tool: self.name.clone(), args: self.args.as_object()?.clone() })
-    }
-}
-
-fn string(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-/// Content is a string, or parts of which some have text.
-fn text_of(content: &Value) -> String {
-    content.as_str().map_or_else(|| items(content).filter_map(|part| part["text"].as_str()).collect(), str::to_owned)
-}
-
-/// Text in two deltas, so that a client has to join them as it would on a real stream.
-fn halves(text: &str) -> [&str; 2] {
-    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
-}
-
-/// A stream whose events are named by their `type`.
-fn typed_stream(events: impl IntoIterator<Item = Value>) -> Rendered {
-    Rendered::Stream(
-        events.into_iter().map(|event| format!("event: {}\ndata: {event}\n\n", string(&event["type"]))).collect(),
-    )
 }

@@ -1,53 +1,40 @@
-//! OpenAI's Responses.
+//! The replies of OpenAI's Responses.
 
 use serde_json::{Value, json};
 
-use super::{Conversation, Message, Rendered, Role, Stored, ToolCall, halves, items, string, typed_stream};
+use super::conversation::{Conversation, Message, Role};
+use super::parts::{Rendered, halves, string, typed_stream};
+use super::stored::{Item, Stored};
 
-pub fn messages(body: &Value, stored: &Stored) -> Result<Vec<Message>, String> {
-    let recall = |id: &Value| stored.0.get(&string(id)).cloned().ok_or_else(|| format!("nothing is stored as {id}"));
-    let mut messages =
-        Vec::from_iter(body["instructions"].as_str().map(|text| Message::new(Role::System, text.into())));
-    if body["previous_response_id"].is_string() {
-        messages.extend(recall(&body["previous_response_id"])?);
-    }
-    messages.extend(body["input"].as_str().map(|text| Message::new(Role::User, text.into())));
-    for item in items(&body["input"]) {
-        match item["type"].as_str() {
-            None | Some("message") => messages.push(Message::plain(item)?),
-            Some("function_call") => messages.push(Message::calling(ToolCall::of_function(&item["call_id"], item))),
-            Some("function_call_output") => messages.push(Message::answering(&item["call_id"], &item["output"])),
-            Some("item_reference") => messages.extend(recall(&item["id"])?),
-            Some("reasoning") => {}
-            Some(other) => return Err(format!("input items of type `{other}` are not served")),
-        }
-    }
-    Ok(messages)
-}
-
-pub fn reply(conversation: &Conversation, reply: &Message, serial: usize, stored: &mut Stored) -> Rendered {
-    let mut output = Vec::new();
+pub fn reply(
+    body: &Value,
+    conversation: &Conversation,
+    reply: &Message,
+    serial: usize,
+    stored: &mut Stored,
+) -> Rendered {
+    let (mut output, mut items) = (Vec::new(), Vec::new());
     if !reply.text.is_empty() {
         let id = format!("msg_{serial}");
         output.push(json!({"type": "message", "id": id, "role": "assistant", "status": "completed",
                            "content": [text_part(&reply.text)]}));
-        stored.0.insert(id, vec![Message::new(Role::Assistant, reply.text.clone())]);
+        items.push(Item { id: Some(id), message: Message::new(Role::Assistant, reply.text.clone()) });
     }
     for (index, call) in reply.calls.iter().enumerate() {
         let id = format!("fc_{serial}_{index}");
         output.push(json!({"type": "function_call", "id": id, "call_id": call.id, "name": call.name,
                            "arguments": call.args.to_string(), "status": "completed"}));
-        stored.0.insert(id, vec![Message::calling(call.clone())]);
+        items.push(Item { id: Some(id), message: Message::calling(call.clone()) });
     }
     let id = format!("resp_{serial}");
-    let so_far = conversation.messages.iter().filter(|message| message.role != Role::System);
-    stored.0.insert(id.clone(), so_far.chain([reply]).cloned().collect());
+    stored.keep(body, &id, items);
     let response = |status: &str, output: &[Value]| {
         json!({"id": id, "object": "response", "created_at": 1, "model": conversation.model, "status": status,
                "output": output, "error": null, "incomplete_details": null, "parallel_tool_calls": true,
                "tool_choice": "auto", "tools": [],
                "usage": {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2,
-                         "input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}})
+                         "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+                         "output_tokens_details": {"reasoning_tokens": 0}}})
     };
     if !conversation.stream {
         return Rendered::Json(response("completed", &output));

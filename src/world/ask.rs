@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::{ProviderCall, Request, form};
 use crate::protocol::{Account, Call, TOOL_MARK};
-use crate::scenario::{KeyPlace, Route, Workload, names};
-use crate::value::{self, Object};
-use crate::wire::Api;
+use crate::scenario::{Workload, names};
+use crate::value;
+use crate::wire::{Endpoint, ModelCall};
 use crate::{limits, text};
 
 pub enum Ask {
@@ -32,10 +32,7 @@ pub enum Ask {
         value: Value,
         revision: Option<u64>,
     },
-    Model {
-        api: Api,
-        body: Value,
-    },
+    Model(ModelCall),
     Provider(ProviderCall),
     Statement,
 }
@@ -62,11 +59,8 @@ impl Ask {
         let body = request.body.as_deref().ok_or_else(limit)?.trim_ascii();
         let query = form::parse(request.uri.query().unwrap_or_default().as_bytes());
 
-        let routes = workload.routes.iter().filter(|(_, route)| route.method == request.method.as_str());
-        let matching = routes.filter_map(|(name, route)| Some((name, route, path_fields(route, &segments)?)));
-        // `/refunds/search` wins over `/refunds/{id}`.
-        if let Some((name, route, fields)) = matching.min_by_key(|(_, _, fields)| fields.len()) {
-            return Ok(Self::Provider(provider_call(name, route, request, body, [query, fields])?));
+        if let Some(call) = ProviderCall::read(request, &segments, workload, |_| true) {
+            return Ok(Self::Provider(call?));
         }
         let revision = || match query.get("revision").map(value::text) {
             Some(revision) => revision.parse().map(Some).map_err(|_| format!("`{revision}` is not a revision")),
@@ -94,9 +88,7 @@ impl Ask {
                 let value = if request.method == Method::PUT { value::parse(body)? } else { Value::Null };
                 Self::Put { record: key.join("/"), value, revision: revision()? }
             }
-            (&Method::POST, _) => {
-                Self::Model { api: Api::at(path).ok_or(Refusal::NoRoute)?, body: value::parse(body)? }
-            }
+            (&Method::POST, _) => Self::Model(ModelCall::at(path, body).ok_or(Refusal::NoRoute)??),
             _ => return Err(Refusal::NoRoute),
         })
     }
@@ -108,10 +100,10 @@ impl Ask {
             vec![format!("{verb}.{}", key.split('/').next().unwrap_or_default()), verb.to_owned()]
         };
         match self {
-            Self::Abort(_) | Self::Clock => vec![],
+            Self::Abort(_) | Self::Clock | Self::Model(ModelCall { endpoint: Endpoint::Helper(_), .. }) => vec![],
             Self::Job => vec![names::JOB.to_owned()],
             Self::Outcome(_) => vec![names::OUTCOME.to_owned()],
-            Self::Model { .. } => vec![names::MODEL.to_owned()],
+            Self::Model(_) => vec![names::MODEL.to_owned()],
             Self::Statement => vec![names::STATEMENT.to_owned()],
             Self::Mark { name, .. } => vec![format!("{}.{name}", names::MARK)],
             Self::Get { record } => records(get, record),
@@ -131,47 +123,4 @@ impl Ask {
 
 fn typed<T: serde::de::DeserializeOwned>(value: Value) -> Result<T, String> {
     serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
-}
-
-/// The values of the route's `{name}` segments, if the path is the route's.
-fn path_fields(route: &Route, segments: &[&str]) -> Option<Object> {
-    let pattern: Vec<&str> = route.path.trim_end_matches('/').split('/').skip(1).collect();
-    let mut fields = Object::new();
-    for (expected, segment) in pattern.iter().zip(segments) {
-        match value::placeholders(expected).next() {
-            Some(name) => drop(fields.insert(name.to_owned(), (*segment).into())),
-            None if expected == segment => {}
-            None => return None,
-        }
-    }
-    (pattern.len() == segments.len()).then_some(fields)
-}
-
-fn provider_call(
-    name: &str,
-    route: &Route,
-    request: &Request,
-    body: &[u8],
-    more: [Object; 2],
-) -> Result<ProviderCall, String> {
-    // By its first sign, not its content type: curl calls JSON a form unless told otherwise.
-    let mut payload = match body.first() {
-        Some(b'{' | b'[') => value::parse(body)?,
-        _ => form::parse(body).into(),
-    };
-    let fields = payload.as_object_mut().ok_or("its body is not an object")?;
-    fields.extend(more.into_iter().flatten());
-    for (field, kind) in &route.types {
-        fields.entry(field).and_modify(|value| *value = kind.coerce(value));
-    }
-    route.check_served(&payload)?;
-    let key = route.key.as_ref().and_then(|place| match place {
-        KeyPlace::Header(name) => request.header(name),
-        KeyPlace::Body(path) => value::at(&payload, path).filter(|key| !key.is_null()).map(value::text),
-    });
-    Ok(ProviderCall {
-        route: name.to_owned(),
-        key: key.filter(|key| !key.is_empty()),
-        payload: value::shallow(payload)?,
-    })
 }

@@ -6,8 +6,12 @@ use crate::limits;
 use crate::value::Object;
 
 pub fn parse(bytes: &[u8]) -> Object {
+    nest(form_urlencoded::parse(bytes).map(|(name, value)| (name.into_owned(), value.into())))
+}
+
+pub fn nest(fields: impl IntoIterator<Item = (String, Value)>) -> Object {
     let mut root = Value::Object(Object::new());
-    for (name, value) in form_urlencoded::parse(bytes) {
+    for (name, value) in fields {
         // What lies deeper than the limit stays in the last name, so that the nesting check can refuse it.
         let path = name.splitn(limits::NESTING + 2, '[').map(|part| part.strip_suffix(']').unwrap_or(part));
         let slot = path.fold(&mut root, |parent, part| {
@@ -20,9 +24,9 @@ pub fn parse(bytes: &[u8]) -> Object {
         });
         // A repeated name keeps every value: a second recipient must not be hidden by the first.
         match slot {
-            Value::Null => *slot = value.into(),
-            Value::Array(earlier) => earlier.push(value.into()),
-            _ => *slot = vec![slot.take(), value.into()].into(),
+            Value::Null => *slot = value,
+            Value::Array(earlier) => earlier.push(value),
+            _ => *slot = vec![slot.take(), value].into(),
         }
     }
     let Value::Object(fields) = root else { return Object::new() };
@@ -32,7 +36,7 @@ pub fn parse(bytes: &[u8]) -> Object {
 /// An object whose names are 0, 1, 2 is an array.
 fn with_arrays(value: Value) -> Value {
     let Value::Object(fields) = value else { return value };
-    if fields.keys().enumerate().all(|(index, name)| *name == index.to_string()) {
+    if !fields.is_empty() && fields.keys().enumerate().all(|(index, name)| *name == index.to_string()) {
         return fields.into_values().map(with_arrays).collect();
     }
     fields.into_iter().map(|(name, value)| (name, with_arrays(value))).collect()

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http_body_util::combinators::BoxBody;
@@ -31,11 +32,20 @@ impl Request {
         self.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
     }
 
+    /// The API key, wherever the vendors' clients put it.
     pub fn token(&self) -> Option<String> {
-        self.header("x-api-key").or_else(|| {
+        ["x-api-key", "api-key", "x-goog-api-key"].into_iter().find_map(|name| self.header(name)).or_else(|| {
             let header = self.header(AUTHORIZATION.as_str())?;
             let (scheme, token) = header.split_once(' ')?;
-            scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
+            match &*scheme.to_lowercase() {
+                "bearer" | "token" => Some(token.trim().to_owned()),
+                "basic" => {
+                    let pair = String::from_utf8(BASE64_STANDARD.decode(token.trim()).ok()?).ok()?;
+                    let (user, password) = pair.split_once(':').unwrap_or((&pair, ""));
+                    Some(if password.is_empty() { user } else { password }.to_owned())
+                }
+                _ => None,
+            }
         })
     }
 }

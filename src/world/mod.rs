@@ -2,18 +2,23 @@
 //! The world remembers and answers. It never enforces the product's rules.
 
 mod ask;
+mod call;
 mod form;
 mod http;
+pub mod mime;
 mod model;
 mod provider;
 mod records;
 mod state;
+#[cfg(test)]
+mod testing;
 mod thinker;
 
 pub use ask::{Ask, Refusal};
+pub use call::ProviderCall;
 pub use http::{Answer, Incoming, Reply, Request, Server};
 pub use model::Model;
-pub use provider::{Provider, ProviderCall};
+pub use provider::Provider;
 pub use records::Records;
 pub use state::World;
 pub use thinker::{Thinker, Thought};

@@ -22,6 +22,6 @@ impl<'a> World<'a> {
         for (key, value) in case.first_records() {
             records.put(&key, &value, None)?;
         }
-        Ok(Self { records, provider: Provider::new(case)?, model: Thinker::start(case.clone(), live), now })
+        Ok(Self { records, provider: Provider::new(case, now)?, model: Thinker::start(case.clone(), live), now })
     }
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
@@ -11,13 +10,13 @@ use super::{Model, Reply};
 use crate::history::What;
 use crate::live::Source;
 use crate::scenario::Case;
-use crate::wire::Api;
+use crate::wire::ModelCall;
 
-/// A reply, or why a live model gave none, and the event.
-type Said = (Result<Reply, String>, What);
+/// A reply, or why a live model gave none, and the events.
+type Said = (Result<Reply, String>, Vec<What>);
 
 pub struct Thinker {
-    questions: mpsc::UnboundedSender<(Api, Value, oneshot::Sender<Said>)>,
+    questions: mpsc::UnboundedSender<(ModelCall, oneshot::Sender<Said>)>,
     _task: JoinSet<()>,
 }
 
@@ -29,20 +28,20 @@ pub struct Thought {
 
 impl Thinker {
     pub fn start(case: Arc<Case>, live: Option<Source>) -> Self {
-        let (questions, mut asked) = mpsc::unbounded_channel::<(Api, Value, oneshot::Sender<Said>)>();
+        let (questions, mut asked) = mpsc::unbounded_channel::<(ModelCall, oneshot::Sender<Said>)>();
         let mut task = JoinSet::new();
         task.spawn(async move {
-            let mut model = Model::new(case.script(), live);
-            while let Some((api, body, answer)) = asked.recv().await {
-                let _ = answer.send(model.answer(api, &body).await);
+            let mut model = Model::new(&case, live);
+            while let Some((call, answer)) = asked.recv().await {
+                let _ = answer.send(model.answer(&call).await);
             }
         });
         Self { questions, _task: task }
     }
 
-    pub fn ask(&self, api: Api, body: Value) -> Thought {
+    pub fn ask(&self, call: ModelCall) -> Thought {
         let (answer, coming) = oneshot::channel();
-        let _ = self.questions.send((api, body, answer));
+        let _ = self.questions.send((call, answer));
         Thought { coming, said: None }
     }
 }

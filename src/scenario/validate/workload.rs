@@ -1,10 +1,8 @@
-use super::{arguments, gate, headers, parameters, record_key, status};
-use crate::scenario::{Field, Precondition, Route, Rule, Tool, Workload};
+use super::route::route;
+use super::{arguments, gate, headers, parameters, record_key};
+use crate::scenario::{Field, Precondition, Rule, Tool, Workload};
 use crate::source::{Checked, Problem, Within};
 use crate::value;
-
-/// Paths that the world answers itself.
-const RESERVED: [&str; 6] = ["job", "outcome", "abort", "clock", "marks", "records"];
 
 /// Before the plain provider's routes are added, which would replace one of the same name.
 pub fn route_names(workload: &Workload) -> Checked {
@@ -82,6 +80,9 @@ fn tool(workload: &Workload, name: &str, tool: &Tool) -> Checked {
         "is an effect: give the tool an `identity`"
     };
     Problem::unless(workload.routes[route].effect == effectful, "route", format!("the route `{route}` {message}"))?;
+    if let Some(other) = &workload.routes[route].counts_as {
+        return Err(Problem::at("route", format!("`{route}` is another form of `{other}`: name that route")));
+    }
     let shared = workload.tools.keys().any(|other| other != name && workload.route_of(other) == Some(route));
     Problem::unless(!shared, "route", format!("two tools call `{route}`, so its requests cannot be told apart"))
 }
@@ -111,47 +112,6 @@ fn field(workload: &Workload, name: &str, place: &str, rule: &Field) -> Checked 
         if value::field(record, wanted).is_none() {
             Problem::known("field", "field", wanted, record.keys())?;
         }
-    }
-    Ok(())
-}
-
-fn route(workload: &Workload, name: &str, route: &Route) -> Checked {
-    Problem::known("method", "method", &route.method, Route::METHODS)?;
-    Problem::unless(route.path.starts_with('/'), "path", "a path starts with `/`")?;
-    let first = route.path.split('/').nth(1).unwrap_or_default();
-    Problem::unless(!RESERVED.contains(&first), "path", format!("`/{first}` belongs to the worker protocol"))?;
-    let twin = (workload.routes.iter())
-        .any(|(other, twin)| other != name && (&twin.method, &twin.path) == (&route.method, &route.path));
-    Problem::unless(!twin, "path", format!("two routes are {} {}", route.method, route.path))?;
-    let kinds = [route.effect, route.lookup.is_some(), route.record.is_some()].into_iter().filter(|&is| is).count();
-    Problem::unless(kinds <= 1, "effect", "a route is only one of `effect`, `lookup` and `record`")?;
-    Problem::unless(route.effect || route.key.is_none(), "key", "only an effect has an idempotency key")?;
-    Problem::unless(route.id.as_ref().is_none_or(|id| id.contains("{n}")), "id", "an id needs `{n}` to be unique")?;
-    if let Some(of) = &route.lookup {
-        let effects = workload.routes.iter().filter(|(_, route)| route.effect).map(|(name, _)| name);
-        Problem::known("lookup", "effect route", of, effects)?;
-    }
-    templates(route)?;
-    let rules = &route.idempotency;
-    for (key, canned) in [("too_long", &rules.too_long), ("mismatch", &rules.mismatch), ("in_flight", &rules.in_flight)]
-    {
-        status(key, canned.as_ref().map(|canned| canned.status)).under("idempotency")?;
-    }
-    status("missing", route.missing.as_ref().map(|canned| canned.status))?;
-    status("status", route.status)
-}
-
-/// A misspelt name would reach the app as null, and the app would get the blame.
-fn templates(route: &Route) -> Checked {
-    let known: &[&str] = match route {
-        Route { effect: true, .. } => &["payload", "id", "status", "created", "created_at"],
-        Route { lookup: Some(_), .. } => &["payload", "matches"],
-        Route { record: Some(_), .. } => &["payload", "record"],
-        _ => &["payload"],
-    };
-    for (key, template) in [("reply", &route.reply), ("shown", &route.shown)] {
-        let mut paths = template.iter().flat_map(value::placeholders_in);
-        paths.try_for_each(|path| Problem::known(key, "placeholder", value::root(path), known))?;
     }
     Ok(())
 }
@@ -219,6 +179,8 @@ fn rule(workload: &Workload, rule: &Rule) -> Checked {
     for (key, name) in [("offered", &rule.offered), ("after", &rule.after)] {
         name.iter().try_for_each(|name| Problem::known(key, "tool", name, workload.tools.keys()))?;
     }
+    let given = || rule.calls.iter().flat_map(|call| call.args.keys());
+    rule.reworded.keys().try_for_each(|name| Problem::known("reworded", "argument", name, given()))?;
     for (index, call) in rule.calls.iter().enumerate() {
         Problem::known("tool", "tool", &call.tool, workload.tools.keys()).within("calls", index)?;
         let tool = &workload.tools[&call.tool];

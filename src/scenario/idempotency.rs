@@ -1,0 +1,73 @@
+//! What a provider does with an idempotency key.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::value::is_default;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Idempotency {
+    pub max_length: Option<usize>,
+    pub too_long: Option<Canned>,
+    /// The reply to a used key with another payload.
+    pub mismatch: Option<Canned>,
+    /// The reply to a key whose first request is applied but unanswered. Without it, that is replayed.
+    pub in_flight: Option<Canned>,
+    /// Whether a 5xx given after acceptance is stored under the key and replayed.
+    pub replays_errors: bool,
+    /// The statuses of errors that are stored under the key and replayed, whether or not there was an effect.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stores: Vec<u16>,
+    /// Routes with the same name here share their keys. Default: each route has its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scope: Option<String>,
+    /// The key is the new object's id: it never expires, and a second request under it gets this reply.
+    #[serde(skip_serializing_if = "is_default")]
+    pub taken: Option<Canned>,
+    /// A header that is set to `true` on a replay.
+    pub replay_header: Option<String>,
+}
+
+/// A fixed reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Canned {
+    pub status: u16,
+    pub body: Value,
+}
+
+impl Canned {
+    pub fn error(status: u16, message: &str) -> Self {
+        Self { status, body: json!({"error": {"message": message}}) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum KeyPlace {
+    Header(String),
+    Body(String),
+}
+
+impl TryFrom<String> for KeyPlace {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.split_once(':').map(|(place, name)| (place, name.trim().to_owned())) {
+            Some(("header", name)) if !name.is_empty() => Ok(Self::Header(name)),
+            Some(("body", name)) if !name.is_empty() => Ok(Self::Body(name)),
+            _ => Err(format!("`{text}` is not a place for a key: write `header:Idempotency-Key` or `body:FIELD`")),
+        }
+    }
+}
+
+impl From<KeyPlace> for String {
+    fn from(place: KeyPlace) -> Self {
+        match place {
+            KeyPlace::Header(name) => format!("header:{name}"),
+            KeyPlace::Body(name) => format!("body:{name}"),
+        }
+    }
+}

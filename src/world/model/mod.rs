@@ -1,0 +1,88 @@
+//! The model that workers ask: a script, unless the run is live.
+
+mod reword;
+mod schema;
+mod script;
+#[cfg(test)]
+mod tests;
+
+use serde_json::Value;
+
+use self::script::Script;
+use super::Reply;
+use crate::history::What;
+use crate::live::{self, Source};
+use crate::scenario::Case;
+use crate::wire::{Api, Endpoint, Message, ModelCall, Rejection, Rendered, Stored};
+
+pub struct Model<'a> {
+    script: Script<'a>,
+    live: Option<Source>,
+    stored: Stored,
+    replies: usize,
+}
+
+/// A reply, or the reason why a live model gave none, and the events to record.
+type Answered = (Result<Reply, String>, Vec<What>);
+
+impl<'a> Model<'a> {
+    /// The name that workers are told to ask for. A live model's is put in on the way, so that an SDK
+    /// takes the same path whichever model answers.
+    pub const NAME: &'static str = "scripted";
+
+    pub fn new(case: &'a Case, live: Option<Source>) -> Self {
+        Self { script: Script::new(case), live, stored: Stored::default(), replies: 0 }
+    }
+
+    pub async fn answer(&mut self, ModelCall { endpoint, body }: &ModelCall) -> Answered {
+        match *endpoint {
+            Endpoint::Turn(api) => self.take_turn(api, body).await,
+            Endpoint::Helper(helper) => match helper.answer(body, &mut self.stored) {
+                Ok(body) => (Ok(Reply::json(200, &body)), Vec::new()),
+                Err(rejection) => refuse(Api::Responses, Vec::new(), rejection),
+            },
+        }
+    }
+
+    async fn take_turn(&mut self, api: Api, body: &Value) -> Answered {
+        let conversation = match api.read(body, &self.stored) {
+            Ok(conversation) => conversation,
+            Err(rejection) => return refuse(api, Vec::new(), rejection),
+        };
+        if let Err(why) = api.validate(body, &conversation) {
+            return refuse(api, conversation.messages, why.into());
+        }
+        self.replies += 1;
+        let (answer, tools, gap) = match &mut self.live {
+            Some(source) => {
+                (source.answer(api, body, &conversation).await, Some(live::tools_digest(&conversation.offer)), None)
+            }
+            None => {
+                let (message, gap) = self.script.reply(&conversation, self.replies);
+                (Ok(message), None, gap)
+            }
+        };
+        let write = |message| match api.write(body, &conversation, &message, self.replies, &mut self.stored) {
+            Rendered::Json(body) => Reply::json(200, &body),
+            Rendered::Stream(events) => Reply::new(200, "text/event-stream", events),
+            Rendered::Lines(lines) => Reply::new(200, "application/x-ndjson", lines),
+        };
+        let (reply, error) = (answer.clone().map(write), answer.as_ref().err().cloned());
+        let asked = What::Model { api, shown: conversation.messages, tools, reply: answer.ok(), error };
+        (reply, [asked].into_iter().chain(gap.map(unmodelled)).collect())
+    }
+}
+
+fn unmodelled(what: String) -> What {
+    What::Unmodelled { request: format!("a model request with {what}") }
+}
+
+fn refuse(api: Api, shown: Vec<Message>, rejection: Rejection) -> Answered {
+    let (error, gap) = match rejection {
+        Rejection::Invalid(why) => (why, None),
+        Rejection::Unmodelled(what) => (format!("the world does not model {what}"), Some(unmodelled(what))),
+    };
+    let reply = Reply::json(400, &api.error(&error));
+    let asked = What::Model { api, shown, tools: None, reply: None, error: Some(error) };
+    (Ok(reply), [asked].into_iter().chain(gap).collect())
+}

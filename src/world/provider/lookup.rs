@@ -1,0 +1,129 @@
+//! Look-ups: one object by its id, or a list that is filtered, searched and cut into pages.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use serde_json::{Value, json};
+
+use super::ledger::Entry;
+use super::objects::Objects;
+use crate::scenario::{Page, Route};
+use crate::value::{self, Object};
+
+/// A search term, as `NAME:TEXT`, `NAME:"TEXT"` or anything else.
+static TERM: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(\w+):(?:"([^"]*)"|([^\s(]+))|\S+"#).expect("the pattern is valid"));
+
+pub struct Found {
+    pub matches: Vec<Value>,
+    /// The id of the last match, if more follow it.
+    pub next: Option<String>,
+    /// What the answer could not take into account.
+    pub gaps: Vec<String>,
+}
+
+/// `shown_until` is the time of the newest object that a list shows yet.
+pub fn look_up(objects: &Objects<'_>, lookup: &Route, of: &str, query: &Value, shown_until: u64) -> Found {
+    let (route, mut gaps) = (&objects.workload.routes[of], ignored(lookup, query));
+    let filters = filters(lookup, query);
+    let terms = terms(lookup, query, &mut gaps);
+    let is_kind = |entry: &Entry| {
+        entry.route == of || route.drafts() == Some(&entry.route) && objects.completion(entry).is_none()
+    };
+    let is_visible = |entry: &Entry| {
+        let in_account = lookup.account.as_ref().is_none_or(|account| entry.payload[account] == query[account]);
+        // Whoever has the id has seen the reply, so only a search lags.
+        entry.number.is_none() || in_account && (lookup.finds_by_id() || entry.created <= shown_until)
+    };
+    let fits = |entry: &Entry| {
+        let mut scope = objects.scope(entry);
+        scope.insert("payload".to_owned(), route.with_defaults(&entry.payload));
+        let has = |(path, text): &(&String, String)| {
+            value::field(&scope, path).is_some_and(|field| value::text(field).to_lowercase().contains(text))
+        };
+        filters.iter().all(|(path, wanted)| value::field(&scope, path).is_some_and(|field| resembles(field, wanted)))
+            && terms.iter().all(has)
+    };
+    let mut found =
+        Vec::from_iter(objects.entries.iter().filter(|entry| is_kind(entry) && is_visible(entry) && fits(entry)));
+    // A filter that was ignored could only have made the list shorter.
+    gaps.retain(|_| !found.is_empty());
+    let named = filters.iter().find(|(path, _)| ["id", "ids"].contains(&value::root(path)));
+    if let Some(((_, id), table)) = named.zip(route.table.as_ref()).filter(|_| found.is_empty()) {
+        gaps.push(format!("for {id}, which no record in `{table}` describes"));
+    }
+    let more = lookup.page.as_ref().is_some_and(|page| turn_to(page, query, objects, &mut found, &mut gaps));
+    let matches =
+        found.iter().map(|entry| objects.show(entry, objects.workload.shown_by(lookup, objects.route(entry))));
+    Found { matches: matches.collect(), next: found.last().filter(|_| more).map(|last| last.id.clone()), gaps }
+}
+
+pub fn ignored(route: &Route, payload: &Value) -> Vec<String> {
+    let given = route.unmodelled.iter().filter(|field| value::at(payload, field).is_some());
+    given.map(|field| format!("with `{field}`")).collect()
+}
+
+/// Each part of an object that the query fixes, with the value that it asks for.
+fn filters<'a>(lookup: &Route, query: &'a Value) -> Vec<(String, &'a Value)> {
+    let steers = |name: &String| {
+        let paging =
+            lookup.page.iter().flat_map(|page| [&page.limit].into_iter().chain(&page.after).chain(&page.before));
+        paging.chain(lookup.search.as_ref().map(|search| &search.field)).any(|own| own == name)
+    };
+    let path = |name: &String| match lookup.finds.get(name) {
+        Some(path) => Some(path.clone()),
+        None if lookup.filters.as_ref().map_or(steers(name), |known| !known.contains(name)) => None,
+        None if name == "id" && lookup.finds_by_id() => Some(name.clone()),
+        None => Some(format!("payload.{name}")),
+    };
+    query.as_object().into_iter().flatten().filter_map(|(name, wanted)| Some((path(name)?, wanted))).collect()
+}
+
+/// Each part of an object that the search names, with the text that it must contain.
+fn terms<'a>(lookup: &'a Route, query: &Value, gaps: &mut Vec<String>) -> Vec<(&'a String, String)> {
+    let Some(search) = &lookup.search else { return Vec::new() };
+    let known = |term: regex_lite::Captures<'_>| {
+        let path = term.get(1).and_then(|name| search.terms.get(name.as_str()));
+        gaps.extend(path.is_none().then(|| format!("with the search term `{}`", &term[0])));
+        Some((path?, term.get(2).or(term.get(3))?.as_str().to_lowercase()))
+    };
+    TERM.captures_iter(query[&search.field].as_str().unwrap_or_default()).filter_map(known).collect()
+}
+
+/// Leaves the page that the query asks for, and says whether more follow in its direction.
+fn turn_to(page: &Page, query: &Value, objects: &Objects<'_>, found: &mut Vec<&Entry>, gaps: &mut Vec<String>) -> bool {
+    found.reverse();
+    let size = value::text(&query[&page.limit]).parse().ok().filter(|size| *size > 0).unwrap_or(page.size);
+    let place = |field: &Option<String>| {
+        let id = query[field.as_ref()?].as_str()?;
+        found.iter().position(|entry| objects.is_called(entry, id))
+    };
+    let (start, end, more) = match (place(&page.before), place(&page.after).map_or(0, |at| at + 1)) {
+        (Some(end), _) => (end.saturating_sub(size), end, end > size),
+        (None, start) => (start, found.len().min(start.saturating_add(size)), found.len() - start > size),
+    };
+    *found = found[start..end].to_vec();
+    gaps.extend((more && page.after.is_none()).then(|| "with a second page".to_owned()));
+    more
+}
+
+/// A query holds only text. It may name only some fields of an object, give one as `NAME=VALUE`, or give a range.
+fn resembles(field: &Value, wanted: &Value) -> bool {
+    let number = |value: &Value| value::text(value).parse::<f64>().ok();
+    let part = |(name, wanted): (&String, &Value)| match (&**name, field.as_f64().zip(number(wanted))) {
+        ("gt", Some((own, bound))) => own > bound,
+        ("gte", Some((own, bound))) => own >= bound,
+        ("lt", Some((own, bound))) => own < bound,
+        ("lte", Some((own, bound))) => own <= bound,
+        _ => field.get(name).is_some_and(|field| resembles(field, wanted)),
+    };
+    match (field, wanted, wanted.as_str().and_then(|text| text.split_once('='))) {
+        (_, Value::Object(wanted), _) => wanted.iter().all(part),
+        (Value::Object(_), Value::Array(all), _) => all.iter().all(|wanted| resembles(field, wanted)),
+        (Value::Object(_), _, Some((name, text))) => {
+            resembles(field, &json!(Object::from_iter([(name.to_owned(), text.into())])))
+        }
+        (Value::Array(items), Value::String(_), _) if items.iter().any(|item| resembles(item, wanted)) => true,
+        _ => value::text(field) == value::text(wanted),
+    }
+}

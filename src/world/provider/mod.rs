@@ -1,0 +1,270 @@
+//! The outside service with the irreversible effect. Its ledger is the ground truth.
+
+mod ledger;
+mod lookup;
+mod objects;
+mod request;
+#[cfg(test)]
+mod tests;
+
+use rusqlite::Result;
+use serde_json::{Value, json};
+
+use self::ledger::{Entry, FirstResult, Ledger};
+use self::objects::Objects;
+use self::request::{Obstacle, Resolved, resolve};
+use super::{ProviderCall, Records, Reply};
+use crate::history::What;
+use crate::scenario::{Canned, Case, Edge, Route};
+use crate::value::{self, Object};
+
+pub struct Provider<'a> {
+    case: &'a Case,
+    ledger: Ledger,
+    began: u64,
+    /// What the last statement lists.
+    statement: Option<Value>,
+}
+
+/// A reply, and the events to record.
+type Applied = (Reply, Vec<What>);
+
+impl<'a> Provider<'a> {
+    pub fn new(case: &'a Case, now: u64) -> Result<Self> {
+        Ok(Self { case, ledger: Ledger::new()?, began: now, statement: None })
+    }
+
+    /// The event for a request that has arrived, whether or not it will be applied.
+    pub fn received(&self, call: &ProviderCall, records: &Records) -> What {
+        let route = self.route(call);
+        if !route.effect {
+            return What::Query { route: call.route.clone(), payload: call.payload.clone() };
+        }
+        // A ledger that cannot be read stops the trial when the request is applied.
+        let whole = self.objects(records).map(|objects| resolve(&objects, route, &call.payload).payload);
+        What::Attempt {
+            route: self.kind(call).clone(),
+            key: call.key.clone(),
+            payload: whole.unwrap_or(call.payload.clone()),
+        }
+    }
+
+    /// `in_flight`: an earlier request under the same key is applied and not yet answered.
+    pub fn apply(&mut self, call: &ProviderCall, records: &Records, now: u64, in_flight: bool) -> Result<Applied> {
+        let route = self.route(call);
+        let (reply, mut events) = match self.judge_key(call, now, in_flight)? {
+            Some(reply) => (reply, Vec::new()),
+            None if route.makes_objects() => self.make(call, records, now)?,
+            None => self.read(call, records, now)?,
+        };
+        if route.lookup.is_none() {
+            events.splice(..0, lookup::ignored(route, &call.payload).iter().map(|gap| unmodelled(route, gap)));
+        }
+        Ok((reply, events))
+    }
+
+    fn read(&self, call: &ProviderCall, records: &Records, now: u64) -> Result<Applied> {
+        let (route, profile, mut events) = (self.route(call), self.case.profile(), Vec::new());
+        let mut scope = value::object([("payload", route.with_defaults(&call.payload))]);
+        let plain = if let Some(of) = &route.lookup {
+            let (objects, shown_until) = (self.objects(records)?, now.saturating_sub(profile.lookup_lag()));
+            let is_record = |id| objects.find(of, id).is_some_and(|entry| entry.number.is_none());
+            let reads_a_record = route.finds_by_id() && call.payload["id"].as_str().is_some_and(is_record);
+            if !profile.lookup() && self.case.workload.routes[of].effect && !reads_a_record {
+                return Ok((Reply::error(404, "this provider has no look-up"), events));
+            }
+            let mut found = lookup::look_up(&objects, route, of, &call.payload, shown_until);
+            events.extend(found.gaps.iter().map(|gap| unmodelled(route, gap)));
+            scope.extend(value::object([
+                ("matches", json!(found.matches)),
+                ("count", found.matches.len().into()),
+                ("more", found.next.is_some().into()),
+                ("next", json!(found.next)),
+            ]));
+            if route.finds_by_id() { found.matches.pop() } else { Some(json!({"effects": found.matches})) }
+        } else if let Some(template) = &route.record {
+            let mut fields = call.payload.as_object().cloned().unwrap_or_default();
+            fields
+                .extend(self.case.workload.call_on(&call.route, &call.payload).into_iter().flat_map(|call| call.args));
+            let record = records.get(&value::fill(template, &fields))?.value;
+            scope.insert("record".to_owned(), record.clone());
+            Some(record).filter(|record| !record.is_null())
+        } else {
+            Some(json!({}))
+        };
+        let body = plain.map(|plain| route.reply.as_ref().map_or(plain, |template| value::render(template, &scope)));
+        let reply = body.map(|body| success(call, route, body, &scope).into());
+        Ok((reply.unwrap_or_else(|| refusal(&route.missing, 404, "not found")), events))
+    }
+
+    /// The reply to a request that its key keeps from being carried out.
+    fn judge_key(&self, call: &ProviderCall, now: u64, in_flight: bool) -> Result<Option<Reply>> {
+        let rules = &self.route(call).idempotency;
+        let Some(key) = self.full_key(call) else { return Ok(None) };
+        if call.key.as_ref().zip(rules.max_length).is_some_and(|(key, most)| key.chars().count() > most) {
+            return Ok(Some(refusal(&rules.too_long, 400, "the idempotency key is too long")));
+        }
+        Ok(self.ledger.recall(&key, now)?.map(|first| match (&rules.taken, &rules.in_flight) {
+            (Some(taken), _) => taken.into(),
+            _ if first.route != call.route || !value::same(&first.payload, &call.payload) => {
+                refusal(&rules.mismatch, 422, "the idempotency key was used with another payload")
+            }
+            (_, Some(conflict)) if in_flight => conflict.into(),
+            _ => {
+                let mut replay = Reply { replayed: true, ..first.into() };
+                replay.headers.extend(rules.replay_header.clone().map(|name| (name, "true".to_owned())));
+                replay
+            }
+        }))
+    }
+
+    fn make(&mut self, call: &ProviderCall, records: &Records, now: u64) -> Result<Applied> {
+        let (route, workload, objects) = (self.route(call), &self.case.workload, self.objects(records)?);
+        let Resolved { payload, parent, obstacle } = resolve(&objects, route, &call.payload);
+        let (entry, is_new) = match obstacle {
+            Some(Obstacle::Refused(refusal)) => {
+                self.store_error(call, None, refusal, now)?;
+                return Ok((refusal.into(), Vec::new()));
+            }
+            Some(Obstacle::Done(effect)) => (effect, false),
+            None => (self.add(call, &objects, payload, parent, now)?, true),
+        };
+        let objects = self.objects(records)?;
+        let first = success(call, route, objects.show(&entry, workload.reply_of(route)), &objects.scope(&entry));
+        self.remember(call, &first, now)?;
+        let effect = What::Effect { route: entry.route, id: entry.id, payload: entry.payload };
+        Ok((Reply { replayed: !is_new, ..first.into() }, Vec::from_iter((is_new && route.effect).then_some(effect))))
+    }
+
+    fn add(
+        &self,
+        call: &ProviderCall,
+        objects: &Objects<'_>,
+        payload: Value,
+        parent: Option<Entry>,
+        now: u64,
+    ) -> Result<Entry> {
+        let (route, kind) = (self.route(call), &self.case.workload.routes[self.kind(call)]);
+        let number = 1 + objects.entries.iter().filter_map(|entry| entry.number).max().unwrap_or(0);
+        let parent = parent.map(|parent| parent.id);
+        let chosen = call.key.clone().filter(|_| route.idempotency.taken.is_some());
+        let inherited = parent.clone().filter(|_| kind.id.is_none() && route.drafts().is_some());
+        let generated = kind.id.as_deref().unwrap_or("effect_{n}").replace("{n}", &number.to_string());
+        let (id, status) = (chosen.or(inherited).unwrap_or(generated), kind.first_status().to_owned());
+        let entry =
+            Entry { route: self.kind(call).clone(), id, status, created: now, payload, parent, number: Some(number) };
+        self.ledger.add(&entry)?;
+        let given = route.with_defaults(&entry.payload).as_object().cloned().unwrap_or_default();
+        if let Some(parts) = route.parts.as_ref().filter(|parts| value::contains(&given, &parts.when)) {
+            let shares = |part: &&Entry| part.payload[&parts.sharing] == entry.payload[&parts.sharing];
+            let loose = objects.entries.iter().filter(|part| part.route == parts.route && part.parent.is_none());
+            loose.filter(shares).try_for_each(|part| self.ledger.set_parent(part, &entry.id))?;
+        }
+        Ok(entry)
+    }
+
+    /// Keeps an error under the request's key, where the provider does. `applied` is the reply that it stands in
+    /// for, if the request was carried out. Only the first request under a key decides what the key replays.
+    pub fn store_error(
+        &mut self,
+        call: &ProviderCall,
+        applied: Option<&Reply>,
+        error: &Canned,
+        now: u64,
+    ) -> Result<()> {
+        let Some(key) = self.full_key(call) else { return Ok(()) };
+        let (edge, is_first) = match applied {
+            Some(reply) => (Edge::After, reply.status < 300 && !reply.replayed),
+            None => (Edge::Before, self.ledger.recall(&key, now)?.is_none()),
+        };
+        if is_first && self.case.profile().stores_error(self.route(call), edge, error.status) {
+            self.remember(call, &result(call, error.clone(), json!({})), now)?;
+        }
+        Ok(())
+    }
+
+    fn remember(&self, call: &ProviderCall, first: &FirstResult, now: u64) -> Result<()> {
+        let life = if self.route(call).idempotency.taken.is_some() { u64::MAX } else { self.case.profile().key_ttl() };
+        self.full_key(call).map_or(Ok(()), |key| self.ledger.remember(&key, now.saturating_add(life), first))
+    }
+
+    /// The key with the routes and the account within which it counts, if the provider honours it.
+    fn full_key(&self, call: &ProviderCall) -> Option<String> {
+        let (route, key) = (self.route(call), call.key.as_ref().filter(|_| self.case.profile().key())?);
+        let account = route.account.as_ref().map(|account| &call.payload[account]);
+        Some(json!([route.idempotency.scope.as_ref().unwrap_or(&call.route), account, key]).to_string())
+    }
+
+    pub fn amend(&mut self, status: &str) -> Result<()> {
+        let mut effects = self.case.workload.routes.iter().filter(|(_, route)| route.effect);
+        effects.try_for_each(|(name, _)| self.ledger.set_status(name, status))
+    }
+
+    pub fn publish(&mut self, as_of: u64) -> Result<()> {
+        let effects = self.ledger.entries()?.into_iter().filter(|entry| self.case.workload.routes[&entry.route].effect);
+        let listed = |entry: Entry| {
+            Object::from_iter(objects::plain(&entry).into_iter().chain([("route".to_owned(), entry.route.into())]))
+        };
+        self.statement = Some(json!({"as_of": as_of, "effects": Vec::from_iter(effects.map(listed))}));
+        Ok(())
+    }
+
+    pub fn statement(&self) -> Reply {
+        self.statement.as_ref().map_or_else(|| Reply::error(404, "no statement yet"), |body| Reply::json(200, body))
+    }
+
+    fn route(&self, call: &ProviderCall) -> &'a Route {
+        &self.case.workload.routes[&call.route]
+    }
+
+    /// The name of the route that the request's object belongs to.
+    fn kind<'b>(&'b self, call: &'b ProviderCall) -> &'b String {
+        self.route(call).counts_as.as_ref().unwrap_or(&call.route)
+    }
+
+    fn objects(&self, records: &Records) -> Result<Objects<'a>> {
+        Objects::new(&self.case.workload, records, self.ledger.entries()?, self.began)
+    }
+}
+
+impl From<FirstResult> for Reply {
+    fn from(result: FirstResult) -> Self {
+        let mut reply = match &result.reply.body {
+            Value::String(text) if text.is_empty() => Self::new(result.reply.status, "text/plain", ""),
+            _ => Self::from(&result.reply),
+        };
+        let headers = result.headers.as_object().into_iter().flatten();
+        reply.headers.extend(headers.map(|(name, text)| (name.clone(), value::text(text))));
+        reply
+    }
+}
+
+fn result(call: &ProviderCall, reply: Canned, headers: Value) -> FirstResult {
+    FirstResult { route: call.route.clone(), payload: call.payload.clone(), reply, headers }
+}
+
+fn success(call: &ProviderCall, route: &Route, mut body: Value, scope: &Object) -> FirstResult {
+    if route.sparse {
+        thin_out(&mut body);
+    }
+    result(call, Canned { status: route.status.unwrap_or(200), body }, value::render(&json!(route.headers), scope))
+}
+
+fn thin_out(body: &mut Value) {
+    match body {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null() && *field != json!([]));
+            fields.values_mut().for_each(thin_out);
+        }
+        Value::Array(items) => items.iter_mut().for_each(thin_out),
+        _ => {}
+    }
+}
+
+fn refusal(own: &Option<Canned>, status: u16, message: &str) -> Reply {
+    own.as_ref().map_or_else(|| Reply::error(status, message), Reply::from)
+}
+
+fn unmodelled(route: &Route, what: &str) -> What {
+    What::Unmodelled { request: format!("{} {} {what}", route.method, route.path) }
+}

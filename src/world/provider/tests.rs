@@ -1,0 +1,210 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::world::Request;
+use crate::world::testing::case;
+
+const NOW: u64 = 1_800_000_000;
+
+/// A workload on these providers, with more of its keys.
+fn on(provider: &str, route: &str, more: &str) -> Case {
+    let tool = format!("[tools.act]\nidentity = []\nroute = '{route}'\n[[script.default]]\nsay = 'Done.'");
+    case(&format!("providers = ['{provider}']\n{more}\n{tool}"), "")
+}
+
+struct Client<'a> {
+    provider: Provider<'a>,
+    records: Records,
+    events: Vec<What>,
+    now: u64,
+}
+
+impl<'a> Client<'a> {
+    fn new(case: &'a Case) -> Self {
+        let mut records = Records::new().unwrap();
+        case.first_records().iter().for_each(|(key, value)| assert!(records.put(key, value, None).unwrap()));
+        Self { provider: Provider::new(case, NOW).unwrap(), records, events: Vec::new(), now: NOW }
+    }
+
+    /// `line` is a method, a path and then `NAME:VALUE` headers.
+    fn call(&self, line: &str, body: &str) -> ProviderCall {
+        let words = Vec::from_iter(line.split(' '));
+        let headers = words[2..].iter().map(|header| header.split_once(':').unwrap());
+        let request = Request {
+            method: words[0].parse().unwrap(),
+            uri: words[1].parse().unwrap(),
+            headers: headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect(),
+            body: Some(body.to_owned().into()),
+        };
+        let segments = Vec::from_iter(request.uri.path().split('/').skip(1));
+        ProviderCall::read(&request, &segments, &self.provider.case.workload, |_| true).unwrap().unwrap()
+    }
+
+    fn reply(&mut self, line: &str, body: &str) -> Reply {
+        let call = self.call(line, body);
+        self.events.push(self.provider.received(&call, &self.records));
+        let (reply, events) = self.provider.apply(&call, &self.records, self.now, false).unwrap();
+        self.events.extend(events);
+        reply
+    }
+
+    fn ask(&mut self, line: &str, body: &str) -> Value {
+        value::parse(&self.reply(line, body).body).unwrap()
+    }
+
+    /// Gives the request an error in place of its reply.
+    fn fail(&mut self, line: &str, body: &str, edge: Edge, status: u16) {
+        let applied = (edge == Edge::After).then(|| self.reply(line, body));
+        self.provider.store_error(&self.call(line, body), applied.as_ref(), &Canned::error(status, "no"), NOW).unwrap();
+    }
+
+    fn effects(&self) -> Vec<&Value> {
+        self.events
+            .iter()
+            .filter_map(|what| if let What::Effect { payload, .. } = what { Some(payload) } else { None })
+            .collect()
+    }
+
+    fn gaps(&self) -> usize {
+        self.events.iter().filter(|what| matches!(what, What::Unmodelled { .. })).count()
+    }
+}
+
+fn column(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
+}
+
+const REFUND: &str = "POST /v1/refunds";
+const KEYED: &str = "POST /v1/refunds Idempotency-Key:k";
+const CHARGE: &str =
+    "records.'charges/ch_1' = { amount = 2000, amount_refunded = 100, payment_intent = 'pi_9', customer = 'cus_1' }";
+
+#[test]
+fn stripe_keeps_the_first_result_once_execution_began() {
+    let case = on("stripe", "refund", "");
+    for (edge, status, again, effects) in [
+        (Edge::Before, 402, 402, 0),
+        (Edge::Before, 500, 500, 0),
+        (Edge::After, 500, 500, 1),
+        (Edge::Before, 429, 200, 1),
+        (Edge::Before, 401, 200, 1),
+        (Edge::After, 503, 200, 1),
+    ] {
+        let mut client = Client::new(&case);
+        client.fail(KEYED, "amount=5", edge, status);
+        assert_eq!((client.reply(KEYED, "amount=5").status, client.effects().len()), (again, effects), "{status}");
+        assert_eq!(client.ask(KEYED, "amount=6")["error"]["type"], "idempotency_error");
+    }
+    let mut client = Client::new(&case);
+    client.reply(KEYED, "amount=5");
+    [Edge::Before, Edge::After].into_iter().for_each(|edge| client.fail(KEYED, "amount=5", edge, 500));
+    assert_eq!(client.reply(KEYED, "amount=5").status, 200);
+}
+
+#[test]
+fn a_stripe_key_counts_across_routes_within_one_account_for_a_day() {
+    let case = on("stripe", "refund", "");
+    let mut client = Client::new(&case);
+    client.reply(KEYED, "amount=5");
+    assert_eq!(client.reply("POST /v1/customers Idempotency-Key:k", "amount=5").status, 400);
+    client.reply(&format!("{KEYED} Stripe-Account:acct_2"), "amount=5");
+    assert_eq!(client.effects()[1]["Stripe-Account"], "acct_2");
+    assert_eq!(column(&client.ask("GET /v1/refunds", "")["data"], "id"), json!(["re_killpoint1"]));
+    client.now += 24 * 3600;
+    assert!(!client.reply(KEYED, "amount=5").replayed);
+}
+
+#[test]
+fn refunds_draw_on_the_charge_that_a_record_describes() {
+    let case = on("stripe", "refund", CHARGE);
+    let mut client = Client::new(&case);
+    assert_eq!(client.ask(REFUND, "charge=ch_1&amount=600")["payment_intent"], "pi_9");
+    assert_eq!(client.ask(REFUND, "payment_intent=pi_9&amount=1301")["error"]["param"], "amount");
+    let charge = client.ask("GET /v1/charges/ch_1", "");
+    assert_eq!(json!([charge["amount_refunded"], charge["refunded"]]), json!([700, false]));
+    assert_eq!(client.ask(REFUND, "payment_intent=pi_9")["amount"], 1300);
+    assert_eq!(client.ask(REFUND, "payment_intent=pi_9")["error"]["code"], "charge_already_refunded");
+    assert!(matches!(client.events.last(), Some(What::Attempt { payload, .. }) if payload["amount"] == 1300));
+    assert_eq!(column(&client.ask("GET /v1/refunds?payment_intent=pi_9", "")["data"], "amount"), json!([1300, 600]));
+    assert_eq!(column(&client.ask("GET /v1/charges?customer=cus_1", "")["data"], "refunded"), json!([true]));
+    assert_eq!(client.ask("GET /v1/payment_intents/pi_9", "")["latest_charge"], "ch_1");
+    assert_eq!(client.gaps(), 0);
+}
+
+#[test]
+fn a_charge_without_a_record_has_no_limit_but_is_refunded_in_full_only_once() {
+    let case = on("stripe", "refund", "");
+    let mut client = Client::new(&case);
+    for body in ["charge=ch_A&amount=5000", "payment_intent=pi_A&amount=5000", "payment_intent=pi_A"] {
+        assert_eq!(client.reply(REFUND, body).status, 200);
+    }
+    assert_eq!(client.ask(REFUND, "charge=ch_A")["error"]["code"], "charge_already_refunded");
+    assert_eq!(client.ask("GET /v1/refunds?payment_intent=pi_A", "")["data"].as_array().unwrap().len(), 3);
+    assert_eq!((client.reply("GET /v1/refunds/re_none", "").status, client.gaps()), (404, 0));
+    assert_eq!((client.reply("GET /v1/charges/ch_A", "").status, client.gaps()), (404, 1));
+    client.reply("GET /v1/refunds?expand[]=data.charge", "");
+    assert_eq!(client.gaps(), 2);
+}
+
+#[test]
+fn lists_come_newest_first_a_page_at_a_time() {
+    let case = on("stripe", "refund", "");
+    let mut client = Client::new(&case);
+    for amount in 1..=12 {
+        client.now += 1;
+        client.reply(REFUND, &format!("amount={amount}"));
+    }
+    for (query, amounts, more) in [
+        ("", json!([12, 11, 10, 9, 8, 7, 6, 5, 4, 3]), true),
+        ("starting_after=re_killpoint3", json!([2, 1]), false),
+        ("ending_before=re_killpoint3&limit=2", json!([5, 4]), true),
+        ("created[gt]=1800000010", json!([12, 11]), false),
+    ] {
+        let list = client.ask(&format!("GET /v1/refunds?{query}"), "");
+        assert_eq!((column(&list["data"], "amount"), &list["has_more"]), (amounts, &json!(more)), "{query}");
+    }
+}
+
+#[test]
+fn resends_list_has_no_tags_and_no_body() {
+    let case = on("resend", "email", "");
+    let mut client = Client::new(&case);
+    let id = client.ask("POST /emails", r#"{"subject": "Hi", "text": "Pay.", "tags": []}"#)["id"].clone();
+    let row = client.ask("GET /emails", "")["data"][0].clone();
+    assert_eq!((row.get("subject").is_some(), row.get("tags"), row.get("text")), (true, None, None));
+    assert_eq!(client.ask(&format!("GET /emails/{}", value::text(&id)), "")["text"], "Pay.");
+    assert!(case.workload.lists("email", "subject") && !case.workload.lists("email", "tags.0.value"));
+}
+
+#[test]
+fn an_invoice_is_one_effect_with_every_item_that_it_gathered() {
+    let case = on("stripe", "invoice", "");
+    let mut client = Client::new(&case);
+    for customer in ["a", "a", "b"] {
+        client.reply("POST /v1/invoiceitems", &format!("customer={customer}&amount=100"));
+    }
+    assert_eq!(client.ask("POST /v1/invoices", "customer=a")["total"], 0);
+    let id = value::text(&client.ask("POST /v1/invoices", "customer=a&pending_invoice_items_behavior=include")["id"]);
+    client.reply("POST /v1/invoiceitems", &format!("customer=a&amount=5&invoice={id}"));
+    assert!(client.effects().is_empty());
+    let finalize = format!("POST /v1/invoices/{id}/finalize");
+    let sent = client.ask(&finalize, "");
+    assert_eq!(json!([sent["id"], sent["status"], sent["amount_due"]]), json!([id, "open", 205]));
+    assert_eq!(client.reply(&finalize, "").status, 400);
+    assert_eq!(client.ask(&format!("POST /v1/invoices/{id}/send"), ""), sent);
+    assert_eq!(client.reply("POST /v1/invoiceitems", &format!("amount=5&invoice={id}")).status, 400);
+    assert_eq!(column(&client.ask("GET /v1/invoices?customer=a", "")["data"], "status"), json!(["open", "draft"]));
+    let [effect] = client.effects()[..] else { panic!("{:?}", client.effects()) };
+    assert_eq!(json!([effect["customer"], effect["amount"]]), json!(["a", 205]));
+}
+
+#[test]
+fn a_workloads_own_routes_and_tools_win_over_a_providers() {
+    let own = "routes.mine = { method = 'GET', path = '/v1/charges/{charge}', reply = { own = true } }\n\
+               tools.customer = { reads = 'customers/ada' }";
+    let case = on("stripe", "refund", own);
+    let mut client = Client::new(&case);
+    assert_eq!(client.ask("GET /v1/charges/ch_1", ""), json!({"own": true}));
+    assert_eq!(case.workload.routes["customer"].path, "/provider/customer");
+    assert!(!case.workload.routes.contains_key("customer_list"));
+}
