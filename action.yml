@@ -9,7 +9,7 @@ inputs:
   shard:
     description: Run only this part of the trials, as I/N
   merge:
-    description: Instead of running, merge the reports in this folder and in the folders inside it
+    description: Instead of running, merge the reports in the folders inside this folder, or the one report in it
   baseline:
     description: A baseline or report, whose known violations do not fail the step
   out:

@@ -2,6 +2,7 @@
 """Measures Killpoint's speed on this machine. docs/performance.md has the method. Linux only."""
 
 import argparse
+import json
 import os
 import shlex
 import statistics
@@ -15,6 +16,7 @@ from pathlib import Path
 
 PYTHON_ADAPTERS = ["langchain-py", "openai-agents-py", "pydantic-ai"]
 APPROVAL_SCENARIOS = 7
+LARGE_REPEAT = 2858
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Cost:
     peak_mib: float
 
 
-def measure(command: Sequence[str]) -> Cost:
+def measure(command: Sequence[str], expected: int = 0) -> Cost:
     with tempfile.TemporaryFile() as log:
         began = time.perf_counter()
         process = subprocess.Popen(command, stdout=log, stderr=log)
@@ -37,7 +39,7 @@ def measure(command: Sequence[str]) -> Cost:
         own_cpu = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != 0:
+        if process.returncode != expected:
             log.seek(0)
             sys.exit(f"{shlex.join(command)} failed:\n{log.read().decode(errors='replace')[-2000:]}")
     return Cost(seconds, usage.ru_utime + usage.ru_stime, own_cpu, usage.ru_maxrss / 1024)
@@ -58,6 +60,19 @@ def side_by_side(commands: dict[str, list[str]], rounds: int) -> dict[str, Cost]
         )
         print(f"  {name}: {cost.seconds:.2f} s ({min(times):.2f} to {max(times):.2f}), {cost.cpu:.2f} s of CPU")
     return medians
+
+
+def repeat_trials(source: Path, target: Path, shard: int, shards: int) -> None:
+    """Writes one shard of a long run, in which each trial of a real report is repeated."""
+    header = json.loads(source.read_text())
+    trials = header.pop("trials")
+    header["run"] |= {"repeat": LARGE_REPEAT, "shard": f"{shard}/{shards}"}
+    with target.open("w") as file:
+        file.write(json.dumps(header)[:-1] + ', "trials": [')
+        for place in range(shard - 1, len(trials) * LARGE_REPEAT, shards):
+            trial = trials[place // LARGE_REPEAT] | {"repeat": place % LARGE_REPEAT}
+            file.write(("\n" if place < shards else ",\n") + json.dumps(trial, separators=(",", ":")))
+        file.write("]}")
 
 
 @dataclass(frozen=True)
@@ -101,8 +116,35 @@ class Bench:
             print(f"  {count} trials: {count / cost.seconds:.0f} a second, peak {cost.peak_mib:.0f} MiB")
         print(f"  ten times the trials: {costs['large'].seconds / costs['small'].seconds:.2f}x the time")
 
+    def reports(self) -> None:
+        measure(self.run("--adapter", "reference"))
+        one, two, whole = (Path(self.out, name) for name in ("1.json", "2.json", "whole"))
+        for shard, file in enumerate((one, two), 1):
+            repeat_trials(Path(self.out, "report.json"), file, shard, 2)
+        size = (one.stat().st_size + two.stat().st_size) >> 20
+        print(f"  {LARGE_REPEAT * APPROVAL_SCENARIOS} trials in {size} MiB")
+        commands: list[list[str | Path]] = [["merge", one, two, "--out", whole], ["show", whole], ["diff", whole, whole]]
+        for words in commands:
+            cost = measure([self.binary, *map(str, words)])
+            print(f"  {words[0]}: {cost.cpu:.1f} s of CPU, peak {cost.peak_mib:.0f} MiB")
 
-MEASURES: dict[str, Callable[[Bench], None]] = {"matrix": Bench.matrix, "fork": Bench.fork, "scale": Bench.scale}
+    def refusals(self) -> None:
+        report, scenario = Path(self.out, "large.json"), Path(self.out, "long.toml")
+        with report.open("w") as file:
+            file.truncate(9 << 30)
+        scenario.write_text("workload = 'invoice-reminder'\n" + "[[step]]\ndo='start'\n" * 50_000)
+        for name, words in {"9 GiB": ["show", str(report)], "50,000 steps": ["list", str(scenario)]}.items():
+            cost = measure([self.binary, *words], expected=2)
+            print(f"  {name}: {cost.cpu:.2f} s of CPU, peak {cost.peak_mib:.0f} MiB")
+
+
+MEASURES: dict[str, Callable[[Bench], None]] = {
+    "matrix": Bench.matrix,
+    "fork": Bench.fork,
+    "scale": Bench.scale,
+    "reports": Bench.reports,
+    "refusals": Bench.refusals,
+}
 
 
 def main() -> None:

@@ -43,7 +43,7 @@ fn cut_report() -> Value {
 fn read(bytes: &[u8]) -> anyhow::Result<Report> {
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, bytes)?;
-    Report::read(file.path())
+    crate::report::read::Document::open(file.path())?.report()
 }
 
 fn pointers(value: &Value, here: String, all: &mut Vec<String>) {

@@ -10,6 +10,8 @@ pub const SOURCE_FILES: usize = 10_000;
 pub const SOURCES: usize = 256 << 20;
 /// Bytes in a report, a baseline or a pack that is read.
 pub const REPORT: u64 = 8 << 30;
+/// Bytes in one that comes through a pipe, whose size shows only as it is copied.
+pub const PIPED: u64 = 1 << 30;
 /// Bytes in an unpacked pack.
 pub const PACK: u64 = 1 << 30;
 /// Entries in a pack.

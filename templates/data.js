@@ -15,7 +15,7 @@
  * @typedef {{reason: string | null, invariants: Record<string, string>, violations: Violation[], doubts: string[],
  *   notes: string[], versions: Record<string, string>, observations: Record<string, unknown>, grade?: string}} Judgement
  * @typedef {{entry: Entry, title: string, records: Record<string, unknown>, judgement: Judgement, remedies: string[],
- *   stoppedBy: string | null, events: Told[]}} Trial
+ *   stoppedBy: string | null, unchecked: string[], events: Told[]}} Trial
  */
 
 // biome-ignore lint/correctness/noUnusedVariables: the scripts that follow it in the page use it

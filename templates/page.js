@@ -22,20 +22,31 @@ const page = {
     });
     page.showRows(1);
     const worst = page.matrix.querySelector("a.violation") ?? page.matrix.querySelector("a.inconclusive");
+    worst?.closest(".scroll")?.scrollTo({ left: page.overhang(worst) });
     page.open(location.hash || (worst?.getAttribute("href") ?? ""), location.hash !== "");
   },
+
+  /**
+   * How far a cell of the matrix lies beyond the right edge.
+   * @param {Element} cell
+   */
+  overhang: (cell) =>
+    cell.getBoundingClientRect().right - (page.matrix.parentElement?.getBoundingClientRect().right ?? 0),
 
   /** @param {number} pages */
   showRows(pages) {
     page.pages = pages;
     const most = pages * Number(page.matrix.dataset.page);
     const wanted = page.filter.value.toLowerCase();
+    /** @param {Element} row */
+    const fits = (row) =>
+      (!wanted || row.firstChild?.textContent?.toLowerCase().includes(wanted)) &&
+      (!page.failing.checked || row.classList.contains("fails"));
     let fitting = 0;
     for (const row of page.matrix.querySelectorAll("tbody tr")) {
-      const isNamed = !wanted || row.firstChild?.textContent?.toLowerCase().includes(wanted);
-      const fits = isNamed && (!page.failing.checked || row.classList.contains("fails"));
-      row.toggleAttribute("hidden", !fits || ++fitting > most);
+      row.toggleAttribute("hidden", !fits(row) || ++fitting > most);
     }
+    for (const row of document.querySelectorAll("#rates tbody tr")) row.toggleAttribute("hidden", !fits(row));
     page.more.hidden = fitting > 0 && fitting <= most;
     page.more.firstElementChild?.replaceChildren(
       fitting ? `${most} of ${fitting} rows, failures first.` : "No row fits.",

@@ -3,7 +3,7 @@
 // biome-ignore lint/correctness/noUnusedVariables: the scripts that follow it in the page use it
 const panels = {
   /** @param {Trial} trial */
-  findings({ entry, judgement, remedies, stoppedBy }) {
+  findings({ entry, judgement, remedies, stoppedBy, unchecked }) {
     const violations = judgement.violations.map(({ invariant, message, events }) =>
       dom.make(
         "li",
@@ -17,6 +17,9 @@ const panels = {
       ...judgement.doubts.map((doubt) => dom.make("p.exact", dom.make("b", "In doubt: "), doubt)),
       entry.verdict === "unsupported" && dom.make("p", dom.make("b", "Not run: "), judgement.reason),
       entry.verdict === "pass" && dom.make("p", "No invariant was violated, and the scenario's expectations were met."),
+      entry.verdict === "pass" &&
+        unchecked.length > 0 &&
+        dom.make("p", dom.make("b", "Not checked: "), unchecked.join("; ")),
       remedies.length > 0 && dom.make("p", dom.make("b", "Usual fix: "), remedies.join(" ")),
       stoppedBy && dom.make("p", dom.make("b", "The wrong send was stopped by: "), stoppedBy),
       judgement.grade && dom.make("p", dom.make("b", "Grade: "), judgement.grade.replaceAll("_", " ")),

@@ -46,7 +46,7 @@ fn known_violations_pass_and_anything_worse_fails() {
         edited(&scratch, "base/baseline.json", "milder.json", |baseline| baseline["trials"][1][field] = value);
         scratch.sh(&format!("{run} --scenario {KILL} --baseline milder.json")).exits(1).says(said);
     }
-    scratch.sh("run suite --adapter reference,without=all --baseline base").exits(1).says("no such trial");
+    scratch.sh(&format!("{run} --adapter reference,without=all --baseline base")).exits(1).says("no such trial");
 
     scratch.write("fixed.json", compact.replace(",without=key", ""));
     scratch.sh("run suite --adapter reference --baseline fixed.json").exits(0).says("fixed: suite/stop-after");
@@ -64,15 +64,15 @@ fn a_trial_that_proves_nothing_is_neither_green_nor_fixed() {
     };
 
     require(KILL);
-    assert!(!gate("").exits(0).says("untested: suite/stop-after").stdout.contains("fixed"));
-    gate(&format!("--scenario {KILL}")).exits(3);
+    assert!(!gate("").exits(1).says("regression (untested): suite/stop-after").stdout.contains("fixed"));
 
     scratch.write("mine/adapter.toml", "name = \"mine\"\ncommand = [\"./missing\"]");
-    gate("--out doubt").exits(3).says("inconclusive: suite/approve");
+    gate("--scenario approve --out doubt").exits(3).says("inconclusive: suite/approve");
     scratch.sh("run suite --adapter ./mine --baseline doubt").exits(3);
 
     require("approve");
     gate("").exits(1).says("regression (unsupported): suite/approve on mine");
+    scratch.sh("run suite --adapter ./mine --baseline doubt").exits(1).says("(baseline: inconclusive)");
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn only_what_the_filters_let_through_can_vanish() {
     let scratch = project();
     scratch.write("killpoint.toml", "suites = [\"suite\"]\nadapters = [\"reference\", \"./mine\"]");
     scratch.sh("run --repeat 2 --out base").exits(0);
-    for filter in ["--adapter reference", "--scenario approve", "suite/approve.toml", "approval --scenario decline"] {
+    for filter in ["--adapter reference", "--scenario approve", "suite/approve.toml"] {
         scratch.sh(&format!("run {filter} --baseline base")).exits(0);
     }
     scratch.write("killpoint.toml", "suites = [\"suite\"]\nadapters = [\"reference\"]");
@@ -107,14 +107,22 @@ fn a_baseline_is_checked_first_and_survives_being_the_out_folder() {
         (compact.replace("\"format\":1", "\"format\":2"), "format 2"),
         (compact.replace("\"partial\":false", "\"partial\":true"), "was stopped"),
         (compact.replace(line, &line.repeat(2)), "twice"),
+        (
+            compact.replace(line, &format!("<<<<<<< HEAD\n{line}\n=======\n>>>>>>> main")),
+            "merge conflict begins at line 2",
+        ),
     ] {
         scratch.write("bad.json", text).sh("run suite --adapter reference --baseline bad.json").exits(2).says(said);
         assert!(!scratch.path("killpoint-out").exists());
     }
-    scratch.sh("run suite --adapter reference --out out --baseline out").exits(0);
-    scratch.sh("run suite --adapter reference,without=key --out out --baseline out").exits(1).says("replaced");
+    std::fs::File::create(scratch.path("bad.json")).unwrap().set_len(9 << 30).unwrap();
+    scratch.sh("run suite --adapter reference --baseline bad.json").exits(2).says("limit of 8 GiB");
+
+    let gate = "run suite --adapter reference --out out --baseline out";
+    scratch.sh(gate).exits(0);
+    scratch.sh(&format!("{gate} --adapter reference,without=key")).exits(1).says("replaced");
     assert_eq!(scratch.read("out/replaced-baseline.json"), compact);
-    scratch.sh("run suite --adapter reference,without=key --out out --baseline out").exits(1);
+    scratch.sh(&format!("{gate} --adapter reference,without=key")).exits(1);
 
     scratch.write("baseline.json", &compact).sh("run suite --adapter reference --out .").exits(2);
 }
@@ -141,6 +149,9 @@ fn three_shards_merge_to_the_unsharded_result() {
     scratch.sh(&format!("{run} --shard 3/3 --seed 7 --out seeded"));
     scratch.sh(&format!("{run} --shard 2/4 --out fourth"));
     edited(&scratch, "s3/report.json", "partial.json", |report| report["partial"] = json!(true));
+    edited(&scratch, "s3/report.json", "cut.json", |report| {
+        _ = report["trials"][0]["events"].as_array_mut().unwrap().pop()
+    });
     edited(&scratch, "s3/report.json", "empty.json", |report| report["trials"] = json!([]));
     for (third, said) in [
         ("", "missing 1 shard: 3/3"),
@@ -155,6 +166,17 @@ fn three_shards_merge_to_the_unsharded_result() {
         scratch.sh(&format!("merge s1 s2 {third} --out refused")).exits(2).says(said);
         assert!(!scratch.path("refused").exists());
     }
+    scratch.sh("merge s1 s2 cut.json --out merged").exits(2).says("were removed, added or moved");
+
+    edited(&scratch, "s1/report.json", "green.json", |report| {
+        report["trials"][1]["verdict"] = json!("pass");
+        report["trials"][1]["violations"] = json!([]);
+    });
+    scratch.sh("merge green.json s2 s3 --out merged").exits(1).says("(violation, not pass)");
+    scratch.sh("verify merged").exits(0);
+
+    scratch.write("loud/app.log", "started").sh(&format!("{run} --shard 3/3 --out logged"));
+    scratch.sh("merge s1 s2 logged").exits(2).says("the files of loud differ").says("writes a log");
 }
 
 /// Gates a live run in which every repeat fails, against a baseline in which so many had another field.
@@ -198,4 +220,109 @@ fn a_narrow_run_does_not_shrink_the_baseline_that_it_replaces() {
     scratch.sh(&format!("{run} --scenario approve --baseline out")).exits(0).says("only some of its trials");
     std::fs::remove_file(scratch.path(&format!("suite/{KILL}.toml"))).unwrap();
     scratch.sh(&format!("{run} --baseline out")).exits(1).says("vanished");
+}
+
+#[test]
+fn a_baseline_with_none_of_the_runs_trials_is_refused_before_anything_runs() {
+    let scratch = project();
+    scratch.sh("run suite --adapter reference --shard 1/1 --out base").exits(0);
+    std::fs::rename(scratch.path("suite"), scratch.path("moved")).unwrap();
+    scratch.write("suite/other.toml", scratch.read("moved/approve.toml"));
+    for (line, said) in [
+        ("run moved --adapter ./mine", "its adapters are reference, and the run's are mine"),
+        ("run moved --adapter reference", "Was a suite's folder renamed?"),
+        ("run suite --adapter reference", "Was a scenario or a parameter renamed?"),
+    ] {
+        scratch.sh(&format!("{line} --baseline base")).exits(2).says(said);
+        assert!(!scratch.path("killpoint-out").exists());
+    }
+    scratch.write("other.json", scratch.read("base/baseline.json").replace("reference", "other"));
+    scratch.sh("merge base --baseline other.json").exits(2).says("no trial of this run is in the baseline");
+}
+
+const SCENARIO: &str = "killpoint/scenarios/killed-then-disputed.toml";
+const WORKLOAD: &str = "killpoint/workload.toml";
+const MANIFEST: &str = "killpoint/adapter.toml";
+
+/// The shell starter, with a baseline of its own scenario in `base`.
+fn starter() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.sh("init --template shell").exits(0);
+    scratch.sh("run killpoint/scenarios --out base").exits(0);
+    scratch
+}
+
+/// Gates the starter with one edit, which is then undone.
+fn gate_with(scratch: &Scratch, baseline: &str, (file, from, to): (&str, &str, &str)) -> Ran {
+    let text = scratch.read(file);
+    assert!(text.contains(from), "{file} has no {from}");
+    let ran =
+        scratch.write(file, text.replacen(from, to, 1)).sh(&format!("run killpoint/scenarios --baseline {baseline}"));
+    scratch.write(file, text);
+    ran
+}
+
+#[test]
+fn a_weaker_test_fails_until_the_baseline_is_updated() {
+    let scratch = starter();
+    for (edit, said) in [
+        ((MANIFEST, "format = 1", "world_receipts = false"), "it no longer checks `receipted`"),
+        ((SCENARIO, "faults = ", "# "), "its scenario no longer has `kill at provider.send:after`"),
+        ((SCENARIO, "sends = 1", ""), "`expect sends=1`"),
+        ((SCENARIO, "format = 1", "recover = false"), "`recover=true`"),
+        ((WORKLOAD, "verb = ", "effects = 2\nverb = "), "refund_order may have 2 effects, up from 1"),
+        ((WORKLOAD, "verb = ", "binds = ['orderId']\nverb = "), "`refund_order binds=amount`"),
+        ((WORKLOAD, "status == 'delivered'", "status != 'disputed'"), "status == 'delivered'`"),
+    ] {
+        gate_with(&scratch, "base/baseline.json", edit).exits(1).says("regression (weaker)").says(said);
+    }
+    let edit = (SCENARIO, "sends = 1", "");
+    gate_with(&scratch, "base", edit).exits(1).says("copy this run's baseline.json");
+    gate_with(scratch.write("new.json", scratch.read("killpoint-out/baseline.json")), "new.json", edit).exits(0);
+}
+
+#[test]
+fn rewording_tightening_and_a_new_killpoint_lose_nothing() {
+    let scratch = starter();
+    for edit in [
+        (SCENARIO, "title = \"The", "# A comment moves every line.\ntitle = \"A"),
+        (SCENARIO, "sends = 1", "sends = 1\nentries = 1"),
+        (SCENARIO, "do = \"review\"", "do = 'advance'\nby = '1s'\n[[step]]\ndo = 'review'"),
+        (WORKLOAD, "status == 'delivered'", "status == 'delivered' and status != 'lost'"),
+        (WORKLOAD, "Refund an order", "Give money back"),
+    ] {
+        gate_with(&scratch, "base/baseline.json", edit).exits(0);
+    }
+    let run = "run standard --scenario approve";
+    scratch.sh(&format!("{run} --out standard-base")).exits(0);
+    edited(&scratch, "standard-base/baseline.json", "earlier.json", |baseline| {
+        baseline["killpoint"] = json!("0.0.1");
+        for list in ["invariants", "scenario"] {
+            baseline["trials"][0]["checks"][list].as_array_mut().unwrap().push(json!("since dropped"));
+        }
+    });
+    scratch
+        .sh(&format!("{run} --scenario decline --baseline earlier.json"))
+        .exits(0)
+        .says("Not in the baseline: 1 trial");
+}
+
+#[test]
+fn a_baseline_without_checks_still_notices_what_its_counts_show() {
+    let scratch = starter();
+    edited(&scratch, "base/baseline.json", "old.json", |baseline| {
+        baseline.as_object_mut().unwrap().remove("killpoint");
+        baseline["trials"][0].as_object_mut().unwrap().remove("checks");
+    });
+    scratch.sh("run killpoint/scenarios --baseline old.json").exits(0);
+    scratch.write(MANIFEST, format!("world_receipts = false\n{}", scratch.read(MANIFEST)));
+    let forgetful = ("killpoint/worker.sh", "world \"/records/receipts", ": \"");
+    gate_with(&scratch, "old.json", forgetful).exits(1).says("receipts are no longer seen");
+
+    let run = "run standard --scenario kill-after-acceptance";
+    scratch.sh(&format!("{run} --out once")).exits(0);
+    edited(&scratch, "once/baseline.json", "old.json", |baseline| baseline["trials"][0]["checks"] = Value::Null);
+    scratch.write(WORKLOAD, scratch.read(WORKLOAD).replace("verb = ", "effects = 2\nverb = "));
+    scratch.write("killpoint/worker.sh", scratch.read("killpoint/worker.sh").replace("Idempotency-Key", "X-Other"));
+    scratch.sh(&format!("{run} --baseline old.json")).exits(1).says("it passes with 2 sends");
 }

@@ -37,6 +37,8 @@ fn the_report_works_in_chromium() {
         .exits(1);
     a_cell_opens_by_keyboard(&mut browser, &scratch);
     light_and_dark_are_readable(&mut browser);
+    a_phone_hides_no_failure(&mut browser);
+    the_rates_are_filled_and_filtered(&mut browser);
     a_link_names_a_trial(&mut browser, &scratch);
     the_last_of_many_rows_opens(&mut browser);
     hostile_text_stays_text(&mut browser);
@@ -101,6 +103,24 @@ fn light_and_dark_are_readable(browser: &mut Browser) {
         assert!(contrast >= 4.5, "{scheme}: {contrast}");
         assert_eq!(brightness > 0.5, scheme == "light");
     }
+}
+
+fn a_phone_hides_no_failure(browser: &mut Browser) {
+    let phone = json!({"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": true});
+    browser.call("Emulation.setDeviceMetricsOverride", phone);
+    let hidden = "[...document.querySelectorAll('#matrix a, #rates td, .offends .says')].filter((element) =>
+        element.getBoundingClientRect().right > 375 || element.scrollWidth > element.clientWidth).length";
+    assert_eq!(browser.eval(hidden), 0);
+    browser.call("Emulation.clearDeviceMetricsOverride", json!({}));
+}
+
+fn the_rates_are_filled_and_filtered(browser: &mut Browser) {
+    let bars = "[...document.querySelectorAll('#rates tr:not([hidden]) .interval')]
+        .map((bar) => getComputedStyle(bar).backgroundImage.match(/[\\d.]+%/)[0]).join()";
+    assert_eq!(browser.eval(bars), "0%,0%,0%,100%");
+    browser.eval("document.querySelector('#failing').click()");
+    assert_eq!(browser.eval(bars), "100%");
+    browser.eval("document.querySelector('#failing').click()");
 }
 
 fn a_link_names_a_trial(browser: &mut Browser, scratch: &Scratch) {

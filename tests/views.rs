@@ -163,3 +163,57 @@ fn github_gets_a_summary_and_annotations_but_not_for_known_violations() {
     has(summary.trim_start_matches('-'), &["## Matrix", "cut to fit"]);
     assert!(!summary.contains("```"));
 }
+
+#[test]
+fn every_view_says_what_the_gate_said() {
+    let scratch = Scratch::new();
+    for name in ["approve", "decline", "stop-after-acceptance"] {
+        let scenario = std::fs::read(crate::common::repo(&format!("scenarios/approval/{name}.toml"))).unwrap();
+        scratch.write(&format!("suite/{name}.toml"), scenario);
+    }
+    let run = ["run", "suite", "--adapter", "reference,without=key"];
+    scratch.run(&[&run[..], &["--out", "base"]].concat()).exits(1);
+    let gate = || on_github(scratch.write("summary.md", ""), &[&run[..], &["--baseline", "base"]].concat());
+
+    gate().exits(0);
+    assert!(scratch.read("summary.md").starts_with("# Killpoint: ✅ The gate passes: nothing got worse, with 1 known"));
+    has(&scratch.read("killpoint-out/report.html"), &[r#"<h1 class="verdict pass">The gate passes"#]);
+    let (root, cases) = junit(&scratch);
+    assert_eq!(totals(&root), json!(["3", "0", "0", "1"]));
+    has(cases[2]["skipped"]["message"].as_str().unwrap(), &["known to the baseline", "at_most_once"]);
+
+    std::fs::remove_file(scratch.path("suite/decline.toml")).unwrap();
+    scratch.write("suite/approve.toml", scratch.read("suite/approve.toml").replace("sends = 1", ""));
+    let ran = gate().exits(1);
+    let [weaker, vanished] = commands(&ran)[..] else { panic!("{}", ran.stderr) };
+    has(weaker, &["::error file=suite/approve.toml", "title=regression (weaker)", "sends=1"]);
+    has(vanished, &["::error title=regression (vanished)%3A suite/decline"]);
+    assert!(scratch.read("summary.md").starts_with("# Killpoint: ❌ The gate fails: 2 regressions"));
+    for file in ["summary.md", "killpoint-out/report.html"] {
+        has(&scratch.read(file), &["The gate fails", "regression (vanished)", "suite/decline on reference"]);
+    }
+    let (root, cases) = junit(&scratch);
+    assert_eq!(totals(&root), json!(["3", "2", "0", "1"]));
+    assert_eq!([&cases[0]["failure"]["type"], &cases[2]["failure"]["type"]], ["weaker", "vanished"]);
+    scratch.sh("verify killpoint-out").exits(0);
+}
+
+#[test]
+fn a_pass_says_in_every_view_what_was_not_checked_or_not_tried() {
+    let scratch = Scratch::new();
+    scratch.sh("init --template shell").exits(0);
+    let edit = |file: &str, from: &str, to: &str| _ = scratch.write(file, scratch.read(file).replace(from, to));
+    edit("killpoint/adapter.toml", "format = 1", "world_receipts = false");
+    edit("killpoint/workload.toml", "broken = ", "# ");
+    let ran = scratch.sh("run standard").exits(0);
+    let files = ["report.md", "report.html", "junit.xml"].map(|name| scratch.read(&format!("killpoint-out/{name}")));
+    for view in files.iter().chain([&ran.stdout]) {
+        has(
+            view,
+            &["Not checked:", "receipted (", "Not tried:", "standard/change-during-review, since no precondition"],
+        );
+    }
+    has(junit(&scratch).1[0]["system-out"]["text"].as_str().unwrap(), &["not checked: receipted"]);
+    has(&files[1], &["stopped by the app"]);
+    assert!(!files[1].contains("the SDK"));
+}

@@ -8,8 +8,8 @@ use super::MOST_LISTED;
 use crate::console::{self, BAD, STRONG, paint, say};
 use crate::exit::Exit;
 use crate::history::Event;
-use crate::reproduce::Saved;
-use crate::reproduce::compare::{Comparison, Difference, Side, compare};
+use crate::reproduce::compare::{Comparison, Difference, compare};
+use crate::reproduce::{Saved, Side};
 use crate::text::{self, line};
 
 #[derive(clap::Args)]
@@ -26,8 +26,8 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let old = Side::read(&Saved::open(&args.old)?)?;
-    let comparison = compare(&old, &Side::read(&Saved::open(&args.new)?)?);
+    let (old, new) = (Saved::open(&args.old)?, Saved::open(&args.new)?);
+    let comparison = compare(&Side::read(&old)?, &Side::read(&new)?)?;
     if args.json {
         console::json(&comparison);
     } else {

@@ -184,6 +184,7 @@ fn print(Finished { header, trials, folder }: &Finished, coverage: &Coverage) {
     let tried = coverage.searches.iter().map(|search| search.total.tried()).sum();
     let (findings, tried) = (text::count(findings, "finding"), text::count(tried, "schedule"));
     say(format!("\n{findings} from {tried} in {:.1} s", header.run.seconds));
+    terminal::gaps(header, trials);
     terminal::link(folder);
 }
 

@@ -3,18 +3,19 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use serde_json::json;
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 
 use super::MOST_LISTED;
-use crate::console::{self, BAD, DOUBT, FAINT, GOOD, aside, paint, say};
+use crate::console::{self, DOUBT, FAINT, aside, paint, say};
 use crate::exit::Exit;
-use crate::gate::{self, Ruling, Standing};
 use crate::report::baseline::Baseline;
 use crate::report::views::github;
-use crate::report::{Output, Report, Trial, terminal};
-use crate::run::Finished;
-use crate::text;
+use crate::report::{Identity, Output, Report, Ruling, Trial, terminal};
+use crate::reproduce::Saved;
+use crate::run::{Finished, Unpublished};
+use crate::scenario::Case;
+use crate::{gate, text};
 
 /// Where a baseline goes when a run that fails the gate, or a narrower one, has replaced it.
 const REPLACED: &str = "replaced-baseline.json";
@@ -37,31 +38,62 @@ pub struct Gate {
     json: bool,
 }
 
+/// What `--json` prints.
+#[derive(Serialize)]
+struct Results<'a> {
+    report: &'a str,
+    partial: bool,
+    trials: &'a [Trial],
+    /// The scenarios that gave no trial.
+    untried: &'a [String],
+    gate: Option<&'a Ruling>,
+}
+
+fn read(path: &Path) -> Result<Baseline> {
+    let saved = Saved::open(path)?;
+    let (baseline, name) = (saved.baseline()?, &saved.document.name);
+    ensure!(!baseline.partial, "{name} is from a run that was stopped: a gate needs a whole baseline");
+    Ok(baseline)
+}
+
 impl Args {
     /// Reads the baseline, before anything runs or is written to `out`.
     pub fn open(self, out: &Path) -> Result<Gate> {
         let is_replaced = self.baseline.as_ref().is_some_and(|path| Output::replaces(out, &Report::file(path)));
         // A report that failed its gate is no baseline, or the same command would pass the second time.
         let kept = Some(out.join(REPLACED)).filter(|kept| is_replaced && kept.is_file());
-        let baseline =
-            kept.or(self.baseline).as_deref().map(gate::read).transpose().context("cannot use the baseline")?;
+        let baseline = kept.or(self.baseline).as_deref().map(read).transpose().context("cannot use the baseline")?;
         Ok(Gate { baseline, is_replaced, json: self.json })
     }
 }
 
 impl Gate {
-    pub fn conclude(&self, finished: &Finished) -> Result<Exit> {
-        let Finished { header, trials, folder } = finished;
-        let ruling = self.baseline.as_ref().map(|baseline| gate::judge(baseline, header, trials));
-        let exit = ruling.as_ref().map_or_else(|| finished.exit(), |ruling| ruling.exit);
-        if self.json {
-            console::json(
-                &json!({"report": folder.to_string_lossy(), "partial": header.partial, "trials": trials, "gate": ruling}),
-            );
-        } else {
-            print(finished, ruling.as_ref());
+    pub fn require_match<'a>(
+        &self,
+        specs: impl Iterator<Item = &'a String>,
+        cases: impl Iterator<Item = &'a Case> + Clone,
+    ) -> Result<()> {
+        let planned = specs.flat_map(|spec| cases.clone().map(|case| Identity::new(spec, case, 0)));
+        self.baseline.as_ref().map_or(Ok(()), |baseline| gate::require_match(baseline, &Vec::from_iter(planned)))
+    }
+
+    /// Rules on the run first, so that its report and every view of it say what the exit code does.
+    pub fn conclude(&self, mut run: Unpublished) -> Result<Exit> {
+        if let Some(baseline) = &self.baseline {
+            let mut now = Baseline::new(&run.header);
+            run.trials().try_for_each(|trial| trial.map(|trial| now.add(&run.header, &trial)))?;
+            run.header.gate = Some(gate::judge(baseline, &run.header, &now));
         }
-        github::announce(header, blamed(trials, ruling.as_ref()), folder);
+        let finished = run.publish()?;
+        let Finished { header, trials, folder } = &finished;
+        let (ruling, exit) = (header.gate.as_ref(), finished.exit());
+        if self.json {
+            let (report, untried) = (&folder.to_string_lossy(), &header.run.untried);
+            console::json(&Results { report, partial: header.partial, trials, untried, gate: ruling });
+        } else {
+            print(&finished);
+        }
+        github::announce(header, trials, folder);
         let kept = folder.join(REPLACED);
         let name = text::line(&kept.to_string_lossy());
         let is_wider = |baseline: &Baseline| {
@@ -83,53 +115,34 @@ impl Gate {
     }
 }
 
-/// The trials that keep the run from passing.
-fn blamed<'a>(trials: &'a [Trial], ruling: Option<&'a Ruling>) -> impl Iterator<Item = &'a Trial> {
-    trials.iter().filter(move |trial| match ruling {
-        Some(ruling) => ruling.blamed.contains(&trial.id),
-        None => trial.judgement.verdict.fails(),
-    })
-}
-
-fn print(Finished { header, trials, folder }: &Finished, ruling: Option<&Ruling>) {
+fn print(Finished { header, trials, folder }: &Finished) {
     terminal::matrix(header, trials);
     terminal::caveats(trials);
-    terminal::failures(header, blamed(trials, ruling));
+    terminal::failures(header, trials.iter().filter(|trial| header.blames(trial)));
     let tally = if trials.is_empty() { "nothing ran".to_owned() } else { terminal::tally(trials) };
     say(format!("\n{} in {:.1} s: {tally}", text::count(trials.len(), "trial"), header.run.seconds));
     if header.partial {
         let planned = header.plan().count();
         say(paint(DOUBT, format!("The report is partial: {planned} were planned. --resume goes on from here.")));
     }
-    if let Some(ruling) = ruling {
+    terminal::gaps(header, trials);
+    if let Some(ruling) = &header.gate {
         print_ruling(ruling);
     }
     terminal::link(folder);
 }
 
-fn print_ruling(Ruling { findings, new_trials, exit, .. }: &Ruling) {
+fn print_ruling(ruling: &Ruling) {
     say("\nAgainst the baseline:");
-    for group in findings.chunk_by(|a, b| a.standing == b.standing) {
-        let standing = group[0].standing;
-        let (style, name) = match standing {
-            _ if standing.is_regression() => (BAD, format!("regression ({})", text::name(standing))),
-            Standing::Fixed => (GOOD, text::name(standing)),
-            _ => (DOUBT, text::name(standing)),
-        };
+    for group in ruling.findings.chunk_by(|a, b| a.standing == b.standing) {
+        let name = paint(terminal::style(group[0].standing.tone()), group[0].standing.label());
         for finding in group.iter().take(MOST_LISTED) {
-            say(format!("  {}: {}", paint(style, &name), text::line(&format!("{}: {}", finding.id, finding.detail))));
+            say(format!("  {name}: {}", text::line(&format!("{}: {}", finding.id, finding.detail))));
         }
         if group.len() > MOST_LISTED {
             say(format!("  … and {} more", group.len() - MOST_LISTED));
         }
     }
-    if *new_trials > 0 {
-        say(paint(FAINT, format!("  not in the baseline: {}", text::count(*new_trials, "trial"))));
-    }
-    let regressions = findings.iter().filter(|finding| finding.standing.is_regression()).count();
-    say(match exit {
-        Exit::Passed => paint(GOOD, "The gate passes: nothing got worse."),
-        Exit::Failed => paint(BAD, format!("The gate fails: {}.", text::count(regressions, "regression"))),
-        _ => paint(DOUBT, "The gate is inconclusive: a trial proved nothing, or too little ran."),
-    });
+    ruling.remarks().iter().for_each(|remark| say(paint(FAINT, format!("  {remark}"))));
+    say(paint(terminal::style(ruling.verdict), format!("{}.", ruling.headline())));
 }

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::gate;
 use crate::exit::Exit;
-use crate::gate::merge;
+use crate::gate::Shards;
 
 #[derive(clap::Args)]
-#[command(after_help = "It exits as the whole run would have.\n\n\
+#[command(after_help = "It judges every history again, and exits as the whole run would have.\n\n\
 Example:\n  killpoint merge shard-1 shard-2 shard-3 --out whole --baseline baseline.json")]
 pub struct Args {
     /// Every shard's --out folder or report.json, in any order
@@ -24,5 +24,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<Exit> {
     let gate = args.gate.open(&args.out)?;
-    gate.conclude(&merge(&args.reports, &args.out)?)
+    let shards = Shards::read(&args.reports)?;
+    gate.require_match(shards.header.adapters.keys(), shards.header.cases.values())?;
+    gate.conclude(shards.merge(&args.out)?)
 }

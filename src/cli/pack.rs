@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::console::{self, say};
 use crate::exit::Exit;
-use crate::reproduce::{Saved, pack};
+use crate::reproduce::{Saved, packing};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let written = pack::write(&Saved::open(&args.report)?, &args.out)?;
+    let written = packing::write(&Saved::open(&args.report)?, &args.out)?;
     written.warnings.iter().for_each(console::warn);
     let out = args.out.to_string_lossy();
     if args.json {

@@ -32,5 +32,6 @@ pub struct Args {
 pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     let plan = args.selection.plan()?;
     let gate = args.gate.open(&args.out)?;
-    gate.conclude(&run::execute(&plan, &args.options, &args.out, interrupt).await?)
+    gate.require_match(plan.adapters.keys(), plan.cases.iter().map(|case| &**case))?;
+    gate.conclude(run::conduct(&plan, &args.options, &args.out, interrupt).await?)
 }

@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use crate::adapter::Adapter;
 use crate::console::{self, FAINT, paint, say};
 use crate::exit::Exit;
-use crate::report::{Report, Trial, terminal};
+use crate::report::read::Document;
+use crate::report::{Identity, Trial, terminal};
 use crate::scenario::Case;
 use crate::text;
 
@@ -32,7 +33,8 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let Report { header, trials } = Report::read(&args.report)?;
+    let document = Document::open(&args.report)?;
+    let header = document.header()?;
     let canonical = args.adapter.as_ref().and_then(|name| Adapter::load(name).ok()).map(|adapter| adapter.argument());
     let is_adapter = |name: &str, spec: &String| {
         spec == name
@@ -47,15 +49,18 @@ pub fn main(args: Args) -> Result<Exit> {
     if let Some(name) = args.scenario.as_ref().filter(|name| !header.cases.values().any(|case| case.matches(name))) {
         bail!(text::unknown("scenario", name, header.cases.values().map(|case| Case::label(&case.name, &case.params))));
     }
-    let fits = |Trial { id, .. }: &&Trial| {
+    let fits = |id: &Identity| {
         args.adapter.as_ref().is_none_or(|name| is_adapter(name, &id.adapter))
             && args.scenario.as_ref().is_none_or(|name| Case::selects(name, &id.suite, &id.scenario, &id.params))
             && args.repeat.is_none_or(|repeat| repeat == id.repeat)
     };
-    let fitting: Vec<&Trial> = trials.iter().filter(fits).collect();
-    let Some(trial) = fitting.iter().min_by_key(|trial| trial.judgement.verdict.rank()) else {
-        bail!("the report holds no such trial")
-    };
+    let mut fitting = Vec::new();
+    for (index, brief) in document.briefs().enumerate() {
+        let brief = brief?;
+        fitting.extend(fits(&brief.id).then_some((brief.verdict.rank(), index)));
+    }
+    let Some(&(_, index)) = fitting.iter().min() else { bail!("the report holds no such trial") };
+    let trial: &Trial = &document.trial(index)?;
     if args.json {
         console::json(trial);
         return Ok(Exit::Passed);

@@ -5,57 +5,91 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::report::{Header, OWN_FOLDER, Output, Report, Run, Shard};
+use crate::console::warn;
+use crate::report::{Header, Journal, OWN_FOLDER, Output, Run, Shard, Trial};
 use crate::reproduce::Saved;
 use crate::reproduce::change::changes;
 use crate::reproduce::verify::against_plan;
-use crate::run::Finished;
-use crate::text;
+use crate::run::Unpublished;
+use crate::{history, text};
 
 /// At most this many missing shards or differences are named.
 const NAMED: usize = 8;
 
+/// Every shard of one run.
+pub struct Shards {
+    /// That of the whole run.
+    pub header: Header,
+    parts: Vec<Part>,
+}
+
 struct Part {
     saved: Saved,
     shard: Shard,
-    report: Report,
+    header: Header,
 }
 
-pub fn merge(paths: &[PathBuf], out: &Path) -> Result<Finished> {
-    let mut parts = in_order(paths.iter().map(|path| Part::read(path)).collect::<Result<_>>()?)?;
-    let runs = || parts.iter().map(|part| &part.report.header.run);
-    let started = runs().map(|run| run.started.clone()).min().unwrap_or_default();
-    let seconds = runs().map(|run| run.seconds).fold(0.0, f64::max);
-    let startup = runs().next().map(|run| run.startup.clone()).unwrap_or_default();
-    let mut header = parts.first().context("there is no shard")?.whole();
-    header.run = Run { started, seconds, startup, ..header.run };
-
-    let output = Output::open(out)?;
-    for Part { saved, report, .. } in &mut parts {
-        report.trials.iter_mut().try_for_each(|trial| output.adopt_logs(saved.folder(), trial))?;
+impl Shards {
+    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+        let parts = in_order(paths.iter().map(|path| Part::read(path)).collect::<Result<_>>()?)?;
+        let runs = || parts.iter().map(|part| &part.header.run);
+        let started = runs().map(|run| run.started.clone()).min().unwrap_or_default();
+        let seconds = runs().map(|run| run.seconds).fold(0.0, f64::max);
+        let first = parts.first().context("there is no shard")?;
+        let run = Run { started, seconds, shard: None, ..first.header.run.clone() };
+        Ok(Self { header: Header { run, killpoint: env!("CARGO_PKG_VERSION").to_owned(), ..first.whole() }, parts })
     }
-    // Each shard holds exactly its plan, so taking from them in turn undoes the deal.
-    let mut hands = Vec::from_iter(parts.into_iter().map(|part| part.report.trials.into_iter()));
-    Finished::publish(&output, header, (0..hands.len()).cycle().map_while(|turn| hands[turn].next()).map(Ok))
+
+    pub fn merge(self, out: &Path) -> Result<Unpublished> {
+        let output = Output::open(out)?;
+        let mut journal = Journal::open(&output, &self.header, false)?;
+        for part in &self.parts {
+            let mut overruled = Vec::new();
+            for saved in part.saved.document.trials::<Trial>() {
+                let saved = saved?;
+                let claimed = saved.judgement.verdict;
+                let mut trial = part.judge_again(saved)?;
+                if trial.judgement.verdict != claimed {
+                    let [claimed, found] = [claimed, trial.judgement.verdict].map(text::name);
+                    overruled.push(format!("{} ({found}, not {claimed})", trial.id));
+                }
+                output.adopt_logs(part.saved.folder(), &mut trial)?;
+                journal.add(&output, &mut trial, &[])?;
+            }
+            if !overruled.is_empty() {
+                let (count, some) = (text::count(overruled.len(), "trial"), text::list(overruled.iter().take(NAMED)));
+                warn(format!("{} has {count} whose history shows another verdict, which counts: {some}", part.name()));
+            }
+        }
+        Ok(Unpublished { header: self.header, journal, output })
+    }
 }
 
 impl Part {
     fn read(path: &Path) -> Result<Self> {
         let saved = Saved::open(path)?;
-        let (report, name) = (saved.report()?, &saved.document.name);
-        let shard = report.header.run.shard.with_context(|| format!("{name} is no shard: it ran without --shard"))?;
-        ensure!(!report.header.partial, "{name}, shard {shard}, is partial: finish it with --resume");
-        let ids = Vec::from_iter(report.trials.iter().map(|trial| trial.id.clone()));
-        if let Some(flaw) = against_plan(&report.header, &ids).first() {
+        let (header, name) = (saved.document.header()?, &saved.document.name);
+        let shard = header.run.shard.with_context(|| format!("{name} is no shard: it ran without --shard"))?;
+        ensure!(!header.partial, "{name}, shard {shard}, is partial: finish it with --resume");
+        if let Some(flaw) = against_plan(&header, &saved.ids()?).first() {
             bail!("{name} does not hold the trials of shard {shard}: {}: {}", flaw.subject, flaw.problem);
         }
-        Ok(Self { saved, shard, report })
+        Ok(Self { saved, shard, header })
+    }
+
+    /// Only a shard's histories are taken on trust, and only if they are whole.
+    fn judge_again(&self, Trial { id, logs, digest, events, .. }: Trial) -> Result<Trial> {
+        let is_whole =
+            events.iter().zip(1..).all(|(event, seq)| event.seq == seq) && history::digest(&events) == digest;
+        ensure!(is_whole, "{} is damaged: events of {id} were removed, added or moved", self.name());
+        let case = self.header.cases.get(&id.case_key()).with_context(|| format!("{id} has no scenario"))?;
+        Ok(Trial { logs, ..Trial::judge(id, case, events) })
     }
 
     /// The header without what is each shard's own.
     fn whole(&self) -> Header {
-        let header = self.report.header.clone();
-        Header { run: Run { shard: None, ..header.run.essence() }, ..header }
+        let header = self.header.clone();
+        Header { run: Run { shard: None, ..header.run.essence() }, gate: None, ..header }
     }
 
     fn name(&self) -> &str {

@@ -1,7 +1,11 @@
 //! What CI relies on: judging a run against a baseline, and joining the shards of a run.
 
 mod judge;
+mod matching;
 mod merge;
+mod rates;
+mod weaker;
 
-pub use judge::{Ruling, Standing, judge, read};
-pub use merge::merge;
+pub use judge::judge;
+pub use matching::require_match;
+pub use merge::Shards;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::read::Kind;
-use super::{FORMAT, Header, Identity, Trial};
+use super::{Checks, FORMAT, Header, Identity, Trial};
 use crate::check::Verdict;
 use crate::protocol::Outcome;
 use crate::text;
@@ -22,6 +23,9 @@ pub struct Baseline {
     /// The run had a live model.
     #[serde(default)]
     pub live: bool,
+    /// The version whose checker filled in `checks`.
+    #[serde(default)]
+    pub killpoint: String,
     pub trials: Vec<Entry>,
 }
 
@@ -40,9 +44,13 @@ pub struct Entry {
     /// Apart from its violations, the trial would have been inconclusive.
     #[serde(default, skip_serializing_if = "is_default")]
     pub doubtful: bool,
+    /// An unsupported trial has none, and nor do the first release's baselines.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checks: Option<Arc<Checks>>,
 }
 
 impl Entry {
+    /// Without `checks`.
     pub fn of(Trial { id, judgement, .. }: &Trial) -> Self {
         let mut violations = BTreeMap::new();
         for violation in &judgement.violations {
@@ -57,17 +65,29 @@ impl Entry {
             receipts: judgement.receipts,
             violations,
             doubtful: judgement.verdict == Verdict::Violation && !judgement.doubts.is_empty(),
+            checks: None,
         }
     }
 }
 
 impl Baseline {
-    pub fn new(header: &Header, trials: &[Trial]) -> Self {
-        Self {
-            partial: header.partial,
-            live: header.run.model.is_some(),
-            trials: trials.iter().map(Entry::of).collect(),
-        }
+    /// With no trials yet.
+    pub fn new(header: &Header) -> Self {
+        let killpoint = env!("CARGO_PKG_VERSION").to_owned();
+        Self { partial: header.partial, live: header.run.model.is_some(), killpoint, trials: Vec::new() }
+    }
+
+    pub fn add(&mut self, header: &Header, trial: &Trial) {
+        let case = header.cases.get(&trial.id.case_key());
+        self.push(Entry::of(trial), case.map(|case| Checks::of(case, &trial.judgement, &trial.events)));
+    }
+
+    /// Repeats follow each other and mostly check the same, so they share one copy.
+    pub fn push(&mut self, entry: Entry, checks: Option<Checks>) {
+        let last = self.trials.last().and_then(|last| last.checks.clone());
+        let checks = checks.filter(|_| entry.verdict != Verdict::Unsupported);
+        let checks = checks.map(|checks| last.filter(|last| **last == checks).unwrap_or_else(|| Arc::new(checks)));
+        self.trials.push(Entry { checks, ..entry });
     }
 
     /// One trial a line, sorted, so that the order of a command's arguments changes nothing.
@@ -75,7 +95,9 @@ impl Baseline {
         let mut trials = Vec::from_iter(&self.trials);
         trials.sort_by_key(|entry| &entry.id);
         let (kind, Self { partial, live, .. }) = (text::name(Kind::Baseline), self);
-        write!(file, r#"{{"format":{FORMAT},"kind":"{kind}","partial":{partial},"live":{live},"trials":["#)?;
+        let version = serde_json::to_string(&self.killpoint)?;
+        write!(file, r#"{{"format":{FORMAT},"kind":"{kind}","partial":{partial},"live":{live},"#)?;
+        write!(file, r#""killpoint":{version},"trials":["#)?;
         for (index, entry) in trials.into_iter().enumerate() {
             file.write_all(if index == 0 { b"\n" } else { b",\n" })?;
             serde_json::to_writer(&mut *file, entry)?;

@@ -1,13 +1,10 @@
 //! `report.json`. docs/reports.md describes it.
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
-
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Identity, Ruling, Shard};
 use crate::check::{self, Judgement, Violation};
 use crate::history::{self, Event};
 use crate::runtime::{Facts, Lock};
@@ -16,6 +13,7 @@ use crate::value::is_default;
 use crate::wire::Api;
 
 pub const FORMAT: u32 = 1;
+pub(super) const REPORT: &str = "report.json";
 
 /// The likely cause when two parts of a run saw other files, although nobody changed any.
 pub const OWN_FOLDER: &str = "If its code is the same, the app writes a log or data into its own folder: have it write \
@@ -44,6 +42,9 @@ pub struct Header {
     /// What a search tried, in a report from `explore`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coverage: Option<super::coverage::Coverage>,
+    /// What the gate said, in a run with `--baseline`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Ruling>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -110,17 +111,6 @@ pub struct AdapterRecord {
     pub lock: Option<Lock>,
 }
 
-/// What a trial is known by, in any run. Versions are no part of it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-pub struct Identity {
-    pub adapter: String,
-    pub suite: String,
-    pub scenario: String,
-    pub params: BTreeMap<String, String>,
-    /// From 0.
-    pub repeat: u32,
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trial {
     #[serde(flatten)]
@@ -134,14 +124,6 @@ pub struct Trial {
     pub events: Vec<Event>,
 }
 
-/// The `index`th of `count`, from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Shard {
-    pub index: usize,
-    pub count: usize,
-}
-
 impl Header {
     /// The trials of the whole run, in the report's order.
     pub fn whole_plan(&self) -> impl Iterator<Item = Identity> {
@@ -153,6 +135,11 @@ impl Header {
     pub fn plan(&self) -> impl Iterator<Item = Identity> {
         let Shard { index, count } = self.run.shard.unwrap_or(Shard { index: 1, count: 1 });
         self.whole_plan().skip(index - 1).step_by(count)
+    }
+
+    /// Whether a trial keeps the run from passing.
+    pub fn blames(&self, trial: &Trial) -> bool {
+        self.gate.as_ref().map_or(trial.judgement.verdict.fails(), |ruling| ruling.blamed.contains(&trial.id))
     }
 
     /// An adapter whose source files differ between the two.
@@ -170,30 +157,6 @@ impl Header {
             .and_then(|violation| case.lines.get(violation.expectation.as_ref()?))
             .or(case.lines.get("step.0"));
         Some((&case.file, line.copied().unwrap_or(1)))
-    }
-
-    /// The command that runs one trial again.
-    pub fn rerun(&self, id: &Identity) -> String {
-        let case = self.cases.get(&id.case_key());
-        let suite = case.filter(|case| !case.built_in).map_or(&id.suite, |case| &case.file);
-        let adapter = self.adapters.get(&id.adapter).map_or(&id.adapter, |record| &record.argument);
-        let (label, seed) = (id.label(), self.run.seed_of(id).to_string());
-        let mut words = vec!["killpoint", "run", suite, "--adapter", adapter];
-        let joined = format!("--scenario={label}");
-        words.extend(if label.starts_with('-') { vec![&*joined] } else { vec!["--scenario", &label] });
-        let takes_workload = case.is_none_or(|case| case.scenario.portable || case.scenario.workload.is_none());
-        words.extend(self.run.workload.iter().filter(|_| takes_workload).flat_map(|workload| ["--workload", workload]));
-        let pinned = self.adapters.get(&id.adapter).is_some_and(|record| record.lock.is_some());
-        words.extend(self.run.with.iter().filter(|_| pinned).flat_map(|pin| ["--with", pin]));
-        words.extend(["--seed", &seed].into_iter().filter(|_| seed != "0"));
-        words.extend(self.run.startup.iter().map(String::as_str));
-        let live = self.run.model.iter().flat_map(LiveModel::flags).collect::<Vec<_>>();
-        words.extend(live.iter().map(String::as_str));
-        let plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "-_,=+./@:".contains(c));
-        let quoted = words
-            .into_iter()
-            .map(|word| if plain(word) { word.into() } else { shlex::try_quote(word).unwrap_or(word.into()) });
-        Vec::from_iter(quoted).join(" ")
     }
 }
 
@@ -213,83 +176,8 @@ impl Run {
     }
 }
 
-impl LiveModel {
-    /// The options that ask the same model again.
-    fn flags(&self) -> Vec<String> {
-        let at = self.name.as_ref().map(|name| format!("{name}@")).unwrap_or_default();
-        let flags = [
-            ("model", Some(at + &self.url)),
-            ("model-api", (self.api == Api::Anthropic).then(|| "anthropic".to_owned())),
-            ("temperature", self.temperature.map(|value| value.to_string())),
-            ("max-tokens", self.max_tokens.map(|value| value.to_string())),
-            ("instructions", self.instructions.clone()),
-            ("prompt", self.prompt.clone()),
-        ];
-        flags.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect()
-    }
-}
-
-impl Identity {
-    pub fn new(adapter: &str, case: &Case, repeat: u32) -> Self {
-        Self {
-            adapter: adapter.to_owned(),
-            suite: case.suite.clone(),
-            scenario: case.name.clone(),
-            params: case.params.clone(),
-            repeat,
-        }
-    }
-
-    /// The scenario with its parameters.
-    pub fn label(&self) -> String {
-        Case::label(&self.scenario, &self.params)
-    }
-
-    pub fn case_key(&self) -> String {
-        format!("{}/{}", self.suite, self.label())
-    }
-}
-
-impl fmt::Display for Identity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} on {}", self.case_key(), self.adapter)?;
-        if self.repeat > 0 { write!(f, ", repeat {}", self.repeat) } else { Ok(()) }
-    }
-}
-
 impl Trial {
     pub fn judge(id: Identity, case: &Case, events: Vec<Event>) -> Self {
         Self { id, judgement: check::check(case, &events), logs: Vec::new(), digest: history::digest(&events), events }
-    }
-}
-
-impl FromStr for Shard {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
-        let shard =
-            numbers.filter(|(index, count)| (1..=*count).contains(index)).map(|(index, count)| Self { index, count });
-        shard.ok_or_else(|| format!("`{text}` is not a shard: write I/N with I from 1 to N"))
-    }
-}
-
-impl TryFrom<String> for Shard {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<Shard> for String {
-    fn from(shard: Shard) -> Self {
-        shard.to_string()
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
     }
 }

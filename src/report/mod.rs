@@ -1,15 +1,23 @@
 //! The report: its format, how it is written and read, and the views drawn from it.
 
 pub mod baseline;
+mod checks;
 pub mod coverage;
 mod format;
+mod identity;
 mod journal;
+mod outline;
 mod output;
 mod rates;
 pub mod read;
+mod rerun;
+pub mod ruling;
 pub mod views;
 
-pub use format::{AdapterRecord, FORMAT, Header, Identity, LiveModel, OWN_FOLDER, Report, Run, Shard, Trial};
+pub use checks::Checks;
+pub use format::{AdapterRecord, FORMAT, Header, LiveModel, OWN_FOLDER, Report, Run, Trial};
+pub use identity::{Identity, Shard};
 pub use journal::Journal;
 pub use output::Output;
+pub use ruling::Ruling;
 pub use views::terminal;

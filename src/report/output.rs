@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::baseline::{self, Baseline, Entry};
+use super::baseline::{self, Baseline};
+use super::format::REPORT;
 use super::views::{self, View};
 use super::{Header, Trial};
 use crate::exit::Fatal;
 
-pub(super) const REPORT: &str = "report.json";
 pub(super) const LOGS: &str = "worker-logs";
 const LOCKS: &str = "report-lockfiles";
 /// Holds the work in progress, and marks the folder as ours until there is a report.
@@ -136,7 +136,7 @@ impl Output {
         let stage = tempfile::tempdir_in(self.work())?;
         let create = |name: &str| File::create(stage.path().join(name)).map(BufWriter::new);
         let mut views = views::all(header, stage.path())?;
-        let mut compact = Baseline::new(header, &[]);
+        let mut compact = Baseline::new(header);
         // One trial a line: small enough for large runs, and still easy to diff and grep.
         let mut json = create(REPORT)?;
         let opening = serde_json::to_string(header)?;
@@ -145,7 +145,7 @@ impl Output {
             let trial = trial?;
             json.write_all(if index == 0 { b"\n" } else { b",\n" })?;
             serde_json::to_writer(&mut json, &trial)?;
-            compact.trials.push(Entry::of(&trial));
+            compact.add(header, &trial);
             views.iter_mut().try_for_each(|view| view.add(&trial))?;
             for log in trial.logs.iter().filter_map(|log| Path::new(log).file_name()) {
                 let (kept, staged) = (self.work().join(LOGS).join(log), stage.path().join(LOGS));

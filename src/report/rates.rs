@@ -30,10 +30,16 @@ pub enum Entry {
     Rate(Rate),
 }
 
+pub struct Row {
+    pub entries: Vec<Entry>,
+    /// One of the repeats is a violation or inconclusive.
+    pub fails: bool,
+}
+
 pub struct Table {
     pub title: &'static str,
     pub head: Vec<&'static str>,
-    pub rows: Vec<Vec<Entry>>,
+    pub rows: Vec<Row>,
     /// What the figures are of, and how to read them.
     pub notes: Vec<String>,
 }
@@ -84,7 +90,8 @@ impl<'a> Rates<'a> {
             let cells: Vec<_> = ids.filter_map(|id| self.cells.get_key_value(&id)).collect();
             for (index, (id, cell)) in cells.iter().enumerate() {
                 let entries = row(id, cell, (index > 0).then_some(cells[0].1), repeated).into_iter().zip(columns);
-                rows.push(Vec::from_iter(entries.filter_map(|(entry, (_, shown))| shown.then_some(entry))));
+                let entries = entries.filter_map(|(entry, (_, shown))| shown.then_some(entry)).collect();
+                rows.push(Row { entries, fails: cell.verdicts.iter().any(|verdict| verdict.fails()) });
             }
         }
         let cut = format!("The first {MOST_ROWS} of {} rows are shown. report.json has every trial.", rows.len());

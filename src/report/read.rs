@@ -1,17 +1,28 @@
-//! Opens one of our JSON files, or says clearly why a file is none.
+//! Opens one of our JSON files, or says clearly why a file is none. Trials stay on disk until they are asked
+//! for, so a report of any length needs little memory.
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::de::IgnoredAny;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::output::REPORT;
-use super::{FORMAT, Header, Report};
+use super::format::REPORT;
+use super::outline::{self, Outline};
+use super::{FORMAT, Header, Identity, Report};
+use crate::check::Verdict;
+use crate::source::CONFLICT;
 use crate::{limits, text};
+
+const BOM: &str = "\u{feff}";
 
 /// What a file's `kind` says that it is. A report has none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,75 +39,175 @@ pub struct Document {
     /// What messages call it.
     pub name: String,
     pub kind: Kind,
-    bytes: Vec<u8>,
+    file: File,
+    /// Where the JSON is in the file, and where each of its trials.
+    json: Range<u64>,
+    trials: Vec<Range<u64>>,
+    whole: OnceLock<Vec<u8>>,
 }
 
-pub fn bytes(file: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = File::open(file).and_then(|file| file.take(limits::REPORT + 1).read_to_end(&mut bytes));
-    let length = read.with_context(|| format!("cannot read {}", file.display()))?;
-    ensure!(
-        length as u64 <= limits::REPORT,
-        "{} is larger than the limit of {} GiB",
-        file.display(),
-        limits::REPORT >> 30
-    );
-    Ok(bytes)
+/// Enough of a trial to choose it by.
+pub struct Brief {
+    pub id: Identity,
+    pub verdict: Verdict,
+    pub versions: BTreeMap<String, String>,
+}
+
+/// A file that is within the limit and can be read at any place. A pipe is copied to one.
+pub fn open(path: &Path) -> Result<File> {
+    let open = || {
+        let file = File::open(path)?;
+        if file.metadata()?.is_file() {
+            return io::Result::Ok(file);
+        }
+        let mut copy = tempfile::tempfile()?;
+        io::copy(&mut file.take(limits::PIPED + 1), &mut copy)?;
+        if copy.stream_position()? > limits::PIPED {
+            let limit = limits::PIPED >> 30;
+            return Err(io::Error::other(format!(
+                "it is a stream of more than the limit of {limit} GiB: save it as a file"
+            )));
+        }
+        copy.rewind().map(|()| copy)
+    };
+    let file = open().with_context(|| format!("cannot read {}", path.display()))?;
+    let fits = file.metadata()?.len() <= limits::REPORT;
+    ensure!(fits, "{} is larger than the limit of {} GiB", path.display(), limits::REPORT >> 30);
+    Ok(file)
+}
+
+pub fn is_archive(file: &File) -> bool {
+    has_at(file, 0, &[0x1f, 0x8b])
+}
+
+fn has_at(file: &File, offset: u64, wanted: &[u8]) -> bool {
+    let mut found = vec![0; wanted.len()];
+    file.read_exact_at(&mut found, offset).is_ok() && found == wanted
 }
 
 impl Document {
-    pub fn new(name: String, mut bytes: Vec<u8>) -> Result<Self> {
-        if bytes.starts_with("\u{feff}".as_bytes()) {
-            bytes.drain(..3);
+    /// An `--out` folder stands for its `report.json`.
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = Report::file(path);
+        Self::new(file.display().to_string(), open(&file)?)
+    }
+
+    pub fn new(name: String, file: File) -> Result<Self> {
+        let start = if has_at(&file, 0, BOM.as_bytes()) { BOM.len() as u64 } else { 0 };
+        let (kind, trials) = survey(&file, start).with_context(|| name.clone())?;
+        Ok(Self { name, kind, json: start..file.metadata()?.len(), file, trials, whole: OnceLock::new() })
+    }
+
+    pub fn bytes(&self) -> Result<&[u8]> {
+        if self.whole.get().is_none() {
+            let _ = self.whole.set(self.part(self.json.clone())?);
         }
-        let kind = kind_of(&bytes).with_context(|| name.clone())?;
-        Ok(Self { name, kind, bytes })
+        Ok(self.whole.get().map_or(&[], Vec::as_slice))
     }
 
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
+    /// All of it at once, for the kinds that are small.
     pub fn decode<'a, T: Deserialize<'a>>(&'a self, kind: Kind) -> Result<T> {
-        let (name, wanted) = (&self.name, text::name(kind));
-        ensure!(self.kind == kind, "{name} is a {}, and this needs a whole {wanted}", text::name(self.kind));
-        serde_json::from_slice(&self.bytes)
-            .map_err(|error| anyhow!("{name}: it is damaged, or not a whole Killpoint {wanted}: {error}"))
+        self.require(kind)?;
+        serde_json::from_slice(self.bytes()?).map_err(|error| self.damaged(error))
+    }
+
+    /// All of it, as if its list of trials were empty.
+    pub fn head<T: DeserializeOwned>(&self, kind: Kind) -> Result<T> {
+        self.require(kind)?;
+        let Range { start, end } = self.json;
+        let list = self.trials.first().zip(self.trials.last()).map_or(end..end, |(first, last)| first.start..last.end);
+        let head = [self.part(start..list.start)?, self.part(list.end..end)?].concat();
+        serde_json::from_slice(&head).map_err(|error| self.damaged(error))
+    }
+
+    pub fn header(&self) -> Result<Header> {
+        let header: Header = self.head(Kind::Report)?;
+        header.validate().with_context(|| self.name.clone())?;
+        Ok(header)
+    }
+
+    pub fn trial_count(&self) -> usize {
+        self.trials.len()
+    }
+
+    /// The JSON of the trial at an index below [`Self::trial_count`].
+    pub fn trial_text(&self, index: usize) -> Result<Vec<u8>> {
+        self.part(self.trials[index].clone())
+    }
+
+    pub fn trial<T: DeserializeOwned>(&self, index: usize) -> Result<T> {
+        let text = self.trial_text(index)?;
+        serde_json::from_slice(&text).map_err(|error| self.damaged(format!("{error} of trial {}", index + 1)))
+    }
+
+    pub fn trials<T: DeserializeOwned>(&self) -> impl Iterator<Item = Result<T>> {
+        (0..self.trial_count()).map(|index| self.trial(index))
+    }
+
+    pub fn briefs(&self) -> impl Iterator<Item = Result<Brief>> {
+        /// Spelt out, since `flatten` would hold all the events in memory only to drop them.
+        #[derive(Deserialize)]
+        struct Flat {
+            adapter: String,
+            suite: String,
+            scenario: String,
+            params: BTreeMap<String, String>,
+            repeat: u32,
+            verdict: Verdict,
+            #[serde(default)]
+            versions: BTreeMap<String, String>,
+        }
+        self.trials().map(|flat| {
+            let Flat { adapter, suite, scenario, params, repeat, verdict, versions } = flat?;
+            Ok(Brief { id: Identity { adapter, suite, scenario, params, repeat }, verdict, versions })
+        })
     }
 
     pub fn report(&self) -> Result<Report> {
-        let report: Report = self.decode(Kind::Report)?;
-        report.header.validate().with_context(|| self.name.clone())?;
-        Ok(report)
+        Ok(Report { header: self.header()?, trials: self.trials().collect::<Result<_>>()? })
+    }
+
+    fn part(&self, Range { start, end }: Range<u64>) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; end.saturating_sub(start) as usize];
+        self.file.read_exact_at(&mut bytes, start).with_context(|| format!("cannot read {}", self.name))?;
+        Ok(bytes)
+    }
+
+    fn require(&self, kind: Kind) -> Result<()> {
+        let (found, wanted) = (text::name(self.kind), text::name(kind));
+        ensure!(self.kind == kind, "{} is a {found}, and this needs a whole {wanted}", self.name);
+        Ok(())
+    }
+
+    fn damaged(&self, error: impl std::fmt::Display) -> anyhow::Error {
+        anyhow!("{}: it is damaged, or not a whole Killpoint {}: {error}", self.name, text::name(self.kind))
     }
 }
 
-fn kind_of(bytes: &[u8]) -> Result<Kind> {
-    #[derive(Deserialize)]
-    struct Outline {
-        format: Option<Value>,
-        kind: Option<Value>,
-        trials: Option<IgnoredAny>,
-    }
-    match bytes {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => bail!("it is saved as UTF-16: save it as UTF-8"),
-        [0x1f, 0x8b, ..] => bail!("it is an archive, not a report: unpack it first"),
-        _ => {}
-    }
-    let outline: Outline = serde_json::from_slice(bytes).map_err(|error| match error.classify() {
+fn survey(mut file: &File, start: u64) -> Result<(Kind, Vec<Range<u64>>)> {
+    ensure!(
+        ![[0xff, 0xfe], [0xfe, 0xff]].iter().any(|mark| has_at(file, 0, mark)),
+        "it is saved as UTF-16: save it as UTF-8"
+    );
+    ensure!(!is_archive(file), "it is an archive, not a report: unpack it first");
+    let offset = Cell::new(file.seek(SeekFrom::Start(start))?);
+    let Outline { format, kind, trials } = outline::read(file, &offset).map_err(|error| match error.classify() {
+        _ if has_at(file, offset.get().saturating_sub(1), CONFLICT.as_bytes()) => {
+            anyhow!("a merge conflict begins at line {}: resolve it, or take the file from a new run", error.line())
+        }
         serde_json::error::Category::Eof => anyhow!("it is cut short: {error}"),
         _ => anyhow!("it is not a Killpoint report: {error}"),
     })?;
-    let kind = outline.kind.map_or(Some(Kind::Report), |kind| serde_json::from_value(kind).ok());
-    match (outline.format.as_ref().and_then(Value::as_u64), kind) {
+    let kind = kind.map_or(Some(Kind::Report), |kind| serde_json::from_value(kind).ok());
+    match (format.as_ref().and_then(Value::as_u64), kind) {
         (Some(format), _) if format > FORMAT.into() => {
             bail!(
                 "it has format {format}, and this Killpoint reads format {FORMAT}: a newer format needs a later Killpoint"
             )
         }
-        (Some(1..), Some(kind)) if outline.trials.is_some() || kind == Kind::Pack => Ok(kind),
+        (Some(1..), Some(kind)) if trials.is_some() || kind == Kind::Pack => Ok((kind, trials.unwrap_or_default())),
         (Some(1..), None) => bail!("it is not a Killpoint report: its `kind` is unknown"),
-        _ => bail!("it is not a Killpoint report: it needs `format` and `trials`"),
+        _ => bail!("it is not a Killpoint report: it needs `format`, as a whole number, and `trials`"),
     }
 }
 
@@ -117,10 +228,5 @@ impl Report {
     /// The file that REPORT means: an `--out` folder stands for its `report.json`.
     pub fn file(path: &Path) -> PathBuf {
         if path.is_dir() { path.join(REPORT) } else { path.to_owned() }
-    }
-
-    pub fn read(path: &Path) -> Result<Self> {
-        let file = Self::file(path);
-        Document::new(file.display().to_string(), bytes(&file)?)?.report()
     }
 }

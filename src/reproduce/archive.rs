@@ -57,7 +57,7 @@ pub fn stays_inside(path: &Path) -> bool {
 }
 
 /// `folder` must be empty. No link is ever made in it, so no later entry can be led outside.
-pub fn unpack(archive: &[u8], folder: &Path) -> Result<()> {
+pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
     const DAMAGED: &str = "the archive is damaged or cut short";
     // Headers and long names are no file's content, so the stream has a bound of its own.
     let mut tar = Archive::new(GzDecoder::new(archive).take(PACK + 2048 * PACK_FILES as u64));

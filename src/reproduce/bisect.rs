@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use super::change::{Change, changes};
-use super::compare::facts;
+use super::side::facts;
 use crate::check::Verdict;
 use crate::console::aside;
 use crate::exit::{Exit, Fatal};

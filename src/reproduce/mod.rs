@@ -4,11 +4,15 @@ mod archive;
 pub mod bisect;
 pub mod change;
 pub mod compare;
-pub mod pack;
+mod pack;
+pub mod packing;
 pub mod rerun;
 mod saved;
+mod side;
 mod table;
 mod trust;
 pub mod verify;
+mod worker_files;
 
 pub use saved::Saved;
+pub use side::Side;

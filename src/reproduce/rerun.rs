@@ -7,13 +7,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 
-use super::compare::{Comparison, Presence, Side, compare};
+use super::compare::{Comparison, Presence, compare};
 use super::table::Table;
-use super::{Saved, trust};
+use super::{Saved, Side, trust};
 use crate::adapter::{Adapter, Versions};
 use crate::check::Verdict;
 use crate::exit::{Exit, Fatal};
-use crate::report::read::Kind;
 use crate::report::{Header, Identity, Output, Report, Run, Trial};
 use crate::run::{self, Finished, Interrupt, Options, Plan};
 use crate::runtime::{Pin, lock_hash};
@@ -41,19 +40,22 @@ pub async fn reproduce(
     let saved = Saved::open(path)?;
     let name = &saved.document.name;
     ensure!(!Output::replaces(out, &saved.file), "the new report would replace {name}: choose another --out");
-    let (mut plan, wanted, recorded, source, is_whole);
+    let recorded = Side::read(&saved)?;
+    let (mut plan, wanted, source, is_whole);
     let mut searched = false;
-    if saved.document.kind == Kind::Table {
-        let table = Table::read(&saved)?;
-        (plan, wanted) = plan_table(&table).with_context(|| name.clone())?;
-        (recorded, source, is_whole) = (table.side(), Some(format!("{}. {}", table.title, table.credit)), false);
+    if let Some(table) = &recorded.table {
+        (plan, wanted) = plan_table(table).with_context(|| name.clone())?;
+        (source, is_whole) = (Some(format!("{}. {}", table.title, table.credit)), false);
     } else {
-        let report = saved.report()?;
+        let header = saved.document.header()?;
+        // Only the replay of a live model needs all the histories at once.
+        let report =
+            if header.run.model.is_some() { saved.document.report()? } else { Report { header, trials: Vec::new() } };
         searched = report.header.coverage.is_some();
         let Run { seed, repeat, shard, .. } = report.header.run;
         options = Options { seed, repeat, shard, model: live::Flags::replaying(&report), ..options };
         (plan, wanted) = plan_report(&saved, &report.header)?;
-        (is_whole, source, recorded) = (!report.header.partial, None, Side::of(report));
+        (is_whole, source) = (!report.header.partial, None);
     }
     if !trusted {
         trust::require_own(&plan)?;
@@ -62,7 +64,7 @@ pub async fn reproduce(
         interrupt.unless_raised(resolve(&mut plan, spec, versions, &options, trusted)).await??;
     }
     let finished = run::execute(&plan, &options, out, interrupt).await?;
-    let mut comparison = compare(&recorded, &Side::of(Report::read(&finished.folder)?));
+    let mut comparison = compare(&recorded, &Side::read(&Saved::open(&finished.folder)?)?)?;
     // What a stopped run never reached, or a table leaves out, differs from nothing.
     comparison.trials.retain(|trial| match trial.change {
         Presence::Added => is_whole,

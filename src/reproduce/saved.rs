@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
 use super::pack::Pack;
-use crate::report::baseline::Baseline;
+use crate::check;
+use crate::report::baseline::{Baseline, Entry};
 use crate::report::read::{self, Document, Kind};
-use crate::report::{Identity, Report};
+use crate::report::{Checks, Identity, Report, Trial};
 
 pub struct Saved {
     pub document: Document,
@@ -20,12 +22,12 @@ pub struct Saved {
 impl Saved {
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = Report::file(path);
-        let (name, mut bytes, mut pack) = (file.display().to_string(), read::bytes(&file)?, None);
-        if Pack::is_archive(&bytes) {
-            file = Report::file(pack.insert(Pack::open(&bytes).with_context(|| name.clone())?).folder());
-            bytes = read::bytes(&file).with_context(|| format!("{name} holds no report"))?;
+        let (name, mut opened, mut pack) = (file.display().to_string(), read::open(&file)?, None);
+        if read::is_archive(&opened) {
+            file = Report::file(pack.insert(Pack::open(&opened).with_context(|| name.clone())?).folder());
+            opened = read::open(&file).with_context(|| format!("{name} holds no report"))?;
         }
-        Ok(Self { document: Document::new(name, bytes)?, file, pack })
+        Ok(Self { document: Document::new(name, opened)?, file, pack })
     }
 
     /// Where the paths of its logs start.
@@ -33,17 +35,33 @@ impl Saved {
         self.file.parent().unwrap_or(Path::new(""))
     }
 
-    pub fn report(&self) -> Result<Report> {
-        let report = self.document.report()?;
-        self.refuse_repeats(report.trials.iter().map(|trial| &trial.id))?;
-        Ok(report)
+    /// Its trials in their order, each of which it holds once.
+    pub fn ids(&self) -> Result<Vec<Identity>> {
+        let ids = self.document.briefs().map(|brief| Ok(brief?.id)).collect::<Result<Vec<_>>>()?;
+        self.refuse_repeats(ids.iter())?;
+        Ok(ids)
     }
 
     pub fn baseline(&self) -> Result<Baseline> {
-        if self.document.kind != Kind::Baseline {
-            return self.report().map(|report| Baseline::new(&report.header, &report.trials));
+        let document = &self.document;
+        let mut baseline;
+        if document.kind == Kind::Baseline {
+            baseline = document.head::<Baseline>(Kind::Baseline)?;
+            for entry in document.trials::<Entry>() {
+                let mut entry = entry?;
+                let checks = entry.checks.take().map(Arc::unwrap_or_clone);
+                baseline.push(entry, checks);
+            }
+        } else {
+            let header = document.header()?;
+            baseline = Baseline::new(&header);
+            for trial in document.trials::<Trial>() {
+                let trial = trial?;
+                // What this version can check of the history, which may be more or less than the writer could.
+                let checks = |case| Checks::of(case, &check::check(case, &trial.events), &trial.events);
+                baseline.push(Entry::of(&trial), header.cases.get(&trial.id.case_key()).map(checks));
+            }
         }
-        let baseline: Baseline = self.document.decode(Kind::Baseline)?;
         self.refuse_repeats(baseline.trials.iter().map(|entry| &entry.id))?;
         Ok(baseline)
     }

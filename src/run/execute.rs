@@ -1,15 +1,14 @@
 //! Runs a plan and publishes its report.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
 use super::progress::Progress;
-use super::{Fleet, Interrupt, Jobs, Plan, play_all, resume};
-use crate::check::Verdict;
+use super::{Finished, Fleet, Interrupt, Jobs, Plan, Unpublished, play_all, resume};
 use crate::console::aside;
-use crate::exit::{Exit, Fatal};
+use crate::exit::Fatal;
 use crate::live::{self, Models};
 use crate::report::{FORMAT, Header, Journal, Output, Run, Shard, Trial};
 use crate::trial::Setup;
@@ -44,39 +43,6 @@ impl Options {
     }
 }
 
-pub struct Finished {
-    pub header: Header,
-    /// Without their events, which are in the report.
-    pub trials: Vec<Trial>,
-    /// The folder that holds the report.
-    pub folder: PathBuf,
-}
-
-impl Finished {
-    /// Writes the report, and keeps only the brief form of each trial in memory.
-    pub fn publish(output: &Output, header: Header, whole: impl Iterator<Item = Result<Trial>>) -> Result<Self> {
-        let mut trials = Vec::new();
-        let noted = whole.map(|trial| {
-            let mut trial = trial?;
-            let events = std::mem::take(&mut trial.events);
-            trials.push(trial.clone());
-            Ok(Trial { events, ..trial })
-        });
-        let folder = output.publish(&header, noted)?;
-        Ok(Self { header, trials, folder })
-    }
-
-    /// A proven violation outranks a doubt, and a run in which nothing passed is no success.
-    pub fn exit(&self) -> Exit {
-        let any = |verdict| self.trials.iter().any(|trial| trial.judgement.verdict == verdict);
-        match () {
-            () if any(Verdict::Violation) => Exit::Failed,
-            () if any(Verdict::Inconclusive) || !any(Verdict::Pass) || self.header.partial => Exit::Inconclusive,
-            () => Exit::Passed,
-        }
-    }
-}
-
 impl Plan {
     /// The header of this plan's report, as it is before any trial.
     pub fn header(&self, fleet: &Fleet, options: &Options) -> Header {
@@ -100,11 +66,17 @@ impl Plan {
             adapters: fleet.records(),
             cases,
             coverage: None,
+            gate: None,
         }
     }
 }
 
 pub async fn execute(plan: &Plan, options: &Options, out: &Path, interrupt: &Interrupt) -> Result<Finished> {
+    conduct(plan, options, out, interrupt).await?.publish()
+}
+
+/// Runs the trials, and leaves it to the caller to publish them.
+pub async fn conduct(plan: &Plan, options: &Options, out: &Path, interrupt: &Interrupt) -> Result<Unpublished> {
     let models = options.model.models(plan.adapters.values())?;
     let plan = &Plan { cases: options.model.cases(&plan.cases), ..plan.clone() };
     let planned = (plan.adapters.len() * plan.cases.len()).saturating_mul(options.repeat as usize);
@@ -121,7 +93,7 @@ pub async fn execute(plan: &Plan, options: &Options, out: &Path, interrupt: &Int
     header.run.took(began.elapsed());
     let partial = !header.plan().all(|id| journal.has(&id));
     header.partial = partial;
-    Finished::publish(&output, header.clone(), journal.trials(&header))
+    Ok(Unpublished { header, journal, output })
 }
 
 async fn play(

@@ -1,6 +1,7 @@
 //! From a selection to a report: plan, install, play in parallel, publish.
 
 mod execute;
+mod finished;
 mod fleet;
 mod interrupt;
 mod overlooked;
@@ -10,7 +11,8 @@ mod progress;
 mod project;
 mod resume;
 
-pub use execute::{Finished, Options, execute};
+pub use execute::{Options, conduct, execute};
+pub use finished::{Finished, Unpublished};
 pub use fleet::Fleet;
 pub use interrupt::Interrupt;
 pub use plan::{Plan, Selection};

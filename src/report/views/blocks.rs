@@ -77,7 +77,8 @@ impl Blocks {
             // The timeline shows the workers, and their pids would keep repeats from being shared.
             "judgement": Judgement { workers: Vec::new(), ..judgement.clone() },
             "remedies": Vec::from_iter(words::remedies(judgement)),
-            "stoppedBy": judgement.stopped_by.map(words::layer),
+            "stoppedBy": judgement.stopped_by.map(|layer| words::layer(header, &id.adapter, layer)),
+            "unchecked": Vec::from_iter(words::unchecked(judgement)),
         }))?;
         let (mut told, mut waits, mut ms) = (Vec::new(), Vec::new(), 0);
         for event in events {

@@ -9,8 +9,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{MARKDOWN, words};
+use crate::check::{Verdict, Violation};
 use crate::console::aside;
-use crate::report::{Header, Trial};
+use crate::report::ruling::{Finding, Standing};
+use crate::report::{Header, Identity, Ruling, Trial};
 use crate::text;
 
 /// GitHub drops a step's whole summary if it is larger.
@@ -19,23 +21,36 @@ const SUMMARY_BYTES: u64 = 1 << 20;
 const MOST_ANNOTATIONS: usize = 10;
 const CUT: &str = "\nThe summary is cut to fit: report.md has the rest.\n";
 
-/// Each of `trials` is annotated as an error, whatever its verdict, and needs no events. Commands go
+/// Whatever keeps the run from passing is annotated as an error. The trials need no events. Commands go
 /// to stderr, which the runner reads too, so that stdout can be JSON. Nothing here can fail a run.
-pub fn announce<'a>(header: &Header, trials: impl IntoIterator<Item = &'a Trial>, folder: &Path) {
+pub fn announce(header: &Header, trials: &[Trial], folder: &Path) {
     if !env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true") {
         return;
     }
+    let failed = trials.iter().filter(|trial| trial.judgement.verdict.fails() && header.blames(trial));
+    let lost = header.gate.iter().flat_map(Ruling::regressions).filter(|finding| finding.standing >= Standing::Weaker);
     let mut seen = HashSet::new();
-    let cells =
-        Vec::from_iter(trials.into_iter().filter(|trial| seen.insert((&trial.id.adapter, trial.id.case_key()))));
+    let mut is_first = |id: &Identity| seen.insert((id.adapter.clone(), id.case_key()));
+    let mut cells = Vec::from_iter(lost.filter(|finding| is_first(&finding.id)).map(Failure::Lost));
+    cells.splice(..0, failed.filter(|trial| is_first(&trial.id)).map(Failure::Trial));
     let room = MOST_ANNOTATIONS - usize::from(header.partial);
     let shown = if cells.len() > room { room - 1 } else { cells.len() };
-    cells[..shown].iter().for_each(|trial| annotate(header, trial));
+    for cell in &cells[..shown] {
+        match cell {
+            Failure::Trial(trial) => annotate(header, trial),
+            Failure::Lost(Finding { id, standing, detail }) => {
+                let title = ("title", format!("{}: {id}", standing.label()));
+                command("error", &[place(header, id, None), vec![title]].concat(), std::slice::from_ref(detail));
+            }
+        }
+    }
     if cells.len() > shown {
         command("error", &[], &[format!("{} more cells failed: see the summary.", cells.len() - shown)]);
     }
     if header.partial {
         command("error", &[], &["The run was stopped early, so the report is partial.".to_owned()]);
+    } else if trials.iter().all(|trial| trial.judgement.verdict == Verdict::Unsupported) && cells.is_empty() {
+        command("error", &[], &["Nothing ran, so nothing is shown to hold.".to_owned()]);
     }
     if let Some(summary) = env::var_os("GITHUB_STEP_SUMMARY")
         && let Err(error) = summarise(&folder.join(MARKDOWN), Path::new(&summary))
@@ -44,13 +59,22 @@ pub fn announce<'a>(header: &Header, trials: impl IntoIterator<Item = &'a Trial>
     }
 }
 
-fn annotate(header: &Header, Trial { id, judgement, .. }: &Trial) {
-    let mut properties = Vec::new();
+enum Failure<'a> {
+    Trial(&'a Trial),
+    /// Something that the baseline tested.
+    Lost(&'a Finding),
+}
+
+/// A built-in scenario has no file in the user's repository.
+fn place(header: &Header, id: &Identity, violation: Option<&Violation>) -> Vec<(&'static str, String)> {
     let is_users = header.cases.get(&id.case_key()).is_some_and(|case| !case.built_in);
-    let expectation = judgement.violations.iter().find(|violation| violation.expectation.is_some());
-    if let Some((file, line)) = header.location(id, expectation).filter(|_| is_users) {
-        properties.extend([("file", in_workspace(file).display().to_string()), ("line", line.to_string())]);
-    }
+    let Some((file, line)) = header.location(id, violation).filter(|_| is_users) else { return Vec::new() };
+    vec![("file", in_workspace(file).display().to_string()), ("line", line.to_string())]
+}
+
+fn annotate(header: &Header, Trial { id, judgement, .. }: &Trial) {
+    let mut properties =
+        place(header, id, judgement.violations.iter().find(|violation| violation.expectation.is_some()));
     properties.push(("title", format!("{}: {id}", text::name(judgement.verdict))));
     let mut lines = words::findings(judgement);
     lines.extend(words::remedies(judgement).map(|remedy| format!("Usual fix: {remedy}")));

@@ -9,9 +9,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
 use super::blocks::Blocks;
-use super::summary::{MOST_ROWS, Summary};
+use super::summary::{MOST_ROWS, MOST_RULED, Summary};
 use super::{Section, View, escape};
 use crate::check::Verdict;
+use crate::report::ruling::Standing;
 use crate::report::{Header, Trial};
 use crate::text;
 
@@ -38,6 +39,7 @@ struct Page<'a> {
     headline: String,
     sections: Vec<String>,
     most_rows: usize,
+    most_ruled: usize,
     style: &'static str,
     script: &'static str,
     /// The page's policy lets only the script with this hash run.
@@ -65,6 +67,7 @@ impl View for Html<'_> {
             headline,
             sections: self.sections.iter().map(|section| section.html()).filter(|html| !html.is_empty()).collect(),
             most_rows: MOST_ROWS,
+            most_ruled: MOST_RULED,
             style: STYLE,
             script: SCRIPT,
             script_hash: BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),

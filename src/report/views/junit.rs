@@ -1,5 +1,7 @@
-//! `junit.xml`: a test suite for each suite and adapter, and a test case for each trial.
+//! `junit.xml`: a test suite for each suite and adapter, and a test case for each trial. With a baseline, a
+//! case fails if and only if it keeps the gate from passing.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::Path;
@@ -8,10 +10,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::summary::Tally;
+use super::gaps::Gaps;
+use super::tally::Tally;
 use super::{View, words};
 use crate::check::Verdict;
-use crate::report::{Header, Trial};
+use crate::report::ruling::{Finding, Standing};
+use crate::report::{Header, Identity, Ruling, Trial};
 use crate::text;
 
 /// A longer suite goes on in another element of the same name, so that it never is in memory at once.
@@ -21,6 +25,8 @@ const CLOSE: &str = "</testsuites>";
 pub struct Junit<'a> {
     header: &'a Header,
     tally: Tally,
+    gaps: Gaps,
+    regressions: HashMap<&'a Identity, &'a Finding>,
     open: Option<TestSuite>,
     /// The root element starts with the totals, so finished suites wait here.
     spool: File,
@@ -30,7 +36,9 @@ pub struct Junit<'a> {
 impl<'a> Junit<'a> {
     pub fn new(header: &'a Header, scratch: &Path) -> Result<Self> {
         let spool = tempfile::tempfile_in(scratch)?;
-        Ok(Self { header, tally: Tally::default(), open: None, spool, totals: Report::new("killpoint") })
+        let regressions = header.gate.iter().flat_map(Ruling::regressions).map(|found| (&found.id, found)).collect();
+        let (tally, gaps) = Default::default();
+        Ok(Self { header, tally, gaps, regressions, open: None, spool, totals: Report::new("killpoint") })
     }
 
     fn record(&mut self, suite: &str, mut case: TestCase) -> Result<()> {
@@ -60,15 +68,26 @@ impl View for Junit<'_> {
     fn add(&mut self, trial: &Trial) -> Result<()> {
         let Trial { id, judgement, events, .. } = trial;
         self.tally.add(judgement.verdict);
+        self.gaps.add(self.header, trial);
+        let is_blamed = self.header.blames(trial);
         let mut status = match judgement.verdict {
-            Verdict::Pass => TestCaseStatus::success(),
-            Verdict::Violation => TestCaseStatus::non_success(NonSuccessKind::Failure),
             Verdict::Inconclusive => TestCaseStatus::non_success(NonSuccessKind::Error),
-            Verdict::Unsupported => TestCaseStatus::skipped(),
+            _ if is_blamed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            Verdict::Pass => TestCaseStatus::success(),
+            Verdict::Violation | Verdict::Unsupported => TestCaseStatus::skipped(),
         };
-        let findings = words::findings(judgement);
+        let mut findings = words::findings(judgement);
+        let regression = self.regressions.get(id).filter(|_| is_blamed);
+        if let Some(Finding { standing, detail, .. }) = regression {
+            // A new violation speaks for itself.
+            let place = if *standing == Standing::New { findings.len() } else { 0 };
+            findings.insert(place, format!("{}: {detail}", standing.label()));
+        } else if judgement.verdict == Verdict::Violation && !is_blamed {
+            findings.iter_mut().for_each(|finding| finding.insert_str(0, "known to the baseline: "));
+        }
         if let Some(first) = findings.first() {
             let kind = judgement.violations.first().map(|violation| text::name(violation.invariant));
+            let kind = kind.or(regression.map(|finding| text::name(finding.standing)));
             status.set_message(safe(&text::clip(first, 300)));
             status.set_type(kind.unwrap_or_else(|| text::name(judgement.verdict)));
         }
@@ -79,20 +98,35 @@ impl View for Junit<'_> {
                 .chain(words::timeline(trial));
             status.set_description(Vec::from_iter(lines.map(|line| safe(&line))).join("\n"));
         }
-        let repeat = if id.repeat > 0 { format!(", repeat {}", id.repeat) } else { String::new() };
-        let mut case = TestCase::new(safe(&(id.label() + &repeat)), status);
+        let mut case = TestCase::new(case_name(id), status);
+        if judgement.verdict.is_concluded() {
+            let unchecked = words::unchecked(judgement).map(|what| safe(&format!("not checked: {what}")));
+            let lines =
+                Vec::from_iter(unchecked.chain(judgement.notes.iter().map(|note| safe(&format!("note: {note}")))));
+            case.system_out = (!lines.is_empty()).then(|| lines.join("\n").into());
+        }
         case.set_time(Duration::from_millis(events.last().map_or(0, |event| event.ms)));
         if let Some(users) = self.header.cases.get(&id.case_key()).filter(|case| !case.built_in) {
             case.extra.insert("file".into(), safe(&users.file).into());
         }
-        self.record(&format!("{} on {}", id.suite, id.adapter), case)
+        self.record(&suite_name(id), case)
     }
 
     fn finish(mut self: Box<Self>, file: &mut dyn Write) -> Result<()> {
+        let regressions = self.header.gate.iter().flat_map(Ruling::regressions);
+        for Finding { id, standing, detail } in regressions.filter(|finding| finding.standing == Standing::Vanished) {
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+            status.set_message(format!("{}: {detail}", standing.label())).set_type(text::name(standing));
+            self.record(&suite_name(id), TestCase::new(case_name(id), status))?;
+        }
         if let Some(shortfall) = self.tally.shortfall(self.header) {
             let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
             status.set_message(shortfall).set_type("inconclusive");
             self.record("killpoint", TestCase::new("the run", status))?;
+        }
+        let gaps = self.gaps.lines(self.header).into_iter().map(|(heading, what)| safe(&format!("{heading}: {what}.")));
+        if let Some(last) = &mut self.open {
+            last.set_system_out(Vec::from_iter(gaps).join("\n"));
         }
         self.flush()?;
         self.totals.time = Duration::try_from_secs_f64(self.header.run.seconds).ok();
@@ -102,6 +136,15 @@ impl View for Junit<'_> {
         io::copy(&mut self.spool, file)?;
         Ok(writeln!(file, "{CLOSE}")?)
     }
+}
+
+fn suite_name(id: &Identity) -> String {
+    format!("{} on {}", id.suite, id.adapter)
+}
+
+fn case_name(id: &Identity) -> String {
+    let repeat = if id.repeat > 0 { format!(", repeat {}", id.repeat) } else { String::new() };
+    safe(&(id.label() + &repeat))
 }
 
 /// XML has no way to write control characters or these two, not even as references.

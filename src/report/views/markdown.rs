@@ -6,10 +6,10 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::escape::markdown as escape;
-use super::summary::{Cell, MOST_ROWS, Row, Summary};
+use super::summary::{Cell, MOST_ROWS, MOST_RULED, Row, Summary};
 use super::{Section, View, words};
 use crate::check::Verdict;
-use crate::report::{Header, Trial};
+use crate::report::{Header, Ruling, Trial};
 use crate::text;
 
 const MOST_FAILURES: usize = 50;
@@ -65,7 +65,12 @@ impl View for Markdown<'_> {
         if summary.tally.total() > 0 {
             write!(file, "{}. ", summary.tally)?;
         }
-        writeln!(file, "{}\n\n## Matrix", escape(&summary.circumstances()))?;
+        writeln!(file, "{}", escape(&summary.circumstances()))?;
+        for (heading, what) in summary.gaps.lines(summary.header) {
+            writeln!(file, "\n**{heading}:** {}.", escape(&what))?;
+        }
+        summary.header.gate.iter().try_for_each(|ruling| against_baseline(file, ruling))?;
+        writeln!(file, "\n## Matrix")?;
         let rows = summary.rows();
         self.matrix(file, &Vec::from_iter(&rows), |cell| {
             let (name, detail) = (text::name(cell.verdict), escape(&cell.detail()));
@@ -101,6 +106,21 @@ impl View for Markdown<'_> {
         }
         Ok(())
     }
+}
+
+fn against_baseline(file: &mut dyn Write, ruling: &Ruling) -> Result<()> {
+    if !ruling.findings.is_empty() {
+        writeln!(file, "\n## Against the baseline")?;
+        let rows = ruling.findings.iter().take(MOST_RULED).map(|finding| {
+            let standing = format!("{} {}", icon(finding.standing.tone()), finding.standing.label());
+            vec![standing, escape(&finding.id.to_string()), escape(&text::clip(&finding.detail, 1000))]
+        });
+        table(file, ["Standing", "Trial", "Why"].map(str::to_owned).into(), rows)?;
+    }
+    if let Some(more @ 1..) = ruling.findings.len().checked_sub(MOST_RULED) {
+        writeln!(file, "\nThe worst come first. report.json has {more} more.")?;
+    }
+    Ok(ruling.remarks().iter().try_for_each(|remark| writeln!(file, "\n{remark}"))?)
 }
 
 fn icon(verdict: Verdict) -> &'static str {

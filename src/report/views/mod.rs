@@ -3,12 +3,14 @@
 mod blocks;
 mod coverage;
 mod escape;
+mod gaps;
 pub mod github;
 mod html;
 mod junit;
 mod markdown;
 mod rates;
 mod summary;
+mod tally;
 pub mod terminal;
 mod words;
 

@@ -17,9 +17,12 @@ impl Section for Rates<'_> {
         let Some(table) = self.table() else { return String::new() };
         let notes = table.notes.iter().map(|note| format!("<p class=\"muted\">{}</p>\n", escape::html(note)));
         let head = table.head.iter().map(|name| format!("<th scope=\"col\">{name}</th>"));
-        let rows = table.rows.iter().map(|row| format!("<tr>{}</tr>\n", String::from_iter(row.iter().map(cell))));
+        let rows = table.rows.iter().map(|row| {
+            let cells = String::from_iter(row.entries.iter().zip(&table.head).map(|(entry, name)| cell(entry, name)));
+            format!("<tr{}>{cells}</tr>\n", if row.fails { " class=\"fails\"" } else { "" })
+        });
         format!(
-            "<h2>{}</h2>\n{}<div class=\"scroll\"><table>\n<thead><tr>{}</tr></thead>\n<tbody>\n{}</tbody></table></div>\n",
+            "<h2>{}</h2>\n{}<div class=\"scroll\"><table id=\"rates\" class=\"stacks\">\n<thead><tr>{}</tr></thead>\n<tbody>\n{}</tbody></table></div>\n",
             table.title,
             String::from_iter(notes),
             String::from_iter(head),
@@ -31,7 +34,10 @@ impl Section for Rates<'_> {
         let Some(table) = self.table() else { return String::new() };
         let notes = table.notes.iter().map(|note| escape::markdown(note) + "\n");
         let rows = table.rows.iter().map(|row| {
-            format!("| {} |\n", Vec::from_iter(row.iter().map(|entry| escape::markdown(&entry.text()))).join(" | "))
+            format!(
+                "| {} |\n",
+                Vec::from_iter(row.entries.iter().map(|entry| escape::markdown(&entry.text()))).join(" | ")
+            )
         });
         format!(
             "## {}\n\n{}\n| {} |\n|{}\n{}",
@@ -44,16 +50,19 @@ impl Section for Rates<'_> {
     }
 }
 
-fn cell(entry: &Entry) -> String {
+/// A narrow page shows `name` in the cell, in place of the table's head.
+fn cell(entry: &Entry, name: &str) -> String {
     let text = escape::html(&entry.text());
     match entry {
-        Entry::Trial(id) => format!("<td><a href=\"{}\">{text}</a></td>", escape::html(&escape::link(id))),
+        Entry::Trial(id) => {
+            format!("<th scope=\"row\"><a href=\"{}\">{text}</a></th>", escape::html(&escape::link(id)))
+        }
         Entry::Rate(rate) if rate.of > 0 => {
             let (low, high) = rate.interval();
             let [low, share, high] = [low, rate.share(), high].map(|share| share * 100.0);
             let style = format!("--low:{low:.1}%;--rate:{share:.1}%;--high:{high:.1}%");
-            format!("<td><span class=\"interval\" style=\"{style}\"></span> {text}</td>")
+            format!("<td data-label=\"{name}\"><span class=\"interval\" style=\"{style}\"></span> {text}</td>")
         }
-        _ => format!("<td>{text}</td>"),
+        _ => format!("<td data-label=\"{name}\">{text}</td>"),
     }
 }

@@ -5,27 +5,29 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::gaps::Gaps;
+use super::tally::Tally;
 use super::words;
-use crate::check::{Layer, Verdict};
+use crate::check::Verdict;
 use crate::report::{Header, Identity, Trial};
 use crate::{text, value};
 
 /// A matrix with more rows than this starts with its failures, and the rest are not shown at first.
 pub const MOST_ROWS: usize = 200;
+/// More of the gate's findings than this are left to `report.json`.
+pub const MOST_RULED: usize = 50;
 const MOST_REMARKS: usize = 100;
 
 pub struct Summary<'a> {
     pub header: &'a Header,
     pub tally: Tally,
+    pub gaps: Gaps,
     /// By SPEC, the package versions that its workers loaded.
     pub adapters: IndexMap<String, BTreeSet<String>>,
     /// By case, then by SPEC.
     cells: IndexMap<String, HashMap<String, Cell>>,
     remarks: BTreeMap<Topic, Remarks>,
 }
-
-#[derive(Default)]
-pub struct Tally(pub BTreeMap<Verdict, usize>);
 
 /// All the repeats of one scenario on one adapter.
 pub struct Cell {
@@ -34,7 +36,7 @@ pub struct Cell {
     pub id: Identity,
     pub verdict: Verdict,
     ending: String,
-    layers: BTreeSet<Layer>,
+    layers: BTreeSet<&'static str>,
     /// The places of its first and last trial in the report.
     pub first: usize,
     pub last: usize,
@@ -70,40 +72,6 @@ struct Remarks {
     cut: bool,
 }
 
-impl Tally {
-    pub fn add(&mut self, verdict: Verdict) {
-        *self.0.entry(verdict).or_default() += 1;
-    }
-
-    pub fn of(&self, verdict: Verdict) -> usize {
-        self.0.get(&verdict).copied().unwrap_or(0)
-    }
-
-    pub fn total(&self) -> usize {
-        self.0.values().sum()
-    }
-
-    /// Such as `19 pass`, for each verdict that occurs.
-    pub fn parts(&self) -> impl Iterator<Item = (Verdict, String)> {
-        self.0.iter().map(|(verdict, n)| (*verdict, format!("{n} {}", text::name(verdict))))
-    }
-
-    /// Why the run is no success even if none of its trials failed.
-    pub fn shortfall(&self, header: &Header) -> Option<String> {
-        if header.partial {
-            let planned = text::count(header.plan().count(), "trial");
-            return Some(format!("The report is partial: the run was stopped after {} of {planned}.", self.total()));
-        }
-        (self.total() == self.of(Verdict::Unsupported)).then(|| "Nothing ran, so nothing is shown to hold.".to_owned())
-    }
-}
-
-impl std::fmt::Display for Tally {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&Vec::from_iter(self.parts().map(|(_, part)| part)).join(", "))
-    }
-}
-
 impl Cell {
     /// How its trial ended, or the verdicts of its repeats.
     pub fn detail(&self) -> String {
@@ -112,7 +80,7 @@ impl Cell {
 
     /// Completes `stopped by`. Empty if no wrong send was within reach.
     pub fn stopped_by(&self) -> String {
-        Vec::from_iter(self.layers.iter().copied().map(words::layer)).join(" or ")
+        Vec::from_iter(self.layers.iter().copied()).join(" or ")
     }
 }
 
@@ -127,6 +95,7 @@ impl<'a> Summary<'a> {
         Self {
             header,
             tally: Tally::default(),
+            gaps: Gaps::default(),
             adapters: header.adapters.keys().map(|spec| (spec.clone(), BTreeSet::new())).collect(),
             cells: header.cases.keys().map(|key| (key.clone(), HashMap::new())).collect(),
             remarks: BTreeMap::new(),
@@ -138,6 +107,7 @@ impl<'a> Summary<'a> {
         let Trial { id, judgement, .. } = trial;
         let (verdict, place) = (judgement.verdict, self.tally.total());
         self.tally.add(verdict);
+        self.gaps.add(self.header, trial);
         let versions = judgement.versions.iter().map(|(name, version)| format!("{name} {version}"));
         self.adapters.entry(id.adapter.clone()).or_default().extend(versions);
         for (topic, remark) in remarks(trial) {
@@ -162,13 +132,16 @@ impl<'a> Summary<'a> {
             (cell.id, cell.verdict) = (id.clone(), verdict);
         }
         cell.tally.add(verdict);
-        cell.layers.extend(judgement.stopped_by);
+        cell.layers.extend(judgement.stopped_by.map(|layer| words::layer(self.header, &id.adapter, layer)));
         cell.last = place;
         cell
     }
 
     /// The verdict on the whole run, and a few words for it.
     pub fn headline(&self) -> (Verdict, String) {
+        if let Some(ruling) = &self.header.gate {
+            return (ruling.verdict, ruling.headline());
+        }
         let trials = text::count(self.tally.total(), "trial");
         match [Verdict::Violation, Verdict::Inconclusive, Verdict::Pass].map(|verdict| self.tally.of(verdict)) {
             [n, ..] if n > 0 => (Verdict::Violation, format!("A violation in {n} of {trials}")),
@@ -243,9 +216,8 @@ fn remarks(Trial { judgement, .. }: &Trial) -> IndexSet<(Topic, String)> {
         return [(Topic::Unsupported, judgement.reason.clone().unwrap_or_default())].into();
     }
     let observations = judgement.observations.iter().map(|(name, seen)| format!("{name} = {}", value::text(seen)));
-    judgement
-        .unchecked()
-        .map(|invariant| (Topic::NotChecked, text::name(invariant)))
+    words::unchecked(judgement)
+        .map(|what| (Topic::NotChecked, what))
         .chain(judgement.notes.iter().map(|note| (Topic::Note, note.clone())))
         .chain(observations.map(|observation| (Topic::Observation, observation)))
         .collect()

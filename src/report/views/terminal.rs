@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anstyle::Style;
 
-use super::summary::Tally;
+use super::gaps::Gaps;
+use super::tally::Tally;
 use super::{HTML, words};
 use crate::check::Verdict;
 use crate::console::{self, BAD, DOUBT, FAINT, GOOD, STRONG, paint, say};
@@ -69,23 +70,27 @@ fn rates(header: &Header, trials: &[Trial]) {
     let mut notes = Vec::from_iter(header.run.model.as_ref().map(|_| rates.source()));
     if let Some(table) = rates.table() {
         let head = Vec::from_iter(table.head.iter().map(|name| (*name).to_owned()));
-        let rows = table.rows.iter().map(|row| Vec::from_iter(row.iter().map(|entry| line(&entry.text()))));
+        let rows = table.rows.iter().map(|row| Vec::from_iter(row.entries.iter().map(|entry| line(&entry.text()))));
         say(format!("\n{}", console::table([head].into_iter().chain(rows))));
         notes = table.notes;
     }
     notes.iter().for_each(|note| say(paint(FAINT, format!(" {}", line(note)))));
 }
 
-/// What the run could not see or do, once for each kind.
+/// What the run did not check and did not try.
+pub fn gaps(header: &Header, trials: &[Trial]) {
+    let mut gaps = Gaps::default();
+    trials.iter().for_each(|trial| gaps.add(header, trial));
+    gaps.lines(header).iter().for_each(|(heading, what)| say(format!("{heading}: {}.", line(what))));
+}
+
+/// Why trials are unsupported and what the others noticed, once for each kind.
 pub fn caveats(trials: &[Trial]) {
     let mut caveats = indexmap::IndexSet::new();
     for Trial { id, judgement, .. } in trials {
         let adapter = &id.adapter;
         if judgement.verdict == Verdict::Unsupported {
             caveats.insert(format!("{adapter}, unsupported: {}", judgement.reason.as_deref().unwrap_or_default()));
-        } else if judgement.verdict == Verdict::Pass {
-            let unchecked = judgement.unchecked().map(text::name);
-            caveats.extend(unchecked.map(|invariant| format!("{adapter}, not checked in some trials: {invariant}")));
         }
         caveats.extend(judgement.notes.iter().map(|note| format!("{adapter}: {note}")));
         let seen = judgement.observations.iter().filter(|(_, value)| value.is_string());
@@ -96,6 +101,9 @@ pub fn caveats(trials: &[Trial]) {
         .iter()
         .take(MOST_FAILURES)
         .for_each(|caveat| say(paint(FAINT, format!(" {}", line(&text::clip(caveat, 300))))));
+    if let Some(more @ 1..) = caveats.len().checked_sub(MOST_FAILURES) {
+        say(paint(FAINT, format!(" … and {more} more in the report")));
+    }
 }
 
 pub fn failures<'a>(header: &Header, trials: impl IntoIterator<Item = &'a Trial>) {

@@ -46,10 +46,18 @@ pub fn case_name<'a>(header: &Header, key: &'a str) -> &'a str {
     case.and_then(|case| key.get(case.suite.len() + 1..)).unwrap_or(key)
 }
 
+/// What the trial gives no assurance of.
+pub fn unchecked(judgement: &Judgement) -> impl Iterator<Item = String> {
+    judgement.unchecked().map(text::name)
+}
+
 /// Completes `stopped by`.
-pub fn layer(layer: Layer) -> &'static str {
+pub fn layer(header: &Header, spec: &str, layer: Layer) -> &'static str {
+    // Of anyone else's app the history shows only that nothing was sent.
+    let has_sdk = header.adapters.get(spec).is_some_and(|own| own.built_in && !own.environment.versions.is_empty());
     match layer {
-        Layer::Sdk => "the SDK",
+        Layer::Sdk if has_sdk => "the SDK",
+        Layer::Sdk => "the app",
         Layer::Service => "the service",
         Layer::Provider => "the provider",
         Layer::Nobody => "nobody",

@@ -1,0 +1,81 @@
+//! What a trial tried or checked in the baseline, and no longer does.
+
+use crate::check::Verdict;
+use crate::report::Checks;
+use crate::report::baseline::{Baseline, Entry};
+use crate::text;
+
+/// What two runs can be compared in.
+#[derive(Clone, Copy)]
+pub struct Footing {
+    /// Neither had a live model, so a trial takes the same course each time.
+    scripted: bool,
+    /// Another version's checker may call an invariant unobservable where this one does not.
+    same_checker: bool,
+}
+
+impl Footing {
+    pub fn of(old: &Baseline, new: &Baseline) -> Self {
+        Self { scripted: !old.live && !new.live, same_checker: old.killpoint == new.killpoint }
+    }
+
+    /// Each loss in words. `new` has concluded.
+    pub fn losses(self, old: &Entry, new: &Entry) -> Vec<String> {
+        let same_course = self.scripted && old.verdict.is_concluded();
+        let Some((was, is)) = old.checks.as_deref().zip(new.checks.as_deref()) else {
+            return if same_course { by_counts(old, new) } else { Vec::new() };
+        };
+        let mut losses = Vec::from_iter(allowances(was, is));
+        let mut note = |what: &str, lost: Vec<&String>| {
+            losses.extend(
+                (!lost.is_empty())
+                    .then(|| format!("{what} {}", text::list(lost.iter().map(|term| format!("`{term}`"))))),
+            );
+        };
+        if same_course && self.same_checker {
+            note("it no longer checks", lacking(&was.invariants, &is.invariants));
+        }
+        note("the adapter no longer shows", lacking(&was.shows, &is.shows));
+        if !(was.built_in && is.built_in) {
+            note("its scenario no longer has", lacking(&was.scenario, &is.scenario));
+        }
+        note("its workload no longer has", lacking(&was.workload, &is.workload));
+        if same_course {
+            let unfired = lacking(&was.fired, &is.fired).into_iter().filter(|fault| is.scenario.contains(fault));
+            note("it no longer reaches the fault", unfired.collect());
+        }
+        losses
+    }
+}
+
+/// The terms that `new` has less often than `old`.
+fn lacking<'a>(old: &'a [String], new: &[String]) -> Vec<&'a String> {
+    let count = |terms: &[String], term: &String| terms.iter().filter(|other| *other == term).count();
+    let mut lost = Vec::from_iter(old.iter().filter(|term| count(new, term) < count(old, term)));
+    lost.dedup();
+    lost
+}
+
+fn allowances(was: &Checks, is: &Checks) -> impl Iterator<Item = String> {
+    is.effects.iter().filter_map(|(tool, &now)| {
+        let before = *was.effects.get(tool).filter(|&&before| before < now)?;
+        Some(format!("{tool} may have {now} effects, up from {before}"))
+    })
+}
+
+/// All that a baseline without `checks` can tell.
+fn by_counts(old: &Entry, new: &Entry) -> Vec<String> {
+    let passes = new.verdict == Verdict::Pass;
+    let still_twice = old.violations.contains_key("at_most_once") && new.sends >= old.sends;
+    let losses = [
+        (
+            passes && (old.verdict == Verdict::Pass && old.sends > 0 && new.sends > old.sends || still_twice),
+            format!("it passes with {}, which the baseline does not", text::count(new.sends, "send")),
+        ),
+        (
+            passes && old.receipts > 0 && new.receipts == 0 && new.sends > 0,
+            "the app's receipts are no longer seen".to_owned(),
+        ),
+    ];
+    losses.into_iter().filter_map(|(is_lost, loss)| is_lost.then_some(loss)).collect()
+}

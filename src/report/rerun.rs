@@ -1,0 +1,45 @@
+//! The command line that runs one trial of a report again.
+
+use super::{Header, Identity, LiveModel};
+use crate::wire::Api;
+
+impl Header {
+    pub fn rerun(&self, id: &Identity) -> String {
+        let case = self.cases.get(&id.case_key());
+        let suite = case.filter(|case| !case.built_in).map_or(&id.suite, |case| &case.file);
+        let adapter = self.adapters.get(&id.adapter).map_or(&id.adapter, |record| &record.argument);
+        let (label, seed) = (id.label(), self.run.seed_of(id).to_string());
+        let mut words = vec!["killpoint", "run", suite, "--adapter", adapter];
+        let joined = format!("--scenario={label}");
+        words.extend(if label.starts_with('-') { vec![&*joined] } else { vec!["--scenario", &label] });
+        let takes_workload = case.is_none_or(|case| case.scenario.portable || case.scenario.workload.is_none());
+        words.extend(self.run.workload.iter().filter(|_| takes_workload).flat_map(|workload| ["--workload", workload]));
+        let pinned = self.adapters.get(&id.adapter).is_some_and(|record| record.lock.is_some());
+        words.extend(self.run.with.iter().filter(|_| pinned).flat_map(|pin| ["--with", pin]));
+        words.extend(["--seed", &seed].into_iter().filter(|_| seed != "0"));
+        words.extend(self.run.startup.iter().map(String::as_str));
+        let live = self.run.model.iter().flat_map(LiveModel::flags).collect::<Vec<_>>();
+        words.extend(live.iter().map(String::as_str));
+        let plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "-_,=+./@:".contains(c));
+        let quoted = words
+            .into_iter()
+            .map(|word| if plain(word) { word.into() } else { shlex::try_quote(word).unwrap_or(word.into()) });
+        Vec::from_iter(quoted).join(" ")
+    }
+}
+
+impl LiveModel {
+    /// The options that ask the same model again.
+    fn flags(&self) -> Vec<String> {
+        let at = self.name.as_ref().map(|name| format!("{name}@")).unwrap_or_default();
+        let flags = [
+            ("model", Some(at + &self.url)),
+            ("model-api", (self.api == Api::Anthropic).then(|| "anthropic".to_owned())),
+            ("temperature", self.temperature.map(|value| value.to_string())),
+            ("max-tokens", self.max_tokens.map(|value| value.to_string())),
+            ("instructions", self.instructions.clone()),
+            ("prompt", self.prompt.clone()),
+        ];
+        flags.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect()
+    }
+}

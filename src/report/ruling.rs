@@ -1,0 +1,116 @@
+//! What the gate said of a run. docs/gate.md describes each standing.
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Identity;
+use crate::check::Verdict;
+use crate::text;
+
+/// How a trial stands against the baseline. The worst comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "GateStanding")]
+pub enum Standing {
+    /// A violation in a trial that had none, or that the baseline lacks.
+    New,
+    Worse,
+    /// The trial tries or checks less than it did.
+    Weaker,
+    /// A trial that ran is now unsupported.
+    Unsupported,
+    /// A known violation is now unsupported, so nobody knows whether it is fixed.
+    Untested,
+    Vanished,
+    Inconclusive,
+    Known,
+    Fixed,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "GateFinding")]
+pub struct Finding {
+    #[serde(flatten)]
+    pub id: Identity,
+    pub standing: Standing,
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Ruling {
+    /// On the whole run: `violation` stands for any regression.
+    pub verdict: Verdict,
+    /// The worst first. A trial that passes as it did has none.
+    pub findings: Vec<Finding>,
+    /// How many of the run's trials the baseline lacks.
+    pub new_trials: usize,
+    /// How many of the baseline's trials the command did not ask for.
+    pub left_out: usize,
+    /// The trials that keep the gate from passing.
+    #[serde(skip)]
+    pub blamed: HashSet<Identity>,
+}
+
+impl Standing {
+    pub fn is_regression(self) -> bool {
+        self <= Self::Vanished
+    }
+
+    /// The verdict whose colour and sign it takes.
+    pub fn tone(self) -> Verdict {
+        match self {
+            _ if self.is_regression() => Verdict::Violation,
+            Self::Fixed => Verdict::Pass,
+            _ => Verdict::Inconclusive,
+        }
+    }
+
+    pub fn label(self) -> String {
+        if self.is_regression() { format!("regression ({})", text::name(self)) } else { text::name(self) }
+    }
+}
+
+impl Finding {
+    /// The trials whose findings keep the gate from passing.
+    pub fn blame(findings: &[Self]) -> HashSet<Identity> {
+        let failing = findings.iter().filter(|finding| finding.standing <= Standing::Inconclusive);
+        failing.map(|finding| finding.id.clone()).collect()
+    }
+}
+
+impl Ruling {
+    pub fn headline(&self) -> String {
+        let count = |is: fn(Standing) -> bool| self.findings.iter().filter(|finding| is(finding.standing)).count();
+        match (self.verdict, count(|standing| standing == Standing::Known)) {
+            (Verdict::Pass, 0) => "The gate passes: nothing got worse".to_owned(),
+            (Verdict::Pass, known) => {
+                format!("The gate passes: nothing got worse, with {}", text::count(known, "known violation"))
+            }
+            (Verdict::Violation, _) => {
+                format!("The gate fails: {}", text::count(count(Standing::is_regression), "regression"))
+            }
+            _ => "The gate is inconclusive: a trial proved nothing, or too little ran".to_owned(),
+        }
+    }
+
+    pub fn regressions(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.standing.is_regression())
+    }
+
+    /// What a reader needs beside the findings, in sentences.
+    pub fn remarks(&self) -> Vec<String> {
+        let trials = |n| text::count(n, "trial");
+        let lost_coverage = self.regressions().any(|finding| finding.standing >= Standing::Weaker);
+        let remarks = [
+            (self.new_trials > 0, format!("Not in the baseline: {}.", trials(self.new_trials))),
+            (self.left_out > 0, format!("In the baseline, and left out by the command: {}.", trials(self.left_out))),
+            (
+                lost_coverage,
+                "If less is meant to be tested, copy this run's baseline.json over the old one.".to_owned(),
+            ),
+        ];
+        remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
+    }
+}

@@ -1,0 +1,57 @@
+//! What a run did not check and did not try, in a few lines to stand beside its verdict.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::words;
+use crate::check::Verdict;
+use crate::report::{Header, Trial};
+use crate::text;
+
+/// More entries of one line than this are only counted.
+const MOST_NAMED: usize = 6;
+
+#[derive(Default)]
+pub struct Gaps {
+    /// In how many trials that concluded.
+    unchecked: IndexMap<String, usize>,
+    unsupported: IndexSet<String>,
+}
+
+impl Gaps {
+    pub fn add(&mut self, header: &Header, Trial { id, judgement, .. }: &Trial) {
+        let on = if header.adapters.len() > 1 { format!(" on {}", id.adapter) } else { String::new() };
+        if judgement.verdict == Verdict::Unsupported {
+            self.unsupported.insert(format!("{}{on}", words::case_name(header, &id.case_key())));
+        } else if judgement.verdict.is_concluded() && judgement.doubts.is_empty() {
+            words::unchecked(judgement).for_each(|what| *self.unchecked.entry(what + &on).or_default() += 1);
+        }
+    }
+
+    /// Each with its heading. The text is not yet safe for any medium.
+    pub fn lines(&self, header: &Header) -> Vec<(&'static str, String)> {
+        let run = &header.run;
+        let unchecked =
+            self.unchecked.iter().map(|(what, trials)| format!("{what} ({})", text::count(*trials, "trial")));
+        let untried = [
+            (!self.unsupported.is_empty())
+                .then(|| format!("{} (unsupported)", some(self.unsupported.iter().cloned(), ", "))),
+            Some(some(run.untried.iter().cloned(), "; ")),
+            (!run.scenarios.is_empty()).then(|| "the scenarios that --scenario leaves out".to_owned()),
+            header
+                .coverage
+                .is_none()
+                .then(|| "faults that no scenario names, which the explore command searches".to_owned()),
+        ];
+        let untried = Vec::from_iter(untried.into_iter().flatten().filter(|part| !part.is_empty())).join("; ");
+        let lines = [("Not checked", some(unchecked, "; ")), ("Not tried", untried)];
+        lines.into_iter().filter(|(_, line)| !line.is_empty()).collect()
+    }
+}
+
+fn some(mut items: impl Iterator<Item = String>, separator: &str) -> String {
+    let named = Vec::from_iter(items.by_ref().take(MOST_NAMED).map(|item| text::clip(&item, 200))).join(separator);
+    match items.count() {
+        0 => named,
+        more => format!("{named}{separator}and {more} more"),
+    }
+}

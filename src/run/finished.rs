@@ -1,0 +1,66 @@
+//! A run whose trials have ended, before and after its report is written.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::check::Verdict;
+use crate::exit::Exit;
+use crate::report::{Header, Journal, Output, Trial};
+
+pub struct Unpublished {
+    pub header: Header,
+    pub journal: Journal,
+    pub output: Output,
+}
+
+impl Unpublished {
+    pub fn trials(&self) -> impl Iterator<Item = Result<Trial>> {
+        self.journal.trials(&self.header)
+    }
+
+    pub fn publish(self) -> Result<Finished> {
+        Finished::publish(&self.output, self.header.clone(), self.trials())
+    }
+}
+
+pub struct Finished {
+    pub header: Header,
+    /// Without their events, which are in the report.
+    pub trials: Vec<Trial>,
+    /// The folder that holds the report.
+    pub folder: PathBuf,
+}
+
+impl Finished {
+    /// Writes the report, and keeps only the brief form of each trial in memory.
+    pub fn publish(output: &Output, header: Header, whole: impl Iterator<Item = Result<Trial>>) -> Result<Self> {
+        let mut trials = Vec::new();
+        let noted = whole.map(|trial| {
+            let mut trial = trial?;
+            let events = std::mem::take(&mut trial.events);
+            trials.push(trial.clone());
+            Ok(Trial { events, ..trial })
+        });
+        let folder = output.publish(&header, noted)?;
+        Ok(Self { header, trials, folder })
+    }
+
+    /// The gate decides, if there is one. Otherwise a proven violation outranks a doubt,
+    /// and a run in which nothing passed is no success.
+    pub fn exit(&self) -> Exit {
+        if let Some(ruling) = &self.header.gate {
+            return match ruling.verdict {
+                Verdict::Pass => Exit::Passed,
+                Verdict::Violation => Exit::Failed,
+                _ => Exit::Inconclusive,
+            };
+        }
+        let any = |verdict| self.trials.iter().any(|trial| trial.judgement.verdict == verdict);
+        match () {
+            () if any(Verdict::Violation) => Exit::Failed,
+            () if any(Verdict::Inconclusive) || !any(Verdict::Pass) || self.header.partial => Exit::Inconclusive,
+            () => Exit::Passed,
+        }
+    }
+}
