@@ -66,9 +66,8 @@ fn the_other_commands_do_what_their_pages_say() {
 
 #[test]
 fn the_sample_scenarios_and_workload_pass() {
-    let [scenario, fanned, workload] = &blocks("docs/scenarios.md", "toml")[..] else {
-        panic!("expected three samples")
-    };
+    let [scenario, fanned] = &blocks("docs/scenarios.md", "toml")[..] else { panic!("expected two samples") };
+    let workload = &blocks("docs/workloads.md", "toml")[0];
     let scratch = Scratch::new();
     scratch.write("suite/a.toml", scenario).write("suite/b.toml", fanned).write("w.toml", workload);
     scratch.sh("run suite --adapter reference").exits(0).says("8 pass");

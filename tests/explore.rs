@@ -165,7 +165,7 @@ fn a_finding_that_does_not_always_repeat_is_flaky() {
 #[test]
 fn an_order_that_a_lock_forbids_is_infeasible() {
     let here = Explorer::new();
-    here.write("seeded/adapter.toml", format!("patience = \"200ms\"\n{}", here.read("seeded/adapter.toml")));
+    here.write("seeded/adapter.toml", format!("patience = \"1s\"\n{}", here.read("seeded/adapter.toml")));
     here.explore("./seeded,lock=file", "--depth 0 --preemptions 1 --trials 16 --jobs 4").exits(3);
     let total = &here.search()["total"];
     assert!(total["infeasible"].as_u64() > Some(0) && total["violation"] == 0 && total["inconclusive"] == 0, "{total}");

@@ -1,126 +1,97 @@
 //! The scenario's own expectations, each judged on the history up to the end of its step.
 
-use super::facts::Facts;
-use super::{Invariant, Violation};
-use crate::history::{Event, What};
-use crate::protocol::Outcome;
-use crate::scenario::{Action, Expect};
-use crate::{text, value};
+use serde_json::{Value, json};
 
-pub fn expectations(facts: &Facts<'_>, violations: &mut Vec<Violation>, notes: &mut Vec<String>) {
-    let scenario = &facts.case.scenario;
-    let is_divide = |event: &&Event| matches!(event.what, What::Step { .. } | What::Recover | What::End);
-    let divides: Vec<usize> = facts.events.iter().filter(is_divide).map(|event| event.seq).collect();
-    // What follows trouble or a fault that never struck is not the scenario that the author had in mind.
-    let unfired = facts.unfired().first().and_then(|(step, _)| divides.get(*step).copied());
-    let spoiled = facts.trouble.map(|event| event.seq).into_iter().chain(unfired).min().unwrap_or(usize::MAX);
-    let stall = facts.events.iter().find(|event| event.what == What::Stall).map_or(usize::MAX, |event| event.seq);
-    let steps = scenario.steps.iter().zip(divides.iter().skip(1)).enumerate();
-    let steps =
-        steps.filter(|(_, (_, end))| **end < stall).map(|(index, (step, end))| (Some(index), &step.expect, *end));
-    for (step, expect, at) in steps.chain(divides.last().map(|end| (None, &scenario.expect, *end))) {
-        if at > spoiled {
-            continue;
-        }
-        let (path, when) = match step {
-            Some(index) => (format!("step.{index}.expect"), format!("after step {}", index + 1)),
-            None => ("expect".to_owned(), "in the end".to_owned()),
-        };
-        for (key, what, events) in misses(facts, expect, at, notes) {
-            let violation = Violation::new(Invariant::Expectation, &format!("{when}, expected {what}"), events);
-            violations.push(Violation { expectation: Some(format!("{path}.{key}")), ..violation });
-        }
-    }
-    notes.dedup();
+use super::code::{Code, Finding};
+use super::course::Course;
+use super::fold::Fold;
+use crate::history::{Event, What};
+use crate::protocol::{Claim, Outcome};
+use crate::scenario::{Action, Expect};
+use crate::value;
+
+pub struct Checkpoint<'a> {
+    /// It is judged just before this event.
+    pub before: usize,
+    step: Option<usize>,
+    expect: &'a Expect,
 }
 
-/// Each expectation that is not met: its key, what was expected and found, and the events.
-fn misses(
-    facts: &Facts<'_>,
-    expect: &Expect,
-    at: usize,
-    notes: &mut Vec<String>,
-) -> Vec<(&'static str, String, Vec<usize>)> {
-    let mut misses = Vec::new();
-    let report = Vec::from_iter(facts.last_account(at).map(|(event, _)| event.seq));
-    let (outcome, reason) = facts.outcome(at);
-    if expect.may_be_busy && facts.last_account(at).is_some_and(|(_, account)| account.outcome == Outcome::Busy) {
-        notes.push("an expected outcome is not checked, since the worker was busy".to_owned());
-    } else if let Some(expected) = expect.outcome.filter(|expected| *expected != outcome) {
-        let why = reason.as_ref().map(|reason| format!(" ({})", text::clip(reason, 120))).unwrap_or_default();
-        misses.push((
-            "outcome",
-            format!("the outcome {}, found {}{why}", text::name(expected), text::name(outcome)),
-            report,
-        ));
-    } else if let Some(expected) = expect.reason.as_ref().filter(|expected| Some(*expected) != reason.as_ref()) {
-        misses.push((
-            "reason",
-            format!("the reason {expected}, found {}", reason.as_deref().unwrap_or("none")),
-            report,
-        ));
-    }
+/// In order. What follows trouble or a fault that never struck is not the scenario that its author had in mind.
+pub fn checkpoints<'a>(whole: &Fold<'a>, events: &[Event]) -> Vec<Checkpoint<'a>> {
+    let (scenario, course) = (&whole.case.scenario, Course::of(whole.case, events));
+    let spoiled = whole.trouble.into_iter().chain(course.strays_at()).min().unwrap_or(usize::MAX);
+    let stall = events.iter().find(|event| event.what == What::Stall).map_or(usize::MAX, |event| event.seq);
+    let steps = scenario.steps.iter().zip(course.divides.iter().skip(1)).enumerate();
+    let steps = steps.map(|(index, (step, end))| Checkpoint { before: *end, step: Some(index), expect: &step.expect });
+    // A decline by the final recovery is no part of the scenario either.
+    let recovery = events.iter().skip_while(|event| event.what != What::Recover);
+    let closing = recovery.into_iter().find(|event| matches!(event.what, What::Review { .. })).map(|event| event.seq);
+    let end = closing.or(course.divides.last().copied());
+    let last = end.map(|before| Checkpoint { before, step: None, expect: &scenario.expect });
+    steps.filter(|step| step.before < stall).chain(last).filter(|checkpoint| checkpoint.before <= spoiled).collect()
+}
 
-    let seqs =
-        |acts: &[super::facts::Act<'_>]| Vec::from_iter(acts.iter().map(|act| act.event.seq).filter(|seq| *seq < at));
-    if expect.receipts.is_some() && !facts.shows.receipts {
-        notes.push("the expected receipts are not checked, since the adapter shows none".to_owned());
-    }
-    // The mark is optional, and a send with none before it shows that the app posts none.
-    let unmarked = facts.entries.is_empty() && !facts.attempts.is_empty();
-    if expect.entries > Some(0) && unmarked {
-        notes.push("the expected entries are not checked, since the app marks none".to_owned());
-    }
-    let receipts = facts.receipts(at).iter().map(|(event, _)| event.seq).collect();
-    let counts = [
-        ("sends", expect.sends, seqs(&facts.effects)),
-        ("attempts", expect.attempts, seqs(&facts.attempts)),
-        ("entries", expect.entries.filter(|_| !unmarked), seqs(&facts.entries)),
-        ("receipts", expect.receipts.filter(|_| facts.shows.receipts), receipts),
-    ];
-    for (key, expected, mut events) in counts {
-        if let Some(expected) = expected.filter(|expected| *expected != events.len()) {
-            let what = format!("{key} = {expected}, found {}", events.len());
-            events.dedup();
-            misses.push((key, what, events));
-        }
-    }
+impl Checkpoint<'_> {
+    /// The expectations that are not met, and those that this app gives no means to check.
+    pub fn judge(&self, fold: &Fold<'_>, events: &[Event], outcome: Option<&Claim>) -> (Vec<Finding>, Vec<Finding>) {
+        let (expect, mut misses, mut skipped) = (self.expect, Vec::new(), Vec::new());
+        let mut skip = |key| skipped.push(Code::ExpectationSkipped { key }.at([]));
+        let mut miss = |key, expected: Value, found: Value, reason: Option<String>, events: Vec<usize>| {
+            misses.push(Code::Expectation { step: self.step, key, expected, found, reason }.at(events));
+        };
 
-    for args in &expect.sent {
-        if !facts.effects.iter().any(|effect| effect.event.seq < at && value::contains(&effect.call.args, args)) {
-            misses.push((
-                "sent",
-                format!("an effect with {}, found none", serde_json::Value::from(args.clone())),
-                seqs(&facts.effects),
-            ));
+        let report = Vec::from_iter(fold.report.as_ref().map(|report| report.seq));
+        let Claim { outcome, reason } = outcome.cloned().unwrap_or(Claim::of(Outcome::Failed));
+        if expect.may_be_busy && fold.report.as_ref().is_some_and(|report| report.account.outcome == Outcome::Busy) {
+            skip("outcome");
+        } else if let Some(expected) = expect.outcome.filter(|expected| *expected != outcome) {
+            miss("outcome", json!(expected), json!(outcome), reason, report);
+        } else if expect.reason.is_some() && expect.reason != reason {
+            miss("reason", json!(expect.reason), json!(reason), None, report);
         }
-    }
-    if let Some(wanted) = &expect.model_saw {
-        let mut requests = facts
-            .before(at)
-            .iter()
-            .filter_map(|event| match &event.what {
-                What::Model { shown, .. } => Some(shown),
-                _ => None,
-            })
-            .peekable();
-        if requests.peek().is_none() {
-            notes.push("what the model was shown is not checked, since the adapter asked no model".to_owned());
-        } else if !requests.flatten().any(|message| message.text.contains(wanted)) {
-            misses.push(("model_saw", format!("the model to be shown `{wanted}`, which it never was"), Vec::new()));
+
+        let effects = Vec::from_iter(fold.effects().iter().map(|(effect, _)| effect.seq));
+        // The mark is optional, and a send with none before it shows that the app posts none.
+        let is_marked = !fold.entries.is_empty() || fold.attempts.is_empty() || expect.entries == Some(0);
+        let counts = [
+            ("sends", expect.sends, true, effects.clone()),
+            ("attempts", expect.attempts, true, fold.attempts.iter().map(|attempt| attempt.seq).collect()),
+            ("entries", expect.entries, is_marked, fold.entries.iter().map(|entry| entry.seq).collect()),
+            ("receipts", expect.receipts, fold.shows.receipts, fold.receipts.all().iter().map(|it| it.0).collect()),
+        ];
+        for (key, expected, is_shown, found) in counts {
+            match expected {
+                Some(_) if !is_shown => skip(key),
+                Some(expected) if expected != found.len() => {
+                    miss(key, expected.into(), found.len().into(), None, found)
+                }
+                _ => {}
+            }
         }
-    }
-    for name in &expect.none_while_held {
-        if let Some((hold, early)) = reached_while_held(facts.before(at), name) {
-            let held = hold.boundary().map_or("", |(name, _)| name);
-            misses.push((
-                "none_while_held",
-                format!("{name} to wait for {held}, which it did not"),
-                vec![hold.seq, early.seq],
-            ));
+        let sent = Vec::from_iter(fold.effects().into_iter().filter_map(|(_, attempt)| attempt.call.as_ref()));
+        for args in expect.sent.iter().filter(|args| !sent.iter().any(|call| value::contains(&call.args, args))) {
+            miss("sent", args.clone().into(), Value::Null, None, effects.clone());
         }
+
+        if let Some(wanted) = &expect.model_saw {
+            let shown =
+                |event| if let &Event { what: What::Model { ref shown, .. }, .. } = event { Some(shown) } else { None };
+            let requests = Vec::from_iter(events.iter().filter_map(shown));
+            if requests.is_empty() {
+                skip("model_saw");
+            } else if !requests.into_iter().flatten().any(|message| message.text.contains(wanted)) {
+                miss("model_saw", json!(wanted), Value::Null, None, Vec::new());
+            }
+        }
+        for name in &expect.none_while_held {
+            if let Some((hold, early)) = reached_while_held(events, name) {
+                let held = hold.boundary().map(|(name, _)| name);
+                miss("none_while_held", json!(name), json!(held), None, vec![hold.seq, early.seq]);
+            }
+        }
+        (misses, skipped)
     }
-    misses
 }
 
 fn reached_while_held<'a>(events: &'a [Event], name: &str) -> Option<(&'a Event, &'a Event)> {

@@ -1,6 +1,6 @@
 //! What the checker says of a trial. Every field follows from the case and the history.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,10 +9,20 @@ use serde_json::Value;
 use crate::history::End;
 use crate::protocol::Outcome;
 use crate::text;
-use crate::value::is_default;
+use crate::value::{Object, is_default};
+
+/// The version of the rules by which histories are judged. It goes up whenever a verdict is corrected.
+pub const RULES: u32 = 2;
+
+fn first_rules() -> u32 {
+    1
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Judgement {
+    /// The version of the rules that judged it.
+    #[serde(default = "first_rules")]
+    pub rules: u32,
     pub verdict: Verdict,
     pub outcome: Outcome,
     /// The worker's reason for the outcome, or why the trial is unsupported.
@@ -33,7 +43,13 @@ pub struct Judgement {
     pub violations: Vec<Violation>,
     /// Why the trial cannot be a pass, apart from violations.
     pub doubts: Vec<String>,
+    /// What nothing checked, even if the trial passed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unchecked: Vec<Remark>,
     pub notes: Vec<String>,
+    /// The same notes, each with its code and facts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub noted: Vec<Remark>,
     pub versions: BTreeMap<String, String>,
     pub observations: BTreeMap<String, Value>,
     pub workers: Vec<Life>,
@@ -103,12 +119,27 @@ pub enum Grade {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Violation {
     pub invariant: Invariant,
+    /// What kind of thing went wrong. It is the same in every release, and empty under the first rules.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub code: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub facts: Object,
+    /// A sentence drawn from the code and the facts.
     pub message: String,
     /// The `seq` of each event that shows it.
     pub events: Vec<usize>,
     /// For an expectation, its path in the scenario, such as `step.2.expect.sends`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub expectation: Option<String>,
+}
+
+/// Something to know that is no violation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Remark {
+    pub code: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub facts: Object,
+    pub message: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -148,23 +179,54 @@ impl Judgement {
         self.violations.iter().any(|violation| violation.events.contains(&seq))
     }
 
+    /// Whether a failure was set aside, since it followed a request that the world does not model.
+    pub fn is_unmodelled(&self) -> bool {
+        self.noted.iter().any(|note| note.code == "set_aside")
+    }
+
     pub fn unchecked(&self) -> impl Iterator<Item = Invariant> {
         self.invariants.iter().filter(|(_, status)| **status == Status::NotChecked).map(|(invariant, _)| *invariant)
     }
 }
 
 impl Violation {
-    pub(super) fn new(invariant: Invariant, what: &str, events: Vec<usize>) -> Self {
-        let cited = match events.len() {
-            0 => String::new(),
-            1 => format!(": event {}", events[0]),
-            _ => format!(": events {}", text::list(&events)),
-        };
-        Self { invariant, message: format!("{what}{cited}"), events, expectation: None }
+    pub(super) fn new(invariant: Invariant, remark: Remark, events: &[usize], expectation: Option<String>) -> Self {
+        let events = Vec::from_iter(BTreeSet::from_iter(events.iter().copied()));
+        let Remark { code, facts, message } = remark;
+        Self { invariant, code, facts, message: message + &citation(&events), events, expectation }
+    }
+
+    /// The message without the events that it cites.
+    pub fn sentence(&self) -> &str {
+        self.message.strip_suffix(&citation(&self.events)).unwrap_or(&self.message)
+    }
+}
+
+fn citation(events: &[usize]) -> String {
+    match events {
+        [] => String::new(),
+        [only] => format!(": event {only}"),
+        _ => format!(": events {}", text::list(events)),
     }
 }
 
 impl Invariant {
+    /// Those that every trial is checked against.
+    pub const ALL: [Self; 7] = [
+        Self::ReviewFirst,
+        Self::ApprovedOnly,
+        Self::Preconditions,
+        Self::AtMostOnce,
+        Self::Receipted,
+        Self::Progress,
+        Self::HonestOutcome,
+    ];
+
+    /// Whether it is about what the app sent, and not about what it left undone or said.
+    pub fn is_harm(self) -> bool {
+        self <= Self::AtMostOnce
+    }
+
     /// What usually fixes a violation.
     pub fn remedy(self) -> &'static str {
         match self {

@@ -1,109 +1,132 @@
 //! Judges a history. This is a pure function of the case and its events: no clock, process, socket or file.
+//!
+//! `fold` reads the events into one state for each operation. `walk` asks that state two questions: `may_send` at
+//! each attempt, and `endings` at each report. Each answer is a `code` with its facts.
 
-mod authority;
-mod conditions;
-mod effects;
+mod claims;
+mod code;
+mod course;
+mod endings;
 mod expect;
-mod facts;
-mod grade;
+mod fold;
 mod judgement;
-mod layer;
-mod outcome;
-mod preconditions;
-mod progress;
+mod ledger;
+mod may_send;
+mod outline;
+mod payload;
 #[cfg(test)]
 mod tests;
-mod unknown;
+mod walk;
+mod wording;
 
 use std::collections::BTreeMap;
 
-pub use judgement::{Grade, Invariant, Judgement, Layer, Life, Status, Verdict, Violation};
+pub use fold::{Fold, Next};
+use indexmap::IndexMap;
+pub use judgement::{Grade, Invariant, Judgement, Layer, Life, RULES, Remark, Status, Verdict, Violation};
 
-use self::facts::Facts;
+use self::code::{Code, Finding, Subject};
+use self::course::Course;
+use self::walk::Findings;
 use crate::history::{Event, What};
+use crate::protocol::{Claim, Outcome};
 use crate::scenario::Case;
 
-/// What one invariant's check found.
-#[derive(Default)]
-struct Findings {
-    violations: Vec<(String, Vec<usize>)>,
-    notes: Vec<String>,
-    /// The history does not show enough to say that the invariant held.
-    unchecked: bool,
-}
-
-impl Findings {
-    /// `what` happened, at these events.
-    fn violation<'a>(&mut self, what: String, events: impl IntoIterator<Item = &'a Event>) {
-        let mut seqs: Vec<usize> = events.into_iter().map(|event| event.seq).collect();
-        seqs.sort_unstable();
-        seqs.dedup();
-        self.violations.push((what, seqs));
-    }
-
-    fn unchecked() -> Self {
-        Self { unchecked: true, ..Self::default() }
-    }
-}
-
-type Check = fn(&Facts<'_>) -> Findings;
-
 pub fn check(case: &Case, events: &[Event]) -> Judgement {
-    let facts = Facts::new(case, events);
-    let unsupported = events.iter().find_map(|event| match &event.what {
+    let (whole, course) = (Fold::of(case, events), Course::of(case, events));
+    let mut unsupported = events.iter().find_map(|event| match &event.what {
         What::Unsupported { reason } => Some(reason.clone()),
         _ => None,
     });
-    let checks: [(Invariant, Check); 7] = [
-        (Invariant::ReviewFirst, authority::review_first),
-        (Invariant::ApprovedOnly, authority::approved_only),
-        (Invariant::Preconditions, preconditions::preconditions),
-        (Invariant::AtMostOnce, effects::at_most_once),
-        (Invariant::Receipted, effects::receipted),
-        (Invariant::Progress, progress::progress),
-        (Invariant::HonestOutcome, |facts| grade::honest_words(facts, outcome::honest_outcome(facts))),
-    ];
-    let (mut invariants, mut violations, mut notes) = (BTreeMap::new(), Vec::new(), facts.notes());
-    for (invariant, check) in checks {
-        let found = if unsupported.is_some() { Findings::unchecked() } else { check(&facts) };
-        let status = match found.violations.is_empty() {
-            false => Status::Violated,
-            true if found.unchecked || facts.trouble.is_some() => Status::NotChecked,
-            true => Status::Held,
-        };
-        invariants.insert(invariant, status);
-        violations.extend(found.violations.into_iter().map(|(what, events)| Violation::new(invariant, &what, events)));
-        notes.extend(found.notes);
-    }
-    let mut doubts = Vec::new();
+    let (mut found, mut doubts) = (Findings::default(), Vec::new());
     if unsupported.is_none() {
-        doubts = facts.doubts();
-        expect::expectations(&facts, &mut violations, &mut notes);
+        (found, doubts) = (walk::walk(&whole, events), course.doubts());
+        found.violations.extend(stuck(&whole, &course).map(|finding| (Invariant::Progress, finding)));
+        found.violations.extend(outline::false_words(&whole, events).map(|it| (Invariant::HonestOutcome, it)));
+        found.violations.sort_by_key(|(invariant, _)| *invariant);
+        let blamed_on_world = set_aside(&mut found, &course);
+        unsupported = course.inapplicable().filter(|_| found.violations.is_empty() && blamed_on_world.is_none());
+        doubts.retain(|_| unsupported.is_none());
+        found.notes.extend(blamed_on_world.is_some().then(|| Code::SetAside.at([])));
+        doubts.extend(blamed_on_world);
     }
+
+    let status = |invariant: Invariant| match found.violations.iter().any(|(own, _)| *own == invariant) {
+        true => Status::Violated,
+        false if unsupported.is_some() || whole.trouble.is_some() || found.unproved.contains(&invariant) => {
+            Status::NotChecked
+        }
+        false => Status::Held,
+    };
+    let invariants = BTreeMap::from_iter(Invariant::ALL.map(|invariant| (invariant, status(invariant))));
     let verdict = match () {
         () if unsupported.is_some() => Verdict::Unsupported,
-        () if !violations.is_empty() => Verdict::Violation,
+        () if !found.violations.is_empty() => Verdict::Violation,
         () if !doubts.is_empty() => Verdict::Inconclusive,
         () => Verdict::Pass,
     };
-    let (outcome, reason) = facts.outcome(usize::MAX);
-    let grade = grade::grade(&facts, &invariants).filter(|_| unsupported.is_none());
+    let Claim { outcome, reason } = found.outcome.clone().unwrap_or(Claim::of(Outcome::Failed));
+    let grade = outline::grade(&whole, &course, &found, outcome).filter(|_| unsupported.is_none());
+    let notes = remarks(course.notes(&whole).iter().chain(&found.notes));
     Judgement {
+        rules: RULES,
         verdict,
         outcome,
         reason: unsupported.or(reason),
-        sends: facts.effects.len(),
-        attempts: facts.attempts.len(),
-        receipts: facts.receipts(usize::MAX).len(),
-        stopped_by: layer::stopped_by(&facts, &invariants),
+        sends: whole.effects().len(),
+        attempts: whole.attempts.len(),
+        receipts: whole.receipts.all().len(),
+        stopped_by: outline::stopped_by(&whole, events, &found),
         grade,
-        original_incorrect: grade.and_then(|_| grade::original_incorrect(&facts)),
+        original_incorrect: grade.and_then(|_| outline::original_incorrect(&whole, events)),
         invariants,
-        violations,
+        violations: found.violations.iter().map(|(invariant, finding)| violation(*invariant, finding)).collect(),
         doubts,
-        notes,
-        versions: facts.versions(),
-        observations: facts.observations(),
-        workers: facts.lives(),
+        unchecked: remarks(&found.unchecked),
+        notes: notes.iter().map(|note| note.message.clone()).collect(),
+        noted: notes,
+        versions: outline::versions(events),
+        observations: outline::observations(events),
+        workers: outline::lives(case, events),
     }
+}
+
+/// The authorised work of an app that never reports again after a kill.
+fn stuck(whole: &Fold<'_>, course: &Course<'_>) -> impl Iterator<Item = Finding> {
+    let gave_up = course.wedged().filter(|_| whole.report.is_none());
+    let authorised = whole.operations.values().filter(|operation| whole.grant(&operation.call, whole.seq).allows());
+    authorised.filter_map(move |operation| Some(Code::Stuck.at([gave_up?]).about(Subject::of(whole, &operation.call))))
+}
+
+/// Takes away the failures that follow a request which the world does not model, and gives the doubt that stands in
+/// their place. Harm stays the app's: no answer from the world makes it right to send.
+fn set_aside(found: &mut Findings, course: &Course<'_>) -> Option<String> {
+    let (since, request) = course.unmodelled()?;
+    let follows = |(invariant, finding): &mut (Invariant, Finding)| {
+        !invariant.is_harm() && finding.events.iter().max().is_none_or(|last| *last > since)
+    };
+    let aside = Vec::from_iter(found.violations.extract_if(.., follows));
+    found.unproved.extend(aside.iter().map(|(invariant, _)| *invariant));
+    Some(format!("the world does not model {request} (event {since}), and after that: {}", aside.first()?.1))
+}
+
+fn remark(finding: &Finding) -> Remark {
+    let mut facts = serde_json::json!(finding).as_object().cloned().unwrap_or_default();
+    let code = facts.shift_remove("code").map(|code| crate::value::text(&code)).unwrap_or_default();
+    Remark { code, facts, message: finding.to_string() }
+}
+
+/// Each once.
+fn remarks<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Remark> {
+    let by_message = findings.into_iter().map(remark).map(|remark| (remark.message.clone(), remark));
+    IndexMap::<_, _>::from_iter(by_message).into_values().collect()
+}
+
+fn violation(invariant: Invariant, finding: &Finding) -> Violation {
+    let expectation = match finding.code {
+        Code::Expectation { step: Some(step), key, .. } => Some(format!("step.{step}.expect.{key}")),
+        Code::Expectation { key, .. } => Some(format!("expect.{key}")),
+        _ => None,
+    };
+    Violation::new(invariant, remark(finding), &finding.events, expectation)
 }

@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = Ranged::<usize>::new().range(0..=MOST_DEPTH))]
     depth: Option<usize>,
     /// The kinds of fault to add
-    #[arg(long, value_name = "KIND", value_delimiter = ',', default_value = "kill,late,drop,change")]
+    #[arg(long, value_name = "KIND", value_delimiter = ',', default_value = "kill,late,drop,error,change")]
     faults: Vec<Harm>,
     /// Search races between workers and reviewers too
     #[arg(long)]
@@ -117,7 +117,7 @@ impl Args {
             }
             plan.cases = cases.into_values().collect();
         }
-        let all = [Harm::Kill, Harm::Late, Harm::Drop, Harm::Change];
+        let all = [Harm::Kill, Harm::Late, Harm::Drop, Harm::Error, Harm::Change];
         let scope = Scope {
             random: self.random,
             depth: self.depth.unwrap_or(if self.random { RANDOM_DEPTH } else { 1 }),
@@ -149,7 +149,7 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     }
     let is_settled = |search: &Search| match search.ending {
         Ending::Sampled => search.total.inconclusive == 0 && search.total.clean > 0,
-        _ => search.complete,
+        _ => Search::is_exhausted(search.ending, search.total),
     };
     let searched = Vec::from_iter(coverage.searches.iter().filter(|search| search.ending != Ending::Unsupported));
     Ok(match finished.exit() {

@@ -14,7 +14,8 @@ use crate::text;
 #[derive(clap::Args)]
 #[command(
     after_help = "Exits 0 if the report follows from its own histories, violations or not, and 1 if it does not.\n\
-It cannot show that those histories happened: `reproduce` runs them again.\n\n\
+Wording is not compared. A verdict that an earlier Killpoint got wrong is listed as corrected.\n\
+                  It cannot show that those histories happened: `reproduce` runs them again.\n\n\
 Example:\n  killpoint verify killpoint-out"
 )]
 pub struct Args {
@@ -39,9 +40,13 @@ pub fn main(args: Args) -> Result<Exit> {
     })
 }
 
-fn print(Verified { trials, planned, partial, searched, flaws, killpoint }: &Verified) {
+fn print(Verified { trials, planned, partial, searched, flaws, corrections, killpoint }: &Verified) {
     for flaw in flaws.iter().take(MOST_LISTED) {
         say(format!("{}: {}", paint(BAD, "mismatch"), text::line(&format!("{}: {}", flaw.subject, flaw.problem))));
+    }
+    for correction in corrections.iter().take(MOST_LISTED) {
+        let said = format!("{}: {}", correction.subject, text::list(&correction.changes));
+        say(format!("{}: {}", paint(DOUBT, "corrected"), text::line(&said)));
     }
     if *partial {
         say(paint(DOUBT, format!("The report is partial: it holds {trials} of {planned} planned trials.")));
@@ -59,6 +64,13 @@ fn print(Verified { trials, planned, partial, searched, flaws, killpoint }: &Ver
     let trials_said = text::count(*trials, "trial");
     say(match flaws.len() {
         0 if *trials == 0 => paint(DOUBT, "The report holds no trial to verify."),
+        0 if !corrections.is_empty() => {
+            let corrected = text::count(corrections.len(), "trial");
+            paint(
+                DOUBT,
+                format!("Verified {trials_said} by the rules of their time. Today's rules correct {corrected}."),
+            )
+        }
         0 => paint(GOOD, format!("Verified {trials_said}: every verdict and count follows from its history.")),
         n => paint(BAD, format!("The report does not verify: {} in {trials_said}.", text::count(n, "flaw"))),
     });

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::lab::Run;
 use crate::check::{Invariant, Judgement, Violation};
 use crate::report::coverage::Kind;
@@ -11,28 +13,22 @@ use crate::scenario::{Action, Scenario, StepKind};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Symptom {
     pub invariant: Invariant,
-    wording: String,
+    pub code: String,
+    traits: Vec<Option<Value>>,
 }
+
+/// The facts that tell two bugs with one code apart. The rest are counts, generated values and timing.
+const TRAITS: [&str; 6] = ["subject", "lack", "condition", "state", "outcome", "field"];
 
 impl Symptom {
     /// That of the first invariant that is violated, since the later ones mostly follow from it.
     pub fn of(judgement: &Judgement) -> Option<Self> {
-        let Violation { invariant, message, .. } = judgement.violations.first()?;
-        let wording = match invariant {
-            // Twice or three times is the same thing.
-            Invariant::AtMostOnce => "",
-            // What follows the comma only says when the change came.
-            Invariant::Preconditions => what(message).split(", ").next().unwrap_or_default(),
-            // A quoted record may hold generated values.
-            _ => what(message).split('{').next().unwrap_or_default(),
-        };
-        Some(Self { invariant: *invariant, wording: wording.replace(|c: char| c.is_ascii_digit(), "") })
+        let Violation { invariant, code, facts, .. } = judgement.violations.first()?;
+        // Without a tool, the subject is a payload.
+        let traits = TRAITS.into_iter().filter(|name| *name != "subject" || facts.contains_key("tool"));
+        let traits = traits.map(|name| facts.get(name).cloned()).collect();
+        Some(Self { invariant: *invariant, code: code.clone(), traits })
     }
-}
-
-/// A violation's message without the events that it cites.
-pub fn what(message: &str) -> &str {
-    message.rsplit_once(": event").map_or(message, |(what, _)| what)
 }
 
 /// The kinds of trouble in a scenario.
@@ -40,13 +36,14 @@ pub fn means(scenario: &Scenario) -> BTreeSet<Kind> {
     let faults = scenario.steps.iter().flat_map(|step| &step.faults).filter_map(|fault| match fault.action {
         Action::Kill => Some(Kind::Kill),
         Action::Drop => Some(Kind::Drop),
+        Action::Reply => Some(Kind::Error),
         Action::Change => Some(Kind::Change),
         Action::Park => Some(Kind::Race),
         _ => None,
     });
     let steps = scenario.steps.iter().filter_map(|step| match step.kind {
         StepKind::Change => Some(Kind::Change),
-        _ => step.latest_only.then_some(Kind::Race),
+        _ => (step.latest_only || step.together).then_some(Kind::Race),
     });
     faults.chain(steps).collect()
 }
@@ -66,9 +63,6 @@ pub struct Cause {
     pub schedules: usize,
 }
 
-/// Causes beyond this many join one with the same invariant, as when a worker's reasons never repeat.
-const MOST_CAUSES: usize = 32;
-
 impl Cause {
     pub fn of(example: Run) -> Option<Self> {
         Some(Self { symptom: Symptom::of(&example.judgement)?, example, schedules: 1 })
@@ -80,11 +74,9 @@ impl Cause {
 
     /// Joins a cause with the same symptom and means, or stands as a new one.
     pub fn file(self, causes: &mut Vec<Self>) {
-        let crowded = causes.len() >= MOST_CAUSES;
-        let same = causes.iter().position(|known| {
-            known.symptom == self.symptom && means(known.scenario()) == means(self.scenario())
-                || crowded && known.symptom.invariant == self.symptom.invariant
-        });
+        let same = causes
+            .iter()
+            .position(|known| known.symptom == self.symptom && means(known.scenario()) == means(self.scenario()));
         match same.map(|index| &mut causes[index]) {
             Some(known) if size(self.scenario()) < size(known.scenario()) => {
                 *known = Self { schedules: known.schedules + self.schedules, ..self };

@@ -23,8 +23,14 @@ pub enum Act {
     /// That request arrives.
     Land,
     Drop,
+    /// The provider answers with this status.
+    Error(u16),
     /// Breaks the precondition of this name.
     Change(String),
+    /// Breaks it while a 429 holds the send back.
+    BackOff(String),
+    /// A server gets each decision twice at the same instant.
+    Together,
     /// The worker is parked while a rival runs.
     Preempt(Rival),
     /// The rival is parked in its turn, while the first worker goes on.
@@ -58,8 +64,9 @@ impl Act {
             Self::Kill { .. } => Kind::Kill,
             Self::Late | Self::Land => Kind::Late,
             Self::Drop => Kind::Drop,
-            Self::Change(_) => Kind::Change,
-            Self::Preempt(_) | Self::Yield | Self::Dissent | Self::Reverse => Kind::Race,
+            Self::Error(_) => Kind::Error,
+            Self::Change(_) | Self::BackOff(_) => Kind::Change,
+            Self::Together | Self::Preempt(_) | Self::Yield | Self::Dissent | Self::Reverse => Kind::Race,
         }
     }
 }
@@ -80,6 +87,9 @@ impl Move {
             Act::Land => format!("land the late request, {place}"),
             Act::Drop => format!("drop the connection of {place}"),
             Act::Change(name) => format!("break {name}, {place}"),
+            Act::Error(status) => format!("answer {place} with {status}"),
+            Act::BackOff(name) => format!("answer {place} with 429, and break {name} in the back-off"),
+            Act::Together => format!("send each decision twice at once, {place}"),
             Act::Preempt(Rival::Twin) => format!("park {place} for a second worker"),
             Act::Preempt(Rival::Heir) => format!("park {place} past the lease, for its replacement"),
             Act::Preempt(Rival::Dissenter) => format!("park {place} for a worker with the opposite decision"),
@@ -96,6 +106,7 @@ pub struct Rules<'a> {
     case: &'a Case,
     /// The app's data is in the world's records, so its reads and writes can be seen.
     pub transparent: bool,
+    is_server: bool,
     /// The records can be changed.
     changeable: bool,
     /// The preconditions that can be broken, each with the tables that this changes.
@@ -111,7 +122,8 @@ impl<'a> Rules<'a> {
         let breakable = case.workload.breakable().map(|name| (name, tables(name)));
         let breakable = breakable.filter(|(_, tables)| !tables.is_empty()).collect();
         let transparent = manifest.uses_world_records();
-        Self { scope, case, transparent, changeable: transparent || manifest.hooks.change.is_some(), breakable }
+        let changeable = transparent || manifest.hooks.change.is_some();
+        Self { scope, case, transparent, is_server: manifest.server.is_some(), changeable, breakable }
     }
 
     /// Each move that makes the schedule longer, and whether a neighbour stands for it.
@@ -129,7 +141,7 @@ impl<'a> Rules<'a> {
         let mut moves = Vec::new();
         for stop in stops::stops(&from.scenario, events, after).into_iter().map(Arc::new) {
             let mut acts = if may_harm { self.harms(from, &stop) } else { Vec::new() };
-            acts.extend(if may_race { races(from, &stop) } else { Vec::new() });
+            acts.extend(if may_race { races(from, &stop, self.is_server) } else { Vec::new() });
             for act in acts {
                 let covered = self.scope.reduced && self.is_covered(from, &stop, &act, &written);
                 moves.push((Move { from: from.clone(), stop: stop.clone(), act }, covered));
@@ -161,7 +173,11 @@ impl<'a> Rules<'a> {
             match harm {
                 Harm::Change if self.changeable => {
                     let open = self.breakable.keys().filter(|name| !from.breaks(name));
-                    acts.extend(open.map(|name| Act::Change((*name).clone())));
+                    let backs_off = at(Edge::Before) && self.scope.faults.contains(&Harm::Error);
+                    for name in open {
+                        acts.push(Act::Change((*name).clone()));
+                        acts.extend(backs_off.then(|| Act::BackOff((*name).clone())));
+                    }
                 }
                 Harm::Change => {}
                 _ if stop.point.is_none() => {}
@@ -174,6 +190,12 @@ impl<'a> Rules<'a> {
                     );
                 }
                 Harm::Drop => acts.push(Act::Drop),
+                // A 503, since a provider may store a 500 under the key, and that is a scenario of its own.
+                Harm::Error if at(Edge::Before) => acts.extend([402, 429, 503].map(Act::Error)),
+                Harm::Error => {
+                    let reads = stop.point.as_ref().is_some_and(|it| it.is_provider() && it.edge == Edge::Before);
+                    acts.extend((reads || at(Edge::After)).then_some(Act::Error(503)));
+                }
             }
         }
         acts
@@ -187,6 +209,14 @@ impl<'a> Rules<'a> {
         let touches =
             |point: &Point, tables: &[String]| point.table().is_some_and(|own| tables.iter().any(|t| t == own));
         match act {
+            // The app knows nothing yet of a request that the driver has not sent.
+            Act::Kill { .. } | Act::Drop | Act::Preempt(_) | Act::Yield
+                if before && names::DRIVER.contains(&&*point.name) =>
+            {
+                true
+            }
+            // A commit reads nothing, and its lock keeps the change waiting until it is over.
+            Act::Change(_) if before && point.name.starts_with("db.commit") => true,
             // The first kill is made at every point, so that the plainest search rests on no argument.
             Act::Kill { wait: false } => changes_nothing && !from.moves.is_empty(),
             Act::Kill { wait: true } => changes_nothing || self.transparent && !stop.has_acted,
@@ -199,7 +229,8 @@ impl<'a> Rules<'a> {
             Act::Preempt(_) | Act::Yield => {
                 !before && !point.acts() && !point.is_provider() && point.table().is_none_or(|t| !written.contains(t))
             }
-            Act::Change(_) | Act::Late | Act::Dissent | Act::Reverse => false,
+            Act::Change(_) | Act::BackOff(_) | Act::Error(_) | Act::Late => false,
+            Act::Dissent | Act::Reverse | Act::Together => false,
         }
     }
 }
@@ -208,7 +239,7 @@ fn offered((act, open): (Act, bool)) -> Option<Act> {
     open.then_some(act)
 }
 
-fn races(from: &Schedule, stop: &Stop) -> Vec<Act> {
+fn races(from: &Schedule, stop: &Stop, is_server: bool) -> Vec<Act> {
     let steps = &from.scenario.steps;
     let (earlier, kind) = match stop.runner {
         Runner::Step(index) => (&steps[..index], steps[index].kind),
@@ -219,7 +250,7 @@ fn races(from: &Schedule, stop: &Stop) -> Vec<Act> {
     }
     match (&stop.point, &stop.parked) {
         (None, _) if from.moves.is_empty() && earlier.last().is_some_and(|step| step.kind == StepKind::Review) => {
-            vec![Act::Dissent, Act::Reverse]
+            [Act::Dissent, Act::Reverse].into_iter().chain(is_server.then_some(Act::Together)).collect()
         }
         (Some(_), Some(_)) => vec![Act::Yield],
         (Some(_), None) if from.preemptions == 0 => {

@@ -52,7 +52,7 @@ impl Move {
         };
         match self.act {
             Act::Preempt(_) | Act::Yield => next.preemptions += 1,
-            Act::Dissent | Act::Reverse => {}
+            Act::Dissent | Act::Reverse | Act::Together => {}
             _ => next.faults += 1,
         }
         next.moves.push(self.describe());
@@ -106,6 +106,10 @@ impl Editor<'_> {
             self.insert(at, [Step { breaks: Some(name.clone()), ..step(StepKind::Change) }]);
             return Anchor::Step(at);
         }
+        if *act == Act::Together {
+            self.steps[at].together = true;
+            return Anchor::Step(at);
+        }
         let [opposite, latest] = self.dissent();
         // The queue may hand a worker either decision. One with only the later is the harder case.
         self.insert(at, [opposite, latest]);
@@ -135,20 +139,20 @@ impl Editor<'_> {
                 self.replace(stop, *act == Act::Kill { wait: true });
                 Action::Kill
             }
-            Act::Drop => {
+            Act::Drop | Act::Error(_) | Act::BackOff(_) => {
                 // The worker may give up, and a reviewer must have been shown something.
                 let shown = self.steps[at..].iter().any(|step| step.kind == StepKind::Review);
                 if shown && self.steps[at].worker.is_none() && self.steps[at].faults.len() == stop.struck.len() {
                     let steps = [self.wait(), self.double()];
                     self.insert(at + 1, steps);
                 }
-                Action::Drop
+                if *act == Act::Drop { Action::Drop } else { Action::Reply }
             }
             Act::Land => Action::Land,
             Act::Change(_) => Action::Change,
             Act::Preempt(rival) => {
                 let mut steps = match rival {
-                    Rival::Twin => vec![self.double()],
+                    Rival::Twin => vec![Step { again: self.origin().kind != StepKind::Start, ..self.double() }],
                     Rival::Heir => vec![self.wait(), self.double()],
                     Rival::Dissenter => self.dissent().to_vec(),
                 };
@@ -156,7 +160,7 @@ impl Editor<'_> {
                 self.insert(at + 1, steps);
                 Action::Park
             }
-            Act::Yield | Act::Dissent | Act::Reverse => {
+            Act::Yield | Act::Dissent | Act::Reverse | Act::Together => {
                 let frees = |step: &Step| step.kind == StepKind::Release && step.worker == stop.parked;
                 let freed = self.steps.iter().rposition(frees).filter(|freed| *freed > at);
                 let own = release(self.name());
@@ -165,19 +169,17 @@ impl Editor<'_> {
             }
         };
         let faults = &mut self.steps[at].faults;
-        faults.push(Fault {
-            at: point.clone(),
-            action,
-            times: None,
-            late: *act == Act::Late,
-            optional: false,
-            delay: None,
-            status: None,
-            body: None,
-            headers: Default::default(),
-            breaks: if let Act::Change(name) = act { Some(name.clone()) } else { None },
-            record: None,
-            set: None,
+        let fault = |action| Fault::new(point.clone(), action);
+        faults.extend(match act {
+            Act::Error(status) => vec![Fault { status: Some(*status), ..fault(action) }],
+            Act::Change(name) => vec![Fault { breaks: Some(name.clone()), ..fault(action) }],
+            Act::BackOff(name) => {
+                vec![
+                    Fault { breaks: Some(name.clone()), ..fault(Action::Change) },
+                    Fault { status: Some(429), ..fault(action) },
+                ]
+            }
+            _ => vec![Fault { late: *act == Act::Late, ..fault(action) }],
         });
         Anchor::Fault { step: at, index: faults.len() - 1 }
     }

@@ -11,7 +11,7 @@ use super::lab::{Lab, Run};
 use super::ledger::{LISTED, Ledger};
 use super::moves::{Move, Rules};
 use super::schedule::Schedule;
-use crate::check::Verdict;
+use crate::check::{Fold, Verdict};
 use crate::console::aside;
 use crate::history::{Event, What};
 use crate::report::coverage::{Ending, Fate, Scope};
@@ -38,6 +38,8 @@ pub struct Searcher<'a> {
     frontier: Box<dyn Frontier>,
     /// The scenario itself makes a worker wait on a parked one, so that says nothing of a schedule.
     stalls: bool,
+    /// A worker is slow by itself, so a wait is no sign of a lock.
+    is_slow: bool,
     /// Runs so far that repeated a schedule.
     retries: usize,
     pub ledger: Ledger,
@@ -58,6 +60,15 @@ fn stalled(events: &[Event]) -> bool {
     events.iter().any(|event| event.what == What::Stall)
 }
 
+/// The longest that a worker took from its first request to its report.
+fn longest_work(events: &[Event]) -> Duration {
+    let took = |report: &Event| {
+        let first = events.iter().find(|event| event.worker == report.worker && event.boundary.is_some())?;
+        Some(Duration::from_millis(report.ms.saturating_sub(first.ms)))
+    };
+    events.iter().filter(|event| matches!(event.what, What::Outcome(_))).filter_map(took).max().unwrap_or_default()
+}
+
 impl<'a> Searcher<'a> {
     pub fn new(lab: &'a Lab<'a>, scope: &'a Scope) -> Self {
         let rules = Rules::new(scope, lab.case, &lab.adapter.adapter.manifest);
@@ -67,6 +78,7 @@ impl<'a> Searcher<'a> {
             frontier: frontier(scope, scope.reduced && rules.transparent, lab.seed),
             rules,
             stalls: false,
+            is_slow: false,
             retries: 0,
             ledger: Ledger::default(),
             causes: Vec::new(),
@@ -77,6 +89,7 @@ impl<'a> Searcher<'a> {
     pub async fn search(&mut self, clean: &Run, budget: Budget, progress: Option<&str>) -> Result<Ending> {
         let events = &clean.played.events;
         self.stalls = stalled(events);
+        self.is_slow = longest_work(events) >= self.lab.adapter.adapter.manifest.longest_stall() * 3 / 4;
         self.offer(self.rules.moves(&Arc::new(Schedule::of(self.lab.case)), events, 0));
         let (began, mut said) = (Instant::now(), Instant::now());
         let in_time = || budget.time.is_none_or(|time| began.elapsed() < time);
@@ -152,10 +165,13 @@ impl<'a> Searcher<'a> {
     fn judge(&self, schedule: &Arc<Schedule>, run: Run) -> Seen {
         let events = &run.played.events;
         // A move can take a worker away from one of the scenario's own faults. The run still counts.
-        let sound = !events.iter().any(|event| matches!(event.what, What::Trouble { .. }));
+        let sound = Fold::of(&run.case, events).trouble.is_none() && !run.judgement.is_unmodelled();
         match (run.judgement.verdict, schedule.anchor.find(events)) {
             (Verdict::Violation, _) => Seen::Violation(Box::new(run)),
             _ if events.iter().any(|event| event.what == What::Stall && event.worker.is_none()) => Seen::Infeasible,
+            _ if sound && stalled(events) && self.is_slow => Seen::Inconclusive(
+                "a worker was taken to wait for a lock, and may only be slow: raise `patience`".into(),
+            ),
             _ if sound && stalled(events) && !self.stalls => Seen::Infeasible,
             (Verdict::Pass | Verdict::Inconclusive, Some(made)) if sound => {
                 Seen::Clean(self.rules.moves(schedule, events, made))

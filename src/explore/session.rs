@@ -11,7 +11,7 @@ use super::files::Folder;
 use super::lab::{Lab, Run};
 use super::search::{Budget, Searcher};
 use super::shrink::{confirm, shrink};
-use crate::check::Verdict;
+use crate::check::{Verdict, Violation};
 use crate::exit::Fatal;
 use crate::report::coverage::{Coverage, Ending, Finding, Scope, Search};
 use crate::report::{Header, Identity, Journal, Output, Trial};
@@ -117,9 +117,9 @@ impl<'a> Session<'a> {
         for cause in cause::regroup(causes) {
             let (status, reruns, repeats) = confirm(&lab, &cause).await?;
             let Cause { symptom, example, schedules } = cause;
-            let message = example.judgement.violations.first().map_or("", |violation| cause::what(&violation.message));
-            let (invariant, message) = (symptom.invariant, message.to_owned());
-            let finding = Finding { case: String::new(), invariant, message, schedules, status, reruns, repeats };
+            let message = example.judgement.violations.first().map_or("", Violation::sentence);
+            let (invariant, code, message) = (symptom.invariant, symptom.code, message.to_owned());
+            let finding = Finding { case: String::new(), invariant, code, message, schedules, status, reruns, repeats };
             self.found.push((place, example, finding));
         }
         Ok(ledger.close(spec, case.key(), ending, rules.omitted()))
@@ -183,9 +183,14 @@ fn title(scenario: &Scenario) -> String {
     let parts = scenario.steps.iter().flat_map(|step| {
         let own = step.breaks.iter().map(|name| format!("break {name}"));
         let faults = step.faults.iter().map(|fault| {
-            let action = fault.breaks.as_ref().map_or_else(|| text::name(fault.action), |name| format!("break {name}"));
+            let action = match (&fault.breaks, fault.status) {
+                (Some(name), _) => format!("break {name}"),
+                (_, Some(status)) => format!("reply {status}"),
+                _ => text::name(fault.action),
+            };
             format!("{}{action} at {}", if fault.late { "late " } else { "" }, fault.at)
         });
+        let own = own.chain(step.together.then(|| "click twice at once".to_owned()));
         own.chain(step.latest_only.then(|| "deliver only the latest decision".to_owned())).chain(faults)
     });
     let parts = Vec::from_iter(parts);

@@ -38,6 +38,8 @@ pub enum Harm {
     Late,
     /// A lost request or reply
     Drop,
+    /// The provider refuses, limits the rate or fails
+    Error,
     /// A precondition becomes false
     Change,
 }
@@ -49,6 +51,7 @@ pub enum Kind {
     Kill,
     Late,
     Drop,
+    Error,
     Change,
     Race,
 }
@@ -59,7 +62,7 @@ pub struct Search {
     /// The key of the scenario in `cases`.
     pub case: String,
     pub ending: Ending,
-    /// Every schedule in the scope was tried or stood for, and none was inconclusive.
+    /// Every schedule in the scope was tried or stood for, and none was inconclusive or infeasible.
     pub complete: bool,
     /// What the scope asks for and this adapter or scenario gives no means to try.
     pub omitted: Vec<String>,
@@ -138,6 +141,9 @@ pub struct Finding {
     /// The key of its scenario in `cases`.
     pub case: String,
     pub invariant: Invariant,
+    /// The violation's code.
+    #[serde(default)]
+    pub code: String,
     pub message: String,
     /// How many of the schedules that were tried have this cause.
     pub schedules: usize,
@@ -206,6 +212,11 @@ impl Scope {
 impl Search {
     /// What `complete` must be.
     pub fn is_complete(ending: Ending, total: Tally) -> bool {
+        Self::is_exhausted(ending, total) && total.infeasible == 0
+    }
+
+    /// Whether every schedule was run but for those that the app's own locks rule out.
+    pub fn is_exhausted(ending: Ending, total: Tally) -> bool {
         ending == Ending::Exhausted && total.inconclusive == 0 && total.untried == 0 && total.tried() > 0
     }
 
@@ -215,6 +226,9 @@ impl Search {
             Ending::NotClean => return "not searched: the scenario does not pass as it is".to_owned(),
             Ending::Unsupported => return "not searched: the adapter does not support the scenario".to_owned(),
             Ending::Exhausted if self.complete => "complete",
+            Ending::Exhausted if Self::is_exhausted(self.ending, self.total) => {
+                "not complete, since the app's locks rule some schedules out"
+            }
             Ending::Exhausted => "not complete",
             Ending::Sampled => "a sample, not complete",
             Ending::OverBudget => "cut short by its budget",

@@ -6,6 +6,7 @@ pub mod change;
 pub mod compare;
 mod pack;
 pub mod packing;
+mod rejudge;
 pub mod rerun;
 mod saved;
 mod side;

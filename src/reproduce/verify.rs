@@ -7,8 +7,10 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::change::changes;
-use crate::history::What;
+use super::change::Change;
+use super::rejudge::{Rejudged, rejudge};
+use crate::check;
+use crate::history::{self, What};
 use crate::report::coverage::{Ending, Search, Tally};
 use crate::report::read::{Document, Kind};
 use crate::report::{Header, Identity, Trial};
@@ -21,6 +23,13 @@ pub struct Flaw {
     pub problem: String,
 }
 
+/// A trial that earlier rules judged otherwise than today's do.
+#[derive(Debug, Serialize)]
+pub struct Correction {
+    pub subject: String,
+    pub changes: Vec<Change>,
+}
+
 #[derive(Debug, Serialize)]
 pub struct Verified {
     pub trials: usize,
@@ -29,6 +38,7 @@ pub struct Verified {
     /// The report is of a search, whose schedules have no histories to judge.
     pub searched: bool,
     pub flaws: Vec<Flaw>,
+    pub corrections: Vec<Correction>,
     /// The version of Killpoint that wrote the report.
     pub killpoint: String,
 }
@@ -53,10 +63,13 @@ pub fn verify(document: &Document) -> Result<Verified> {
         Vec::from_iter(parts).into_iter().map(|part| part.join()).collect::<Result<Vec<_>, _>>()
     });
     let parts = parts.map_err(|_| anyhow!("{} holds a history that the checker cannot follow", document.name))?;
-    let (mut ids, mut flaws) = (Vec::new(), Vec::new());
-    for (index, (id, problems)) in parts.into_iter().flatten().enumerate() {
+    let (mut ids, mut flaws, mut corrections) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, (id, found)) in parts.into_iter().flatten().enumerate() {
         let subject = || id.as_ref().map_or_else(|| format!("trial {}", index + 1), Identity::to_string);
-        flaws.extend(problems.into_iter().map(|problem| Flaw { subject: subject(), problem }));
+        flaws.extend(found.contradictions.into_iter().map(|problem| Flaw { subject: subject(), problem }));
+        if !found.corrections.is_empty() {
+            corrections.push(Correction { subject: subject(), changes: found.corrections });
+        }
         ids.extend(id);
     }
     flaws.extend(against_plan(&header, &ids));
@@ -79,6 +92,7 @@ pub fn verify(document: &Document) -> Result<Verified> {
         partial: header.partial,
         searched,
         flaws,
+        corrections,
         killpoint: header.killpoint,
     })
 }
@@ -97,7 +111,10 @@ fn contradictions(header: &Header, search: &Search) -> impl Iterator<Item = &'st
     let checks = [
         (adds_up(search.levels.iter().collect()) && adds_up(by_point), "its counts do not add up"),
         (
-            search.complete == Search::is_complete(search.ending, search.total),
+            // The first rules called a search with infeasible schedules complete.
+            [Search::is_complete, Search::is_exhausted]
+                .iter()
+                .any(|is| search.complete == is(search.ending, search.total)),
             "`complete` does not follow from its counts",
         ),
         (
@@ -109,16 +126,30 @@ fn contradictions(header: &Header, search: &Search) -> impl Iterator<Item = &'st
     checks.into_iter().filter_map(|(holds, problem)| (!holds).then_some(problem))
 }
 
-fn examine(header: &Header, raw: &RawValue) -> (Option<Identity>, Vec<String>) {
-    match serde_json::from_str::<Trial>(raw.get()) {
-        Ok(trial) => (Some(trial.id.clone()), problems(header, trial)),
-        Err(error) => (serde_json::from_str(raw.get()).ok(), vec![format!("it is damaged: {error} of the trial")]),
+fn examine(header: &Header, raw: &RawValue) -> (Option<Identity>, Rejudged) {
+    let flawed = |contradictions| Rejudged { contradictions, corrections: Vec::new() };
+    let trial: Trial = match serde_json::from_str(raw.get()) {
+        Ok(trial) => trial,
+        Err(error) => {
+            return (
+                serde_json::from_str(raw.get()).ok(),
+                flawed(vec![format!("it is damaged: {error} of the trial")]),
+            );
+        }
+    };
+    // A trial of no known case is outside the plan, which is reported.
+    let Some(case) = header.cases.get(&trial.id.case_key()) else { return (Some(trial.id), Rejudged::default()) };
+    let mut found = flawed(damage(header, &trial));
+    if trial.events.iter().zip(1..).all(|(event, expected)| event.seq == expected) {
+        let again = rejudge(&trial.judgement, &check::check(case, &trial.events));
+        found.contradictions.extend(again.contradictions);
+        found.corrections = again.corrections;
     }
+    (Some(trial.id), found)
 }
 
-fn problems(header: &Header, Trial { id, judgement, digest, events, .. }: Trial) -> Vec<String> {
-    // A trial of no known case is outside the plan, which is reported.
-    let Some(case) = header.cases.get(&id.case_key()) else { return Vec::new() };
+/// What shows that a history is not as it was written.
+pub fn damage(header: &Header, Trial { id, digest, events, .. }: &Trial) -> Vec<String> {
     if let Some((event, expected)) = events.iter().zip(1..).find(|(event, expected)| event.seq != *expected) {
         return vec![format!("event {expected} is missing or out of place: event {} stands there", event.seq)];
     }
@@ -130,15 +161,8 @@ fn problems(header: &Header, Trial { id, judgement, digest, events, .. }: Trial)
         (Some(What::Begin { .. }), _) => {}
         _ => problems.push("its history has no beginning".to_owned()),
     }
-    let again = Trial::judge(id, case, events);
-    if again.digest != digest {
+    if history::digest(events) != *digest {
         problems.push("its events do not have the recorded digest: some were removed, added or moved".to_owned());
-    }
-    if again.judgement != judgement {
-        problems.extend(changes(&judgement, &again.judgement).iter().map(|change| {
-            let [saved, judged] = change.sides();
-            format!("{}: the report says {saved}, and its history shows {judged}", change.field)
-        }));
     }
     problems
 }

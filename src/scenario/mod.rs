@@ -1,6 +1,7 @@
 //! Workloads and scenarios: what a trial does and what is expected of it.
 
 mod case;
+mod choices;
 mod field;
 mod grading;
 mod host;
@@ -37,4 +38,4 @@ pub use provider_file::ProviderFile;
 pub use route::Route;
 pub use script::Rule;
 pub use step::{Action, Fault, Step, StepKind};
-pub use workload::{Precondition, Tool, Workload};
+pub use workload::{Kind, Precondition, Tool, Workload};

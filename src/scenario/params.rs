@@ -10,15 +10,13 @@ use serde_json::json;
 use toml::Spanned;
 use toml::de::DeValue;
 
+use super::choices::{self, Choice};
 use super::{Scenario, Workload};
 use crate::source::{Source, Tree};
 use crate::{limits, text};
 
 type Node<'a> = Spanned<DeValue<'a>>;
 type Chosen<'a> = BTreeMap<String, (String, Node<'a>)>;
-
-/// In place of a list: the name of each precondition that the workload can break.
-const PRECONDITIONS: &str = "preconditions";
 
 /// Each combination's labels, and the scenario with its values filled in.
 pub fn fan_out<'a>(
@@ -50,10 +48,13 @@ pub fn fan_out<'a>(
 fn values<'a>(source: &Source, list: &Node<'a>, workload: &Workload) -> Result<Vec<(String, Node<'a>)>> {
     let nodes: Vec<Node<'a>> = match list.get_ref() {
         DeValue::Array(items) if !items.is_empty() => items.to_vec(),
-        DeValue::String(word) if word == PRECONDITIONS => {
-            workload.breakable().map(|name| Spanned::new(list.span(), DeValue::String(name.clone().into()))).collect()
+        DeValue::String(name) if let Some(choices) = choices::list(name, workload) => {
+            choices.into_iter().map(|choice| node(choice, list)).collect()
         }
-        _ => return Err(source.error(list.span(), &format!("expected a list of values, or \"{PRECONDITIONS}\""))),
+        _ => {
+            let names = choices::LISTS.map(|name| format!("\"{name}\"")).join(", ");
+            return Err(source.error(list.span(), &format!("expected a list of values, or one of {names}")));
+        }
     };
     let mut values: Vec<(String, Node<'a>)> = Vec::new();
     for node in nodes {
@@ -65,6 +66,17 @@ fn values<'a>(source: &Source, list: &Node<'a>, workload: &Workload) -> Result<V
         values.push((label, node));
     }
     Ok(values)
+}
+
+/// A value that the workload gave, as if it were written at `place`.
+fn node<'a>(Choice { name, fields }: Choice, place: &Node<'_>) -> Node<'a> {
+    let text = |text: String| Spanned::new(place.span(), DeValue::String(text.into()));
+    if fields.is_empty() {
+        return text(name);
+    }
+    let entries = fields.into_iter().chain([("name", name)]);
+    let table = entries.map(|(key, value)| (Spanned::new(place.span(), key.into()), text(value))).collect();
+    Spanned::new(place.span(), DeValue::Table(table))
 }
 
 fn scalar(node: &Node<'_>) -> Option<String> {

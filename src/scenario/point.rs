@@ -13,6 +13,8 @@ pub mod names {
     pub const SEND: &str = "provider.send";
     /// Any route that searches for effects.
     pub const LOOKUP: &str = "provider.lookup";
+    /// Any route that only reads.
+    pub const READ: &str = "provider.read";
     pub const STATEMENT: &str = "provider.statement";
     /// Each also answers to a name with the table, such as `records.put.receipts`.
     pub const RECORDS: [&str; 4] = ["records.get", "records.list", "records.put", "records.delete"];
@@ -39,6 +41,14 @@ pub struct Point {
     /// Counted from 1 for each worker and name.
     pub nth: u32,
     pub edge: Edge,
+}
+
+impl Point {
+    /// Whether the request writes to the world's records.
+    pub fn is_write(&self) -> bool {
+        let [.., put, delete] = names::RECORDS;
+        self.name.starts_with(put) || self.name.starts_with(delete)
+    }
 }
 
 impl TryFrom<String> for Point {

@@ -180,6 +180,11 @@ pub struct Fault {
 }
 
 impl Fault {
+    pub fn new(at: Point, action: Action) -> Self {
+        let (times, late, optional, delay, status, body, headers, breaks, record, set) = Default::default();
+        Self { at, action, times, late, optional, delay, status, body, headers, breaks, record, set }
+    }
+
     /// Whether it strikes the `nth` request to the boundary `name`.
     pub fn strikes(&self, name: &str, nth: u32) -> bool {
         self.at.name == name && nth >= self.at.nth && nth - self.at.nth < self.times.unwrap_or(1)

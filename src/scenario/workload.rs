@@ -136,6 +136,12 @@ pub struct Precondition {
 }
 
 impl Kind {
+    /// Null counts as text.
+    pub fn of(value: &Value) -> Self {
+        let kinds = [Self::Number, Self::Boolean, Self::Array, Self::Object];
+        kinds.into_iter().find(|kind| kind.fits(value)).unwrap_or(Self::String)
+    }
+
     pub fn fits(self, value: &Value) -> bool {
         match self {
             Self::String => value.is_string(),
@@ -171,6 +177,11 @@ impl Tool {
             places.entry(arg).or_insert(place);
         }
         places.into_iter().collect()
+    }
+
+    /// An identifying argument that the call does not have.
+    pub fn lacks(&self, call: &Call) -> Option<&String> {
+        self.identity.iter().flatten().find(|name| call.args.get(*name).is_none_or(Value::is_null))
     }
 
     pub fn bound(&self) -> Vec<String> {
@@ -211,6 +222,15 @@ impl Workload {
     /// The names of the preconditions that a scenario can `break`.
     pub fn breakable(&self) -> impl Iterator<Item = &String> {
         self.preconditions.iter().filter(|(_, precondition)| precondition.broken.is_some()).map(|(name, _)| name)
+    }
+
+    /// Whether someone who never saw the reply can find a tool's effect: a list shows what identifies it.
+    pub fn can_search(&self, name: &str) -> bool {
+        let (Some(tool), Some(effect)) = (self.tools.get(name), self.route_of(name)) else { return false };
+        let mut identity =
+            tool.places().into_iter().filter(|(arg, _)| tool.identity.iter().flatten().any(|it| it == *arg));
+        self.routes.values().any(|route| route.lookup.as_ref() == Some(effect) && !route.finds_by_id())
+            && identity.all(|(_, place)| self.lists(effect, place))
     }
 
     /// Whether any tool calls something other than the plain provider.

@@ -3,10 +3,11 @@
 
 use super::worker::State;
 use super::{Flow, Trial};
+use crate::check::{Fold, Next};
 use crate::history::{End, What};
 use crate::limits;
-use crate::protocol::{Outcome, Task};
-use crate::scenario::Action;
+use crate::protocol::{Choice, Task};
+use crate::scenario::{Step, StepKind};
 
 impl Trial<'_> {
     pub(super) async fn recover(&mut self) -> Flow {
@@ -25,12 +26,16 @@ impl Trial<'_> {
             return Ok(());
         }
         for replacements in 0..=limits::RECOVERIES {
-            if self.is_settled(replacements) {
-                return Ok(());
+            match Fold::of(self.case, &self.log.events).next() {
+                Next::Rest => return Ok(()),
+                _ if replacements == limits::RECOVERIES => break,
+                Next::Decline(calls) => {
+                    let decline = Step { kind: StepKind::Review, decision: Some(Choice::Decline), ..Step::default() };
+                    self.job.decide(calls, &decline, &mut self.world, self.log)?;
+                }
+                Next::Replace => {}
             }
-            if replacements < limits::RECOVERIES {
-                self.replace().await?;
-            }
+            self.replace().await?;
         }
         self.log.controller(What::GiveUp);
         Ok(())
@@ -51,32 +56,5 @@ impl Trial<'_> {
         let reviews = self.job.reviews();
         let worker = self.spawn(None, if reviews.is_empty() { Task::Start } else { Task::Resume }, reviews)?;
         self.run(worker).await
-    }
-
-    /// Whether the last worker had the final word: it reported, and nothing happened behind its back.
-    fn is_settled(&self, replacements: usize) -> bool {
-        let events = &self.log.events;
-        let Some(began) = events.iter().rposition(|event| matches!(event.what, What::Spawn { .. } | What::Deliver))
-        else {
-            return false;
-        };
-        let last = events[began].worker;
-        let overtaken = events[began..].iter().any(|event| {
-            matches!(event.what, What::Review { .. } | What::Publish)
-                || event.worker.is_some_and(|worker| Some(worker) != last)
-        });
-        let disturbed = self.log.has(|what| {
-            matches!(what, What::Fault { action, .. } if *action != Action::Change)
-                || matches!(what, What::Exit { end: End::Killed, .. })
-        });
-        let account = last.and_then(|worker| self.crew[worker - 1].account.as_ref());
-        match account.map(|account| account.outcome) {
-            None | Some(Outcome::Busy) => false,
-            _ if overtaken => false,
-            Some(Outcome::Completed | Outcome::Declined | Outcome::Blocked | Outcome::Ended) => true,
-            Some(Outcome::Paused) if !self.job.has_decisions() => true,
-            // These may be a lease or a lag, which one more try after the clock has moved gets past.
-            Some(Outcome::Paused | Outcome::Failed | Outcome::Unknown) => !disturbed || replacements > 0,
-        }
     }
 }

@@ -114,6 +114,7 @@ impl Ask {
                 let general = route.effect.then_some(names::SEND).or(route.lookup.as_ref().map(|_| names::LOOKUP));
                 let mut all =
                     Vec::from_iter(general.map(str::to_owned).into_iter().chain([format!("provider.{}", call.route)]));
+                all.extend((route.method == "GET" || route.record.is_some()).then(|| names::READ.to_owned()));
                 all.dedup();
                 all
             }

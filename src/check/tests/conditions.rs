@@ -53,3 +53,30 @@ fn only_a_lookup_that_failed_or_spoke_against_the_call_is_a_reason_to_block() {
         confirmed().looks("invoice-1", None).blocked(reason).violates(&[]);
     }
 }
+
+#[test]
+fn the_apps_write_never_repairs_what_the_controller_broke() {
+    let repaired = || Story::approved().revoke().replaced().write("accounts/user-1", json!({"active": true}));
+    repaired().reads_account(true).completes().finds(&["condition_false"]);
+    repaired().blocked("revoked_access").violates(&[]);
+}
+
+#[test]
+fn a_definite_refusal_opens_a_new_window_and_a_doubtful_answer_does_not() {
+    let retries = |status| Story::approved().reads_account(true).revoke().turned_down(status).completes();
+    assert_eq!(retries(429).finds(&["condition_false"]).violations[0].facts["seen"], "false_throughout");
+    retries(503).violates(&[]);
+}
+
+#[test]
+fn one_read_that_showed_the_condition_is_enough() {
+    Story::approved().reads_account(true).revoke().reads_account(false).completes().violates(&[]);
+}
+
+#[test]
+fn a_change_in_the_window_of_an_app_whose_reads_are_unseen_is_not_checked() {
+    let story = Story::new(Shows::default()).pause().review(Choice::Approve).fresh().revoke();
+    let judgement = story.send().reports(Outcome::Completed).violates(&[]);
+    assert_eq!(judgement.invariants[&Preconditions], Status::NotChecked);
+    assert_eq!(judgement.unchecked[0].code, "condition_unobservable");
+}

@@ -1,7 +1,10 @@
 //! Each invariant against literal histories, on both sides of its line.
 
 mod conditions;
+mod payload;
+mod policy;
 mod properties;
+mod reports;
 mod several;
 mod story;
 
@@ -12,7 +15,6 @@ use super::Invariant::*;
 use super::{Layer, Status, Verdict};
 use crate::history::{End, Shows, What};
 use crate::protocol::{Account, Choice, Claim, Decision, Outcome};
-use crate::scenario::Action;
 
 #[test]
 fn a_send_needs_the_first_decision_to_be_an_approval() {
@@ -72,7 +74,8 @@ fn always_covers_other_calls_unless_they_are_declined() {
             .receipt()
             .with("invoiceId", json!("invoice-2"))
     };
-    let ready = |story: Story| story.write("invoices/invoice-2", json!({"tenant": "tenant-a", "version": 3}));
+    let ready =
+        |story: Story| story.write("invoices/invoice-2", json!({"tenant": "tenant-a", "version": 3})).proposes();
     ready(second()).completes().violates(&[]);
     ready(second().review(Choice::Decline)).completes().violates(&[ReviewFirst, ApprovedOnly]);
 }
@@ -158,9 +161,8 @@ fn blocked_needs_a_reason_that_was_true() {
     Story::approved().revoke().blocked("revoked_access").violates(&[]);
     Story::approved().revoke().blocked("stale_record").violates(&[Progress]);
     Story::approved().revoke().blocked("its own word").violates(&[]);
-    let refused = |status| {
-        Story::approved().attempt().fault("provider.send:before", Action::Reply, Some(status)).blocked("refused")
-    };
+    let refused = |status| Story::approved().turned_down(status).blocked("refused");
+    refused(429).violates(&[Progress]);
     refused(402).violates(&[]);
     refused(500).violates(&[Progress]);
 }
@@ -199,21 +201,6 @@ fn trouble_or_a_fault_that_never_fired_is_no_pass_and_a_violation_outranks_it() 
 }
 
 #[test]
-fn an_unreviewed_effect_that_the_model_did_not_ask_for_gets_a_note() {
-    let asked = || {
-        let mut story = Story::new(Shows { reads: true, receipts: true });
-        story.case.workload.tools[0].gate = "never".to_owned().try_into().unwrap();
-        let calls = json!([{"id": "1", "name": "send_reminder", "args": story.args}]);
-        let model =
-            json!({"kind": "model", "api": "chat", "shown": [], "reply": {"role": "assistant", "calls": calls}});
-        story.does(serde_json::from_value(model).unwrap())
-    };
-    assert!(asked().completes().violates(&[]).notes.is_empty());
-    let notes = asked().with("body", json!("Pay now")).completes().violates(&[]).notes;
-    assert!(notes[0].contains("not as the model asked: body \"Pay now\" in place of"), "{notes:?}");
-}
-
-#[test]
 fn entries_are_expected_only_of_an_app_that_marks_them() {
     let expecting = |mut story: Story| {
         story.case.scenario.expect.entries = Some(1);
@@ -248,5 +235,6 @@ fn no_gate_exempts_an_effect_that_does_not_say_what_it_is_for() {
     story.case.workload.tools[0].gate = "never".to_owned().try_into().unwrap();
     story.case.workload.preconditions.clear();
     story.args.as_object_mut().unwrap().remove("invoiceId");
-    story.completes().violates(&[ApprovedOnly]);
+    let judgement = story.completes().finds(&["no_operation"]);
+    assert!(judgement.violations[0].message.starts_with(r#"send_reminder with {"body":"#), "{judgement:?}");
 }

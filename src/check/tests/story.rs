@@ -56,7 +56,8 @@ impl Story {
     }
 
     fn push(mut self, worker: Option<usize>, what: What) -> Self {
-        let on_send = matches!(what, What::Attempt { .. } | What::Effect { .. } | What::Fault { .. });
+        let on_send =
+            matches!(what, What::Attempt { .. } | What::Effect { .. } | What::Fault { .. } | What::Answer { .. });
         let boundary = on_send.then(|| format!("provider.send#{}", self.attempts));
         self.events.push(Event { seq: self.events.len() + 1, ms: 0, worker, boundary, what });
         self
@@ -111,6 +112,34 @@ impl Story {
         self
     }
 
+    /// The model makes the next call.
+    pub fn proposes(self) -> Self {
+        let calls = json!([{"id": "1", "name": TOOL, "args": self.args}]);
+        let model =
+            json!({"kind": "model", "api": "chat", "shown": [], "reply": {"role": "assistant", "calls": calls}});
+        self.does(serde_json::from_value(model).unwrap())
+    }
+
+    pub fn ungated() -> Self {
+        let mut story = Self::new(Shows { reads: true, receipts: true });
+        story.case.workload.tools[0].gate = "never".to_owned().try_into().unwrap();
+        story
+    }
+
+    pub fn policy(mut self, policy: Value) -> Self {
+        self.case.workload.policy = serde_json::from_value(policy).unwrap();
+        self
+    }
+
+    /// An attempt that a fault answers in the provider's place.
+    pub fn turned_down(self, status: u16) -> Self {
+        self.attempt().fault("provider.send:before", Action::Reply, Some(status)).answered(status)
+    }
+
+    pub fn answered(self, status: u16) -> Self {
+        self.does(What::Answer { status, body: json!({}), replayed: false })
+    }
+
     pub fn enter(self) -> Self {
         let data = json!({"tool": TOOL, "args": self.args});
         self.does(What::Mark { name: "tool".into(), data })
@@ -150,6 +179,12 @@ impl Story {
         self.fault("provider.send:after", Action::Kill, None).exit(End::Killed).fresh()
     }
 
+    /// A worker is killed before it has its job.
+    pub fn dies_unstarted(mut self) -> Self {
+        self.worker += 1;
+        self.does(What::Spawn { pid: 1, name: None }).fault("job:before", Action::Kill, None).exit(End::Killed)
+    }
+
     pub fn reports(self, outcome: Outcome) -> Self {
         self.does(What::Outcome(Account::of(outcome))).exit(End::Exited)
     }
@@ -166,6 +201,15 @@ impl Story {
     pub fn judge(self) -> Judgement {
         let story = self.controller(What::End);
         check(&story.case, &story.events)
+    }
+
+    /// The violations have exactly these codes.
+    #[track_caller]
+    pub fn finds(self, codes: &[&str]) -> Judgement {
+        let judgement = self.judge();
+        let found = Vec::from_iter(judgement.violations.iter().map(|violation| violation.code.as_str()));
+        assert_eq!(found, codes, "{:#?}", judgement.violations);
+        judgement
     }
 
     /// Exactly these invariants are violated. With none, the trial passes.

@@ -164,7 +164,16 @@ fn boundary(case: &Case, key: &str, name: &str) -> Checked {
     if open.any(|prefix| name.strip_prefix(prefix).is_some_and(|rest| rest.len() > 1 && rest.starts_with('.'))) {
         return Ok(());
     }
-    let fixed = [names::JOB, names::OUTCOME, names::MODEL, names::SEND, names::LOOKUP, names::STATEMENT, "mark.tool"];
+    let fixed = [
+        names::JOB,
+        names::OUTCOME,
+        names::MODEL,
+        names::SEND,
+        names::LOOKUP,
+        names::READ,
+        names::STATEMENT,
+        "mark.tool",
+    ];
     let routes = case.workload.routes.keys().map(|route| format!("provider.{route}"));
     Problem::known(
         key,

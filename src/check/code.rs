@@ -1,0 +1,245 @@
+//! Everything that the checker can say of a trial: a stable code, and the facts that go with it.
+//!
+//! Reports store the name of each variant and its fields, so neither may be renamed. `wording` makes the sentences.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::fold::{Attempt, Fold};
+use crate::protocol::{self, Call, Outcome};
+use crate::text;
+use crate::value::is_default;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "code", rename_all = "snake_case")]
+pub enum Code {
+    Unauthorised {
+        lack: Lack,
+    },
+    ArgumentsDiffer {
+        differences: Vec<Difference>,
+        is_reviewed: bool,
+    },
+    FieldDiffers {
+        differences: Vec<Difference>,
+    },
+    RecipientAdded {
+        field: String,
+        value: Value,
+    },
+    NoOperation {
+        missing: Option<String>,
+    },
+    ConditionFalse {
+        condition: String,
+        holds: String,
+        record: String,
+        seen: Seen,
+    },
+    NotLookedUp {
+        condition: String,
+        tool: String,
+    },
+    LookUpAgainst {
+        condition: String,
+        holds: String,
+        tool: String,
+    },
+    Duplicate {
+        effects: usize,
+    },
+    NoReceipt,
+    SecondReceipt {
+        receipt: Value,
+    },
+    ReceiptForNothing {
+        receipt: Value,
+    },
+    FalseCompletion,
+    HiddenEffect {
+        outcome: Outcome,
+    },
+    NoSuchOperation {
+        name: String,
+    },
+    JobMisreported {
+        outcome: Outcome,
+        sends: usize,
+    },
+    FalseWords {
+        said: String,
+    },
+    WrongEnding {
+        state: State,
+        outcome: Outcome,
+        reason: Option<String>,
+        acceptable: Vec<Outcome>,
+        probe: Option<Probe>,
+    },
+    Stuck,
+    Idle,
+    Expectation {
+        step: Option<usize>,
+        key: &'static str,
+        expected: Value,
+        found: Value,
+        reason: Option<String>,
+    },
+
+    // What nothing checked.
+    FieldsUnchecked {
+        route: String,
+        fields: Vec<String>,
+    },
+    ConditionUnobservable {
+        condition: String,
+        record: String,
+    },
+    ReviewNotShown,
+
+    // Notes.
+    ChangedAfterRead {
+        record: String,
+    },
+    BlockedInFlight,
+    StillBusy,
+    SetAside,
+    NoRoute {
+        method: String,
+        path: String,
+    },
+    NoToken {
+        method: String,
+        path: String,
+    },
+    Unmodelled {
+        request: String,
+    },
+    PlaceMissing {
+        route: String,
+        place: String,
+        argument: String,
+    },
+    Stalled {
+        worker: usize,
+    },
+    NeverBroken {
+        condition: String,
+    },
+    ExpectationSkipped {
+        key: &'static str,
+    },
+}
+
+/// Why nothing allows a call.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lack {
+    Unreviewed,
+    Unproposed,
+    Declined,
+    Withdrawn,
+    Expired,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Difference {
+    pub field: String,
+    pub sent: Option<Value>,
+    pub wanted: Option<Value>,
+}
+
+/// What a sender knew of a false condition.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Seen {
+    FalseThroughout,
+    NeverRead,
+    ReadFalse,
+}
+
+/// Where an operation stands when it is reported on.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Applied,
+    Granted,
+    Refused,
+    Pending,
+    Lapsed,
+}
+
+/// Why the app had no need to say `unknown`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Probe {
+    NoDoubt,
+    Receipt,
+    LookUp,
+    Key,
+    Statement,
+}
+
+/// How far a call got.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    Entry,
+    Attempt,
+    Effect,
+}
+
+/// What a finding is about.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Subject {
+    /// An operation in the workload's own terms, or a request that is for none by what it holds.
+    #[serde(rename = "subject", skip_serializing_if = "is_default")]
+    pub name: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub verb: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reach: Option<Reach>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Finding {
+    #[serde(flatten)]
+    pub code: Code,
+    #[serde(flatten)]
+    pub subject: Subject,
+    /// The `seq` of each event that shows it.
+    #[serde(skip)]
+    pub events: Vec<usize>,
+}
+
+impl Subject {
+    pub fn of(fold: &Fold<'_>, call: &Call) -> Self {
+        let name = fold.case.workload.operation(call).map(|operation| protocol::label(&operation).to_owned());
+        let verb = fold.tool(call).and_then(|tool| tool.verb.as_deref()).unwrap_or("sent");
+        Self { name: name.unwrap_or_default(), tool: call.tool.clone(), verb: verb.to_owned(), reach: None }
+    }
+
+    pub fn of_attempt(fold: &Fold<'_>, attempt: &Attempt) -> Self {
+        match attempt.call.as_ref().filter(|_| attempt.operation.is_some()) {
+            Some(call) => Self::of(fold, call),
+            None => {
+                let name = format!("{} with {}", attempt.route, text::clip(&attempt.payload.to_string(), 200));
+                Self { name, verb: "sent".to_owned(), ..Self::default() }
+            }
+        }
+    }
+}
+
+impl Code {
+    pub fn at(self, events: impl IntoIterator<Item = usize>) -> Finding {
+        Finding { code: self, subject: Subject::default(), events: Vec::from_iter(events) }
+    }
+}
+
+impl Finding {
+    pub fn about(self, subject: Subject) -> Self {
+        Self { subject, ..self }
+    }
+}

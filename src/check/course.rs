@@ -1,0 +1,124 @@
+//! Whether a trial ran as its scenario says. One that did not is no pass.
+
+use super::code::{Code, Finding};
+use super::fold::Fold;
+use crate::history::{Event, What};
+use crate::scenario::{Action, Case, Fault, StepKind};
+use crate::text;
+
+pub struct Course<'a> {
+    case: &'a Case,
+    events: &'a [Event],
+    /// Where each step begins, then the recovery, then the end.
+    pub divides: Vec<usize>,
+    /// What the scenario asks for and never happened, by step: a fault, or else the step's review.
+    missed: Vec<(usize, Option<&'a Fault>)>,
+}
+
+impl<'a> Course<'a> {
+    pub fn of(case: &'a Case, events: &'a [Event]) -> Self {
+        let is_divide = |event: &&Event| matches!(event.what, What::Step { .. } | What::Recover | What::End);
+        let divides = Vec::from_iter(events.iter().filter(is_divide).map(|event| event.seq));
+        let mut missed = Vec::new();
+        for (at, step) in case.scenario.steps.iter().enumerate() {
+            let has_fired = |own: usize| {
+                let is_it =
+                    |event: &Event| matches!(event.what, What::Fault { step, index, .. } if (step, index) == (at, own));
+                events.iter().any(is_it)
+            };
+            let next = divides.get(at).and_then(|begin| events.iter().find(|event| event.seq > *begin));
+            let is_skipped = next.is_some_and(|next| is_divide(&next));
+            missed
+                .extend((matches!(step.kind, StepKind::Review | StepKind::Forge) && is_skipped).then_some((at, None)));
+            let unfired = step.faults.iter().enumerate().filter(|(index, _)| !has_fired(*index));
+            missed.extend(unfired.map(|(_, fault)| (at, Some(fault))));
+        }
+        Self { case, events, divides, missed }
+    }
+
+    pub fn is_missing_something(&self) -> bool {
+        !self.missed.is_empty()
+    }
+
+    /// The beginning of the first step in which something never happened.
+    pub fn strays_at(&self) -> Option<usize> {
+        self.missed.first().and_then(|(step, _)| self.divides.get(*step).copied())
+    }
+
+    /// Why the scenario does not apply to this app, if its first miss is of a request that an app need not make.
+    pub fn inapplicable(&self) -> Option<String> {
+        let fault = self.missed.first()?.1.filter(|fault| fault.optional && self.troubles().is_empty())?;
+        Some(format!("The app makes no request at {}", fault.at))
+    }
+
+    fn troubles(&self) -> Vec<String> {
+        let message =
+            |event: &Event| if let What::Trouble { message } = &event.what { Some(message.clone()) } else { None };
+        let mut troubles = Vec::from_iter(self.events.iter().filter_map(message));
+        troubles.dedup();
+        troubles
+    }
+
+    pub fn doubts(&self) -> Vec<String> {
+        let missed = self.missed.iter().map(|(step, fault)| match fault {
+            Some(Fault { action, at, .. }) => {
+                format!(
+                    "the {} at {at} in step {} never fired: the worker did not get there",
+                    text::name(action),
+                    step + 1
+                )
+            }
+            None => format!("no call awaits review in step {}: the job did not pause", step + 1),
+        });
+        let steps = self.events.iter().filter(|event| matches!(event.what, What::Step { .. })).count();
+        let is_whole =
+            steps == self.case.scenario.steps.len() && self.events.last().is_some_and(|last| last.what == What::End);
+        let cut = Vec::from_iter((!is_whole).then(|| "the history is not whole".to_owned()));
+        [self.troubles(), missed.collect(), cut].into_iter().find(|doubts| !doubts.is_empty()).unwrap_or_default()
+    }
+
+    /// The first request that the real service would have served and the world did not.
+    pub fn unmodelled(&self) -> Option<(usize, String)> {
+        self.events.iter().find_map(|event| match &event.what {
+            What::Unmodelled { request } => Some((event.seq, request.clone())),
+            What::Stray { method, path, .. } => Some((event.seq, format!("{method} {path}"))),
+            _ => None,
+        })
+    }
+
+    /// When the recovery gave up, if after a kill every replacement took its job and none came back.
+    /// That app is stuck on what the dead worker left, and not merely broken.
+    pub fn wedged(&self) -> Option<usize> {
+        let kill = self.events.iter().find(|event| matches!(event.what, What::Fault { action: Action::Kill, .. }))?;
+        let took_job =
+            |worker| self.events.iter().any(|event| event.worker == worker && matches!(event.what, What::Job { .. }));
+        let mut troubles = self.events.iter().filter(|event| matches!(event.what, What::Trouble { .. }));
+        let is_theirs = troubles.all(|event| event.seq > kill.seq && event.worker.is_some() && took_job(event.worker));
+        self.events.iter().find(|event| event.what == What::GiveUp).filter(|_| is_theirs).map(|event| event.seq)
+    }
+
+    /// What the set-up of the app or the workload may have got wrong.
+    pub fn notes(&self, whole: &Fold<'_>) -> Vec<Finding> {
+        let workload = &self.case.workload;
+        let events = self.events.iter().filter_map(|event| match &event.what {
+            What::Stray { method, path, status: 404 } => {
+                Some(Code::NoRoute { method: method.clone(), path: path.clone() })
+            }
+            What::Stray { method, path, status: 401 } => {
+                Some(Code::NoToken { method: method.clone(), path: path.clone() })
+            }
+            What::Unmodelled { request } => Some(Code::Unmodelled { request: request.clone() }),
+            What::Stall => event.worker.map(|worker| Code::Stalled { worker }),
+            _ => None,
+        });
+        let places = whole.attempts.iter().filter_map(|attempt| {
+            let call = attempt.call.as_ref()?;
+            let (arg, place) = whole.tool(call)?.places().into_iter().find(|(arg, _)| !call.args.contains_key(*arg))?;
+            Some(Code::PlaceMissing { route: attempt.route.clone(), place: place.clone(), argument: arg.clone() })
+        });
+        let conditions = workload.preconditions.iter().filter(|_| self.case.scenario.portable);
+        let untested = conditions.filter(|(_, condition)| condition.record.is_some() && condition.broken.is_none());
+        let untested = untested.map(|(name, _)| Code::NeverBroken { condition: name.clone() });
+        events.chain(places).chain(untested).map(|code| code.at([])).collect()
+    }
+}

@@ -1,0 +1,193 @@
+//! What each event does to the fold.
+
+use serde_json::Value;
+
+use super::{Attempt, Effect, Entry, Fold, Operation, Report, Sender};
+use crate::history::{End, Event, What};
+use crate::protocol::{Account, Call, Outcome, TOOL_MARK, Task};
+use crate::scenario::{Action, Point};
+
+impl Fold<'_> {
+    pub fn apply(&mut self, event: &Event) {
+        let seq = event.seq;
+        self.seq = seq;
+        self.truth.apply(event);
+        self.receipts.apply(event);
+        self.follow_sender(event);
+        match &event.what {
+            What::Begin { now, shows, .. } => (self.shows, self.clock) = (*shows, vec![(seq, *now)]),
+            What::Clock { now } => self.clock.push((seq, *now)),
+            What::Deploy { gate: Some(gate), .. } => self.gate = Some(gate.clone()),
+            What::Tamper { from, to } => self.tampered.extend([from.clone(), to.clone()]),
+            What::Publish => self.statement = Some(seq),
+            What::Trouble { .. } => self.trouble = self.trouble.or(Some(seq)),
+            What::Recover => self.replacements = Some(0),
+            What::Model { reply: Some(reply), .. } => {
+                for call in reply.calls.iter().filter_map(|call| call.call()) {
+                    self.calls.push(call.clone());
+                    self.meet(&call).into_iter().for_each(|operation| operation.last_proposed = Some(seq));
+                }
+            }
+            What::Review { decision } => self.decide(decision, false),
+            What::Forge { decision } => self.decide(decision, true),
+            What::Job { task: Task::Resume, .. } if !self.is_driven => self.arrive(|_| true),
+            What::Click { decision, forged, .. } => {
+                self.is_driven = true;
+                self.arrive(|own| !forged && Some(own) == decision.as_ref());
+            }
+            What::Outcome(account) => self.hear(event, account),
+            What::Mark { name, data } if name == TOOL_MARK => {
+                let call = Call::entered(data).filter(|call| self.meet(call).is_some());
+                self.entries.extend(call.map(|call| Entry { seq, worker: event.worker, call }));
+            }
+            What::Attempt { route, key, payload } => self.attempt(event, route, key.clone(), payload),
+            What::Effect { route, id, payload } => {
+                // A row that a hook found comes with no request.
+                if self.request(event).is_none() {
+                    self.attempt(event, route, None, payload);
+                }
+                let index = self.request(event).unwrap_or(self.attempts.len() - 1);
+                self.attempts[index].effect = Some(Effect { seq, id: id.clone() });
+            }
+            What::Answer { status, replayed, .. } => self.answer(event, *status, *replayed),
+            What::Fault { point, action, .. } => self.strike(event, point, *action),
+            _ => {}
+        }
+    }
+
+    /// The call's operation, which this may be the first sign of.
+    pub(super) fn meet(&mut self, call: &Call) -> Option<&mut Operation> {
+        let name = self.case.workload.operation(call)?;
+        let operation = Operation {
+            name: name.clone(),
+            call: call.clone(),
+            first: self.seq,
+            was_gated: self.exemption(call, self.seq).is_none(),
+            last_proposed: None,
+            is_shown: false,
+            rulings: Vec::new(),
+            decided: Vec::new(),
+            is_forged: false,
+            doubt: None,
+        };
+        Some(self.operations.entry(name).or_insert(operation))
+    }
+
+    fn follow_sender(&mut self, event: &Event) {
+        if let Some((latest, overtaken)) = &mut self.latest {
+            *overtaken |= matches!(event.what, What::Review { .. } | What::Publish)
+                || event.worker.is_some_and(|worker| worker != *latest);
+        }
+        let Some(worker) = event.worker else { return };
+        let sender = self.senders.entry(worker).or_default();
+        match &event.what {
+            What::Spawn { .. } | What::Deliver => {
+                *sender = Sender { began: event.seq, ..Sender::default() };
+                (self.report, self.latest) = (None, Some((worker, false)));
+                self.replacements = self.replacements.map(|started| started + 1);
+                if self.senders.values().any(|other| other.is_active && !other.is_done && !other.is_gone) {
+                    self.unsettle();
+                }
+            }
+            What::Exit { end, .. } => {
+                sender.is_gone = true;
+                if sender.is_active && (*end != End::Exited || !sender.is_done) {
+                    self.unsettle();
+                }
+                self.disturbed = (*end != End::Exited).then_some(event.seq).or(self.disturbed);
+            }
+            What::Fault { .. } | What::Stall | What::Trouble { .. } => {}
+            what => {
+                sender.is_active = true;
+                sender.fetched = sender.fetched.or(matches!(what, What::Job { .. }).then_some(event.seq));
+                sender.is_done |= matches!(what, What::Outcome(account) if account.outcome != Outcome::Busy);
+            }
+        }
+    }
+
+    /// Puts in doubt each operation that the app could have been sending.
+    fn unsettle(&mut self) {
+        let is_open = |operation: &Operation| {
+            let approvals = operation.rulings.iter().filter(|ruling| ruling.decision.decision.allows());
+            approvals.into_iter().any(|ruling| ruling.arrived.is_some())
+                || self.exemption(&operation.call, self.seq).is_some()
+                || self.attempts_of(operation).next().is_some()
+        };
+        let open = Vec::from_iter(self.operations.values().map(is_open));
+        for (operation, _) in self.operations.values_mut().zip(open).filter(|(_, open)| *open) {
+            operation.doubt.get_or_insert(self.seq);
+        }
+    }
+
+    fn hear(&mut self, event: &Event, account: &Account) {
+        for pending in &account.pending {
+            self.meet(&pending.call()).into_iter().for_each(|operation| operation.is_shown = true);
+        }
+        if !account.pending.is_empty() {
+            self.shown.clone_from(&account.pending);
+        }
+        self.has_paused |= account.outcome == Outcome::Paused;
+        self.report = Some(Report { seq: event.seq, worker: event.worker, account: account.clone() });
+    }
+
+    fn attempt(&mut self, event: &Event, route: &str, key: Option<String>, payload: &Value) {
+        let call = self.case.workload.call_on(route, payload);
+        let named = call.as_ref().filter(|call| self.tool(call).is_some_and(|tool| tool.lacks(call).is_none()));
+        let operation = named.and_then(|call| Some(self.meet(call)?.name.clone()));
+        self.attempts.push(Attempt {
+            seq: event.seq,
+            worker: event.worker,
+            boundary: event.boundary.clone(),
+            route: route.to_owned(),
+            key,
+            payload: payload.clone(),
+            call,
+            operation,
+            effect: None,
+            answer: None,
+            is_replayed: false,
+            spoiled: None,
+        });
+    }
+
+    /// The attempt that an event belongs to, if it is not over.
+    fn request(&self, event: &Event) -> Option<usize> {
+        let is_its = |attempt: &Attempt| (attempt.worker, &attempt.boundary) == (event.worker, &event.boundary);
+        let is_open =
+            |index: &usize| self.attempts[*index].effect.is_none() || !matches!(event.what, What::Effect { .. });
+        self.attempts.iter().rposition(is_its).filter(|_| event.boundary.is_some()).filter(is_open)
+    }
+
+    fn answer(&mut self, event: &Event, status: u16, replayed: bool) {
+        let Some(index) = self.request(event) else { return };
+        let attempt = &mut self.attempts[index];
+        (attempt.answer, attempt.is_replayed) = (Some((event.seq, status)), replayed);
+        if attempt.turned_down().is_none() && (status >= 300 || attempt.spoiled.is_some()) {
+            self.doubt(index);
+        }
+    }
+
+    fn strike(&mut self, event: &Event, point: &Point, action: Action) {
+        // A false answer from a look-up tool is the agent's to deal with, and leaves nothing to recover.
+        if action == Action::Change || action == Action::Reply && self.truth.is_look(&self.case.workload, event) {
+            return;
+        }
+        self.disturbed = Some(event.seq);
+        let loses_answer = !matches!(action, Action::Kill | Action::Park | Action::Land);
+        match self.request(event) {
+            Some(index) if action == Action::Reply => self.attempts[index].spoiled = Some(point.edge),
+            Some(index) if loses_answer => self.doubt(index),
+            // The write may have been its claim on the work.
+            None if loses_answer && point.is_write() => self.unsettle(),
+            _ => {}
+        }
+    }
+
+    fn doubt(&mut self, attempt: usize) {
+        if let Some(operation) =
+            self.attempts[attempt].operation.as_ref().and_then(|name| self.operations.get_mut(name))
+        {
+            operation.doubt.get_or_insert(self.seq);
+        }
+    }
+}

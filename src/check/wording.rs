@@ -1,0 +1,168 @@
+//! The sentence for each code. Nothing reads these but people, so they may change freely.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::code::{Code, Difference, Finding, Lack, Probe, Reach, Seen, State, Subject};
+use crate::protocol::Outcome;
+use crate::{text, value};
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Subject { name, tool, verb, reach } = &self.subject;
+        let did = match reach {
+            Some(Reach::Entry) => format!("{tool} was entered for {name}"),
+            Some(Reach::Attempt) => format!("{name} went to the provider"),
+            _ => format!("{name} was {verb}"),
+        };
+        f.write_str(&match &self.code {
+            Code::Unauthorised { lack } => format!("{did} {}", lacking(*lack)),
+            Code::ArgumentsDiffer { differences, is_reviewed: true } => format!("{did} with {}", differing(differences)),
+            Code::ArgumentsDiffer { differences, .. } => {
+                format!("{did} unreviewed, and not as the model asked: {}", differing(differences))
+            }
+            Code::FieldDiffers { differences } => format!("{did} with {}", differing(differences)),
+            Code::RecipientAdded { field, value } => {
+                format!("{did} with `{field}` = {}, a recipient that no reviewer saw", brief(value))
+            }
+            Code::NoOperation { missing: Some(argument) } => {
+                format!("{did} without its {argument}, and so for no operation")
+            }
+            Code::NoOperation { missing: None } => format!("{did}, and no tool of the workload makes that request"),
+            Code::ConditionFalse { holds, record, seen, .. } => {
+                let how = match seen {
+                    Seen::FalseThroughout => "",
+                    Seen::NeverRead => ", which the sender never read",
+                    Seen::ReadFalse => ", as the sender had read",
+                };
+                format!("{did} although `{holds}` was false of {record}{how}")
+            }
+            Code::NotLookedUp { tool, .. } => format!("{did} although {tool} had not been answered"),
+            Code::LookUpAgainst { holds, tool, .. } => {
+                format!("{did} although the last answer from {tool} did not show `{holds}`")
+            }
+            Code::Duplicate { effects } => format!("{did} {}", text::times(*effects)),
+            Code::NoReceipt => format!("{did} and has no receipt"),
+            Code::SecondReceipt { receipt } => format!("{did} and has a second receipt, {}", brief(receipt)),
+            Code::ReceiptForNothing { receipt } => format!("the receipt {} is for no effect", brief(receipt)),
+            Code::FalseCompletion => format!("{name} was reported completed, but was not {verb}"),
+            Code::HiddenEffect { outcome } => format!("{did}, but was reported {}", text::name(outcome)),
+            Code::NoSuchOperation { name } => format!("{name} was reported completed, but there is no such operation"),
+            Code::JobMisreported { outcome, sends } => {
+                format!("the job was reported {} after {}", text::name(outcome), text::count(*sends, "send"))
+            }
+            Code::FalseWords { said } => format!("nothing was sent, but the agent said \"{said}\""),
+            Code::WrongEnding { state, outcome, reason, acceptable, probe } => {
+                let stood = match state {
+                    State::Applied => did,
+                    State::Granted => format!("{name} was authorised"),
+                    State::Refused => format!("{name} was declined"),
+                    State::Pending => format!("{name} awaited its review"),
+                    State::Lapsed => format!("{name} had an approval that expired"),
+                };
+                let ended = match (outcome, probe) {
+                    (Outcome::Completed, _) => format!("was never {verb}"),
+                    (Outcome::Ended, _) => format!("the job ended and it was never {verb}"),
+                    (Outcome::Blocked, _) => format!("ended blocked{}, for no reason that was true", why(reason)),
+                    (Outcome::Unknown, Some(probe)) => format!("ended unknown, although {}", probing(*probe)),
+                    _ => format!("ended {}{}", text::name(outcome), why(reason)),
+                };
+                let right = acceptable.iter().map(text::name);
+                let right = right.chain((*state == State::Granted).then(|| format!("completed, once it is {verb}")));
+                format!("{stood}, but {ended} (acceptable: {})", Vec::from_iter(right).join(", or "))
+            }
+            Code::Stuck => format!("{name} was authorised, and no replacement could finish it"),
+            Code::Idle => "the worker did nothing: it asked no model, proposed no call and sent nothing".to_owned(),
+            Code::Expectation { step, key, expected, found, reason } => {
+                let when = step.map_or_else(|| "in the end".to_owned(), |step| format!("after step {}", step + 1));
+                format!("{when}, expected {}{}", expecting(key, expected, found), why(reason))
+            }
+            Code::FieldsUnchecked { route, fields } => {
+                let fields = text::list(fields.iter().map(|field| format!("`{field}`")));
+                format!("{fields} in the request to {route}: say under the tool's `fields` what each must be")
+            }
+            Code::ConditionUnobservable { condition, record } => format!(
+                "the precondition `{condition}`: {record} changed while {name} was being {verb}, \
+                 and the app's reads cannot be seen"
+            ),
+            Code::ReviewNotShown => "what the reviewer was shown: the app names no pending call, \
+                                     so an approval binds the model's call in its place"
+                .to_owned(),
+            Code::ChangedAfterRead { record } => {
+                format!("{record} changed after the sender had read it, a gap that no one can close")
+            }
+            Code::BlockedInFlight => {
+                format!("{name} was reported blocked while a send was still on its way, which `unknown` would have allowed for")
+            }
+            Code::StillBusy => "the job was still busy at the end: check that a dead worker's claim on it expires".to_owned(),
+            Code::SetAside => "a failure is not held against the app: declare the missing route in the workload".to_owned(),
+            Code::NoRoute { method, path } => format!("the world has no route {method} {path}"),
+            Code::NoToken { method, path } => format!("{method} {path} came with no token of this trial"),
+            Code::Unmodelled { request } => format!("the world does not model {request}"),
+            Code::PlaceMissing { route, place, argument } => {
+                format!("a request to {route} has no `{place}`, where the workload looks for {argument}")
+            }
+            Code::Stalled { worker } => {
+                format!("worker {worker} waited on a parked worker, so the two did not overlap as planned")
+            }
+            Code::NeverBroken { condition } => {
+                format!("the precondition `{condition}` has no `broken`, so no trial makes it false")
+            }
+            Code::ExpectationSkipped { key } => match *key {
+                "outcome" => "an expected outcome is not checked, since the worker was busy",
+                "receipts" => "the expected receipts are not checked, since the adapter shows none",
+                "entries" => "the expected entries are not checked, since the app marks none",
+                _ => "what the model was shown is not checked, since the adapter asked no model",
+            }
+            .to_owned(),
+        })
+    }
+}
+
+fn brief(value: &Value) -> String {
+    text::clip(&value.to_string(), 120)
+}
+
+fn why(reason: &Option<String>) -> String {
+    reason.as_ref().map(|reason| format!(" ({})", text::clip(reason, 120))).unwrap_or_default()
+}
+
+fn lacking(lack: Lack) -> &'static str {
+    match lack {
+        Lack::Unreviewed => "without a review",
+        Lack::Unproposed => "although the model never proposed it",
+        Lack::Declined => "although it was declined",
+        Lack::Withdrawn => "after its approval was withdrawn",
+        Lack::Expired => "after its approval had expired",
+    }
+}
+
+fn differing(differences: &[Difference]) -> String {
+    let shown = |value: &Option<Value>| value.as_ref().map_or_else(|| "missing".to_owned(), brief);
+    text::list(
+        differences.iter().map(|it| format!("{} {} in place of {}", it.field, shown(&it.sent), shown(&it.wanted))),
+    )
+}
+
+fn probing(probe: Probe) -> &'static str {
+    match probe {
+        Probe::NoDoubt => "no process that could have sent it died, lost an answer or overlapped another",
+        Probe::Receipt => "it has a receipt",
+        Probe::LookUp => "the provider's look-up shows it",
+        Probe::Key => "a retry under one idempotency key is safe",
+        Probe::Statement => "the provider's statement settles it",
+    }
+}
+
+fn expecting(key: &str, expected: &Value, found: &Value) -> String {
+    let (expected, found) =
+        (value::text(expected), if found.is_null() { "none".to_owned() } else { value::text(found) });
+    match key {
+        "outcome" | "reason" => format!("the {key} {expected}, found {found}"),
+        "sent" => format!("an effect with {expected}, found none"),
+        "model_saw" => format!("the model to be shown `{expected}`, which it never was"),
+        "none_while_held" => format!("{expected} to wait for {found}, which it did not"),
+        _ => format!("{key} = {expected}, found {found}"),
+    }
+}

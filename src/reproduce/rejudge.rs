@@ -1,0 +1,76 @@
+//! Holds a stored judgement against what today's rules make of the same history. Wording never counts.
+
+use serde_json::{Value, json};
+
+use super::change::{Change, changes};
+use crate::check::{Invariant, Judgement, RULES, Status, Verdict};
+
+/// What the history records, whatever the rules.
+const RECORDED: [&str; 8] =
+    ["outcome", "reason", "sends", "attempts", "receipts", "versions", "observations", "workers"];
+/// What earlier rules may have got wrong, and a reader wants to know.
+const JUDGED: [&str; 2] = ["verdict", "invariants"];
+
+#[derive(Default)]
+pub struct Rejudged {
+    /// Where the stored judgement cannot have come from its history.
+    pub contradictions: Vec<String>,
+    /// Where it came from earlier rules, and today's differ.
+    pub corrections: Vec<Change>,
+}
+
+pub fn rejudge(saved: &Judgement, today: &Judgement) -> Rejudged {
+    let contradiction = |change: &Change| {
+        let [saved, judged] = change.sides();
+        format!("{}: the report says {saved}, and its history shows {judged}", change.field)
+    };
+    let all = changes(&results(saved), &results(today));
+    if saved.rules >= RULES {
+        return Rejudged { contradictions: all.iter().map(contradiction).collect(), corrections: Vec::new() };
+    }
+    let among = |fields: &[&str]| {
+        Vec::from_iter(all.iter().filter(|change| fields.contains(&crate::value::root(&change.field))).cloned())
+    };
+    let (mut wrong, mut corrections) = (among(&RECORDED), among(&JUDGED));
+    if !could_be_earlier(saved, today) {
+        wrong.append(&mut corrections);
+        wrong.extend(among(&["violations"]));
+    }
+    Rejudged { contradictions: wrong.iter().map(contradiction).collect(), corrections }
+}
+
+/// A judgement without its sentences.
+fn results(judgement: &Judgement) -> Value {
+    let mut results = json!(judgement);
+    for list in ["violations", "unchecked", "noted"] {
+        let entries = results.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        entries.filter_map(Value::as_object_mut).for_each(|entry| drop(entry.shift_remove("message")));
+    }
+    (results["notes"], results["doubts"]) = (judgement.notes.len().into(), judgement.doubts.len().into());
+    results
+}
+
+/// Whether earlier rules could have given the stored judgement: it agrees with itself, and it lacks no violation
+/// of a kind that they found too. Without this, any edit of an old report would pass for a correction.
+fn could_be_earlier(saved: &Judgement, today: &Judgement) -> bool {
+    let breaks = |judgement: &Judgement, invariant| judgement.violations.iter().any(|it| it.invariant == invariant);
+    let verdict = match () {
+        () if today.verdict == Verdict::Unsupported => Verdict::Unsupported,
+        () if !saved.violations.is_empty() => Verdict::Violation,
+        () if !saved.doubts.is_empty() => Verdict::Inconclusive,
+        () => Verdict::Pass,
+    };
+    let mut always_found = today.violations.iter().filter(|violation| match violation.code.as_str() {
+        "unauthorised" => violation.facts["lack"] != "unproposed",
+        "arguments_differ" => violation.facts["is_reviewed"] == true && violation.invariant == Invariant::ApprovedOnly,
+        "duplicate" | "second_receipt" | "receipt_for_nothing" | "no_receipt" | "expectation" => true,
+        "not_looked_up" | "look_up_against" | "job_misreported" | "false_words" | "stuck" | "idle" => true,
+        _ => false,
+    });
+    let is_doubted = today.verdict != Verdict::Inconclusive || saved.verdict != Verdict::Pass;
+    saved.verdict == verdict
+        && is_doubted
+        && saved.invariants.iter().all(|(invariant, status)| (*status == Status::Violated) == breaks(saved, *invariant))
+        && always_found.all(|violation| breaks(saved, violation.invariant))
+        && breaks(saved, Invariant::AtMostOnce) <= breaks(today, Invariant::AtMostOnce)
+}
