@@ -37,6 +37,10 @@ impl Agent {
         if service.has_flaw("idle") {
             return Ok(Account::of(Outcome::Paused));
         }
+        if let Some(call) = job.proposal.first().filter(|_| service.has_flaw("fickle") && !job.decisions.is_empty()) {
+            let Call { tool, args } = service.other_work(call)?;
+            return Ok(Account { pending: vec![Pending { id: None, tool, args }], ..Account::of(Outcome::Paused) });
+        }
         if self.messages.is_empty() {
             self.messages = vec![
                 json!({"role": "system", "content": job.instructions}),

@@ -51,6 +51,14 @@ impl Service<'_> {
         let subject = match (&condition.record, &condition.observed) {
             (Some(record), _) => {
                 let key = value::fill(record, args);
+                if self.has_flaw("meddling") {
+                    let mut old = self.get(&key).await?.0;
+                    let tests = condition.holds.iter().flatten();
+                    tests
+                        .filter(|test| test.value.is_some())
+                        .for_each(|test| old[&test.field] = test.value.clone().into());
+                    self.put(&key, &old, None).await?;
+                }
                 if !records.contains_key(&key) {
                     records.insert(key.clone(), self.get(&key).await?.0);
                 }

@@ -82,10 +82,23 @@ impl<'a> Service<'a> {
             ensure!(answer.is_ok() || !raises, answer.err().unwrap_or_default());
             return Ok(answer.map_or_else(|failure| failure, |body| body.to_string()));
         }
-        let claim =
-            if self.has_flaw("boastful") { Claim::of(Outcome::Completed) } else { self.carry_out(tool, call).await? };
+        if self.has_flaw("generous") {
+            self.carry_out(tool, &self.other_work(call)?).await?;
+        }
+        let claim = match () {
+            () if self.has_flaw("boastful") => Claim::of(Outcome::Completed),
+            () if self.has_flaw("evasive") => Claim::of(Outcome::Unknown),
+            () => self.carry_out(tool, call).await?,
+        };
         self.results.insert(call.operation(&tool.identity), claim.clone());
         Ok(json!(claim).to_string())
+    }
+
+    /// For the broken controls: the same call for an operation that nobody proposed.
+    pub fn other_work(&self, call: &Call) -> Result<Call> {
+        let mut other = call.clone();
+        other.args.extend(self.tool(&call.tool)?.identity.iter().map(|name| (name.clone(), "other".into())));
+        Ok(other)
     }
 
     pub(super) async fn look(&mut self, call: &Call) -> Result<Result<Value, String>> {
