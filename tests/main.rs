@@ -18,6 +18,7 @@ mod matrix;
 mod payment;
 mod project;
 mod provider;
+mod released;
 mod reproduce;
 mod runtime;
 mod searches;
