@@ -11,6 +11,7 @@ use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use crate::activity::{Activity, tracked};
 use crate::limits;
 
 pub struct Client {
@@ -82,10 +83,12 @@ impl Client {
         let mut connection = match idle {
             Some(connection) => connection,
             None => {
+                // A server that has accepted and waits for the request looks idle.
+                let _work = Activity::current().work();
                 let stream = tokio::net::TcpStream::connect(&self.authority).await?;
                 stream.set_nodelay(true)?;
                 let (connection, driver) = http1::handshake(TokioIo::new(stream)).await?;
-                tokio::spawn(driver);
+                tokio::spawn(tracked(driver));
                 connection
             }
         };

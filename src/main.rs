@@ -1,15 +1,12 @@
 //! Killpoint: a fault-injection trial harness for AI agents. docs/design.md has the module map.
 
-#[allow(dead_code, unused_imports)]
 mod activity;
 mod adapter;
 mod boundary;
 mod check;
 mod cli;
 mod client;
-#[allow(dead_code, unused_imports)]
 mod clock;
-#[allow(dead_code, unused_imports)]
 mod commit;
 mod console;
 mod driver;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::Server;
 use crate::place::Place;
-use crate::runtime::Environment;
+use crate::runtime::{self, Environment};
 use crate::source::{Checked, Problem, Source, Within};
 use crate::span::Span;
 
@@ -29,8 +29,11 @@ pub struct Manifest {
     #[serde(default = "seconds::<30>")]
     pub timeout: Span,
     /// How long a worker may take while another is parked, before it counts as waiting for that one's lock.
-    #[serde(default = "seconds::<5>")]
-    pub patience: Span,
+    /// Default: until it has been idle for four seconds, or five seconds where time is real.
+    pub patience: Option<Span>,
+    /// The app keeps the machine's time, which never jumps.
+    #[serde(default)]
+    pub real_time: bool,
     /// The guards that `without` can switch off.
     #[serde(default)]
     pub guards: Vec<String>,
@@ -116,7 +119,12 @@ impl Manifest {
 
     /// `patience`, kept well within `timeout`.
     pub fn longest_stall(&self) -> std::time::Duration {
-        self.patience.0.min(self.timeout.0 / 2)
+        self.patience.unwrap_or(seconds::<5>()).0.min(self.timeout.0 / 2)
+    }
+
+    /// Why no process of the app is on the world's clock, if that is known before one has started.
+    pub fn why_real_time(&self) -> Option<&'static str> {
+        self.real_time.then_some("the manifest sets `real_time`").or(runtime::library().err())
     }
 
     pub fn uses_world_records(&self) -> bool {

@@ -11,7 +11,7 @@ use crate::scenario::{Action, Case, StepKind, names};
 use crate::text;
 
 /// An adapter has these features unless it says otherwise: its own workload and manifest show them.
-const ASSUMED: [&str; 2] = ["own-routes", "releases"];
+const ASSUMED: [&str; 3] = ["own-routes", "releases", "clock"];
 /// The release that the manifest's own lockfile installs.
 const CURRENT: &str = "current";
 const NO_SERVER: &str = "The app is no server, so it has no reviewer's clicks";
@@ -100,7 +100,13 @@ impl Adapter {
         let clicks = steps.iter().any(|step| {
             step.together || step.stranger || step.faults.iter().any(|fault| names::DRIVER.contains(&&*fault.at.name))
         });
+        let off_clock =
+            manifest.why_real_time().filter(|_| manifest.server.is_some() && case.requires().contains("clock"));
+        let commits = steps.iter().flat_map(|step| &step.faults).any(|fault| fault.at.name == names::COMMIT);
+        let no_commits = crate::runtime::library().err().filter(|_| commits && !manifest.postgres);
         lacking
+            .or(off_clock.map(|why| format!("The app is not on the world's clock: {why}")))
+            .or(no_commits.map(|why| format!("SQLite's commits cannot be seen: {why}")))
             .or((clicks && manifest.server.is_none()).then(|| NO_SERVER.to_owned()))
             .or(clashes.then(|| "Two servers cannot share the fixed `port`".to_owned()))
             .or(release.map(|release| format!("The adapter has no release `{release}`")))

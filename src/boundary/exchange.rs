@@ -45,6 +45,8 @@ pub enum Wait {
 
 pub enum Applied {
     Done,
+    /// It failed, and its sender knows. It has no `after`.
+    Never,
     /// [`Exchange::wait`] runs apart from the trial's task, and then `apply` is called again.
     Later(Wait),
 }

@@ -51,19 +51,15 @@ impl Scanner {
             for process in threads.chunk_by(|one, other| one.process == other.process) {
                 let why = match member.standing(process[0].process) {
                     Some(Standing::OnClock) => examine(process, &timed, &mut inodes)?,
-                    Some(Standing::Outside(name)) => Some(format!(
-                        "`{name}` does not load the clock: it is static, written in Go, or started without its variables"
-                    )),
-                    Some(Standing::Helper) | None => {
-                        inodes.extend(
-                            system::open_files(process[0].process).unwrap_or_default().sockets.iter().inspect(
-                                |&&inode| {
-                                    self.harmless.insert(inode);
-                                },
-                            ),
-                        );
+                    Some(Standing::Outside(why)) => Some(why),
+                    Some(Standing::Helper) => {
+                        // They may be the other ends of the app's pipes.
+                        let sockets = system::open_files(process[0].process).unwrap_or_default().sockets;
+                        self.harmless.extend(&sockets);
+                        inodes.extend(sockets);
                         None
                     }
+                    None => None,
                 };
                 outside = outside.or(why);
             }

@@ -11,11 +11,14 @@ use super::system::{self, Thread};
 /// and Vite, which is written in Go, and the stand-in of `--fork`.
 const HELPERS: [&str; 2] = ["/esbuild\0--service", "\0fork-client\0"];
 
+pub const UNLOADED: &str =
+    "does not load the preloaded library: it is static, written in Go, or started without its variables";
+
 #[derive(Clone, PartialEq)]
 pub enum Standing {
     OnClock,
     Helper,
-    /// With the program's name.
+    /// Says which program that is.
     Outside(String),
 }
 
@@ -25,6 +28,8 @@ pub struct Member {
     pub root: Option<i32>,
     /// Its monotonic clock stands still over a jump, as in a machine that is asleep, and it is not watched.
     pub is_suspended: bool,
+    /// The last process that was seen outside the clock.
+    pub stranger: Option<String>,
     /// Every process that has been seen and is not known to have ended.
     known: BTreeSet<i32>,
     /// Those that are on the clock or helpers, with their program at the time: `exec` changes it.
@@ -33,7 +38,7 @@ pub struct Member {
 
 impl Member {
     pub fn new(page: Page) -> Self {
-        Self { page, root: None, is_suspended: false, known: BTreeSet::new(), judged: BTreeMap::new() }
+        Self { page, root: None, is_suspended: false, stranger: None, known: BTreeSet::new(), judged: BTreeMap::new() }
     }
 
     /// The threads of the root, of each process that has attached, and of all their descendants.
@@ -69,7 +74,8 @@ impl Member {
         } else if thread.read("maps").is_ok_and(|maps| maps.contains(page::NAME)) {
             Standing::OnClock
         } else {
-            return Some(Standing::Outside(thread.read("comm").ok()?.trim().to_owned()));
+            self.stranger = Some(format!("`{}` {UNLOADED}", thread.read("comm").ok()?.trim()));
+            return self.stranger.clone().map(Standing::Outside);
         };
         self.judged.insert(process, (program, standing.clone()));
         Some(standing)

@@ -16,13 +16,13 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use anyhow::Result;
 
 use self::idle::Scanner;
-use self::member::Member;
-use self::page::Page;
+use self::member::{Member, UNLOADED};
+use self::page::{Layer, Page};
 use crate::activity::Activity;
 
 pub use idle::Look;
 pub use pace::Pace;
-pub use page::{Layer, Sleeper};
+pub use page::Sleeper;
 pub use sessions::{Doing, Offsets, Session, Sessions};
 
 /// The longest time between two scans of a busy app.
@@ -84,17 +84,15 @@ impl Clock {
         self.members.entry(seat).and_modify(|member| member.root = Some(process as i32));
     }
 
-    pub fn leave(&mut self, seat: Seat) {
-        self.members.remove(&seat);
+    /// Says why the library did not serve all of these processes, if that was seen.
+    pub fn leave(&mut self, seat: Seat) -> Option<String> {
+        let member = self.members.remove(&seat)?;
+        member.stranger.or((!member.page.has_announced(Layer::Commits)).then(|| format!("the app {UNLOADED}")))
     }
 
     /// A suspended worker's timers do not run down in a jump, so a request that the trial holds does not time out.
     pub fn suspend(&mut self, seat: Seat, is_suspended: bool) {
         self.members.entry(seat).and_modify(|member| member.is_suspended = is_suspended);
-    }
-
-    pub fn has_announced(&self, seat: Seat, layer: Layer) -> bool {
-        self.members.get(&seat).is_some_and(|member| member.page.has_announced(layer))
     }
 
     /// Jumps, and wakes every sleeper whose time has then come.
@@ -109,9 +107,9 @@ impl Clock {
     }
 
     /// Waits until every process is asleep and the controller owes none of them anything. Use it in a
-    /// `select!` beside all else that the trial's task waits for.
-    pub async fn quiet(&mut self) -> Look {
-        let (activity, mut pause) = (Activity::current(), Duration::ZERO);
+    /// `select!` beside all else that the trial's task waits for. If the last look `was_in_vain`, this one is in no hurry.
+    pub async fn quiet(&mut self, was_in_vain: bool) -> Look {
+        let (activity, mut pause) = (Activity::current(), if was_in_vain { SCAN_EVERY } else { Duration::ZERO });
         loop {
             tokio::time::sleep(pause).await;
             pause = (pause + pause / 2 + Duration::from_micros(300)).min(SCAN_EVERY);

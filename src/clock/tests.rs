@@ -32,7 +32,7 @@ impl App {
     }
 
     async fn look(&mut self) -> Look {
-        tokio::time::timeout(Duration::from_secs(60), self.clock.quiet()).await.expect("it never came to rest")
+        tokio::time::timeout(Duration::from_secs(60), self.clock.quiet(false)).await.expect("it never came to rest")
     }
 
     /// Jumps whenever it is idle, until it has ended. Returns what it printed.
@@ -40,7 +40,7 @@ impl App {
         loop {
             tokio::select! {
                 _ = self.group.wait() => break,
-                look = self.clock.quiet() => match look {
+                look = self.clock.quiet(false) => match look {
                     Look::Idle(sleepers) if sleepers.is_empty() => panic!("idle with no timer"),
                     Look::Idle(sleepers) => self.clock.skip(Pace::default().jump(&sleepers, Duration::MAX)),
                     Look::Outside(why) => panic!("{why}"),
@@ -126,10 +126,7 @@ async fn what_does_not_follow_the_clock_is_named() {
             format!("import socket; socket.create_connection(('127.0.0.1', {port}), 3600).recv(1)"),
             format!("connected to 127.0.0.1:{port}"),
         ),
-        (
-            "import os; os.execve('/bin/sleep', ['sleep', '3600'], {})".to_owned(),
-            "`sleep` does not load the clock".to_owned(),
-        ),
+        ("import os; os.execve('/bin/sleep', ['sleep', '3600'], {})".to_owned(), "`sleep` does not load".to_owned()),
         (
             "import signal; signal.sigtimedwait([signal.SIGUSR1], 3600)".to_owned(),
             "a timer that the clock does not cover".to_owned(),

@@ -7,6 +7,7 @@ use tokio::process::Command;
 use tokio::sync::{oneshot, watch};
 
 use super::port::Port;
+use super::tempo::Tempo;
 use crate::process::{Group, Tree};
 use crate::value::Object;
 
@@ -14,6 +15,7 @@ pub struct Connection {
     target: Target,
     _port: Port,
     held: watch::Sender<bool>,
+    pub tempo: Tempo,
     /// Dropping it ends the visit that is under way.
     visit: Option<oneshot::Sender<()>>,
     visits: usize,
@@ -49,7 +51,15 @@ impl Connection {
         let variables = server.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
         let folder = server.get_current_dir().map(PathBuf::from).unwrap_or_default();
         let target = Target { worker, port: port.number, scope, variables, folder, tree: None };
-        Self { target, _port: port, held: watch::Sender::new(false), visit: None, visits: 0, failure: None }
+        Self {
+            target,
+            _port: port,
+            held: watch::Sender::new(false),
+            tempo: Tempo::default(),
+            visit: None,
+            visits: 0,
+            failure: None,
+        }
     }
 
     /// The commands of requests run in the server's process group, so they die with it.

@@ -12,6 +12,7 @@ mod reading;
 mod reply;
 mod request;
 mod template;
+mod tempo;
 mod visit;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use anyhow::Result;
 pub use connection::Connection;
 pub use memory::Delivery;
 pub use port::Port;
+pub use tempo::{Allowance, REAL_TIME};
 
 use self::memory::Memory;
 use self::pace::Pace;
@@ -57,6 +59,7 @@ impl Driver {
         connection: &mut Connection,
         job: Job,
         deliveries: Vec<Delivery>,
+        allowance: Allowance,
     ) -> impl Future<Output = Result<()>> + use<> {
         let line = connection.call();
         let visit = Visit {
@@ -64,7 +67,7 @@ impl Driver {
             case: self.case.clone(),
             inbox: self.inbox.clone(),
             memory: self.memory.clone(),
-            pace: Pace::new(&self.server, self.timeout, line.held),
+            pace: Pace::new(&self.server, self.timeout, allowance, connection.tempo.clone(), line.held),
             target: line.target,
             is_first: line.is_first,
             job,

@@ -1,26 +1,38 @@
-//! All of the driver's waiting.
+//! All of the driver's waiting. It is in the app's time, which jumps when the app is idle. Real time
+//! stands in where the app is outside the clock, or is never idle.
 
 use std::time::Duration;
 
+use anyhow::{Result, bail};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
+use super::tempo::{Allowance, Tempo};
 use crate::adapter::Server;
+use crate::protocol::Outcome;
 use crate::span::Span;
 
 /// Between two looks at a server that is starting or a job that is running.
 const POLL: Duration = Duration::from_millis(25);
+/// The same on the clock, where idleness gives the cue. More looks would keep a slow machine from it.
+const RARE_POLL: Duration = Duration::from_millis(400);
 /// Before a request that failed is made again.
 const RETRY: Duration = Duration::from_millis(100);
 /// A dying server closes its connections a moment before its exit can be seen.
 const DYING: Duration = Duration::from_millis(200);
+/// How long a server outside the clock is watched.
 const LINGER: Duration = Duration::from_millis(500);
+const NEVER_IDLE: &str = "the app is never idle";
 
 #[derive(Clone)]
 pub struct Pace {
     pub ready_within: Span,
-    pub finish_within: Span,
-    linger: Duration,
+    finish_within: Option<Span>,
+    linger: Option<Span>,
+    /// The real time that a job gets where time does not jump.
+    real_limit: Duration,
+    allowance: Allowance,
+    tempo: Tempo,
     /// The server is parked, or waits for the world. That time is not the app's.
     held: watch::Receiver<bool>,
 }
@@ -28,44 +40,74 @@ pub struct Pace {
 /// The app's own time since a watch on it began.
 pub struct Stopwatch {
     pace: Pace,
-    waited: Duration,
     since: Instant,
+    real: Duration,
+    /// Of that, how much has passed since the app was last idle.
+    restless: Duration,
+    skipped_before: Duration,
+    /// The last pause ended with the app idle.
+    is_idle: bool,
 }
 
 impl Pace {
-    pub fn new(server: &Server, timeout: Span, held: watch::Receiver<bool>) -> Self {
-        Self {
-            ready_within: server.ready_within.unwrap_or(Span(timeout.0 / 2)),
-            finish_within: server.finish_within.unwrap_or(Span(timeout.0 / 3)),
-            linger: server.linger.map_or(LINGER, |span| span.0),
-            held,
-        }
+    pub fn new(
+        server: &Server,
+        timeout: Span,
+        allowance: Allowance,
+        tempo: Tempo,
+        held: watch::Receiver<bool>,
+    ) -> Self {
+        let Server { ready_within, finish_within, linger, .. } = *server;
+        let ready_within = ready_within.unwrap_or(Span(timeout.0 / 2));
+        Self { ready_within, finish_within, linger, real_limit: timeout.0 / 3, allowance, tempo, held }
     }
 
     pub fn stopwatch(&self) -> Stopwatch {
-        Stopwatch { pace: self.clone(), waited: Duration::ZERO, since: Instant::now() }
+        let (real, restless, skipped_before) = (Duration::ZERO, Duration::ZERO, self.tempo.state().skipped);
+        Stopwatch { pace: self.clone(), since: Instant::now(), real, restless, skipped_before, is_idle: false }
     }
 
-    /// Nothing if the server is not ready in time.
+    /// The app's time that a job gets.
+    pub fn finish_within(&self) -> Span {
+        self.finish_within.unwrap_or(Span(self.allowance.finish))
+    }
+
+    /// Nothing if the server is not ready in time. Starting is work, so this time is real.
     pub async fn until_ready<T>(&self, checks: impl Future<Output = T>) -> Option<T> {
         let mut stopwatch = self.stopwatch();
+        let limit = async {
+            while stopwatch.real < self.ready_within.0 {
+                stopwatch.pause(self.ready_within.0 - stopwatch.real, None).await;
+            }
+        };
         tokio::select! {
             ready = checks => Some(ready),
-            () = stopwatch.run_to(self.ready_within.0) => None,
+            () = limit => None,
         }
     }
 
-    pub async fn before_next_check(&self) {
-        sleep(POLL).await;
-    }
-
     pub async fn before_retry(&self) {
-        self.stopwatch().pause(RETRY).await;
+        self.stopwatch().pause(RETRY, Some((RETRY, false))).await;
     }
 
-    /// An app may say that it is done and then send.
-    pub async fn linger(&self) {
-        self.stopwatch().run_to(self.linger).await;
+    /// An app may say that it is done and then send. Returns why the watch was cut short, if nothing else says so.
+    pub async fn linger(&self, outcome: Outcome) -> Option<&'static str> {
+        let span = self.linger.map(|linger| linger.0).unwrap_or(match outcome {
+            Outcome::Busy => Duration::ZERO,
+            Outcome::Paused => self.allowance.after_pause,
+            Outcome::Failed | Outcome::Unknown => self.allowance.after_doubt,
+            _ => self.allowance.after_end,
+        });
+        let mut stopwatch = self.stopwatch();
+        while !stopwatch.has_reached(span) {
+            let real_limit = self.linger.map(|linger| linger.0).or(stopwatch.outside().map(|_| LINGER));
+            match real_limit {
+                Some(limit) if stopwatch.real >= limit => break,
+                None if stopwatch.restless >= self.real_limit => return Some(NEVER_IDLE),
+                _ => stopwatch.pause(RETRY, Some((span.saturating_sub(stopwatch.waited()), false))).await,
+            }
+        }
+        None
     }
 
     /// If the server is dying, its exit says more than the request that failed.
@@ -75,25 +117,53 @@ impl Pace {
 }
 
 impl Stopwatch {
-    /// Whether the job has had all the time that it gets.
-    pub fn is_up(&self) -> bool {
-        self.waited > self.pace.finish_within.0
-    }
-
-    pub async fn before_next_poll(&mut self) {
-        self.pause(POLL.max(self.waited / 10)).await;
-    }
-
-    async fn run_to(&mut self, end: Duration) {
-        while self.waited < end {
-            self.pause(end - self.waited).await;
+    /// Whether the job has had all the time that it gets. An error if it could not be given that.
+    pub fn is_up(&self) -> Result<bool> {
+        let limit = self.pace.real_limit;
+        if self.pace.finish_within.is_none() && self.restless > limit {
+            bail!(
+                "the job was still waiting after {}, which had to be real time: {}. Set `finish_within` to say how long it may take",
+                Span(Duration::from_millis(limit.as_millis() as u64)),
+                self.outside().as_deref().unwrap_or(NEVER_IDLE)
+            );
         }
+        Ok(self.has_reached(self.pace.finish_within().0))
     }
 
-    /// Ends early if the server is held, once it is let go.
-    async fn pause(&mut self, length: Duration) {
-        let _ = tokio::time::timeout(length, async { self.pace.held.wait_for(|held| *held).await.is_ok() }).await;
-        self.waited += self.since.elapsed();
+    /// Until the app has done something and is idle again, or has waited as long again as it has so far.
+    pub async fn before_next_poll(&mut self) {
+        let least = if self.outside().is_some() { POLL } else { RARE_POLL };
+        let left = self.pace.finish_within().0.saturating_sub(self.waited());
+        let wish = (!self.has_reached(self.pace.finish_within().0)).then(|| (POLL.max(self.waited()).min(left), true));
+        self.pause(least.max(self.real / 10), wish).await;
+    }
+
+    fn outside(&self) -> Option<String> {
+        self.pace.tempo.state().outside.clone()
+    }
+
+    fn waited(&self) -> Duration {
+        self.real + (self.pace.tempo.state().skipped - self.skipped_before)
+    }
+
+    /// After a jump, the app must also have done what it was woken for.
+    fn has_reached(&self, span: Duration) -> bool {
+        self.real >= span || self.is_idle && self.waited() >= span
+    }
+
+    /// Ends early if the wish is granted, or if the server is held, once it is let go.
+    async fn pause(&mut self, real: Duration, wish: Option<(Duration, bool)>) {
+        let wished = wish.map(|(span, ends_at_news)| self.pace.tempo.wish(span, ends_at_news));
+        self.is_idle = tokio::select! {
+            biased;
+            Some(Ok(())) = futures_util::future::OptionFuture::from(wished) => true,
+            _ = self.pace.held.wait_for(|held| *held) => false,
+            () = sleep(real) => false,
+        };
+        let (passed, last_idle) = (self.since.elapsed(), self.pace.tempo.state().last_idle);
+        self.real += passed;
+        self.restless =
+            last_idle.filter(|idle| *idle >= self.since).map_or(self.restless + passed, |idle| idle.elapsed());
         let _ = self.pace.held.wait_for(|held| !held).await;
         self.since = Instant::now();
     }

@@ -13,6 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use super::connection::Target;
 use super::reply::{self, brief};
 use super::template::Scope;
+use crate::activity::Activity;
 use crate::adapter::Request;
 use crate::client::{self, Client, World};
 use crate::value::{self, Object};
@@ -175,6 +176,8 @@ impl Filled {
     }
 
     async fn run(&self, words: &[String]) -> Result<Answer> {
+        // The clock cannot see a command before it has started, nor the driver between two of its steps.
+        let _work = Activity::current().work();
         let gone = || self.unanswered("the server is gone");
         let Some(mut command) = self.target.command(&words[0]) else { return Ok(gone()) };
         let mut input = tempfile::tempfile()?;

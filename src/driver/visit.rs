@@ -14,6 +14,7 @@ use super::pace::Pace;
 use super::reading::{self, Standing};
 use super::request::{Answer, Filled, Verdict};
 use super::template::Scope;
+use super::tempo::REAL_TIME;
 use crate::adapter::{Request, Server};
 use crate::boundary::{Arrival, Exchange, Inbox, Sender};
 use crate::history::What;
@@ -75,19 +76,33 @@ impl Visit {
             bail!("{}, and the job is still paused. If the app means that, list it under `refusals`", rejected.story);
         }
         self.memory.notes().shown.extend(account.pending.iter().cloned().zip(items));
-        self.tell(names::OUTCOME, What::Outcome(account)).await;
-        if self.server.status.is_some() {
-            self.pace.linger().await;
+        self.tell(names::OUTCOME, What::Outcome(account.clone())).await;
+        let Some(status) = &self.server.status else { return Ok(()) };
+        self.linger(account.outcome).await;
+        // A retry or a sweep may have mended the job meanwhile. By now the app may also have forgotten it.
+        if is_started
+            && matches!(account.outcome, Outcome::Failed | Outcome::Unknown)
+            && let Ok(later) = self.watch(status).await
+            && later.account.outcome != account.outcome
+        {
+            self.tell(names::OUTCOME, What::Outcome(later.account)).await;
         }
         Ok(())
+    }
+
+    async fn linger(&self, outcome: Outcome) {
+        if let Some(why) = self.pace.linger(outcome).await {
+            self.tell("note", What::Note { message: format!("{REAL_TIME}: {why}") }).await;
+        }
     }
 
     async fn ready(&self) -> Result<()> {
         let mut last = "its check never came back".to_owned();
         let checks = async {
+            let mut stopwatch = self.pace.stopwatch();
             while let Some(why) = self.why_not_ready().await? {
                 last = why;
-                self.pace.before_next_check().await;
+                stopwatch.before_next_poll().await;
             }
             Ok(())
         };
@@ -201,9 +216,9 @@ impl Visit {
             ensure!(answer.verdict == Verdict::Done, answer.story);
             self.memory.learn(&Purpose::Status, &answer);
             match reading::status(&self.server.outcome, &answer.body, &self.job).context(answer.story)? {
-                Some(standing) if stopwatch.is_up() || !is_stale(&standing.account) => return Ok(standing),
-                None if stopwatch.is_up() => {
-                    let reason = Some(format!("still running after {}", self.pace.finish_within));
+                Some(standing) if !is_stale(&standing.account) || stopwatch.is_up()? => return Ok(standing),
+                None if stopwatch.is_up()? => {
+                    let reason = Some(format!("still running after {}", self.pace.finish_within()));
                     return Ok(Account { reason, ..Account::of(Outcome::Busy) }.into());
                 }
                 _ => stopwatch.before_next_poll().await,
@@ -213,7 +228,11 @@ impl Visit {
 
     /// The job's state as the replies give it. Nothing says when the app is done, so it gets some time first.
     async fn last_word(&self, answers: &[Answer]) -> Result<Standing> {
-        self.pace.linger().await;
+        self.linger(self.last_reply(answers).map_or(Outcome::Busy, |standing| standing.account.outcome)).await;
+        self.last_reply(answers)
+    }
+
+    fn last_reply(&self, answers: &[Answer]) -> Result<Standing> {
         if let Some(failed) = answers.iter().rfind(|answer| answer.verdict == Verdict::Failed) {
             return Ok(Account { reason: Some(text::clip(&failed.story, 200)), ..Account::of(Outcome::Failed) }.into());
         }

@@ -1,5 +1,7 @@
 //! An event in words, for every view of a timeline. The text is not yet safe for any medium.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use serde_json::Value;
 
 use super::{End, Event, What};
@@ -7,6 +9,9 @@ use crate::protocol::{Choice, Decision, label};
 use crate::scenario::Action;
 use crate::text::{self, clip};
 use crate::value;
+
+/// Of the year 9999, after which a date has no text.
+const LAST_SECOND: u64 = 253_402_300_799;
 
 fn brief(value: &Value) -> String {
     clip(&value.to_string(), 120)
@@ -31,6 +36,7 @@ impl Event {
             What::Mark { .. } => "marks",
             What::Read { .. } | What::Write { .. } | What::Change { .. } | What::Receipts { .. } => "records",
             What::Attempt { .. } | What::Effect { .. } | What::Query { .. } | What::Answer { .. } => "provider",
+            What::Commit { .. } => "records",
             What::Publish | What::Amend { .. } => "provider",
             What::Click { .. } | What::Clicked { .. } => "driver",
             _ if self.worker.is_some() => "worker",
@@ -50,12 +56,16 @@ impl Event {
             What::Step { index, action } => format!("step {}: {}", index + 1, text::name(action)),
             What::Recover => "lets the job settle".to_owned(),
             What::Trouble { message } => format!("trouble: {}", message.lines().next().unwrap_or_default()),
+            What::Note { message } => format!("note: {message}"),
             What::GiveUp => "runs out of replacements".to_owned(),
             What::End => "ends the trial".to_owned(),
             What::Review { decision } => format!("a reviewer {}", decided(decision)),
             What::Forge { decision } => format!("a forged decision {}", decided(decision)),
             What::Change { record, value } => format!("changes {record} to {}", brief(value)),
-            What::Clock { now } => format!("moves the clock to {now}"),
+            What::Clock { now } => format!(
+                "moves the clock to {}",
+                humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(LAST_SECOND.min(*now)))
+            ),
             What::Deploy { gate, release, .. } => {
                 let gate = gate.iter().map(|gate| format!("the gate `{gate}`"));
                 format!("deploys {}", text::list(gate.chain(release.iter().map(|name| format!("the {name} release")))))
@@ -111,6 +121,10 @@ impl Event {
             What::Write { record, applied: false, .. } => format!("loses a compare-and-set on {record}"),
             What::Write { record, value: Value::Null, .. } => format!("deletes {record}"),
             What::Write { record, value, .. } => format!("writes {record}: {}", brief(value)),
+            What::Commit { database, statements } if statements.is_empty() => format!("commits to {database}"),
+            What::Commit { database, statements } => {
+                format!("commits to {database}: {}", clip(&statements.join("; "), 400))
+            }
             What::Attempt { route, key: Some(key), .. } => format!("attempts {route} under the key {}", clip(key, 120)),
             What::Attempt { route, .. } => format!("attempts {route} with no key"),
             What::Effect { id, payload, .. } => format!("the provider ACCEPTS {id}: {}", brief(payload)),

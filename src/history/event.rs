@@ -82,6 +82,10 @@ pub enum What {
     Trouble {
         message: String,
     },
+    /// A remark that changes no verdict.
+    Note {
+        message: String,
+    },
     End,
 
     Review {
@@ -184,6 +188,12 @@ pub enum What {
         record: String,
         value: Value,
         applied: bool,
+    },
+    /// One of the app's own commits. `database` is a SQLite file's name, or `postgres`, which also shows the statements.
+    Commit {
+        database: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        statements: Vec<String>,
     },
     /// A request to an effect's route, as received.
     Attempt {

@@ -23,11 +23,19 @@ impl Event {
         }
     }
 
+    /// Whether two runs of one trial need not agree on it. Jumps and a poller's commits depend on when the
+    /// app was idle, and on whether the machine has the layers at all. A fault at a commit is compared.
+    pub fn is_incidental(&self) -> bool {
+        matches!(self.what, What::Clock { .. } | What::Commit { .. } | What::Note { .. })
+    }
+
     /// Keys, call ids, payloads and what workers write may hold generated values, so they are left out.
     pub fn normal(&self) -> String {
         let boundary = self.boundary().map_or("", |(name, _)| name);
         match &self.what {
             What::Trouble { .. } => "trouble".to_owned(),
+            What::Clock { .. } => "clock".to_owned(),
+            What::Commit { .. } => "commit".to_owned(),
             What::Spawn { .. } => "spawn".to_owned(),
             What::Exit { end, .. } => format!("exit {end:?}"),
             What::Model { reply, shown, .. } => {
@@ -57,7 +65,10 @@ impl Event {
 pub fn first_parting<'a>(old: &'a [Event], new: &'a [Event]) -> Option<Parting<'a>> {
     let mut lanes: BTreeMap<_, [Vec<&Event>; 2]> = BTreeMap::new();
     for (side, events) in [old, new].into_iter().enumerate() {
-        events.iter().for_each(|event| lanes.entry(event.lane()).or_default()[side].push(event));
+        events
+            .iter()
+            .filter(|event| !event.is_incidental())
+            .for_each(|event| lanes.entry(event.lane()).or_default()[side].push(event));
     }
     let partings = lanes.values().filter_map(|[old, new]| {
         let pairs = (0..old.len().max(new.len())).map(|at| (old.get(at).copied(), new.get(at).copied()));

@@ -46,6 +46,8 @@ impl Parent {
         std::fs::write(&script, Place::embedded("workers/forkserver/parent.py").read()?)?;
         let mut command = Command::new(python);
         command.arg(script).args(preload).current_dir(folder).env_clear().envs(env);
+        // It lies dormant in the parent, and each child attaches it to that child's trial.
+        command.envs(super::library().ok().map(|library| ("LD_PRELOAD", library)));
         command.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::null());
         let group = Group::spawn(command).with_context(|| format!("cannot start {}", python.display()))?;
         Ok(Self { _group: group, scratch })

@@ -19,6 +19,8 @@ pub mod names {
     /// Each also answers to a name with the table, such as `records.put.receipts`.
     pub const RECORDS: [&str; 4] = ["records.get", "records.list", "records.put", "records.delete"];
     pub const MARK: &str = "mark";
+    /// Any of the app's own commits.
+    pub const COMMIT: &str = "db.commit";
     /// The driver's requests to a server.
     pub const DRIVER: [&str; 3] = [START, DECIDE, RECOVER];
     pub const START: &str = "driver.start";

@@ -7,6 +7,7 @@ use tokio::task::JoinSet;
 
 use super::process::Ended;
 use super::worker::Worker;
+use crate::activity::tracked;
 use crate::boundary::Sender;
 
 #[derive(Default)]
@@ -25,12 +26,12 @@ pub enum News {
 impl Crew {
     pub fn add(&mut self, worker: Worker, ended: impl Future<Output = Ended> + Send + 'static) {
         let index = self.workers.len();
-        self.tasks.spawn(async move { (index, News::Ended(ended.await)) });
+        self.tasks.spawn(tracked(async move { (index, News::Ended(ended.await)) }));
         self.workers.push(worker);
     }
 
     pub fn drive(&mut self, index: usize, visit: impl Future<Output = Result<()>> + Send + 'static) {
-        self.tasks.spawn(async move { (index, News::Driven(visit.await)) });
+        self.tasks.spawn(tracked(async move { (index, News::Driven(visit.await)) }));
     }
 
     /// Nothing once every worker is gone.

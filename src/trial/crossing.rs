@@ -17,6 +17,7 @@ use crate::world::Incoming;
 impl Trial<'_> {
     pub(super) async fn take(&mut self, movement: Movement) -> Flow {
         ensure!(self.log.events.len() < limits::EVENTS, "more events than the limit of {}", limits::EVENTS);
+        self.read_clock();
         match movement {
             Movement::Request(incoming) => self.receive_http(*incoming).await,
             Movement::Arrival(Arrival { sender, exchange }) => {
@@ -141,6 +142,7 @@ impl Trial<'_> {
     fn apply(&mut self, mut passage: Passage) -> Flow<Option<Passage>> {
         match self.with_context(&mut passage, |exchange, context| exchange.apply(context))? {
             Applied::Done => passage.ticket.stage = Stage::After,
+            Applied::Never => return Ok(None),
             Applied::Later(wait) => {
                 self.traffic.set_aside(passage, wait);
                 return Ok(None);

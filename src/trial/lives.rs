@@ -6,6 +6,7 @@ use anyhow::{Context, anyhow};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::crew::News;
+use super::fitting::Fitting;
 use super::process::{Ended, Process};
 use super::worker::{State, Worker};
 use super::{Flow, Trial};
@@ -28,17 +29,19 @@ enum Alarm {
 impl Trial<'_> {
     pub(super) fn spawn(&mut self, name: Option<String>, task: Task, deliveries: Vec<Delivery>) -> Flow<usize> {
         let index = self.crew.len();
+        self.pass_downtime();
+        let fitting = self.site.fit(Some((index, &self.traffic.inbox)))?;
         // Shaped like a test key, since some clients check.
         let token = format!("sk_test_killpoint{:032x}", rand::random::<u128>());
         let launch = self.setup.adapter.release(self.job.release.as_deref());
-        let (mut scope, mut words) = (self.site.scope(&token), launch.command.clone());
+        let (mut scope, mut words) = (self.site.scope(&token, &fitting), launch.command.clone());
         let server = self.setup.adapter.adapter.manifest.server.as_ref();
         let port = server.map(|server| Port::take(server.port)).transpose()?;
         if let Some(port) = &port {
             scope.insert("port".to_owned(), port.number.into());
             words.iter_mut().for_each(|word| *word = value::fill(word, &scope));
         }
-        let mut command = self.site.command(launch, &words, &scope);
+        let mut command = self.site.command(launch, &words, &scope, &fitting);
         command.envs(port.as_ref().map(|port| ("PORT", port.number.to_string())));
         let mut connection = port.map(|port| Connection::new(index, port, &command, scope));
         let what = if server.is_some() { "the server " } else { "" };
@@ -46,9 +49,14 @@ impl Trial<'_> {
             Group::spawn_logged(command).with_context(|| format!("cannot start {what}`{}`", words.join(" ")))?;
         connection.iter_mut().for_each(|connection| connection.join(&group));
         self.log.worker(index, What::Spawn { pid: group.pid(), name: name.clone() });
+        fitting.seat.inspect(|&seat| self.site.clock.started(seat, group.pid()));
         let (process, ended) = Process::watch(group, pipe);
         let job = self.job.handout(task, &deliveries, self.world.now);
-        self.crew.add(Worker::new(name, token, process, connection, job), ended);
+        self.crew.add(Worker { fitting: Some(fitting), ..Worker::new(name, token, process, connection, job) }, ended);
+        self.timing.outside = None;
+        if let Some(why) = self.setup.adapter.adapter.manifest.why_real_time() {
+            self.go_real(why.to_owned());
+        }
         self.drive(index, deliveries);
         Ok(index)
     }
@@ -62,9 +70,10 @@ impl Trial<'_> {
     }
 
     fn drive(&mut self, index: usize, deliveries: Vec<Delivery>) {
+        let allowance = self.allowance();
         let worker = &mut self.crew[index];
         if let Some((driver, server)) = self.driver.as_ref().zip(worker.server.as_mut()) {
-            let visit = driver.visit(server, worker.job.clone(), deliveries);
+            let visit = driver.visit(server, worker.job.clone(), deliveries, allowance);
             self.crew.drive(index, visit);
         }
     }
@@ -81,13 +90,16 @@ impl Trial<'_> {
             }
             let alarm = self.next_alarm();
             let wake = alarm.as_ref().map_or_else(|| Instant::now() + Duration::from_secs(3600), |(at, ..)| *at);
+            let (may_look, is_stuck) = (self.may_look(), std::mem::take(&mut self.timing.is_stuck));
             tokio::select! {
+                look = self.site.clock.quiet(is_stuck), if may_look => self.look(look),
                 movement = self.traffic.next() => self.take(movement?).await?,
                 Some(news) = self.crew.news() => match news? {
                     (index, News::Ended(ended)) => {
                         let drained = self.drain(index).await;
                         self.note_end(index, ended)?;
                         drained?;
+                        self.check_layers(index)?;
                     }
                     (index, News::Driven(result)) => self.driven(index, result),
                 },
@@ -118,14 +130,11 @@ impl Trial<'_> {
 
     fn next_alarm(&self) -> Option<(Instant, usize, Alarm)> {
         let manifest = &self.setup.adapter.adapter.manifest;
-        let someone_parked = self.crew.iter().any(|worker| worker.state == State::Parked);
         let mut alarms = Vec::new();
         for (index, worker) in self.crew.iter().enumerate() {
             if worker.state == State::Running && !self.traffic.is_owing() {
                 alarms.push((worker.since + manifest.timeout.0, index, Alarm::Timeout));
-                // One that has reported waits for no lock, however long it lingers.
-                let first = worker.first_request.filter(|_| someone_parked && worker.account.is_none());
-                alarms.extend(first.map(|first| (first + manifest.longest_stall(), index, Alarm::Stall)));
+                alarms.extend(self.may_stall(worker).map(|first| (first + self.real_patience(), index, Alarm::Stall)));
             }
             if matches!(worker.state, State::Running | State::Stalled) {
                 let delayed = worker.held.iter().enumerate();
@@ -138,10 +147,7 @@ impl Trial<'_> {
     async fn ring(&mut self, index: usize, alarm: Alarm) -> Flow {
         match alarm {
             Alarm::Timeout => self.crew[index].end(End::TimedOut),
-            Alarm::Stall => {
-                self.crew[index].state = State::Stalled;
-                self.log.worker(index, What::Stall);
-            }
+            Alarm::Stall => self.stall(index),
             Alarm::Delay(held) => {
                 let (_, passage) = self.crew[index].held.remove(held);
                 self.go_on_with(passage).await?;
@@ -154,6 +160,7 @@ impl Trial<'_> {
     /// requests that it sent without waiting for answers.
     async fn drain(&mut self, ended: usize) -> Flow {
         self.crew[ended].server.iter_mut().for_each(Connection::hang_up);
+        self.crew[ended].fitting.iter().for_each(Fitting::close);
         let deadline = Instant::now() + DRAIN;
         while self.traffic.has_waiting(ended) {
             // A live model has a limit of its own.

@@ -3,6 +3,7 @@
 
 mod crew;
 mod crossing;
+mod fitting;
 mod job;
 mod lives;
 mod log;
@@ -12,6 +13,7 @@ mod recovery;
 mod site;
 mod steps;
 mod tamper;
+mod timing;
 mod traffic;
 mod worker;
 
@@ -24,16 +26,15 @@ use self::crew::Crew;
 use self::job::JobState;
 use self::log::Log;
 use self::site::Site;
+use self::timing::Timing;
 use self::traffic::Traffic;
+use crate::activity::Activity;
 use crate::adapter::Ready;
 use crate::driver::Driver;
 use crate::history::{Event, Shows, What};
 use crate::live::Source;
 use crate::scenario::Case;
 use crate::world::World;
-
-/// Where the world's clock starts, in seconds since 1970. Only a step moves it.
-const EPOCH: u64 = 1_800_000_000;
 
 #[derive(Clone)]
 pub struct Setup {
@@ -70,10 +71,15 @@ struct Trial<'a> {
     job: JobState<'a>,
     /// The user and the reviewer, if the app is a server.
     driver: Option<Driver>,
+    timing: Timing,
 }
 
 /// Returns nothing if `interrupt` became true first. Either way no process of the trial is left.
-pub async fn play(setup: &Setup, mut interrupt: watch::Receiver<bool>) -> Option<Played> {
+pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Played> {
+    Activity::scope(Box::pin(play_in_scope(setup, interrupt))).await
+}
+
+async fn play_in_scope(setup: &Setup, mut interrupt: watch::Receiver<bool>) -> Option<Played> {
     let Ready { adapter, launch, .. } = &*setup.adapter;
     let shows = Shows { reads: adapter.manifest.uses_world_records(), receipts: adapter.manifest.shows_receipts() };
     let _turn = tokio::select! {
@@ -81,7 +87,11 @@ pub async fn play(setup: &Setup, mut interrupt: watch::Receiver<bool>) -> Option
         Ok(_) = interrupt.wait_for(|&interrupted| interrupted) => return None,
     };
     let mut log = Log::new();
-    log.controller(What::Begin { now: EPOCH, shows, versions: launch.facts.versions.clone() });
+    log.controller(What::Begin {
+        now: timing::start(&adapter.manifest),
+        shows,
+        versions: launch.facts.versions.clone(),
+    });
     let mut logs = Vec::new();
     if let Some(reason) = adapter.unsupported(&setup.case) {
         log.controller(What::Unsupported { reason });
@@ -110,15 +120,16 @@ pub async fn play(setup: &Setup, mut interrupt: watch::Receiver<bool>) -> Option
 
 impl<'a> Trial<'a> {
     fn new(setup: &'a Setup, log: &'a mut Log) -> anyhow::Result<Self> {
-        let traffic = Traffic::new()?;
+        let (traffic, start) = (Traffic::new()?, timing::start(&setup.adapter.adapter.manifest));
         Ok(Self {
             setup,
             case: &setup.case,
             log,
-            site: Site::new(setup, traffic.server.url.clone())?,
-            world: World::new(&setup.case, setup.model.clone(), EPOCH)?,
+            site: Site::new(setup, traffic.server.url.clone(), start)?,
+            world: World::new(&setup.case, setup.model.clone(), start)?,
             driver: Driver::new(&setup.adapter.adapter.manifest, &setup.case, &traffic.inbox),
             traffic,
+            timing: Timing::default(),
             crew: Crew::default(),
             job: JobState::new(&setup.case, &setup.adapter.adapter),
         })
@@ -128,6 +139,7 @@ impl<'a> Trial<'a> {
         self.site.set_up().await?;
         for (index, step) in self.case.scenario.steps.iter().enumerate() {
             self.log.controller(What::Step { index, action: step.kind });
+            self.timing.is_last_step = index + 1 == self.case.scenario.steps.len();
             self.step(index, step).await?;
             if self.log.has_trouble() {
                 break;

@@ -52,6 +52,7 @@ impl Trial<'_> {
     }
 
     async fn replace(&mut self) -> Flow {
+        self.timing.replacements += 1;
         self.advance(self.case.workload.lease.secs()).await?;
         let reviews = self.job.reviews();
         let worker = self.spawn(None, if reviews.is_empty() { Task::Start } else { Task::Resume }, reviews)?;

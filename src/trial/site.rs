@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::Setup;
+use super::fitting::Fitting;
+use crate::boundary::Inbox;
+use crate::clock::Clock;
 use crate::process::{self, Group, Scratch};
 use crate::runtime::{Database, Launch};
 use crate::value::{self, Object};
@@ -14,39 +17,54 @@ pub struct Site<'a> {
     /// The world's.
     url: String,
     pub state: Scratch,
+    pub clock: Clock,
     database: Option<Database>,
+    hooks: Option<Fitting>,
     /// What the `setup` hook left running.
     services: Option<Group>,
 }
 
 impl<'a> Site<'a> {
-    pub fn new(setup: &'a Setup, url: String) -> Result<Self> {
-        Ok(Self { setup, url, state: Scratch::new(&std::env::temp_dir(), "")?, database: None, services: None })
+    /// `start` is the world's time, in seconds since 1970.
+    pub fn new(setup: &'a Setup, url: String, start: u64) -> Result<Self> {
+        let clock = Clock::new(start, setup.adapter.adapter.manifest.why_real_time().is_none());
+        let state = Scratch::new(&std::env::temp_dir(), "")?;
+        Ok(Self { setup, url, state, clock, database: None, hooks: None, services: None })
+    }
+
+    pub fn has_clock(&self) -> bool {
+        self.setup.adapter.adapter.manifest.why_real_time().is_none()
+    }
+
+    /// For a worker, with the way to the trial's task, or else for the hooks.
+    pub fn fit(&mut self, worker: Option<(usize, &Inbox)>) -> Result<Fitting> {
+        Fitting::new(&mut self.clock, self.database.as_ref(), worker)
     }
 
     /// What the templates of environment variables can name.
-    pub fn scope(&self, token: &str) -> Object {
+    pub fn scope(&self, token: &str, fitting: &Fitting) -> Object {
         let mut scope = value::object([
             ("url", self.url.as_str().into()),
             ("token", token.into()),
             ("state", self.state.path().to_string_lossy().into()),
             ("seed", self.setup.seed.into()),
         ]);
-        scope.extend(
-            self.database.as_ref().map(|database| ("database".to_owned(), database.url(database.port()).into())),
-        );
+        scope.extend(fitting.database.as_deref().map(|url| ("database".to_owned(), url.into())));
         scope
     }
 
     /// Every worker and hook is started from this.
-    pub fn command(&self, launch: &Launch, words: &[String], scope: &Object) -> Command {
-        self.setup.adapter.command(launch, words, &self.setup.case, scope)
+    pub fn command(&self, launch: &Launch, words: &[String], scope: &Object, fitting: &Fitting) -> Command {
+        let mut command = self.setup.adapter.command(launch, words, &self.setup.case, scope);
+        fitting.equip(&mut command);
+        command
     }
 
     pub async fn set_up(&mut self) -> Result<()> {
         if let Some(postgres) = &self.setup.adapter.postgres {
             self.database = Some(postgres.database().await?);
         }
+        self.hooks = Some(self.fit(None)?);
         if let Some(hook) = &self.setup.adapter.adapter.manifest.hooks.setup {
             let input = json!({"records": self.setup.case.first_records()});
             self.services = Some(self.start_hook("setup", hook, &input).await?.1);
@@ -102,8 +120,9 @@ impl<'a> Site<'a> {
 
     async fn start_hook(&self, name: &str, hook: &[String], input: &Value) -> Result<(Vec<u8>, Group)> {
         let ready = &self.setup.adapter;
+        let fitting = self.hooks.as_ref().context("the trial was never set up")?;
         // A hook is no worker, so its token opens nothing in the world.
-        let command = self.command(&ready.launch, hook, &self.scope("sk_test_killpoint_hook"));
+        let command = self.command(&ready.launch, hook, &self.scope("sk_test_killpoint_hook", fitting), fitting);
         let failed = || format!("the {name} hook `{}` failed", hook.join(" "));
         let (finished, group) =
             process::run_and_keep(command, input.to_string().as_bytes(), ready.adapter.manifest.timeout.0)

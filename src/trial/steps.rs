@@ -105,12 +105,4 @@ impl Trial<'_> {
         }
         Ok(())
     }
-
-    /// A dead worker's request is not on its way for long, so late ones land first.
-    pub(super) async fn advance(&mut self, seconds: u64) -> Flow {
-        self.land(false).await?;
-        self.world.now += seconds;
-        self.log.controller(What::Clock { now: self.world.now });
-        Ok(())
-    }
 }

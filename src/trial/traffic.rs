@@ -8,6 +8,7 @@ use tokio::task::{Id, JoinSet};
 use tokio::time::Instant;
 
 use super::passage::{Passage, Ticket};
+use crate::activity::tracked;
 use crate::boundary::{Arrival, Exchange, Inbox, Wait};
 use crate::world::{Incoming, Server};
 
@@ -65,10 +66,10 @@ impl Traffic {
 
     /// Lets an exchange wait in a task of its own.
     pub fn set_aside(&mut self, Passage { ticket, mut exchange }: Passage, wait: Wait) {
-        let task = self.waiting.tasks.spawn(async move {
+        let task = self.waiting.tasks.spawn(tracked(async move {
             exchange.wait().await;
             exchange
-        });
+        }));
         self.waiting.tickets.insert(task.id(), (ticket, wait));
         if wait == Wait::OnWorld {
             self.waiting.owed_since.get_or_insert_with(Instant::now);

@@ -1,9 +1,11 @@
 //! What the trial knows of one worker: one life of the app, from its start to its death.
 
 use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::fitting::Fitting;
 use super::passage::{Passage, Stage};
 use super::process::Process;
 use crate::driver::Connection;
@@ -37,6 +39,8 @@ pub struct Worker {
     pub process: Process,
     /// The driver's way to it, if it is a server.
     pub server: Option<Connection>,
+    /// None once it is gone.
+    pub fitting: Option<Fitting>,
     pub state: State,
 
     pub job: Job,
@@ -46,6 +50,9 @@ pub struct Worker {
     pub since: Instant,
     /// Its first request since then.
     pub first_request: Option<Instant>,
+    /// The time that has been skipped for it since then or since the driver last waited, and since that request.
+    pub skipped: Duration,
+    pub stalling: Duration,
 
     pub faults: Vec<Armed>,
     pub counts: HashMap<String, u32>,
@@ -66,12 +73,15 @@ impl Worker {
             token,
             process,
             server,
+            fitting: None,
             state: State::Running,
             job,
             keep: false,
             account: None,
             since: Instant::now(),
             first_request: None,
+            skipped: Duration::ZERO,
+            stalling: Duration::ZERO,
             faults: Vec::new(),
             counts: HashMap::new(),
             queue: VecDeque::new(),
@@ -101,7 +111,24 @@ impl Worker {
     pub fn go_on(&mut self) {
         if matches!(self.state, State::Stalled | State::Parked | State::Waiting) {
             (self.state, self.since, self.first_request) = (State::Running, Instant::now(), None);
+            (self.skipped, self.stalling) = Default::default();
         }
+    }
+
+    /// The trial keeps a reply from it for as long as it likes, so its timers must not run down.
+    pub fn is_suspended(&self) -> bool {
+        self.state == State::Parked || self.state == State::Waiting && self.server.is_none()
+    }
+
+    /// Time has jumped. Jumps are bounded, so the real time that they take is not held against it.
+    pub fn skip(&mut self, span: Duration) {
+        let now = Instant::now();
+        (self.since, self.skipped) = (now, self.skipped + span);
+        self.stalling += self.first_request.map_or(Duration::ZERO, |_| span);
+        for until in self.held.iter_mut().filter_map(|(until, _)| until.as_mut()) {
+            *until = now + until.saturating_duration_since(now).saturating_sub(span);
+        }
+        self.server.iter().for_each(|server| server.tempo.skip(span));
     }
 
     /// The time from `since` until now was not this worker's.

@@ -16,6 +16,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
+use crate::activity::tracked;
 use crate::limits;
 use crate::scenario::Canned;
 
@@ -157,7 +158,7 @@ impl Server {
         }
         // A failure here means that the peer is gone, and its request may still be readable.
         let _ = stream.set_nodelay(true);
-        self.connections.spawn(serve(stream, self.sender.clone()));
+        self.connections.spawn(tracked(serve(stream, self.sender.clone())));
         Ok(())
     }
 }

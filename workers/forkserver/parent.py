@@ -7,6 +7,7 @@ answers `go`. The parent sends the child's exit code, which is negative for a si
 """
 
 import contextlib
+import ctypes
 import gc
 import importlib
 import os
@@ -161,6 +162,8 @@ def main() -> None:
         sys.exit(problem)
     os.chdir(request.folder)
     adopt(request.env, request)
+    if attach := getattr(ctypes.CDLL(None), "killpoint_attach", None):  # The preloaded library, where there is one
+        attach()
     if request.args[0] == "-m":
         sys.argv = request.args[1:]
         runpy.run_module(request.args[1], run_name="__main__", alter_sys=True)

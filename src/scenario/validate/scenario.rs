@@ -149,6 +149,9 @@ fn fault(case: &Case, fault: &Fault) -> Checked {
     };
     keys(fault, fault.action, needs, takes)?;
     boundary(case, "at", &fault.at.name)?;
+    let suits_a_commit = !fault.late && matches!(fault.action, Kill | Park | Change | Delay | Land);
+    let message = "a commit is no request, so it can only be a place to kill, park, change, delay or land";
+    Problem::unless(fault.at.name != names::COMMIT || suits_a_commit, if fault.late { "late" } else { "do" }, message)?;
     let before = fault.at.edge == Edge::Before;
     Problem::unless(before || !fault.late, "late", "only a request killed at `before` can land late")?;
     Problem::unless(!before || fault.action != Cut, "at", "there is no reply to cut at `before`")?;
@@ -179,7 +182,13 @@ fn boundary(case: &Case, key: &str, name: &str) -> Checked {
         key,
         "point",
         name,
-        fixed.into_iter().chain(names::RECORDS).chain(names::DRIVER).map(str::to_owned).chain(routes),
+        fixed
+            .into_iter()
+            .chain(names::RECORDS)
+            .chain(names::DRIVER)
+            .chain([names::COMMIT])
+            .map(str::to_owned)
+            .chain(routes),
     )
 }
 

@@ -1,0 +1,78 @@
+//! What the driver and the trial tell each other about one server's time. The driver wishes for time
+//! to pass, and the trial, which owns the clock, grants it when the app is idle.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+/// How a note about it begins.
+pub const REAL_TIME: &str = "real time was used, so a late timer would have been missed";
+
+/// How much of the app's time one visit may take, unless the manifest says.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub finish: Duration,
+    /// How long the server is watched once the job has paused, has ended, or has failed or is in doubt.
+    pub after_pause: Duration,
+    pub after_end: Duration,
+    pub after_doubt: Duration,
+}
+
+#[derive(Clone, Default)]
+pub struct Tempo(Arc<Mutex<State>>);
+
+#[derive(Default)]
+pub(super) struct State {
+    pub skipped: Duration,
+    /// Why time is real, since the last look.
+    pub outside: Option<String>,
+    pub last_idle: Option<Instant>,
+    /// The app has done something since the last wish was granted.
+    has_news: bool,
+    wish: Option<Wish>,
+}
+
+struct Wish {
+    /// A value of `skipped`.
+    until: Duration,
+    ends_at_news: bool,
+    granted: oneshot::Sender<()>,
+}
+
+impl Tempo {
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap()
+    }
+
+    /// It is granted at a moment when the app is idle, and taken back by dropping the result.
+    pub(super) fn wish(&self, span: Duration, ends_at_news: bool) -> oneshot::Receiver<()> {
+        let (mut state, (granted, wished)) = (self.state(), oneshot::channel());
+        state.wish = Some(Wish { until: state.skipped + span, ends_at_news, granted });
+        wished
+    }
+
+    /// The app is idle. Returns how much time the driver wishes for: zero if it has just been woken.
+    pub fn idle(&self, has_news: bool) -> Option<Duration> {
+        let mut state = self.state();
+        (state.outside, state.last_idle) = (None, Some(Instant::now()));
+        state.has_news |= has_news;
+        let wish = state.wish.take().filter(|wish| !wish.granted.is_closed())?;
+        let left = wish.until.saturating_sub(state.skipped);
+        if left.is_zero() || wish.ends_at_news && state.has_news {
+            state.has_news = false;
+            return wish.granted.send(()).ok().map(|()| Duration::ZERO);
+        }
+        state.wish = Some(wish);
+        Some(left)
+    }
+
+    pub fn skip(&self, span: Duration) {
+        self.state().skipped += span;
+    }
+
+    pub fn go_real(&self, why: &str) {
+        self.state().outside = Some(why.to_owned());
+    }
+}

@@ -1,0 +1,74 @@
+//! What puts one worker, or the hooks, on the world's clock, and brings its commits to the trial.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use tokio::process::Command;
+use tokio::task::JoinSet;
+
+use crate::activity::tracked;
+use crate::boundary::commit::CommitExchange;
+use crate::boundary::{Arrival, Inbox, Sender};
+use crate::clock::{Clock, Offsets, Seat};
+use crate::commit::{self, postgres, sqlite};
+use crate::runtime::{self, Database};
+
+pub struct Fitting {
+    /// None where there is no preloaded library.
+    pub seat: Option<Seat>,
+    /// The address of the trial's database, for these processes alone.
+    pub database: Option<String>,
+    variables: Vec<(&'static str, String)>,
+    inbox: Arc<Mutex<Option<Inbox>>>,
+    _listeners: JoinSet<()>,
+}
+
+impl Fitting {
+    /// A hook is no worker, so its commits are no boundaries.
+    pub fn new(clock: &mut Clock, database: Option<&Database>, worker: Option<(usize, &Inbox)>) -> Result<Self> {
+        let inbox = Arc::new(Mutex::new(worker.map(|(_, inbox)| inbox.clone())));
+        let commits = worker.map(|(worker, _)| -> commit::Inbox {
+            let inbox = inbox.clone();
+            Arc::new(move |commit| {
+                let exchange = Box::new(CommitExchange::new(commit));
+                let arrival = Arrival { sender: Sender::Worker(worker), exchange };
+                inbox.lock().unwrap().as_ref().map(|inbox| inbox.send(arrival));
+            })
+        });
+        let (mut seat, mut url, mut variables, mut listeners) = (None, None, Vec::new(), JoinSet::new());
+        if runtime::library().is_ok() {
+            let (taken, page) = clock.seat()?;
+            seat = Some(taken);
+            variables.push(("KILLPOINT_PAGE", page));
+            if let Some(commits) = commits.clone() {
+                let (name, serve) = sqlite::listen(commits).context("cannot listen for SQLite's commits")?;
+                variables.push(("KILLPOINT_COMMITS", name));
+                listeners.spawn(tracked(serve));
+            }
+        }
+        if let Some(database) = database {
+            let offsets = Arc::new(Offsets::new(&database.offsets)?);
+            let upstream = postgres::Upstream { port: database.port(), sessions: clock.sessions.clone(), offsets };
+            let (port, serve) = postgres::listen(upstream, commits).context("cannot listen for PostgreSQL")?;
+            url = Some(database.url(port));
+            listeners.spawn(tracked(serve));
+        }
+        Ok(Self { seat, database: url, variables, inbox, _listeners: listeners })
+    }
+
+    pub fn equip(&self, command: &mut Command) {
+        let Ok(library) = runtime::library() else { return };
+        let set = command.as_std().get_envs().find(|(name, _)| *name == "LD_PRELOAD").and_then(|(_, value)| value);
+        let mut libraries = set.unwrap_or_default().to_owned();
+        // The app's own come first, which a sanitizer insists on.
+        if !libraries.to_string_lossy().contains(library) {
+            libraries.extend([if libraries.is_empty() { "" } else { " " }, library].map(std::ffi::OsStr::new));
+        }
+        command.env("LD_PRELOAD", libraries).envs(self.variables.iter().cloned());
+    }
+
+    /// The worker has ended, so a commit that it was about to make is never heard of.
+    pub fn close(&self) {
+        self.inbox.lock().unwrap().take();
+    }
+}
