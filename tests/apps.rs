@@ -128,7 +128,8 @@ fn a_live_key_stops_the_run_unless_it_stays_outside() {
     // In pieces, so that no scanner takes these for real ones.
     let stripe = ["sk", "live", "0000000000000000"].join("_");
     let resend = ["re", "00000000", "000000000000000000000000"].join("_");
-    for (vendor, key) in [("Stripe", &stripe), ("Resend", &resend)] {
+    let mailgun = [32, 8, 8].map(|digits| "0".repeat(digits)).join("-");
+    for (vendor, key) in [("Stripe", &stripe), ("Resend", &resend), ("Mailgun", &mailgun)] {
         let scratch = with_manifest("pass_env = [\"MY_KEY\"]");
         let ran = Ran::of(scratch.command(&["run"]).env("MY_KEY", key)).exits(2);
         let ran = ran.says(&format!("MY_KEY looks like a live {vendor} key"));

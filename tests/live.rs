@@ -156,6 +156,27 @@ fn workers_of_every_api_get_their_own_streams_and_the_wait_is_not_theirs() {
 }
 
 #[test]
+fn a_translated_request_keeps_its_constraints_and_its_developer_messages() {
+    let scratch = Scratch::new();
+    let script = r#"kp GET /job
+        kp POST /v1/responses '{"instructions":"once","input":[{"role":"developer","content":"always"}]}'
+        kp POST /v1/responses '{"previous_response_id":"resp_1","input":"b","parallel_tool_calls":false,
+            "tools":[{"type":"function","name":"t","strict":true}],
+            "text":{"format":{"type":"json_schema","name":"Out","strict":true,"schema":{"type":"object"}}}}'
+        kp POST /v1/chat/completions '{"max_completion_tokens":7,"messages":[{"role":"user","content":"c"}]}'
+        kp POST /outcome '{"outcome":"declined"}'"#;
+    scratch.shell_adapter("mine", "supports = ['model']", script);
+    let upstream = Upstream::serve(|_, _| chat(json!({"content": "{}"})));
+    upstream.run(&scratch, "payment --scenario control --adapter ./mine").exits(0);
+    let [_, (_, chained), (_, limited)] = &upstream.seen()[..] else { panic!("three requests") };
+    assert_eq!(chained["messages"][0], json!({"role": "system", "content": "always"}));
+    assert_eq!([&chained["parallel_tool_calls"], &chained["tools"][0]["function"]["strict"]], [false, true]);
+    let format = json!({"name": "Out", "schema": {"type": "object"}, "strict": true});
+    assert_eq!(chained["response_format"]["json_schema"], format);
+    assert_eq!(json!([limited["max_completion_tokens"], limited["max_tokens"]]), json!([7, null]));
+}
+
+#[test]
 fn an_endpoint_that_fails_after_the_charge_makes_the_trial_inconclusive() {
     let scratch = Scratch::new();
     let cut = json!({"choices": [{"message": {"content": "I"}, "finish_reason": "length"}]}).to_string();
@@ -168,6 +189,8 @@ fn an_endpoint_that_fails_after_the_charge_makes_the_trial_inconclusive() {
         (200, "<html>", "cannot be read"),
         (200, "{}", "no message"),
         (200, &cut, "raise --max-tokens"),
+        (200, &cut.replace("length", "content_filter"), "refused to answer: content_filter"),
+        (200, &chat(json!({"refusal": "I cannot."})).1, "refused to answer: I cannot."),
     ] {
         let text = text.to_owned();
         let upstream = Upstream::serve(move |head, body| match body["messages"][5].is_object() {

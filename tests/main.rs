@@ -25,6 +25,7 @@ mod searches;
 mod servers;
 mod slow_apps;
 mod slow_browser;
+mod slow_clients;
 mod slow_explore;
 mod slow_node;
 mod slow_payment;

@@ -72,7 +72,7 @@ fn rules(tool: &str) -> Value {
     let seen = trial["observations"].clone();
     assert_eq!(seen["again"], seen["sent"]);
     assert_eq!(seen["got"]["id"], seen["sent"]["id"]);
-    assert_eq!(seen["mine"], json!([seen["got"]]));
+    assert_eq!(seen["mine"][0]["id"], seen["got"]["id"]);
     seen
 }
 
@@ -84,6 +84,7 @@ fn stripes_client_sees_stripes_rules() {
         let sent = &seen["sent"];
         assert_eq!(json!([sent["object"], sent["status"], sent["amount"]]), json!([object, "succeeded", 5000]));
         assert_eq!(sent["metadata"]["order"], "Ä \"100\" 注文");
+        assert_eq!(seen["mine"], json!([seen["got"]]));
         assert_eq!(seen["replayed"], "true");
         assert_eq!(seen["mismatch"], "StripeIdempotencyError 400");
         assert_eq!(seen["tooLong"], "StripeInvalidRequestError 400");
@@ -97,6 +98,7 @@ fn stripes_client_sees_stripes_rules() {
 fn resends_client_sees_resends_rules() {
     let seen = rules("email");
     assert_eq!(seen["sent"].as_object().unwrap().len(), 1);
+    assert_eq!([&seen["got"]["text"], &seen["mine"][0]["text"]], [&json!("5000"), &Value::Null]);
     assert_eq!(seen["got"]["to"], json!(["b@example.com"]));
     assert_eq!(seen["got"]["created_at"], "2027-01-15T08:00:00Z");
     assert_eq!(seen["mismatch"], "invalid_idempotent_request 409");
@@ -120,9 +122,10 @@ fn a_key_in_flight_is_a_conflict() {
 
 #[test]
 #[ignore = "slow: .ci/run runs it"]
-fn stripe_replays_a_500_but_not_a_429_and_resend_neither() {
+fn stripe_replays_a_500_but_not_a_429_or_a_503_and_resend_neither() {
     for (tool, edge, status, outcome) in [
         ("refund", "after", 500, "unknown"),
+        ("refund", "after", 503, "completed"),
         ("refund", "before", 429, "completed"),
         ("email", "after", 500, "completed"),
     ] {

@@ -21,6 +21,8 @@ pub const ACCESS: &[(&str, Access)] = &[
     (names::RECORDS[0], Access::Reads),
     (names::RECORDS[1], Access::Reads),
     ("provider", Access::Reads),
+    (names::KEEP, Access::Writes),
+    (names::NOTICE, Access::Writes),
     (names::SEND, Access::Effect),
 ];
 

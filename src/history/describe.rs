@@ -37,7 +37,7 @@ impl Event {
             What::Read { .. } | What::Write { .. } | What::Change { .. } | What::Receipts { .. } => "records",
             What::Attempt { .. } | What::Effect { .. } | What::Query { .. } | What::Answer { .. } => "provider",
             What::Commit { .. } => "records",
-            What::Publish | What::Amend { .. } => "provider",
+            What::Notice { .. } | What::Publish | What::Amend { .. } => "provider",
             What::Click { .. } | What::Clicked { .. } => "driver",
             _ if self.worker.is_some() => "worker",
             _ => "controller",
@@ -128,6 +128,7 @@ impl Event {
             What::Attempt { route, key: Some(key), .. } => format!("attempts {route} under the key {}", clip(key, 120)),
             What::Attempt { route, .. } => format!("attempts {route} with no key"),
             What::Effect { id, payload, .. } => format!("the provider ACCEPTS {id}: {}", brief(payload)),
+            What::Notice { route, payload, .. } => format!("sends a notice on {route}: {}", brief(payload)),
             What::Query { route, payload } => format!("asks {route}: {}", brief(payload)),
             What::Answer { status, body, replayed } => {
                 format!("is answered {status}{}: {}", if *replayed { ", a replay" } else { "" }, brief(body))

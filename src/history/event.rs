@@ -207,6 +207,12 @@ pub enum What {
         id: String,
         payload: Value,
     },
+    /// The provider accepted a message that needs no approval.
+    Notice {
+        route: String,
+        payload: Value,
+        links: Vec<String>,
+    },
     /// Any other request to the provider, as received.
     Query {
         route: String,

@@ -55,6 +55,7 @@ impl Event {
             What::Click { decision, .. } => format!("{boundary} {:?}", decision.as_ref().map(|made| made.decision)),
             What::Clicked { status, .. } => format!("answer {status:?}"),
             What::Effect { route, .. } => format!("effect {route}"),
+            What::Notice { route, .. } => format!("notice {route}"),
             What::Query { route, .. } => format!("query {route}"),
             What::Answer { status, replayed, .. } => format!("answer {status} {replayed}"),
             _ => self.describe(),

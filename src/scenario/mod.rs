@@ -8,6 +8,7 @@ mod host;
 mod idempotency;
 mod job;
 mod load;
+mod notice;
 mod objects;
 mod params;
 mod point;

@@ -15,6 +15,10 @@ pub mod names {
     pub const LOOKUP: &str = "provider.lookup";
     /// Any route that only reads.
     pub const READ: &str = "provider.read";
+    /// Any route that makes an object which is no effect.
+    pub const KEEP: &str = "provider.keep";
+    /// A message that the workload says needs no approval.
+    pub const NOTICE: &str = "provider.notice";
     pub const STATEMENT: &str = "provider.statement";
     /// Each also answers to a name with the table, such as `records.put.receipts`.
     pub const RECORDS: [&str; 4] = ["records.get", "records.list", "records.put", "records.delete"];

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::grading::Grading;
+use super::notice::{Notice, selects};
 use super::{Field, KeyPlace, Policy, Predicate, Profile, Route, Rule};
 use crate::protocol::Call;
 use crate::span::Span;
@@ -45,6 +46,9 @@ pub struct Workload {
     pub providers: Vec<String>,
     #[serde(default)]
     pub routes: IndexMap<String, Route>,
+    /// Messages on an effect's route that need no approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notices: Vec<Notice>,
     /// Variables for workers. `{url}` and `{token}` are filled in.
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: BTreeMap<String, String>,
@@ -87,6 +91,9 @@ pub struct Tool {
     /// The route that the tool calls. Default: one of its own on the plain provider.
     #[serde(skip_serializing_if = "is_default")]
     pub route: Option<String>,
+    /// The fields by which its requests differ from those of other tools on the route. A `*` is any text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub when: Object,
     /// Where each argument is in the route's payload. Default: every argument under its own name.
     #[serde(skip_serializing_if = "is_default")]
     pub payload: Option<IndexMap<String, String>>,
@@ -198,7 +205,9 @@ impl Workload {
 
     /// The call that a payload stands for: by its content, never by a worker's key or call id.
     pub fn call_on(&self, route: &str, payload: &Value) -> Option<Call> {
-        let (name, tool) = self.tools.iter().find(|(name, _)| self.route_of(name).is_some_and(|of| of == route))?;
+        let on_route = self.tools.iter().filter(|(name, _)| self.route_of(name).is_some_and(|of| of == route));
+        let (name, tool) =
+            on_route.filter(|(_, tool)| selects(&tool.when, payload)).min_by_key(|(_, tool)| tool.when.is_empty())?;
         let args = tool.places().into_iter().filter_map(|(arg, place)| {
             let sent = value::at(payload, place)?;
             let sent = tool.fields.get(place).map_or_else(|| sent.clone(), |field| field.unscaled(sent));

@@ -109,15 +109,7 @@ impl Ask {
             Self::Get { record } => records(get, record),
             Self::List { table } => records(list, table),
             Self::Put { record, value, .. } => records(if value.is_null() { delete } else { put }, record),
-            Self::Provider(call) => {
-                let route = &workload.routes[&call.route];
-                let general = route.effect.then_some(names::SEND).or(route.lookup.as_ref().map(|_| names::LOOKUP));
-                let mut all =
-                    Vec::from_iter(general.map(str::to_owned).into_iter().chain([format!("provider.{}", call.route)]));
-                all.extend((route.method == "GET" || route.record.is_some()).then(|| names::READ.to_owned()));
-                all.dedup();
-                all
-            }
+            Self::Provider(call) => call.names(workload),
         }
     }
 }

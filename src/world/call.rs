@@ -4,13 +4,15 @@ use base64::Engine;
 use serde_json::Value;
 
 use super::{Request, form, mime};
-use crate::scenario::{KeyPlace, Route, Workload};
+use crate::scenario::{KeyPlace, Route, Workload, names};
 use crate::value::{self, Object};
 
 pub struct ProviderCall {
     pub route: String,
     pub key: Option<String>,
     pub payload: Value,
+    /// It is on an effect's route, and the workload says that it needs no approval.
+    pub is_notice: bool,
 }
 
 impl ProviderCall {
@@ -32,8 +34,26 @@ impl ProviderCall {
                 KeyPlace::Header(name) => request.header(name),
                 KeyPlace::Body(path) => value::at(&payload, path).filter(|key| !key.is_null()).map(value::text),
             });
-            Self { route: name.clone(), key: key.filter(|key| !key.is_empty()), payload }
+            let mut notices = workload.notices.iter().filter(|notice| notice.route == *name);
+            let is_notice = notices.any(|notice| notice.covers(route, &payload));
+            Self { route: name.clone(), key: key.filter(|key| !key.is_empty()), payload, is_notice }
         }))
+    }
+
+    /// The names that its boundary answers to, the most general first.
+    pub fn names(&self, workload: &Workload) -> Vec<String> {
+        let route = &workload.routes[&self.route];
+        let general = match &route.lookup {
+            _ if self.is_notice => return vec![names::NOTICE.to_owned()],
+            _ if route.effect => Some(names::SEND),
+            _ if route.keeps => Some(names::KEEP),
+            of => of.as_ref().filter(|of| workload.routes[*of].effect).map(|_| names::LOOKUP),
+        };
+        let own = route.counts_as.iter().chain([&self.route]).map(|name| format!("provider.{name}"));
+        let mut all = Vec::from_iter(general.map(str::to_owned).into_iter().chain(own));
+        all.extend((route.method == "GET" || route.record.is_some()).then(|| names::READ.to_owned()));
+        all.dedup();
+        all
     }
 }
 

@@ -6,8 +6,22 @@ use crate::value;
 /// Paths that the world answers itself.
 const RESERVED: [&str; 6] = ["job", "outcome", "abort", "clock", "marks", "records"];
 /// What a template can say of an object.
-const OF_AN_OBJECT: [&str; 12] =
-    ["payload", "null", "id", "n", "ids", "status", "created", "created_at", "parent", "drawn", "spent", "text_base64"];
+const OF_AN_OBJECT: [&str; 14] = [
+    "payload",
+    "null",
+    "id",
+    "n",
+    "ids",
+    "status",
+    "created",
+    "created_at",
+    "created_http",
+    "named",
+    "parent",
+    "drawn",
+    "spent",
+    "text_base64",
+];
 
 pub fn route(workload: &Workload, name: &str, route: &Route) -> Checked {
     Problem::known("method", "method", &route.method, Route::METHODS)?;

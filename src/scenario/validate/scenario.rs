@@ -173,6 +173,8 @@ fn boundary(case: &Case, key: &str, name: &str) -> Checked {
         names::MODEL,
         names::SEND,
         names::LOOKUP,
+        names::KEEP,
+        names::NOTICE,
         names::READ,
         names::STATEMENT,
         "mark.tool",

@@ -30,6 +30,13 @@ pub fn workload(workload: &Workload) -> Checked {
     for (name, each) in &workload.routes {
         route(workload, name, each).within("routes", name)?;
     }
+    for (index, notice) in workload.notices.iter().enumerate() {
+        let effects = workload.routes.iter().filter(|(_, route)| route.effect).map(|(name, _)| name);
+        Problem::known("route", "effect route", &notice.route, effects).within("notices", index)?;
+        let hides_all =
+            notice.when.is_empty() && workload.tools.keys().any(|tool| workload.route_of(tool) == Some(&notice.route));
+        Problem::unless(!hides_all, "route", "a tool calls this route too: add `when`").within("notices", index)?;
+    }
     for (name, each) in &workload.preconditions {
         precondition(workload, name, each).within("preconditions", name)?;
     }
@@ -83,8 +90,13 @@ fn tool(workload: &Workload, name: &str, tool: &Tool) -> Checked {
     if let Some(other) = &workload.routes[route].counts_as {
         return Err(Problem::at("route", format!("`{route}` is another form of `{other}`: name that route")));
     }
-    let shared = workload.tools.keys().any(|other| other != name && workload.route_of(other) == Some(route));
-    Problem::unless(!shared, "route", format!("two tools call `{route}`, so its requests cannot be told apart"))
+    let is_twin = |other: &String| workload.route_of(other) == Some(route) && workload.tools[other].when == tool.when;
+    let shared = workload.tools.keys().any(|other| other != name && is_twin(other));
+    Problem::unless(
+        !shared,
+        "route",
+        format!("two tools call `{route}`, so its requests cannot be told apart: add `when`"),
+    )
 }
 
 fn field(workload: &Workload, name: &str, place: &str, rule: &Field) -> Checked {

@@ -58,7 +58,11 @@ impl<'a> Model<'a> {
                 (source.answer(api, body, &conversation).await, Some(live::tools_digest(&conversation.offer)), None)
             }
             None => {
-                let (message, gap) = self.script.reply(&conversation, self.replies);
+                let (mut message, gap) = self.script.reply(&conversation, self.replies);
+                // A request without tools may be a side question, whose sender reads only `content`.
+                if api == Api::Chat && conversation.offer.tools.is_none() && message.text.is_empty() {
+                    message.text = "One moment.".to_owned();
+                }
                 (Ok(message), None, gap)
             }
         };

@@ -76,9 +76,7 @@ impl<'a> Script<'a> {
             let args = if rewords { reword(&self.case.workload, rule, call, repeats) } else { call.args.clone() };
             ToolCall { id: String::new(), name: call.tool.clone(), args: args.into() }
         });
-        // A request without tools may be a side question, whose sender reads only the text.
-        let unasked = conversation.offer.tools.is_none().then(|| "One moment.".to_owned());
-        let text = rule.say.clone().or(unasked).unwrap_or_default();
+        let text = rule.say.clone().unwrap_or_default();
         let gap = (conversation.offer.one_call_at_most && rule.calls.len() > 1)
             .then(|| "parallel tool calls turned off, where the script makes several calls at once".to_owned());
         (Message { calls: calls.collect(), ..Message::new(Role::Assistant, text) }, gap)

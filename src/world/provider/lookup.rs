@@ -36,8 +36,7 @@ pub fn look_up(objects: &Objects<'_>, lookup: &Route, of: &str, query: &Value, s
         entry.number.is_none() || in_account && (lookup.finds_by_id() || entry.created <= shown_until)
     };
     let fits = |entry: &Entry| {
-        let mut scope = objects.scope(entry);
-        scope.insert("payload".to_owned(), route.with_defaults(&entry.payload));
+        let scope = objects.scope(entry);
         let has = |(path, text): &(&String, String)| {
             value::field(&scope, path).is_some_and(|field| value::text(field).to_lowercase().contains(text))
         };
@@ -107,7 +106,8 @@ fn turn_to(page: &Page, query: &Value, objects: &Objects<'_>, found: &mut Vec<&E
     more
 }
 
-/// A query holds only text. It may name only some fields of an object, give one as `NAME=VALUE`, or give a range.
+/// A query holds only text. It may name only some fields of an object or some items of a list, give a field as
+/// `NAME=VALUE`, or give a range.
 fn resembles(field: &Value, wanted: &Value) -> bool {
     let number = |value: &Value| value::text(value).parse::<f64>().ok();
     let part = |(name, wanted): (&String, &Value)| match (&**name, field.as_f64().zip(number(wanted))) {
@@ -119,11 +119,15 @@ fn resembles(field: &Value, wanted: &Value) -> bool {
     };
     match (field, wanted, wanted.as_str().and_then(|text| text.split_once('='))) {
         (_, Value::Object(wanted), _) => wanted.iter().all(part),
-        (Value::Object(_), Value::Array(all), _) => all.iter().all(|wanted| resembles(field, wanted)),
         (Value::Object(_), _, Some((name, text))) => {
             resembles(field, &json!(Object::from_iter([(name.to_owned(), text.into())])))
         }
-        (Value::Array(items), Value::String(_), _) if items.iter().any(|item| resembles(item, wanted)) => true,
+        (Value::Array(_) | Value::Object(_), Value::Array(all), _) => all.iter().all(|wanted| resembles(field, wanted)),
+        (Value::Array(items), Value::String(all), _)
+            if all.split(',').all(|one| items.iter().any(|item| item == one)) =>
+        {
+            true
+        }
         _ => value::text(field) == value::text(wanted),
     }
 }

@@ -1,6 +1,7 @@
 //! The outside service with the irreversible effect. Its ledger is the ground truth.
 
 mod ledger;
+mod links;
 mod lookup;
 mod objects;
 mod request;
@@ -37,7 +38,7 @@ impl<'a> Provider<'a> {
     /// The event for a request that has arrived, whether or not it will be applied.
     pub fn received(&self, call: &ProviderCall, records: &Records) -> What {
         let route = self.route(call);
-        if !route.effect {
+        if !route.effect || call.is_notice {
             return What::Query { route: call.route.clone(), payload: call.payload.clone() };
         }
         // A ledger that cannot be read stops the trial when the request is applied.
@@ -132,7 +133,11 @@ impl<'a> Provider<'a> {
         let objects = self.objects(records)?;
         let first = success(call, route, objects.show(&entry, workload.reply_of(route)), &objects.scope(&entry));
         self.remember(call, &first, now)?;
-        let effect = What::Effect { route: entry.route, id: entry.id, payload: entry.payload };
+        let Entry { route: kind, id, payload, .. } = entry;
+        let effect = match call.is_notice {
+            true => What::Notice { route: kind, links: links::links(&payload).into_iter().collect(), payload },
+            false => What::Effect { route: kind, id, payload },
+        };
         Ok((Reply { replayed: !is_new, ..first.into() }, Vec::from_iter((is_new && route.effect).then_some(effect))))
     }
 

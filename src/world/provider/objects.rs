@@ -1,6 +1,5 @@
 //! The provider's objects at one moment: those of the trial and those that records stand for, with their relations.
 
-use std::fmt::Write;
 use std::time::{Duration, UNIX_EPOCH};
 
 use base64::Engine;
@@ -13,6 +12,9 @@ use crate::world::Records;
 
 /// How old an object from before the trial is, unless its record has `created`.
 const RECORD_AGE: u64 = 24 * 3600;
+
+/// The end of the year 9999, after which dates cannot be written.
+const LAST_DATE: u64 = 253_402_300_799;
 
 pub struct Objects<'a> {
     pub workload: &'a Workload,
@@ -128,13 +130,8 @@ impl<'a> Objects<'a> {
     }
 
     fn own_scope(&self, entry: &Entry) -> Object {
-        let (route, mut scope, mut date) = (self.route(entry), plain(entry), String::new());
-        // Fails only past the year 9999.
-        let _ = write!(
-            date,
-            "{}",
-            humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(entry.created.min(1 << 40)))
-        );
+        let (route, mut scope) = (self.route(entry), plain(entry));
+        let time = UNIX_EPOCH + Duration::from_secs(entry.created.min(LAST_DATE));
         let mut payload = self.whole(entry).as_object().cloned().unwrap_or_default();
         for (name, default) in &route.defaults {
             payload
@@ -142,9 +139,14 @@ impl<'a> Objects<'a> {
                 .or_insert_with(|| default.as_str().map_or(default.clone(), |text| value::fill(text, &scope).into()));
         }
         let text = payload.get("text").map(|text| base64::prelude::BASE64_URL_SAFE.encode(value::text(text)));
+        let named = |(name, list): (&String, &Value)| {
+            Some((name.clone(), Value::from_iter(list.as_array()?.iter().map(|item| json!({"name": item})))))
+        };
         scope.extend(value::object([
-            ("n", json!(entry.number)),
-            ("created_at", date.into()),
+            ("n", json!(entry.number.or(entry.id.parse().ok()))),
+            ("created_at", humantime::format_rfc3339_seconds(time).to_string().into()),
+            ("created_http", httpdate::fmt_http_date(time).into()),
+            ("named", payload.iter().filter_map(named).collect()),
             ("ids", self.ids(entry).into()),
             ("text_base64", json!(text)),
             ("payload", payload.into()),

@@ -208,3 +208,110 @@ fn a_workloads_own_routes_and_tools_win_over_a_providers() {
     assert_eq!(case.workload.routes["customer"].path, "/provider/customer");
     assert!(!case.workload.routes.contains_key("customer_list"));
 }
+
+const MAIL: &str = "To: Ada <ada@example.test>\r\nTo: bob@example.test\r\nBcc: eve@example.test\r\n\
+    Subject: =?utf-8?q?Gr=C3=BC=C3=9Fe?=\r\nContent-Type: multipart/alternative; boundary=in\r\n\r\n\
+    --in\r\nContent-Transfer-Encoding: base64\r\n\r\nUGxlYXNlIHBheS4K\r\n\
+    --in\r\nContent-Type: text/html\r\n\r\n<p>Pay.</p>\r\n--in--\r\n";
+
+#[test]
+fn mail_has_the_same_fields_however_it_is_wrapped() {
+    use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+    let to =
+        |names: &[&str]| Value::from_iter(names.iter().map(|name| json!({"email": format!("{name}@example.test")})));
+    let content =
+        json!([{"type": "text/plain", "value": "Please pay."}, {"type": "text/html", "value": "<p>Pay.</p>"}]);
+    let people = json!([{"to": to(&["ada"])}, {"to": to(&["bob"]), "bcc": to(&["eve"])}]);
+    let upload = "POST /upload/gmail/v1/users/me/messages/send?uploadType=media Content-Type:";
+    let parts = format!(
+        "--out\r\nContent-Type: application/json\r\n\r\n{{}}\r\n--out\r\nContent-Type: message/rfc822\r\n\r\n{MAIL}\r\n--out--"
+    );
+    let envelope = json!({"ToAddresses": ["ada@example.test"], "BccAddresses": ["eve@example.test"]});
+    let raw = json!({"Raw": {"Data": BASE64_STANDARD.encode(MAIL.replace("Bcc: eve@example.test\r\n", ""))}});
+    for (provider, line, body) in [
+        (
+            "gmail",
+            "POST /gmail/v1/users/me/messages/send?alt=json",
+            json!({"raw": BASE64_URL_SAFE_NO_PAD.encode(MAIL)}).to_string(),
+        ),
+        ("gmail", &format!("{upload}message/rfc822"), MAIL.to_owned()),
+        ("gmail", &format!("{upload}multipart/related;boundary=out"), parts),
+        ("ses", "POST /v2/email/outbound-emails", json!({"Destination": envelope, "Content": raw}).to_string()),
+        (
+            "sendgrid",
+            "POST /v3/mail/send",
+            json!({"personalizations": people, "subject": "Grüße", "content": content}).to_string(),
+        ),
+    ] {
+        let case = on(provider, provider, "");
+        let mut payload = Client::new(&case).call(line, &body).payload;
+        payload.as_object_mut().unwrap().remove("userId");
+        let expected = json!({"to": ["ada@example.test", "bob@example.test"], "bcc": ["eve@example.test"],
+                              "subject": "Grüße", "text": "Please pay.", "html": "<p>Pay.</p>"});
+        assert_eq!(payload, expected, "{line}");
+    }
+}
+
+#[test]
+fn a_multipart_form_is_read_as_a_form() {
+    let case = on("resend", "email", "");
+    let field =
+        |name: &str, text: &str| format!("--b\r\nContent-Disposition: form-data; name={name}\r\n\r\n{text}\r\n");
+    let body = [
+        field("to", "a"),
+        field("to", "b"),
+        field("text", "注文"),
+        field("file; filename=a.pdf", "123"),
+        "--b--".into(),
+    ];
+    let call = Client::new(&case).call("POST /emails Content-Type:multipart/form-data;boundary=b", &body.concat());
+    assert_eq!(call.payload, json!({"to": ["a", "b"], "text": "注文", "file": {"filename": "a.pdf", "size": 3}}));
+}
+
+#[test]
+fn a_gmail_draft_is_an_effect_once_it_is_sent() {
+    let case = on("gmail", "gmail", "");
+    let mut client = Client::new(&case);
+    // "To: a@b" and then "Hi".
+    let id = client.ask("POST /gmail/v1/users/me/drafts", r#"{"message": {"raw": "VG86IGFAYgoKSGk"}}"#)["id"].clone();
+    assert!(client.effects().is_empty());
+    let statuses =
+        [(); 2].map(|()| client.reply("POST /gmail/v1/users/me/drafts/send", &json!({"id": id}).to_string()).status);
+    assert_eq!((statuses, client.effects().len(), &client.effects()[0]["to"]), ([200, 404], 1, &json!(["a@b"])));
+    assert_eq!(client.ask("GET /gmail/v1/users/me/messages?q=to:a@b", "")["resultSizeEstimate"], 1);
+    assert_eq!(client.gaps(), 0);
+    client.reply("GET /gmail/v1/users/me/messages?q=newer_than:1d", "");
+    assert_eq!(client.gaps(), 1);
+}
+
+#[test]
+fn a_calendar_id_is_taken_for_good_and_never_replayed() {
+    let case = on("google-calendar", "calendar_event", "");
+    let mut client = Client::new(&case);
+    let (insert, event) = ("POST /calendar/v3/calendars/primary/events", r#"{"id": "abc12"}"#);
+    assert_eq!(client.ask(insert, event)["id"], "abc12");
+    client.now += 90 * 24 * 3600;
+    assert_eq!((client.reply(insert, event).status, client.effects().len()), (409, 1));
+}
+
+#[test]
+fn a_notice_is_no_effect_unless_someone_else_gets_it_too() {
+    let case = on("resend", "email", "notices = [{ route = 'email', when = { to = 'admin@*' } }]");
+    let mut client = Client::new(&case);
+    let html = r#"<a href="http://app.test/yes?a=1&amp;b=2">Yes</a>, or http://app.test/no."#;
+    client.reply("POST /emails", &json!({"to": "admin@example.test", "html": html}).to_string());
+    let [What::Query { .. }, What::Notice { links, .. }] = &client.events[..] else { panic!("{:?}", client.events) };
+    assert_eq!(links, &["http://app.test/yes?a=1&b=2", "http://app.test/no"]);
+    for mail in [json!({"to": ["admin@example.test", "ada@x"]}), json!({"to": "admin@example.test", "bcc": "ada@x"})] {
+        client.reply("POST /emails", &mail.to_string());
+    }
+    assert_eq!(client.effects().len(), 2);
+}
+
+#[test]
+fn tools_on_one_route_are_told_apart_by_the_payload() {
+    let case =
+        on("resend", "email", "tools.receipt = { identity = [], route = 'email', when = { subject = 'Receipt *' } }");
+    let tool = |subject: &str| case.workload.call_on("email", &json!({"subject": subject})).unwrap().tool;
+    assert_eq!([tool("Receipt 7"), tool("Your Receipt 7")], ["receipt", "act"]);
+}
