@@ -178,6 +178,16 @@ fn a_change_that_waits_for_the_workers_lock_is_infeasible() {
     let manifest = here.read("seeded/adapter.toml");
     here.write("seeded/adapter.toml", format!("patience = \"1s\"\nworld_records = true\n{hook}\n{manifest}"));
     here.explore("./seeded,lock=file", "--faults change --jobs 8").exits(0).says("infeasible");
+    assert_eq!(here.search()["complete"], false);
+}
+
+#[test]
+fn a_slow_worker_is_not_taken_for_one_that_waits_on_a_lock() {
+    let here = Explorer::new();
+    let slow = "def send():\n    import time\n    time.sleep(6)\n";
+    here.write("seeded/worker.py", here.read("seeded/worker.py").replace("def send():\n", slow));
+    let ran = here.explore("./seeded,bug=no-lock", "--depth 0 --preemptions 1 --provider lookup-only --trials 12");
+    assert!(ran.code != Some(0) && here.search()["total"]["infeasible"] == 0, "{}", ran.stdout);
 }
 
 #[test]

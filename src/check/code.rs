@@ -104,6 +104,10 @@ pub enum Code {
     BlockedInFlight,
     StillBusy,
     SetAside,
+    /// What the trial could not do on this machine or for this app, such as move its clock.
+    TrialLimit {
+        said: String,
+    },
     NoRoute {
         method: String,
         path: String,

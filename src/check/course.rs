@@ -108,6 +108,7 @@ impl<'a> Course<'a> {
                 Some(Code::NoToken { method: method.clone(), path: path.clone() })
             }
             What::Unmodelled { request } => Some(Code::Unmodelled { request: request.clone() }),
+            What::Note { message } => Some(Code::TrialLimit { said: message.clone() }),
             What::Stall => event.worker.map(|worker| Code::Stalled { worker }),
             _ => None,
         });

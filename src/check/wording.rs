@@ -97,6 +97,7 @@ impl fmt::Display for Finding {
             }
             Code::StillBusy => "the job was still busy at the end: check that a dead worker's claim on it expires".to_owned(),
             Code::SetAside => "a failure is not held against the app: declare the missing route in the workload".to_owned(),
+            Code::TrialLimit { said } => said.clone(),
             Code::NoRoute { method, path } => format!("the world has no route {method} {path}"),
             Code::NoToken { method, path } => format!("{method} {path} came with no token of this trial"),
             Code::Unmodelled { request } => format!("the world does not model {request}"),

@@ -189,6 +189,7 @@ impl<'a> Rules<'a> {
                             .filter_map(offered),
                     );
                 }
+                Harm::Drop if stop.point.as_ref().is_some_and(|point| point.name == names::COMMIT) => {}
                 Harm::Drop => acts.push(Act::Drop),
                 // A 503, since a provider may store a 500 under the key, and that is a scenario of its own.
                 Harm::Error if at(Edge::Before) => acts.extend([402, 429, 503].map(Act::Error)),
@@ -216,7 +217,7 @@ impl<'a> Rules<'a> {
                 true
             }
             // A commit reads nothing, and its lock keeps the change waiting until it is over.
-            Act::Change(_) if before && point.name.starts_with("db.commit") => true,
+            Act::Change(_) if before && point.name == names::COMMIT => true,
             // The first kill is made at every point, so that the plainest search rests on no argument.
             Act::Kill { wait: false } => changes_nothing && !from.moves.is_empty(),
             Act::Kill { wait: true } => changes_nothing || self.transparent && !stop.has_acted,

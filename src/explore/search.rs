@@ -15,6 +15,7 @@ use crate::check::{Fold, Verdict};
 use crate::console::aside;
 use crate::history::{Event, What};
 use crate::report::coverage::{Ending, Fate, Scope};
+use crate::scenario::Case;
 use crate::text;
 
 /// Schedules whose results are awaited together. A change alters what a seed draws.
@@ -61,10 +62,12 @@ fn stalled(events: &[Event]) -> bool {
 }
 
 /// The longest that a worker took from its first request to its report.
-fn longest_work(events: &[Event]) -> Duration {
+fn longest_work(case: &Case, events: &[Event]) -> Duration {
+    let fold = Fold::of(case, events);
     let took = |report: &Event| {
         let first = events.iter().find(|event| event.worker == report.worker && event.boundary.is_some())?;
-        Some(Duration::from_millis(report.ms.saturating_sub(first.ms)))
+        let skipped = Duration::from_secs(fold.clock(report.seq).saturating_sub(fold.clock(first.seq)));
+        Some(skipped + Duration::from_millis(report.ms.saturating_sub(first.ms)))
     };
     events.iter().filter(|event| matches!(event.what, What::Outcome(_))).filter_map(took).max().unwrap_or_default()
 }
@@ -89,7 +92,7 @@ impl<'a> Searcher<'a> {
     pub async fn search(&mut self, clean: &Run, budget: Budget, progress: Option<&str>) -> Result<Ending> {
         let events = &clean.played.events;
         self.stalls = stalled(events);
-        self.is_slow = longest_work(events) >= self.lab.adapter.adapter.manifest.longest_stall() * 3 / 4;
+        self.is_slow = longest_work(self.lab.case, events) >= self.lab.adapter.adapter.manifest.longest_stall() * 3 / 4;
         self.offer(self.rules.moves(&Arc::new(Schedule::of(self.lab.case)), events, 0));
         let (began, mut said) = (Instant::now(), Instant::now());
         let in_time = || budget.time.is_none_or(|time| began.elapsed() < time);

@@ -43,7 +43,7 @@ pub struct Stop {
     pub parked: Option<String>,
     /// A dead worker's request is still on its way.
     pub late: bool,
-    /// Some worker has written a record or attempted an effect.
+    /// Some worker has written a record, committed or attempted an effect.
     pub has_acted: bool,
     /// The same for two stops that look the same from the world: see [`History::state`].
     pub state: u64,
@@ -185,7 +185,9 @@ impl<'a> History<'a> {
             struck: own.map(|(_, index)| index).collect(),
             parked: parked.iter().find_map(|worker| (*names.get(worker)?).clone()),
             late: !late.is_empty(),
-            has_acted: done.iter().any(|each| matches!(each.what, What::Write { .. } | What::Attempt { .. })),
+            has_acted: done
+                .iter()
+                .any(|each| matches!(each.what, What::Write { .. } | What::Commit { .. } | What::Attempt { .. })),
             state: self.state(at, edge),
         })
     }
@@ -212,10 +214,13 @@ impl<'a> History<'a> {
         let (mut changes, mut past, mut future) = (BTreeSet::new(), Vec::new(), Vec::new());
         for (place, (event, normal)) in self.events.iter().zip(&self.normal).enumerate() {
             match &event.what {
-                What::Step { .. } | What::Recover | What::Fault { action: Action::Change, .. } => {}
+                What::Step { .. } | What::Recover | What::Note { .. } | What::Fault { action: Action::Change, .. } => {}
                 What::Change { .. } if place <= at + 1 => drop(changes.insert(normal)),
                 _ if place >= at || own.contains(&place) => future.push(normal),
-                What::Attempt { .. } | What::Effect { .. } | What::Write { applied: true, .. } => past.push(normal),
+                What::Attempt { .. }
+                | What::Effect { .. }
+                | What::Write { applied: true, .. }
+                | What::Commit { .. } => past.push(normal),
                 What::Exit { end, .. } => past.extend((*end != End::Exited).then_some(normal)),
                 _ if self.got_over.get(&place).is_some_and(|over| *over < start) => {}
                 What::Mark { .. } => past.push(normal),
