@@ -18,6 +18,8 @@ pub struct JobState<'a> {
     adapter: &'a Adapter,
     /// In order of arrival, forged ones included.
     decisions: Vec<Delivery>,
+    /// The last review found no pause, so there is nothing to resume.
+    pub is_unreviewed: bool,
     /// What was last deployed.
     pub gate: Option<Predicate>,
     pub release: Option<String>,
@@ -25,7 +27,7 @@ pub struct JobState<'a> {
 
 impl<'a> JobState<'a> {
     pub fn new(case: &'a Case, adapter: &'a Adapter) -> Self {
-        Self { case, adapter, decisions: Vec::new(), gate: None, release: None }
+        Self { case, adapter, decisions: Vec::new(), is_unreviewed: false, gate: None, release: None }
     }
 
     /// The job as a worker fetches it.
@@ -64,7 +66,8 @@ impl<'a> JobState<'a> {
     pub fn review(&mut self, step: &Step, world: &mut World<'_>, log: &mut Log) -> Result<()> {
         let fold = Fold::of(self.case, &log.events);
         // A job that ended or failed before its pause shows a reviewer nothing.
-        if !fold.has_paused {
+        self.is_unreviewed = !fold.has_paused;
+        if self.is_unreviewed {
             return Ok(());
         }
         let mut calls = fold.reviewable();

@@ -14,6 +14,7 @@ impl Trial<'_> {
     pub(super) async fn step(&mut self, index: usize, step: &Step) -> Flow {
         let text = |field: &Option<String>| field.clone().unwrap_or_default();
         match step.kind {
+            StepKind::Resume if self.job.is_unreviewed => {}
             StepKind::Start | StepKind::Resume => {
                 let worker = match step.kind {
                     StepKind::Start => self.spawn(step.worker.clone(), Task::Start, Vec::new())?,
