@@ -32,4 +32,5 @@ mod slow_payment;
 mod slow_python;
 mod slow_reproduce;
 mod slow_runtime;
+mod standard;
 mod views;

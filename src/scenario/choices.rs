@@ -10,7 +10,13 @@ pub struct Choice {
     pub fields: Vec<(&'static str, String)>,
 }
 
-pub const LISTS: [&str; 4] = ["preconditions", "batches", "strangers", "expiries"];
+/// Each list's name, and why it is empty if it is.
+pub const LISTS: [(&str, &str); 4] = [
+    ("preconditions", "no precondition of the workload has `broken`"),
+    ("batches", "no script of the workload makes several gated calls in one turn"),
+    ("strangers", "the workload has no `policy.stranger`"),
+    ("expiries", "the workload has no `policy.approval_lives`"),
+];
 
 /// A list is empty if the workload has no words for it, and the scenario is then left out.
 pub fn list(name: &str, workload: &Workload) -> Option<Vec<Choice>> {

@@ -61,7 +61,7 @@ impl Suite {
         for (file, cases) in files.iter().zip(loaded) {
             let name = format!("{}/{}", file.folder().name(), file.name());
             if cases.is_empty() {
-                suite.untried.push((name, "no precondition of the workload has `broken`"));
+                suite.untried.push((name, params::why_none(&Source::read(file)?)?));
             } else if only_portable && !is_portable(&cases) {
                 suite.untried.push((name, "it is written for a built-in workload"));
             } else {

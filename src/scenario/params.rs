@@ -45,6 +45,15 @@ pub fn fan_out<'a>(
     filled.collect()
 }
 
+/// Why a scenario has no combination at all.
+pub fn why_none(source: &Source) -> Result<&'static str> {
+    let tree = source.tree()?;
+    let lists = tree.get_ref().get("params").and_then(|params| params.get_ref().as_table());
+    let named =
+        Vec::from_iter(lists.into_iter().flat_map(|lists| lists.values()).filter_map(|it| it.get_ref().as_str()));
+    Ok(choices::LISTS.into_iter().rfind(|(name, _)| named.contains(name)).map_or("", |(_, why)| why))
+}
+
 fn values<'a>(source: &Source, list: &Node<'a>, workload: &Workload) -> Result<Vec<(String, Node<'a>)>> {
     let nodes: Vec<Node<'a>> = match list.get_ref() {
         DeValue::Array(items) if !items.is_empty() => items.to_vec(),
@@ -52,7 +61,7 @@ fn values<'a>(source: &Source, list: &Node<'a>, workload: &Workload) -> Result<V
             choices.into_iter().map(|choice| node(choice, list)).collect()
         }
         _ => {
-            let names = choices::LISTS.map(|name| format!("\"{name}\"")).join(", ");
+            let names = choices::LISTS.map(|(name, _)| format!("\"{name}\"")).join(", ");
             return Err(source.error(list.span(), &format!("expected a list of values, or one of {names}")));
         }
     };
