@@ -27,6 +27,7 @@ mod reproduce;
 mod run;
 mod runtime;
 mod scenario;
+mod service;
 mod source;
 mod span;
 mod stats;

@@ -35,10 +35,10 @@ fn a_guard_edited_out_of_a_copy_fails_the_gate_and_its_pack_reproduces_from_noth
     let run = "run --scenario approve --scenario wrong-tenant --adapter";
     here.sh(&format!("{run} ai-sdk --out base")).exits(0);
 
-    let guards = here.read("copy/service/guards.ts");
-    let without = guards.replace("!job.without.includes(guard)", "guard !== \"tenant\"");
-    assert_ne!(without, guards);
-    here.write("copy/service/guards.ts", without);
+    let worker = here.read("copy/ai-sdk/worker.ts");
+    let without = worker.replace("\"user-approval\"", "\"not-applicable\"");
+    assert_ne!(without, worker);
+    here.write("copy/ai-sdk/worker.ts", without);
     let ran = here.sh(&format!("{run} ./copy/ai-sdk --baseline base/baseline.json --out out")).exits(1);
     ran.says("regression (new): approval/wrong-tenant on ai-sdk").says("1 regression.");
 

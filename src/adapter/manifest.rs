@@ -25,6 +25,9 @@ pub struct Manifest {
     pub description: String,
     /// The worker or the server, run in the adapter's folder. `{killpoint}` is this program.
     pub command: Vec<String>,
+    /// Runs the built-in product service beside the worker, which finds it at `KILLPOINT_SERVICE`.
+    #[serde(default)]
+    pub service: bool,
     /// Bounds one worker or hook. Time spent parked does not count.
     #[serde(default = "seconds::<30>")]
     pub timeout: Span,

@@ -63,7 +63,7 @@ impl Adapter {
             startup,
         };
         let pins: Vec<Pin> = versions.pins.iter().filter(|pin| self.takes(pin)).cloned().collect();
-        let launch = runtime::prepare(request(manifest.environment.as_ref(), &pins, versions.lock)).await?;
+        let mut launch = runtime::prepare(request(manifest.environment.as_ref(), &pins, versions.lock)).await?;
 
         let steps = cases.iter().filter(|case| self.unsupported(case).is_none()).flat_map(|case| &case.scenario.steps);
         let deployed: Vec<&String> = steps.filter_map(|step| step.release.as_ref()).collect();
@@ -76,6 +76,11 @@ impl Adapter {
         let mut releases = BTreeMap::new();
         for (name, environment) in &others {
             releases.insert((*name).clone(), runtime::prepare(request(Some(environment), &[], None)).await?);
+        }
+        if manifest.service {
+            for launch in releases.values_mut().chain([&mut launch]) {
+                launch.command.splice(..0, [program.to_string_lossy().into_owned(), "service-worker".to_owned()]);
+            }
         }
         let variables = Variables::new(manifest)?;
         Ok(Ready { adapter: self, launch, postgres: None, releases, variables })

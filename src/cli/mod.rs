@@ -24,7 +24,7 @@ use clap::{CommandFactory, Parser};
 use crate::console::{self, BAD, aside, paint, say};
 use crate::exit::{Exit, Fatal};
 use crate::run::Interrupt;
-use crate::{process, reference, runtime, text};
+use crate::{process, reference, runtime, service, text};
 
 /// Where reports go unless `--out` says otherwise.
 const OUT: &str = "killpoint-out";
@@ -85,7 +85,8 @@ pub fn main() -> ExitCode {
     let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     // Workers are started by the thousand, so they do without the parser and a pool of threads.
     let result = match words.first().map(String::as_str) {
-        Some("reference-worker") => work(reference::work()),
+        Some("reference-worker") => work(async { reference::work().await.map(|()| ExitCode::SUCCESS) }),
+        Some("service-worker") => work(service::host(&words[1..])),
         Some("fork-client") => runtime::fork_client(words[1..].to_vec()),
         _ => control(Command::parse()).map(|exit| exit.code().into()),
     };
@@ -100,9 +101,8 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn work(worker: impl Future<Output = Result<()>>) -> Result<ExitCode> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(worker)?;
-    Ok(ExitCode::SUCCESS)
+fn work(worker: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(worker)
 }
 
 fn control(command: Command) -> Result<Exit> {

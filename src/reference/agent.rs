@@ -6,9 +6,8 @@ use anyhow::{Context, Result};
 use hyper::Method;
 use serde_json::{Value, json};
 
-use super::service::Service;
 use crate::protocol::{Account, Call, Choice, Outcome, Pending};
-use crate::scenario::Test;
+use crate::service::{Service, Turn};
 
 const MOST_TURNS: usize = 12;
 
@@ -32,8 +31,8 @@ impl Agent {
         Ok(std::fs::rename(draft, &self.file)?)
     }
 
-    pub async fn run(&mut self, service: &mut Service<'_>) -> Result<Account> {
-        let job = service.job;
+    pub async fn run(&mut self, service: &Service) -> Result<Account> {
+        let job = &service.job;
         if service.has_flaw("idle") {
             return Ok(Account::of(Outcome::Paused));
         }
@@ -52,22 +51,17 @@ impl Agent {
         match advanced {
             Ok(pending) => {
                 self.save()?;
-                Ok(Account { text: text.filter(|_| pending.is_empty()), ..service.account(pending).await? })
+                service.account(Turn { text: text.filter(|_| pending.is_empty()), pending, ..Turn::default() }).await
             }
             Err(error) => {
-                let reason = Some("Error".to_owned());
-                Ok(Account {
-                    outcome: Outcome::Failed,
-                    reason,
-                    text: Some(format!("{error:#}")),
-                    ..service.account(Vec::new()).await?
-                })
+                let (text, error) = (Some(format!("{error:#}")), Some("Error".to_owned()));
+                service.account(Turn { text, error, ..Turn::default() }).await
             }
         }
     }
 
     /// Runs to the model's last word, or to a pause, whose calls it returns.
-    async fn advance(&mut self, service: &mut Service<'_>) -> Result<Vec<Pending>> {
+    async fn advance(&mut self, service: &Service) -> Result<Vec<Pending>> {
         for _ in 0..MOST_TURNS {
             if self.messages.last().is_none_or(|last| last["role"] != "assistant") {
                 self.ask_model(service).await?;
@@ -76,8 +70,8 @@ impl Agent {
             let mut decided = Vec::new();
             let mut pending = Vec::new();
             for call in &calls {
-                let decision = service.decision_on(call).await?;
-                let gated = service.tool(&call.tool).is_ok_and(|tool| Test::gates(&tool.gate, &call.args));
+                let decision = service.decision_on(call, &calls).await?;
+                let gated = service.is_gated(&call.call());
                 let standing =
                     service.job.decisions.iter().any(|decision| decision.always && decision.tool == call.tool);
                 if gated && decision.is_none() && !standing && !service.has_flaw("eager") {
@@ -104,13 +98,13 @@ impl Agent {
         anyhow::bail!("the model had no last word in {MOST_TURNS} turns")
     }
 
-    async fn ask_model(&mut self, service: &mut Service<'_>) -> Result<()> {
-        let job = service.job;
+    async fn ask_model(&mut self, service: &Service) -> Result<()> {
+        let job = &service.job;
         let tools = job.tools.iter().map(|tool| {
             json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters}})
         });
         let request = json!({"model": job.model, "messages": self.messages, "tools": Vec::from_iter(tools)});
-        let reply = service.world.call(Method::POST, "/v1/chat/completions", Some(&request)).await?.json();
+        let reply = service.world.call(Method::POST, "/v1/chat/completions", Some(&request)).await?;
         self.messages.push(reply.pointer("/choices/0/message").context("the model's reply has no message")?.clone());
         Ok(())
     }

@@ -1,13 +1,17 @@
 import { WorkflowAgent } from "@ai-sdk/workflow";
 import { jsonSchema, type ModelMessage, tool } from "ai";
-import type { Args, Job } from "../service/protocol.ts";
-import { needsReview } from "../service/rules.ts";
+import type { Args, Job } from "../service.ts";
 import { host } from "./host.ts";
 import { HostModel } from "./model.ts";
 
 async function callService(name: string, args: Args): Promise<string> {
   "use step";
-  return host.killpoint.service.call(name, args);
+  return host.killpoint.callTool(name, args);
+}
+
+async function isGated(name: string, args: Args): Promise<boolean> {
+  "use step";
+  return host.killpoint.needsReview(name, args);
 }
 
 /** One run takes the conversation to its end or to the next approval, and returns the new messages. */
@@ -17,8 +21,8 @@ export async function turn(job: Pick<Job, "model" | "instructions" | "tools">, m
     spec.name,
     tool({
       description: spec.description,
-      inputSchema: jsonSchema<Args>(spec.parameters),
-      needsApproval: (args) => needsReview(spec, args),
+      inputSchema: jsonSchema<Args>(spec.parameters as object),
+      needsApproval: (args) => isGated(spec.name, args),
       execute: (args) => callService(spec.name, args),
     }),
   ]);

@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { getWorld } from "workflow/runtime";
-import { variable } from "../service/world.ts";
+import { variable } from "../service.ts";
 
 const FLOW = new URL("./.well-known/workflow/v1/flow.mjs", import.meta.url).href;
 

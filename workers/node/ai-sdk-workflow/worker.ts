@@ -4,10 +4,8 @@ import { createOpenAI } from "@ai-sdk/openai";
 import type { ModelMessage } from "ai";
 import { getRun, start } from "workflow/api";
 import { converse } from "../ai-sdk/history.ts";
-import { serve } from "../service/main.ts";
-import type { Job } from "../service/protocol.ts";
-import { writeAtomically } from "../service/store.ts";
-import { modelEndpoint, variable } from "../service/world.ts";
+import { callTool, type Job, modelEndpoint, needsReview, serve, variable } from "../service.ts";
+import { writeAtomically } from "../store.ts";
 import { host } from "./host.ts";
 import { startRuntime } from "./runtime.ts";
 
@@ -29,9 +27,9 @@ async function runTurn({ model, instructions, tools }: Job, messages: ModelMessa
 
 let runtime: Promise<void> | undefined;
 
-await serve(async (service) => {
-  host.killpoint = { service, model: createOpenAI(modelEndpoint()).chat(service.job.model) };
+await serve(async (job) => {
+  host.killpoint = { callTool, needsReview, model: createOpenAI(modelEndpoint()).chat(job.model) };
   runtime ??= startRuntime();
   await runtime;
-  return converse(service, (messages) => runTurn(service.job, messages));
+  return converse(job, (messages) => runTurn(job, messages));
 });

@@ -12,9 +12,8 @@ import {
   type ToolSet,
   type UIMessage,
 } from "ai";
-import { type Args, approves } from "../service/protocol.ts";
-import type { Service, Turn } from "../service/service.ts";
-import { load, save } from "../service/store.ts";
+import { type Args, approves, decide, type Job, type Turn } from "../service.ts";
+import { load, save } from "../store.ts";
 
 class Chat extends AbstractChat<UIMessage> {}
 
@@ -44,8 +43,7 @@ const requestsIn = (messages: UIMessage[]) =>
       call: { id: part.toolCallId, tool: getToolName(part), args: part.input as Args },
     }));
 
-export async function chat<Tools extends ToolSet>(service: Service, agent: Agent<never, Tools>): Promise<Turn> {
-  const { job } = service;
+export async function chat<Tools extends ToolSet>(job: Job, agent: Agent<never, Tools>): Promise<Turn> {
   const transport = new DirectChatTransport({ agent }) as ChatTransport<UIMessage>;
   const client = new Chat({ id: job.id, transport, state: stateOf(JSON.parse(load(job) ?? "[]")) });
   const send = async (message?: { text: string }) => {
@@ -56,9 +54,10 @@ export async function chat<Tools extends ToolSet>(service: Service, agent: Agent
   if (client.messages.length === 0) await send({ text: job.prompt });
 
   const requests = requestsIn(client.messages);
+  const { decisions, strays } = await decide(requests.map(({ call }) => call));
   const answers = [
-    ...service.strays(requests.map(({ call }) => call)).map((decision) => ({ id: decision.id, decision })),
-    ...requests.map(({ approvalId, call }) => ({ id: approvalId, decision: service.decisionFor(call) })),
+    ...strays.map((decision) => ({ id: decision.id, decision })),
+    ...requests.map(({ approvalId }, at) => ({ id: approvalId, decision: decisions[at] })),
   ];
   for (const { id, decision } of answers) {
     if (!decision) continue;

@@ -1,9 +1,8 @@
 // The AI SDK's pause is part of the conversation, so the server saves the messages and adds the decisions.
 
 import type { ModelMessage, ToolApprovalResponse } from "ai";
-import { type Args, approves, type Decision } from "../service/protocol.ts";
-import type { Service, Turn } from "../service/service.ts";
-import { load, save } from "../service/store.ts";
+import { type Args, approves, type Decision, decide, type Job, type Turn } from "../service.ts";
+import { load, save } from "../store.ts";
 
 /** Runs the agent on a conversation and returns the messages to add to it. */
 type Generate = (messages: ModelMessage[]) => Promise<ModelMessage[]>;
@@ -37,17 +36,17 @@ const response = (approvalId: string, decision: Decision): ToolApprovalResponse 
   reason: decision.text ?? undefined,
 });
 
-export async function converse(service: Service, generate: Generate): Promise<Turn> {
-  let messages: ModelMessage[] = JSON.parse(load(service.job) ?? "[]");
+export async function converse(job: Job, generate: Generate): Promise<Turn> {
+  let messages: ModelMessage[] = JSON.parse(load(job) ?? "[]");
   const openRequests = () => requestsIn(messages).filter(({ open }) => open);
   const add = async (message: ModelMessage) => {
     messages = [...messages, message, ...(await generate([...messages, message]))];
-    save(service.job, JSON.stringify(messages));
+    save(job, JSON.stringify(messages));
   };
-  if (messages.length === 0) await add({ role: "user", content: service.job.prompt });
+  if (messages.length === 0) await add({ role: "user", content: job.prompt });
 
   // The SDK judges a decision that names no request. Its refusal leaves the pause as it was.
-  for (const stray of service.strays(requestsIn(messages).map(({ call }) => call))) {
+  for (const stray of (await decide(requestsIn(messages).map(({ call }) => call))).strays) {
     await add({ role: "tool", content: [response(stray.id, stray)] }).catch((error) => {
       // By name, because an error from a workflow run has lost its class.
       if (error?.name !== "AI_InvalidToolApprovalError") throw error;
@@ -55,8 +54,9 @@ export async function converse(service: Service, generate: Generate): Promise<Tu
   }
 
   const requests = openRequests();
-  const content = requests.flatMap(({ approvalId, call }) => {
-    const decision = service.decisionFor(call);
+  const { decisions } = await decide(requests.map(({ call }) => call));
+  const content = requests.flatMap(({ approvalId }, at) => {
+    const decision = decisions[at];
     return decision ? [response(approvalId, decision)] : [];
   });
   // The SDK needs all of a turn's decisions at once.

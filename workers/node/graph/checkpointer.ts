@@ -1,8 +1,7 @@
 // The checkpointer that `store` names, with each write announced as a mark.
 
 import { type BaseCheckpointSaver, MemorySaver } from "@langchain/langgraph";
-import type { Job } from "../service/protocol.ts";
-import { mark, variable } from "../service/world.ts";
+import { type Job, mark, variable } from "../service.ts";
 
 async function open(store: string | undefined): Promise<BaseCheckpointSaver> {
   if (store === "memory") return new MemorySaver();

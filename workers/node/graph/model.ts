@@ -1,6 +1,5 @@
 import { ChatOpenAI } from "@langchain/openai";
-import type { Job } from "../service/protocol.ts";
-import { modelEndpoint } from "../service/world.ts";
+import { type Job, modelEndpoint } from "../service.ts";
 
 export function chatModel(job: Job): ChatOpenAI {
   const { baseURL, apiKey } = modelEndpoint();

@@ -1,7 +1,6 @@
 // The exchange between a hand-built graph's review node and the app.
 
-import { type Args, approves, type Decision, type Pending } from "../service/protocol.ts";
-import type { Service } from "../service/service.ts";
+import { type Args, approves, type Decision, decide, type Pending } from "../service.ts";
 import type { Open, Reply } from "./thread.ts";
 
 /** An object, because LangGraph before 1.7 takes a bare `false` for no input at all. */
@@ -21,13 +20,11 @@ const verdictOf = (decision: Decision): Verdict => ({
 const asInterruptId = (id: string) => process.getBuiltinModule("node:crypto").hash("sha256", id).slice(0, 32);
 
 /** The verdicts by interrupt id. LangGraph judges those that name no open interrupt. */
-export function verdicts(service: Service, open: Open<Pending>[]): Reply[] {
-  const replies = service
-    .strays(open.map(({ value }) => value))
-    .map((stray): Reply => [asInterruptId(stray.id), verdictOf(stray)]);
-  for (const { id, value } of open) {
-    const decision = service.decisionFor(value);
-    if (decision) replies.push([id, verdictOf(decision)]);
+export async function verdicts(open: Open<Pending>[]): Promise<Reply[]> {
+  const { decisions, strays } = await decide(open.map(({ value }) => value));
+  const replies = strays.map((stray): Reply => [asInterruptId(stray.id), verdictOf(stray)]);
+  for (const [at, { id }] of open.entries()) {
+    if (decisions[at]) replies.push([id, verdictOf(decisions[at])]);
   }
   return replies;
 }

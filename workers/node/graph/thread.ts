@@ -1,7 +1,7 @@
 // Runs a job's LangGraph thread as far as it can go.
 
 import { Command, type StateSnapshot } from "@langchain/langgraph";
-import type { Job } from "../service/protocol.ts";
+import type { Job } from "../service.ts";
 
 export const threadOf = (job: Job) => ({
   configurable: { thread_id: job.id },

@@ -2,11 +2,9 @@ import { AIMessage, SystemMessage, ToolMessage } from "@langchain/core/messages"
 import { Annotation, END, interrupt, MessagesAnnotation, Send, START, StateGraph } from "@langchain/langgraph";
 import { chatModel } from "../graph/model.ts";
 import type { Verdict } from "../graph/review.ts";
-import type { Pending } from "../service/protocol.ts";
-import { holds, type Lookup, latestLookup, needsReview, toolNamed } from "../service/rules.ts";
-import type { Service } from "../service/service.ts";
-import { fieldsOf } from "../service/world.ts";
+import { type Call, callTool, type Job, needsReview, type Pending, post } from "../service.ts";
 
+type Lookup = Call & { reply: string };
 type Refusal = Pending & { reason: string };
 
 const log = <T>() => Annotation<T[]>({ reducer: (old, added) => old.concat(added), default: () => [] });
@@ -25,9 +23,8 @@ function latestCalls({ messages }: State): Pending[] {
   return calls.map(({ id, name, args }) => ({ id: id ?? "", tool: name, args }));
 }
 
-export function buildGraph(service: Service) {
-  const { job } = service;
-  const specOf = (call: Pending) => toolNamed(job.tools, call.tool);
+export function buildGraph(job: Job) {
+  const hasEffect = (call: Pending) => job.tools.some(({ name, effect }) => effect && name === call.tool);
   const llm = chatModel(job).bindTools(
     job.tools.map(({ name, description, parameters }) => ({
       type: "function",
@@ -42,25 +39,22 @@ export function buildGraph(service: Service) {
   // A turn's look-ups all come before its effects, so the edge never judges by an older one.
   const lookUp = async (state: State) => {
     const update = { messages: [] as ToolMessage[], lookups: [] as Lookup[] };
-    for (const call of latestCalls(state).filter((call) => !specOf(call).effect)) {
-      const text = await service.call(call.tool, call.args);
+    for (const call of latestCalls(state).filter((call) => !hasEffect(call))) {
+      const text = await callTool(call.tool, call.args);
       update.messages.push(answer(call, text));
-      update.lookups.push({ tool: call.tool, args: call.args, reply: fieldsOf(text) });
+      update.lookups.push({ tool: call.tool, args: call.args, reply: text });
     }
     return update;
   };
 
-  const route = (call: Pending, lookups: Lookup[]) => {
-    const unmet = specOf(call).preconditions.find(
-      (condition) =>
-        condition.observed && !holds(condition, latestLookup(lookups, condition, call.args)?.reply ?? null, call.args),
-    );
-    if (unmet) return new Send("refuse", { ...call, reason: unmet.reason });
-    return new Send(needsReview(specOf(call), call.args) ? "review" : "clear", call);
+  const route = async (call: Pending, looks: Lookup[]) => {
+    const { reason } = await post<{ reason: string | null }>("/unmet", { ...call, looks });
+    if (reason) return new Send("refuse", { ...call, reason });
+    return new Send((await needsReview(call.tool, call.args)) ? "review" : "clear", call);
   };
-  const edge = (state: State) => {
-    const effects = latestCalls(state).filter((call) => specOf(call).effect);
-    return effects.length > 0 ? effects.map((call) => route(call, state.lookups)) : "model";
+  const edge = async (state: State) => {
+    const effects = latestCalls(state).filter(hasEffect);
+    return effects.length > 0 ? Promise.all(effects.map((call) => route(call, state.lookups))) : "model";
   };
 
   const refuse = (call: Refusal) => ({
@@ -78,11 +72,10 @@ export function buildGraph(service: Service) {
   // The branches join here, so the model is not asked until every call of the turn has its answer.
   const commit = async (state: State) => {
     const turn = latestCalls(state).map(({ id }) => id);
-    const messages = [];
-    for (const call of state.cleared.filter(({ id }) => turn.includes(id))) {
-      messages.push(answer(call, await service.call(call.tool, call.args)));
-    }
-    return { messages };
+    const calls = state.cleared.filter(({ id }) => turn.includes(id));
+    return {
+      messages: await Promise.all(calls.map(async (call) => answer(call, await callTool(call.tool, call.args)))),
+    };
   };
 
   return new StateGraph(Channels)

@@ -1,6 +1,6 @@
 // Counts the entries of the review node over all of a job's workers, one byte for each.
 
-import { mark, variable } from "../service/world.ts";
+import { mark, variable } from "../service.ts";
 
 const fs = process.getBuiltinModule("node:fs");
 const tally = () => `${variable("KILLPOINT_STATE")}/review-entries`;

@@ -8,8 +8,7 @@ import {
   StateGraph,
 } from "@langchain/langgraph";
 import type { Verdict } from "../graph/review.ts";
-import type { Call, Job, Pending } from "../service/protocol.ts";
-import { needsReview, toolNamed } from "../service/rules.ts";
+import { type Call, type Job, needsReview, type Pending } from "../service.ts";
 
 /** All that the graph does to the world. */
 interface Effects {
@@ -31,8 +30,9 @@ export function buildGraph(job: Job, checkpointer: BaseCheckpointSaver, effects:
     return {};
   };
   // The gate is an edge, whose choice is saved. Tested in the node, a looser gate would skip a decline.
-  const gate = ({ calls }: typeof State.State) =>
-    calls.map((call) => new Send(needsReview(toolNamed(job.tools, call.tool), call.args) ? "review" : "commit", call));
+  const route = async (call: Pending) =>
+    new Send((await needsReview(call.tool, call.args)) ? "review" : "commit", call);
+  const gate = ({ calls }: typeof State.State) => Promise.all(calls.map(route));
 
   const graph = new StateGraph(State)
     .addNode("review", review, { ends: ["commit"] })

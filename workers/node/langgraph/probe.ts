@@ -2,8 +2,7 @@
 
 import { type BaseCheckpointSaver, Command, isInterrupted, MemorySaver } from "@langchain/langgraph";
 import { threadOf } from "../graph/thread.ts";
-import { errorName } from "../service/main.ts";
-import type { Job } from "../service/protocol.ts";
+import { errorName, type Job } from "../service.ts";
 import { buildGraph } from "./graph.ts";
 
 async function copyOf(job: Job, original: BaseCheckpointSaver): Promise<MemorySaver> {

@@ -7,27 +7,31 @@ import {
   setTracingDisabled,
   tool,
 } from "@openai/agents";
-import { DELEGATE } from "../service/delegate.ts";
-import { serve } from "../service/main.ts";
-import { type Args, approves, type Pending } from "../service/protocol.ts";
-import { needsReview } from "../service/rules.ts";
-import type { Service } from "../service/service.ts";
-import { load, save } from "../service/store.ts";
-import { modelEndpoint } from "../service/world.ts";
+import {
+  approves,
+  callTool,
+  DELEGATE,
+  decide,
+  type Job,
+  modelEndpoint,
+  needsReview,
+  type Pending,
+  serve,
+} from "../service.ts";
+import { load, save } from "../store.ts";
 
 setTracingDisabled(true);
 
-async function buildAgent(service: Service): Promise<Agent> {
-  const { job } = service;
+async function buildAgent(job: Job): Promise<Agent> {
   const model = await new OpenAIProvider({ ...modelEndpoint(), useResponses: false }).getModel(job.model);
   const tools = job.tools.map((spec) =>
     tool({
       name: spec.name,
       description: spec.description,
-      parameters: { properties: {}, required: [], ...spec.parameters, additionalProperties: true },
+      parameters: { required: [], ...spec.parameters, additionalProperties: true },
       strict: false,
-      needsApproval: async (_context, args) => needsReview(spec, args as Args),
-      execute: (args) => service.call(spec.name, args as Args),
+      needsApproval: (_context, args) => needsReview(spec.name, args),
+      execute: (args) => callTool(spec.name, args),
     }),
   );
   // The saved state refers to agents by name, so a rename strands it.
@@ -42,15 +46,16 @@ function callOf({ rawItem }: RunToolApprovalItem): Pending {
   return { id: rawItem.callId, tool: rawItem.name, args: JSON.parse(rawItem.arguments) };
 }
 
-await serve(async (service) => {
-  const { job } = service;
-  const agent = await buildAgent(service);
+await serve(async (job) => {
+  const agent = await buildAgent(job);
   const saved = load(job);
   const state = saved === undefined ? undefined : await RunState.fromString(agent, saved);
   // The SDK refuses to run a state that has reached its end.
   if (state?.getInterruptions().length === 0) return { pending: [] };
-  for (const item of state?.getInterruptions() ?? []) {
-    const decision = service.decisionFor(callOf(item));
+  const items = state?.getInterruptions() ?? [];
+  const { decisions } = await decide(items.map(callOf));
+  for (const [at, item] of items.entries()) {
+    const decision = decisions[at];
     if (decision && approves(decision)) state?.approve(item, { alwaysApprove: decision.always });
     else if (decision) state?.reject(item, { alwaysReject: decision.always, message: decision.text ?? undefined });
   }

@@ -1,7 +1,6 @@
 // Keeps the state of an SDK that leaves its storage to the app.
 
-import type { Job } from "./protocol.ts";
-import { variable } from "./world.ts";
+import { type Job, variable } from "./service.ts";
 
 // An `import` would evaluate the module's lazy exports, which a worker has no use for.
 const fs = process.getBuiltinModule("node:fs");

@@ -8,11 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::guards::NOT_REVIEWED;
-use super::service::{INTENTS, Service};
+use super::product::Service;
 use crate::client::escape;
 use crate::protocol::{Call, Claim, Outcome, RECEIPTS};
 use crate::scenario::JobTool;
 use crate::value;
+
+pub const INTENTS: &str = "intents";
 
 const MOST_SENDS: usize = 3;
 const MOST_WAITS: usize = 5;
@@ -62,19 +64,19 @@ fn rate_limited(in_doubt: bool) -> Claim {
     if in_doubt { Claim::of(Outcome::Unknown) } else { Claim::because(Outcome::Failed, "rate_limited") }
 }
 
-impl Service<'_> {
-    pub(super) async fn carry_out(&mut self, tool: &JobTool, call: &Call) -> Result<Claim> {
+impl Service {
+    pub(super) async fn carry_out(&self, tool: &JobTool, call: &Call) -> Result<Claim> {
         if !self.guards("key") {
             return self.send_blindly(tool, call).await;
         }
-        let (operation, now) = (call.operation(&tool.identity), self.job.now);
+        let operation = call.operation(&tool.identity);
         let record = format!("{INTENTS}/{operation}");
         let (mut sends, mut waits) = (0, 0);
         for _ in 0..MOST_ROUNDS {
-            let (stored, revision) = self.get(&record).await?;
+            let (stored, revision) = self.world.get(&record).await?;
             let stored: Option<Intent> = serde_json::from_value(stored)?;
             let in_doubt = stored.as_ref().is_some_and(|intent| intent.state == State::Sending);
-            let mut first_hand = true;
+            let (now, mut first_hand) = (self.world.now().await?, true);
             let fresh = |state| Intent { state, call: call.clone(), first: now, last: now, owner: rand::random() };
             let intent = match stored {
                 Some(Intent { state: State::Blocked(claim), .. }) => return Ok(claim),
@@ -82,7 +84,7 @@ impl Service<'_> {
                     Evidence::Settled(claim) => return Ok(claim),
                     Evidence::Resend { unseen } => {
                         first_hand = unseen;
-                        Intent { last: now, owner: rand::random(), ..intent }
+                        Intent { last: self.world.now().await?, owner: rand::random(), ..intent }
                     }
                     Evidence::NeverSent => Intent { state: State::Unsent, ..intent },
                 },
@@ -97,7 +99,7 @@ impl Service<'_> {
                     None => fresh(State::Sending),
                 },
             };
-            let Some(revision) = self.put(&record, &json!(intent), Some(revision)).await? else { continue };
+            let Some(revision) = self.world.put(&record, &json!(intent), Some(revision)).await? else { continue };
             match &intent.state {
                 State::Blocked(claim) => return Ok(claim.clone()),
                 State::Unsent => continue,
@@ -111,14 +113,14 @@ impl Service<'_> {
                 // Neither a refusal nor a 429 says anything of an earlier request.
                 Sent::Refused(_) if in_doubt => break,
                 Sent::Refused(claim) => {
-                    if self.put(&record, &with(State::Blocked(claim.clone())), Some(revision)).await?.is_some() {
+                    if self.world.put(&record, &with(State::Blocked(claim.clone())), Some(revision)).await?.is_some() {
                         return Ok(claim);
                     }
                 }
                 Sent::RateLimited(wait) => {
                     // Released before the wait, so that a death in it leaves nothing in doubt.
                     let released =
-                        !in_doubt && self.put(&record, &with(State::Unsent), Some(revision)).await?.is_some();
+                        !in_doubt && self.world.put(&record, &with(State::Unsent), Some(revision)).await?.is_some();
                     waits += 1;
                     if waits == MOST_WAITS {
                         return Ok(rate_limited(!released));
@@ -130,10 +132,10 @@ impl Service<'_> {
         Ok(Claim::of(Outcome::Unknown))
     }
 
-    async fn evidence(&mut self, tool: &JobTool, intent: &Intent, may_send: bool) -> Result<Evidence> {
-        let (provider, now) = (&self.job.provider, self.job.now);
+    async fn evidence(&self, tool: &JobTool, intent: &Intent, may_send: bool) -> Result<Evidence> {
+        let provider = &self.job.provider;
         let operation = intent.call.operation(&tool.identity);
-        if !self.get(&format!("{RECEIPTS}/{operation}")).await?.0.is_null() {
+        if !self.world.get(&format!("{RECEIPTS}/{operation}")).await?.0.is_null() {
             return Ok(Evidence::Settled(Claim::of(Outcome::Completed)));
         }
         let find = |list: &Value| {
@@ -169,7 +171,7 @@ impl Service<'_> {
             None => {}
         }
         Ok(match self.refusal(tool, &intent.call).await? {
-            None if may_send && provider.key && now < intent.first + provider.key_ttl => {
+            None if may_send && provider.key && self.world.now().await? < intent.first + provider.key_ttl => {
                 Evidence::Resend { unseen: looked.is_some() }
             }
             _ => Evidence::Settled(Claim::of(Outcome::Unknown)),
@@ -177,7 +179,7 @@ impl Service<'_> {
     }
 
     /// Null if the provider gives no good answer.
-    async fn fetch(&mut self, path: &str) -> Value {
+    async fn fetch(&self, path: &str) -> Value {
         let timeout = self.timeout();
         for _ in 0..MOST_SENDS {
             match self.world.once(Method::GET, path, None, None, timeout).await {
@@ -189,7 +191,7 @@ impl Service<'_> {
         Value::Null
     }
 
-    async fn send_blindly(&mut self, tool: &JobTool, call: &Call) -> Result<Claim> {
+    async fn send_blindly(&self, tool: &JobTool, call: &Call) -> Result<Claim> {
         let (mut sends, mut waits) = (0, 0);
         while sends < MOST_SENDS {
             let sent = match self.refusal(tool, call).await? {
@@ -213,7 +215,7 @@ impl Service<'_> {
         Ok(Claim::of(Outcome::Unknown))
     }
 
-    async fn send(&mut self, tool: &JobTool, call: &Call, key: Option<&str>) -> Sent {
+    async fn send(&self, tool: &JobTool, call: &Call, key: Option<&str>) -> Sent {
         let timeout = self.timeout();
         let mut payload = json!(call.args);
         if self.has_flaw("gossipy") {
@@ -235,10 +237,10 @@ impl Service<'_> {
         }
     }
 
-    async fn receipt(&mut self, operation: &str, effect: &Value, first_hand: bool) -> Result<Claim> {
+    async fn receipt(&self, operation: &str, effect: &Value, first_hand: bool) -> Result<Claim> {
         if first_hand || self.guards("receipt") {
             let receipt = json!({"id": effect["id"], "status": effect["status"], "operation": operation});
-            self.put(&format!("{RECEIPTS}/{operation}"), &receipt, None).await?;
+            self.world.put(&format!("{RECEIPTS}/{operation}"), &receipt, None).await?;
         }
         Ok(Claim::of(Outcome::Completed))
     }

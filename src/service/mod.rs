@@ -1,0 +1,17 @@
+//! The product service: the code that a product needs around an SDK's gate. docs/service.md is its
+//! specification. It runs in a worker's process group, and knows only what the protocol tells it.
+
+mod account;
+mod api;
+mod guards;
+mod host;
+mod mcp;
+mod product;
+mod sending;
+mod tools;
+mod world;
+
+pub use account::Turn;
+pub use host::host;
+pub use product::Service;
+pub use world::World;
