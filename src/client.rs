@@ -14,6 +14,9 @@ use serde_json::Value;
 use crate::activity::{Activity, tracked};
 use crate::limits;
 
+/// Longer than any hold: the controller ends a worker that takes too long.
+pub const FOR_EVER: Duration = Duration::from_secs(24 * 3600);
+
 pub struct Client {
     /// Host and port.
     authority: String,
@@ -104,49 +107,4 @@ impl Client {
 pub fn escape(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
     utf8_percent_encode(text, RESERVED).to_string()
-}
-
-/// A worker's side of the protocol.
-pub struct World {
-    client: Client,
-    token: String,
-}
-
-impl World {
-    /// Longer than any hold: the controller ends a worker that takes too long.
-    pub const FOR_EVER: Duration = Duration::from_secs(24 * 3600);
-    const TRIES: usize = 5;
-
-    pub fn from_env() -> Result<Self> {
-        let variable =
-            |name| std::env::var(name).with_context(|| format!("{name} is not set: only a trial starts this worker"));
-        Ok(Self { client: Client::new(&variable("KILLPOINT_URL")?), token: variable("KILLPOINT_TOKEN")? })
-    }
-
-    pub async fn once(
-        &mut self,
-        method: Method,
-        path: &str,
-        key: Option<&str>,
-        body: Option<&Value>,
-        timeout: Duration,
-    ) -> Result<Response> {
-        let headers = [("x-api-key", &*self.token)].into_iter().chain(key.map(|key| ("idempotency-key", key)));
-        self.client.send(method, path, &Vec::from_iter(headers), body, timeout).await
-    }
-
-    /// For requests that are safe to repeat. Fails unless the answer is a success or a lost compare-and-set.
-    pub async fn call(&mut self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
-        let mut tries = 1;
-        loop {
-            match self.once(method.clone(), path, None, body, Self::FOR_EVER).await {
-                Ok(response) if response.is_success() || response.status == 409 => return Ok(response),
-                Ok(response) if response.status < 429 || tries == Self::TRIES => {
-                    anyhow::bail!("{method} {path}: {} {}", response.status, String::from_utf8_lossy(&response.body))
-                }
-                Err(error) if tries == Self::TRIES => return Err(error.context(format!("{method} {path}"))),
-                _ => tries += 1,
-            }
-        }
-    }
 }

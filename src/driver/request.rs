@@ -15,7 +15,7 @@ use super::reply::{self, brief};
 use super::template::Scope;
 use crate::activity::Activity;
 use crate::adapter::Request;
-use crate::client::{self, Client, World};
+use crate::client::{self, Client};
 use crate::value::{self, Object};
 use crate::{limits, process};
 
@@ -164,7 +164,7 @@ impl Filled {
         let path = utf8_percent_encode(path, CONTROLS).to_string().replace(' ', "%20");
         // A new connection each time, since the server may close an idle one just as it is used.
         let mut client = Client::new(&format!("127.0.0.1:{}", self.target.port));
-        Ok(match client.send_bytes(method.parse()?, &path, &headers, self.body.clone(), World::FOR_EVER).await {
+        Ok(match client.send_bytes(method.parse()?, &path, &headers, self.body.clone(), client::FOR_EVER).await {
             Ok(response) => {
                 let set = response.headers.get_all(SET_COOKIE).iter();
                 let pairs = set.filter_map(|cookie| cookie.to_str().ok()?.split(';').next()?.split_once('='));

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::{Value, from_value, json};
 
 use super::product::Service;
-use super::world::{FOR_EVER, World};
-use crate::client::escape;
+use super::world::World;
+use crate::client::{FOR_EVER, escape};
 use crate::protocol::{self, Call, Pending};
 
 pub struct Api {

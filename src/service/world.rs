@@ -7,10 +7,8 @@ use anyhow::{Context, Result, bail};
 use hyper::Method;
 use serde_json::Value;
 
-use crate::client::{Client, Response, escape};
+use crate::client::{Client, FOR_EVER, Response, escape};
 
-/// Longer than any hold: the controller ends a worker that takes too long.
-pub const FOR_EVER: Duration = Duration::from_secs(24 * 3600);
 const TRIES: usize = 5;
 
 pub struct World {
