@@ -23,6 +23,12 @@ pub const NESTING: usize = 48;
 pub const REQUEST_BODY: usize = 4 << 20;
 /// Connections to one trial's world that are open at once.
 pub const CONNECTIONS: usize = 256;
+/// Bytes in the first line of an intercepted request, in a proxy's headers, and in an SMTP command.
+pub const LINE: usize = 64 << 10;
+/// Recipients of one SMTP message.
+pub const RECIPIENTS: usize = 1_000;
+/// Certificates that are kept for reuse.
+pub const CERTIFICATES: usize = 1_000;
 /// Bytes in all the requests of one trial.
 pub const TRIAL_BODIES: usize = 64 << 20;
 /// Bytes in one message between an app and PostgreSQL.

@@ -16,6 +16,7 @@ mod explore;
 mod fuzz;
 mod gate;
 mod history;
+mod intercept;
 mod limits;
 mod live;
 mod place;

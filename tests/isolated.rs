@@ -34,7 +34,6 @@ pub fn isolate(command: &Command) -> Command {
     isolated
 }
 
-#[allow(dead_code)]
 impl Scratch {
     /// As [`Scratch::sh`], with no network but loopback. Call [`Scratch::install`] first.
     pub fn isolated(&self, line: &str) -> Ran {
@@ -52,7 +51,8 @@ impl Scratch {
         environment.insert("lockfile".into(), lock.to_str().unwrap().into());
         let idle = format!("name = \"idle\"\ncommand = [\"true\"]\n[environment]\n{environment}");
         self.write("installing/adapter.toml", idle);
-        self.sh("run standard/approve --adapter ./installing --out installing/out").says("exited without a request");
+        self.sh("run standard --scenario approve --adapter ./installing --out installing/out")
+            .says("exited without a request");
     }
 }
 

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::Server;
 use crate::place::Place;
 use crate::runtime::{self, Environment};
+use crate::scenario::Host;
 use crate::source::{Checked, Problem, Source, Within};
 use crate::span::Span;
 
@@ -49,6 +50,15 @@ pub struct Manifest {
     /// Each trial gets a database on a real PostgreSQL server, in `DATABASE_URL`.
     #[serde(default)]
     pub postgres: bool,
+    /// The app's outgoing connections reach the world, whatever host they name.
+    #[serde(default)]
+    pub intercept: bool,
+    /// With `intercept`: more hosts whose requests get an empty success, as those of telemetry do.
+    #[serde(default)]
+    pub ignore_hosts: Vec<Host>,
+    /// With `intercept`: the hosts that the app really reaches.
+    #[serde(default)]
+    pub leave_alone: Vec<Host>,
     /// The user's variables that workers may see.
     #[serde(default)]
     pub pass_env: Vec<String>,
@@ -150,6 +160,13 @@ impl Manifest {
         word("name", &self.name)?;
         command("command", &self.command)?;
         Problem::unless(!self.timeout.0.is_zero(), "timeout", "a timeout must be longer than zero")?;
+        for (key, hosts) in [("ignore_hosts", &self.ignore_hosts), ("leave_alone", &self.leave_alone)] {
+            Problem::unless(self.intercept || hosts.is_empty(), key, "this needs `intercept = true`")?;
+        }
+        // NO_PROXY can say no more than this.
+        let is_plain = |host: &Host| !host.to_string().trim_start_matches("*.").contains('*');
+        let message = "here a `*` can only be the first label, as in `*.example.test`";
+        Problem::unless(self.leave_alone.iter().all(is_plain), "leave_alone", message)?;
         self.guards.iter().try_for_each(|guard| word("guards", guard))?;
         for name in self.env.keys() {
             Problem::unless(!name.is_empty() && !name.contains(['=', '\0']), name, "not a variable's name")

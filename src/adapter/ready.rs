@@ -50,6 +50,8 @@ impl Adapter {
     /// Installs the environment, and each other release that one of the cases deploys.
     pub async fn prepare(self, versions: Versions<'_>, startup: Startup, cases: &[Arc<Case>]) -> Result<Ready> {
         let manifest = &self.manifest;
+        // A forked worker would lack the layers, which its parent has not loaded.
+        let startup = Startup { fork: startup.fork && !manifest.intercept, ..startup };
         let program = std::env::current_exe().context("cannot find this program's own file")?;
         let own =
             |word: &String| if word == "{killpoint}" { program.to_string_lossy().into_owned() } else { word.clone() };

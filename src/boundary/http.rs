@@ -2,17 +2,17 @@
 
 use anyhow::{Result, anyhow, bail};
 use futures_util::future::BoxFuture;
-use hyper::Method;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::exchange::{Access, Applied, Context, Ending, Exchange, Wait};
+use super::refusal::turn_away;
 use crate::history::What;
 use crate::protocol::Outcome;
 use crate::scenario::{Canned, Fault, Workload, names};
 use crate::text;
 use crate::value::{self, Object};
-use crate::world::{Answer, Ask, Incoming, Refusal, Reply, Request, Thought};
+use crate::world::{Answer, Ask, Incoming, Reply, Thought};
 
 pub const ACCESS: &[(&str, Access)] = &[
     (names::JOB, Access::Reads),
@@ -35,51 +35,24 @@ pub struct HttpExchange {
     thought: Option<Thought>,
 }
 
-/// A request that the world has answered with an error of its own.
-pub struct TurnedAway {
-    pub event: What,
-    /// It could have been a send, so the trial must not end in a pass.
-    pub trouble: Option<String>,
-}
-
-/// `sender` is the worker that the request is from, if that is known.
+/// `sender` is the worker that the request is from, if that is known. A request that is turned away
+/// has been answered, and the error holds its events.
 pub fn admit(
     (request, answer): Incoming,
     sender: Option<usize>,
     workload: &Workload,
-) -> Result<(usize, HttpExchange), Box<TurnedAway>> {
+) -> Result<(usize, HttpExchange), Vec<What>> {
     match (sender, Ask::read(&request, workload)) {
         (Some(worker), Ok(ask)) => Ok((
             worker,
             HttpExchange { names: ask.names(workload), ask, reply: None, answer: Some(answer), thought: None },
         )),
-        (sender, read) => Err(Box::new(turn_away(sender, &request, read, workload, answer))),
+        (sender, read) => {
+            let (reply, events) = turn_away(sender, &request, read, workload);
+            let _ = answer.send(Answer::Whole(reply));
+            Err(events)
+        }
     }
-}
-
-fn turn_away(
-    sender: Option<usize>,
-    request: &Request,
-    read: Result<Ask, Refusal>,
-    workload: &Workload,
-    answer: oneshot::Sender<Answer>,
-) -> TurnedAway {
-    let (method, path) = (request.method.to_string(), text::clip(request.uri.path(), 200));
-    let who = sender.map_or_else(|| "a request".to_owned(), |worker| format!("worker {}", worker + 1));
-    let (status, why, spoils) = match read {
-        _ if sender.is_none() => {
-            let sends = matches!(&read, Ok(Ask::Provider(call)) if workload.routes[&call.route].effect);
-            (401, "it has no token of this trial: send KILLPOINT_TOKEN as the API key".to_owned(), sends)
-        }
-        Err(Refusal::Nonsense(why)) => (if request.body.is_some() { 400 } else { 413 }, why, true),
-        _ => {
-            let reads = [Method::GET, Method::HEAD, Method::OPTIONS].contains(&request.method);
-            (404, "the world has no such route: declare it in the workload".to_owned(), !reads)
-        }
-    };
-    let message = format!("{method} {path} from {who} was refused: {}", text::clip(&why, 400));
-    let _ = answer.send(Answer::Whole(Reply::error(status, &message)));
-    TurnedAway { event: What::Stray { method, path, status }, trouble: spoils.then_some(message) }
 }
 
 impl Exchange for HttpExchange {

@@ -4,6 +4,7 @@
 pub mod commit;
 mod exchange;
 pub mod http;
+mod refusal;
 
 pub use exchange::{Access, Applied, Arrival, Context, Ending, Exchange, Inbox, Sender, Wait};
 

@@ -10,6 +10,7 @@ const SHORTEST: usize = 6;
 /// A segment of a path that is this long may be a token.
 const TOKEN: usize = 20;
 
+#[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
@@ -25,11 +26,15 @@ impl Secrets {
     }
 
     pub fn add(&mut self, secret: &str) {
-        if secret.len() >= SHORTEST {
+        if secret.len() >= SHORTEST && !self.0.iter().any(|known| known == secret) {
             self.0.extend([secret.to_owned(), form_urlencoded::byte_serialize(secret.as_bytes()).collect()]);
             // One secret can be part of another.
             self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         }
+    }
+
+    pub fn forget_those_in(&mut self, public: &str) {
+        self.0.retain(|secret| !public.contains(secret));
     }
 
     pub fn are_in(&self, text: &str) -> bool {

@@ -24,6 +24,7 @@ mod workload;
 
 pub use case::{Case, Expect, Scenario};
 pub use field::Field;
+pub use host::Host;
 pub use idempotency::{Canned, KeyPlace};
 pub use job::{Job, JobCondition, JobTool};
 #[cfg(test)]

@@ -132,7 +132,9 @@ pub struct Route {
 }
 
 impl Route {
-    pub const METHODS: [&str; 6] = ["GET", "POST", "PUT", "PATCH", "DELETE", "SMTP"];
+    pub const METHODS: [&str; 6] = ["GET", "POST", "PUT", "PATCH", "DELETE", Self::SMTP];
+    /// The method of a message that came by SMTP.
+    pub const SMTP: &str = "SMTP";
 
     /// Whether the field at this dotted path is one of `sensitive`, or lies inside one.
     pub fn is_sensitive(&self, path: &str) -> bool {

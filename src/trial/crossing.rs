@@ -4,6 +4,7 @@
 use anyhow::{anyhow, ensure};
 use tokio::time::{Instant, timeout};
 
+use super::doors::Caught;
 use super::passage::{Passage, Stage, Ticket};
 use super::traffic::Movement;
 use super::worker::State;
@@ -19,7 +20,21 @@ impl Trial<'_> {
         ensure!(self.log.events.len() < limits::EVENTS, "more events than the limit of {}", limits::EVENTS);
         self.read_clock();
         match movement {
-            Movement::Request(incoming) => self.receive_http(*incoming).await,
+            Movement::Request(incoming) => {
+                let sender = incoming.0.token().and_then(|token| self.crew.find(&Sender::Token(token)));
+                self.receive_http(*incoming, sender).await
+            }
+            Movement::Caught(Caught::Request(worker, incoming)) => self.receive_http(*incoming, Some(worker)).await,
+            Movement::Caught(Caught::Events(worker, events)) => {
+                events.into_iter().for_each(|what| self.log.push(worker, None, what));
+                Ok(())
+            }
+            Movement::Caught(Caught::Doubt(worker, what)) => {
+                if !matches!(self.crew[worker].state, State::Dying(_) | State::Gone(_)) {
+                    self.log.worker(worker, what);
+                }
+                Ok(())
+            }
             Movement::Arrival(Arrival { sender, exchange }) => {
                 let worker =
                     self.crew.find(&sender).ok_or_else(|| anyhow!("a request came from none of the workers"))?;
@@ -39,8 +54,7 @@ impl Trial<'_> {
         }
     }
 
-    async fn receive_http(&mut self, incoming: Incoming) -> Flow {
-        let sender = incoming.0.token().and_then(|token| self.crew.find(&Sender::Token(token)));
+    async fn receive_http(&mut self, incoming: Incoming, sender: Option<usize>) -> Flow {
         let size = incoming.0.body.as_ref().map_or(0, |body| body.len());
         match http::admit(incoming, sender, &self.case.workload) {
             Ok((worker, exchange)) => {
@@ -50,8 +64,9 @@ impl Trial<'_> {
                 self.receive(Passage::new(worker, Box::new(exchange))).await
             }
             Err(refused) => {
-                self.log.push(sender, None, refused.event);
-                refused.trouble.into_iter().for_each(|message| self.log.trouble(None, message));
+                for what in refused {
+                    self.log.push(sender.filter(|_| !matches!(what, What::Trouble { .. })), None, what);
+                }
                 Ok(())
             }
         }

@@ -43,6 +43,7 @@ impl Trial<'_> {
         }
         let mut command = self.site.command(launch, &words, &scope, &fitting);
         command.envs(port.as_ref().map(|port| ("PORT", port.number.to_string())));
+        self.traffic.doors.iter_mut().try_for_each(|doors| doors.lead(index, &mut command))?;
         let mut connection = port.map(|port| Connection::new(index, port, &command, scope));
         let what = if server.is_some() { "the server " } else { "" };
         let (group, pipe) =

@@ -3,6 +3,7 @@
 
 mod crew;
 mod crossing;
+mod doors;
 mod fitting;
 mod job;
 mod lives;
@@ -23,6 +24,7 @@ use anyhow::Context;
 use tokio::sync::watch;
 
 use self::crew::Crew;
+use self::doors::Doors;
 use self::job::JobState;
 use self::log::Log;
 use self::site::Site;
@@ -136,6 +138,7 @@ impl<'a> Trial<'a> {
     }
 
     async fn play(&mut self) -> Flow {
+        (self.traffic.doors, self.site.door) = Doors::new(self.setup, self.traffic.server.port)?.unzip();
         self.site.set_up().await?;
         for (index, step) in self.case.scenario.steps.iter().enumerate() {
             self.log.controller(What::Step { index, action: step.kind });
@@ -168,6 +171,11 @@ impl<'a> Trial<'a> {
         for trouble in self.site.tear_down().await {
             self.log.trouble(None, trouble);
         }
-        self.crew.iter_mut().map(|worker| std::mem::take(&mut worker.process.log)).collect()
+        let mut logs = Vec::from_iter(self.crew.iter_mut().map(|worker| std::mem::take(&mut worker.process.log)));
+        if let Some(doors) = &mut self.traffic.doors {
+            doors.last_words().into_iter().for_each(|what| self.log.controller(what));
+            doors.mask(self.case, &mut self.log.events, &mut logs);
+        }
+        logs
     }
 }

@@ -8,6 +8,7 @@ use super::Setup;
 use super::fitting::Fitting;
 use crate::boundary::Inbox;
 use crate::clock::Clock;
+use crate::intercept::Door;
 use crate::process::{self, Group, Scratch};
 use crate::runtime::{Database, Launch};
 use crate::value::{self, Object};
@@ -22,6 +23,8 @@ pub struct Site<'a> {
     hooks: Option<Fitting>,
     /// What the `setup` hook left running.
     services: Option<Group>,
+    /// With `intercept`, where the connections of hooks lead.
+    pub door: Option<Door>,
 }
 
 impl<'a> Site<'a> {
@@ -29,7 +32,7 @@ impl<'a> Site<'a> {
     pub fn new(setup: &'a Setup, url: String, start: u64) -> Result<Self> {
         let clock = Clock::new(start, setup.adapter.adapter.manifest.why_real_time().is_none());
         let state = Scratch::new(&std::env::temp_dir(), "")?;
-        Ok(Self { setup, url, state, clock, database: None, hooks: None, services: None })
+        Ok(Self { setup, url, state, clock, database: None, hooks: None, services: None, door: None })
     }
 
     pub fn has_clock(&self) -> bool {
@@ -122,7 +125,8 @@ impl<'a> Site<'a> {
         let ready = &self.setup.adapter;
         let fitting = self.hooks.as_ref().context("the trial was never set up")?;
         // A hook is no worker, so its token opens nothing in the world.
-        let command = self.command(&ready.launch, hook, &self.scope("sk_test_killpoint_hook", fitting), fitting);
+        let mut command = self.command(&ready.launch, hook, &self.scope("sk_test_killpoint_hook", fitting), fitting);
+        self.door.iter().for_each(|door| door.lead(&mut command));
         let failed = || format!("the {name} hook `{}` failed", hook.join(" "));
         let (finished, group) =
             process::run_and_keep(command, input.to_string().as_bytes(), ready.adapter.manifest.timeout.0)

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
+use futures_util::future::OptionFuture;
 use tokio::sync::mpsc;
 use tokio::task::{Id, JoinSet};
 use tokio::time::Instant;
 
+use super::doors::{Caught, Doors};
 use super::passage::{Passage, Ticket};
 use crate::activity::tracked;
 use crate::boundary::{Arrival, Exchange, Inbox, Wait};
@@ -14,6 +16,8 @@ use crate::world::{Incoming, Server};
 
 pub struct Traffic {
     pub server: Server,
+    /// With `intercept`.
+    pub doors: Option<Doors>,
     pub inbox: Inbox,
     arrivals: mpsc::UnboundedReceiver<Arrival>,
     waiting: Waiting,
@@ -32,6 +36,7 @@ struct Waiting {
 
 pub enum Movement {
     Request(Box<Incoming>),
+    Caught(Caught),
     Arrival(Arrival),
     /// Its wait is over.
     Waited(Passage),
@@ -41,13 +46,24 @@ impl Traffic {
     pub fn new() -> Result<Self> {
         let (inbox, arrivals) = mpsc::unbounded_channel();
         let server = Server::bind().context("cannot listen on loopback")?;
-        Ok(Self { server, inbox, arrivals, waiting: Waiting::default(), late: Vec::new(), bytes_received: 0 })
+        Ok(Self {
+            server,
+            doors: None,
+            inbox,
+            arrivals,
+            waiting: Waiting::default(),
+            late: Vec::new(),
+            bytes_received: 0,
+        })
     }
 
     pub async fn next(&mut self) -> Result<Movement> {
         tokio::select! {
             incoming = self.server.next() => {
                 Ok(Movement::Request(Box::new(incoming.context("the world cannot accept a request")?)))
+            }
+            Some(caught) = OptionFuture::from(self.doors.as_mut().map(Doors::next)) => {
+                Ok(Movement::Caught(caught.context("the world cannot accept a connection")?))
             }
             Some(arrival) = self.arrivals.recv() => Ok(Movement::Arrival(arrival)),
             Some(passage) = self.waiting.next() => passage.map(Movement::Waited),
@@ -56,11 +72,18 @@ impl Traffic {
 
     /// With no worker alive: what was already sent, until nothing is left.
     pub async fn remaining(&mut self) -> Result<Option<Movement>> {
+        let requests = async {
+            if let Some(incoming) = self.server.remaining().await? {
+                return Ok(Some(Movement::Request(Box::new(incoming))));
+            }
+            let Some(doors) = &mut self.doors else { return Ok(None) };
+            Ok(doors.remaining().await?.map(Movement::Caught))
+        };
         tokio::select! {
             biased;
             Some(arrival) = self.arrivals.recv() => Ok(Some(Movement::Arrival(arrival))),
             Some(passage) = self.waiting.next() => passage.map(|passage| Some(Movement::Waited(passage))),
-            incoming = self.server.remaining() => Ok(incoming?.map(|incoming| Movement::Request(Box::new(incoming)))),
+            request = requests => request,
         }
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{ProviderCall, Request, form};
 use crate::protocol::{Account, Call, TOOL_MARK};
-use crate::scenario::{Workload, names};
+use crate::scenario::{Route, Workload, names};
 use crate::value;
 use crate::wire::{Endpoint, ModelCall};
 use crate::{limits, text};
@@ -59,8 +59,19 @@ impl Ask {
         let body = request.body.as_deref().ok_or_else(limit)?.trim_ascii();
         let query = form::parse(request.uri.query().unwrap_or_default().as_bytes());
 
-        if let Some(call) = ProviderCall::read(request, &segments, workload, |_| true) {
+        let among = |serves: &dyn Fn(&Route) -> bool| ProviderCall::read(request, &segments, workload, serves);
+        let call = match &request.host {
+            None => among(&|_| true),
+            Some(host) => among(&|route| route.host.as_ref().is_some_and(|own| own.matches(host)))
+                .or_else(|| among(&|route| route.host.is_none())),
+        };
+        if let Some(call) = call {
             return Ok(Self::Provider(call?));
+        }
+        let model = || Ok(Self::Model(ModelCall::at(path, body).ok_or(Refusal::NoRoute)??));
+        if request.host.is_some() {
+            // The worker protocol is served only at the world's own address.
+            return if request.method == Method::POST { model() } else { Err(Refusal::NoRoute) };
         }
         let revision = || match query.get("revision").map(value::text) {
             Some(revision) => revision.parse().map(Some).map_err(|_| format!("`{revision}` is not a revision")),
@@ -88,7 +99,7 @@ impl Ask {
                 let value = if request.method == Method::PUT { value::parse(body)? } else { Value::Null };
                 Self::Put { record: key.join("/"), value, revision: revision()? }
             }
-            (&Method::POST, _) => Self::Model(ModelCall::at(path, body).ok_or(Refusal::NoRoute)??),
+            (&Method::POST, _) => model()?,
             _ => return Err(Refusal::NoRoute),
         })
     }

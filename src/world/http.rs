@@ -1,7 +1,7 @@
-//! The listener of one trial. Connections only carry requests to the trial's task and answers back.
+//! HTTP for one trial. Connections only carry requests to the trial's task and answers back.
 
+use std::error::Error;
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -10,18 +10,21 @@ use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, Limited, StreamBody};
 use hyper::body::Frame;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE};
+use hyper::server::conn::http1;
 use hyper::{HeaderMap, Method, Response, Uri};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::JoinSet;
 
-use crate::activity::tracked;
+use super::Listeners;
 use crate::limits;
 use crate::scenario::Canned;
 
 pub struct Request {
     pub method: Method,
+    /// The host that an intercepted request was meant for. None stands for the world's own address.
+    pub host: Option<String>,
     pub uri: Uri,
     pub headers: HeaderMap,
     /// Missing if it was larger than the limit.
@@ -94,92 +97,65 @@ pub enum Answer {
 
 pub type Incoming = (Request, oneshot::Sender<Answer>);
 
+/// The world's own address.
 pub struct Server {
-    listener: tokio::net::TcpListener,
-    /// The same socket, to ask the kernel directly: the reactor may not have heard of a connection yet.
-    direct: TcpListener,
-    connections: JoinSet<()>,
-    sender: mpsc::Sender<Incoming>,
-    inbox: mpsc::Receiver<Incoming>,
+    listeners: Listeners<Incoming>,
+    pub port: u16,
     pub url: String,
 }
 
 impl Server {
     pub fn bind() -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        listener.set_nonblocking(true)?;
-        let url = format!("http://{}", listener.local_addr()?);
-        let (sender, inbox) = mpsc::channel(limits::CONNECTIONS);
-        Ok(Self {
-            direct: listener.try_clone()?,
-            listener: listener.try_into()?,
-            connections: JoinSet::new(),
-            sender,
-            inbox,
-            url,
-        })
+        let mut listeners = Listeners::new();
+        let inbox = listeners.inbox();
+        let port = listeners.bind(move |stream| serve(stream, inbox.clone()))?;
+        Ok(Self { listeners, port, url: format!("http://127.0.0.1:{port}") })
     }
 
     pub async fn next(&mut self) -> io::Result<Incoming> {
-        loop {
-            tokio::select! {
-                           Some(incoming) = self.inbox.recv() => return Ok(incoming),
-                           accepted = self.listener.accept() => match accepted {
-            Ok((stream, _)) => self.open(stream)?,
-            Err(error) => tolerate(error)?,
-            },
-                       }
-        }
+        self.listeners.next().await
     }
 
-    /// The next request that was already sent, or none once every connection has closed. With no
-    /// worker alive this finds the request of one that did not wait for its answer.
+    /// The next request that was already sent, or none once every connection has closed.
     pub async fn remaining(&mut self) -> io::Result<Option<Incoming>> {
-        loop {
-            match self.direct.accept() {
-                Ok((stream, _)) => self.open(stream.set_nonblocking(true).and_then(|()| stream.try_into())?)?,
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
-                Err(error) => tolerate(error)?,
-            }
-        }
-        loop {
-            tokio::select! {
-                biased;
-                Some(incoming) = self.inbox.recv() => return Ok(Some(incoming)),
-                closed = self.connections.join_next() => if closed.is_none() { return Ok(None) },
-            }
-        }
+        self.listeners.remaining().await
     }
-
-    fn open(&mut self, stream: tokio::net::TcpStream) -> io::Result<()> {
-        while self.connections.try_join_next().is_some() {}
-        if self.connections.len() >= limits::CONNECTIONS {
-            return Err(io::Error::other(format!("more open connections than the limit of {}", limits::CONNECTIONS)));
-        }
-        // A failure here means that the peer is gone, and its request may still be readable.
-        let _ = stream.set_nodelay(true);
-        self.connections.spawn(tracked(serve(stream, self.sender.clone())));
-        Ok(())
-    }
-}
-
-/// A client that died while it was connecting is no failure of ours.
-fn tolerate(error: io::Error) -> io::Result<()> {
-    if error.kind() == io::ErrorKind::ConnectionAborted { Ok(()) } else { Err(error) }
 }
 
 async fn serve(stream: tokio::net::TcpStream, inbox: mpsc::Sender<Incoming>) {
-    let service = hyper::service::service_fn(|request| carry(request, inbox.clone()));
-    // A request counts even if its sender has hung up. An error here is a client that died or a drop on purpose.
-    let _ = hyper::server::conn::http1::Builder::new()
-        .half_close(true)
-        .serve_connection(TokioIo::new(stream), service)
-        .await;
+    let ask = |request| async {
+        let (sender, answer) = oneshot::channel();
+        inbox.send((request, sender)).await.ok()?;
+        answer.await.ok()
+    };
+    // What is no HTTP cannot carry a token, so it comes from no worker.
+    let _ = serve_http(stream, ask).await;
 }
 
-async fn carry(
+/// Serves a connection until it closes, which it does when `ask` gives no answer. The error is for a
+/// request that cannot be read. A client that dies and a drop on purpose are no errors.
+pub async fn serve_http<F: Future<Output = Option<Answer>>>(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    ask: impl Fn(Request) -> F,
+) -> Result<(), String> {
+    let service = hyper::service::service_fn(|request| carry(request, &ask));
+    // A request counts even if its sender has hung up.
+    let served = http1::Builder::new().half_close(true).serve_connection(TokioIo::new(stream), service).await;
+    let Err(error) = served else { return Ok(()) };
+    let mut causes = std::iter::successors(Some(&error as &dyn Error), |cause| Error::source(*cause));
+    let is_bad_chunk = |cause: &(dyn Error + 'static)| {
+        let kind = cause.downcast_ref::<io::Error>().map(io::Error::kind);
+        matches!(kind, Some(io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData))
+    };
+    match causes.find(|cause| error.is_parse() || is_bad_chunk(*cause)) {
+        Some(cause) => Err(format!("its HTTP was malformed: {cause}")),
+        None => Ok(()),
+    }
+}
+
+async fn carry<F: Future<Output = Option<Answer>>>(
     request: hyper::Request<hyper::body::Incoming>,
-    inbox: mpsc::Sender<Incoming>,
+    ask: &impl Fn(Request) -> F,
 ) -> io::Result<Response<BoxBody<Bytes, io::Error>>> {
     let closed = || io::Error::other("closed on purpose");
     let (head, body) = request.into_parts();
@@ -188,10 +164,8 @@ async fn carry(
         Err(error) if error.is::<http_body_util::LengthLimitError>() => None,
         Err(error) => return Err(io::Error::other(error)),
     };
-    let (sender, answer) = oneshot::channel();
-    let request = Request { method: head.method, uri: head.uri, headers: head.headers, body };
-    inbox.send((request, sender)).await.map_err(|_| closed())?;
-    let (body, reply) = match answer.await.map_err(|_| closed())? {
+    let request = Request { method: head.method, host: None, uri: head.uri, headers: head.headers, body };
+    let (body, reply) = match ask(request).await.ok_or_else(closed)? {
         Answer::Whole(reply) => (Full::new(reply.body.clone()).map_err(|never| match never {}).boxed(), reply),
         Answer::Cut(reply) => {
             let half = Frame::data(reply.body.slice(..reply.body.len() / 2));

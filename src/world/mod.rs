@@ -5,6 +5,7 @@ mod ask;
 mod call;
 mod form;
 mod http;
+mod listeners;
 pub mod mime;
 mod model;
 mod provider;
@@ -16,7 +17,8 @@ mod thinker;
 
 pub use ask::{Ask, Refusal};
 pub use call::ProviderCall;
-pub use http::{Answer, Incoming, Reply, Request, Server};
+pub use http::{Answer, Incoming, Reply, Request, Server, serve_http};
+pub use listeners::Listeners;
 pub use model::Model;
 pub use provider::Provider;
 pub use records::Records;

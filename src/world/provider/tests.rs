@@ -32,6 +32,7 @@ impl<'a> Client<'a> {
         let headers = words[2..].iter().map(|header| header.split_once(':').unwrap());
         let request = Request {
             method: words[0].parse().unwrap(),
+            host: None,
             uri: words[1].parse().unwrap(),
             headers: headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect(),
             body: Some(body.to_owned().into()),

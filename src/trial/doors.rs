@@ -1,0 +1,119 @@
+//! Interception in a trial: a door for each worker, and one for the hooks, at which all is refused.
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::process::Command;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::Setup;
+use crate::activity::tracked;
+use crate::boundary::http;
+use crate::history::{Event, What};
+use crate::intercept::{Door, Heard, Interception, Rules};
+use crate::limits;
+use crate::scenario::Case;
+use crate::world::Incoming;
+
+pub struct Doors {
+    workers: Interception,
+    /// The trial's task waits for a hook, so another task answers at their door.
+    _porter: JoinSet<()>,
+    refused: mpsc::Receiver<Vec<What>>,
+}
+
+/// What came through a door.
+pub enum Caught {
+    Request(usize, Box<Incoming>),
+    /// It has been dealt with, and these go into the history.
+    Events(Option<usize>, Vec<What>),
+    /// This explains a failure, unless the worker was being killed.
+    Doubt(usize, What),
+}
+
+impl Doors {
+    /// With the door of the hooks. Nothing, unless the manifest asks for interception.
+    pub fn new(setup: &Setup, world: u16) -> Result<Option<(Self, Door)>> {
+        let manifest = &setup.adapter.adapter.manifest;
+        if !manifest.intercept {
+            return Ok(None);
+        }
+        let mut rules = Rules::built_in()?;
+        rules.ignore_hosts.extend(manifest.ignore_hosts.iter().cloned());
+        rules.leave_alone = manifest.leave_alone.clone();
+        rules.served = setup.case.workload.routes.values().filter_map(|route| route.host.clone()).collect();
+        let workers = Interception::new(rules, world)?;
+        let mut hooks = workers.beside();
+        let door = hooks.open(0).context("cannot listen on loopback")?;
+        let (tell, refused) = mpsc::channel(limits::CONNECTIONS);
+        let mut porter = JoinSet::new();
+        porter.spawn(tracked(refuse_all(hooks, setup.case.clone(), tell)));
+        Ok(Some((Self { workers, _porter: porter, refused }, door)))
+    }
+
+    pub fn lead(&mut self, worker: usize, command: &mut Command) -> Result<()> {
+        self.workers.open(worker).context("cannot listen on loopback")?.lead(command);
+        Ok(())
+    }
+
+    pub async fn next(&mut self) -> io::Result<Caught> {
+        tokio::select! {
+            biased;
+            Some(events) = self.refused.recv() => Ok(Caught::Events(None, events)),
+            heard = self.workers.next() => heard.map(caught),
+        }
+    }
+
+    pub async fn remaining(&mut self) -> io::Result<Option<Caught>> {
+        Ok(self.workers.remaining().await?.map(caught))
+    }
+
+    /// What is left to say once every process has ended.
+    pub fn last_words(&mut self) -> Vec<What> {
+        let notes = self.workers.missing_layers().into_iter().map(|message| What::Note { message });
+        std::iter::from_fn(|| self.refused.try_recv().ok()).flatten().chain(notes).collect()
+    }
+
+    /// Takes out the credentials that the app sent. What the case holds is no secret, and verdicts rest on it.
+    pub fn mask(&self, case: &Case, events: &mut [Event], logs: &mut [Vec<u8>]) {
+        let mut secrets = self.workers.secrets();
+        secrets.forget_those_in(&serde_json::json!(case).to_string());
+        for event in events {
+            let what = serde_json::json!(event.what);
+            // This fails only for a secret that is one of the format's own words.
+            if let Ok(masked) = serde_json::from_value(secrets.mask_value(what)) {
+                event.what = masked;
+            }
+        }
+        for log in logs {
+            *log = secrets.mask(&String::from_utf8_lossy(log)).into();
+        }
+    }
+}
+
+fn caught((worker, heard): (usize, Heard)) -> Caught {
+    match heard {
+        Heard::Request(incoming) => Caught::Request(worker, incoming),
+        Heard::Garbled(message) => Caught::Events(Some(worker), vec![What::Trouble { message }]),
+        Heard::Abandoned { host } => {
+            let request = format!(
+                "a TLS connection to {host} that the client closed unused, \
+                 as one does that does not trust the run's certificate authority"
+            );
+            Caught::Doubt(worker, What::Unmodelled { request })
+        }
+    }
+}
+
+async fn refuse_all(mut hooks: Interception, case: Arc<Case>, tell: mpsc::Sender<Vec<What>>) {
+    while let Ok((_, heard)) = hooks.next().await {
+        let events = match heard {
+            Heard::Request(incoming) => http::admit(*incoming, None, &case.workload).err().unwrap_or_default(),
+            Heard::Garbled(why) => vec![What::Trouble { message: format!("in a hook, {why}") }],
+            Heard::Abandoned { .. } => continue,
+        };
+        let _ = tell.send(events).await;
+    }
+}
