@@ -44,6 +44,17 @@ fn each_bug_is_caught_by_its_scenario() {
 }
 
 #[test]
+fn a_kill_at_a_background_send_always_comes_after_the_acknowledgement() {
+    let scratch = Scratch::new();
+    run(&scratch, "forgets", &["run", "standard", "--scenario", "kill-before-acceptance", "--repeat", "3"]).exits(1);
+    for trial in scratch.trials() {
+        let clicks =
+            trial["events"].as_array().unwrap().iter().filter(|it| it["kind"] == "click" && it["decision"].is_object());
+        assert_eq!(clicks.count(), 1);
+    }
+}
+
+#[test]
 fn a_search_makes_the_same_moves() {
     for (bug, faults, title) in
         [("refusal-is-success", "error", "reply 402"), ("checks-once", "error,change", "reply 429")]

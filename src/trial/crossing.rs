@@ -1,6 +1,8 @@
 //! An exchange's way through the trial: received, `before`, applied, `after`, answered. A fault can
 //! strike at either edge.
 
+use std::time::Duration;
+
 use anyhow::{anyhow, ensure};
 use tokio::time::{Instant, timeout};
 
@@ -14,6 +16,9 @@ use crate::history::{End, What};
 use crate::limits;
 use crate::scenario::{Action, Edge, Fault, names};
 use crate::world::Incoming;
+
+/// How long a server gets to answer. On the world's clock it passes as soon as the server is idle.
+const YIELD: Duration = Duration::from_millis(500);
 
 impl Trial<'_> {
     pub(super) async fn take(&mut self, movement: Movement) -> Flow {
@@ -93,9 +98,28 @@ impl Trial<'_> {
     pub(super) async fn go_on_with(&mut self, mut passage: Passage) -> Flow {
         match passage.ticket.stage {
             Stage::New => self.arrive(&mut passage),
+            _ if passage.ticket.has_yielded && passage.ticket.struck.is_empty() => {}
             _ => self.note(&passage.ticket, What::Release),
         }
+        if self.should_yield(&passage.ticket) {
+            passage.ticket.has_yielded = true;
+            self.crew[passage.ticket.worker].held.push((Some(Instant::now() + YIELD), passage));
+            return Ok(());
+        }
         self.cross(passage).await
+    }
+
+    /// A server that sends in the background answers the driver at about the same time. If it is to be killed at
+    /// that send, its answer goes first: otherwise chance would decide whether the reviewer clicks again.
+    fn should_yield(&self, ticket: &Ticket) -> bool {
+        let worker = &self.crew[ticket.worker];
+        let is_doomed = |(name, nth): &(String, u32)| {
+            let mut faults = worker.faults.iter().map(|armed| &armed.fault);
+            name.starts_with("provider.")
+                && faults.any(|fault| fault.action == Action::Kill && fault.strikes(name, *nth))
+        };
+        let is_asked = worker.server.is_some() && self.traffic.has_waiting(ticket.worker);
+        is_asked && !ticket.has_yielded && ticket.struck.is_empty() && ticket.names.iter().any(is_doomed)
     }
 
     async fn cross(&mut self, mut passage: Passage) -> Flow {

@@ -20,6 +20,8 @@ pub struct Ticket {
     pub label: Option<String>,
     /// The worker's faults that have struck it.
     pub struck: Vec<usize>,
+    /// It has been held so that the server could answer the driver.
+    pub has_yielded: bool,
 }
 
 pub struct Passage {
@@ -30,7 +32,14 @@ pub struct Passage {
 impl Passage {
     pub fn new(worker: usize, exchange: Box<dyn Exchange>) -> Self {
         Self {
-            ticket: Ticket { worker, stage: Stage::New, names: Vec::new(), label: None, struck: Vec::new() },
+            ticket: Ticket {
+                worker,
+                stage: Stage::New,
+                names: Vec::new(),
+                label: None,
+                struck: Vec::new(),
+                has_yielded: false,
+            },
             exchange,
         }
     }
