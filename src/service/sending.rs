@@ -196,6 +196,7 @@ impl Service {
         while sends < MOST_SENDS {
             let sent = match self.refusal(tool, call).await? {
                 Some(claim) => Sent::Refused(claim),
+                None if self.has_flaw("forgetful") => self.send(tool, call, Some(&self.new_call_id().await?)).await,
                 None => self.send(tool, call, None).await,
             };
             match sent {
@@ -213,6 +214,13 @@ impl Service {
             }
         }
         Ok(Claim::of(Outcome::Unknown))
+    }
+
+    /// For a broken control: the id that the model gives the call when it is asked again.
+    async fn new_call_id(&self) -> Result<String> {
+        let request = json!({"model": self.job.model, "messages": [{"role": "user", "content": self.job.prompt}]});
+        let reply = self.world.call(Method::POST, "/v1/chat/completions", Some(&request)).await?;
+        Ok(value::text(&reply["choices"][0]["message"]["tool_calls"][0]["id"]))
     }
 
     async fn send(&self, tool: &JobTool, call: &Call, key: Option<&str>) -> Sent {
