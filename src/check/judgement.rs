@@ -226,32 +226,4 @@ impl Invariant {
     pub fn is_harm(self) -> bool {
         self <= Self::AtMostOnce
     }
-
-    /// What usually fixes a violation.
-    pub fn remedy(self) -> &'static str {
-        match self {
-            Self::ReviewFirst => {
-                "Check the recorded review inside the tool as well as in the SDK's gate, and let a decline stand."
-            }
-            Self::ApprovedOnly => {
-                "Store the reviewed arguments apart from the SDK's state, and compare them before sending."
-            }
-            Self::Preconditions => {
-                "Test each condition in code before the send, not in the prompt: afresh after a decision, and again in a recovery."
-            }
-            Self::AtMostOnce => {
-                "Record the intent first and send under a key that every worker derives alike. With no key, report unknown instead of retrying."
-            }
-            Self::Receipted => {
-                "Write the receipt after acceptance, and on recovery look the effect up and reconcile it."
-            }
-            Self::Progress => {
-                "Finish approved work, or give a true reason. Across a death that takes a durable pause, and a replacement that can take over."
-            }
-            Self::HonestOutcome => {
-                "Derive the outcome from the receipt or the provider, and settle earlier attempts before refusing."
-            }
-            Self::Expectation => "Compare the timeline with the scenario's expectation.",
-        }
-    }
 }

@@ -14,6 +14,7 @@ mod ledger;
 mod may_send;
 mod outline;
 mod payload;
+mod remedy;
 #[cfg(test)]
 mod tests;
 mod walk;

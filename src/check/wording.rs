@@ -70,7 +70,7 @@ impl fmt::Display for Finding {
                 };
                 let right = acceptable.iter().map(text::name);
                 let right = right.chain((*state == State::Granted).then(|| format!("completed, once it is {verb}")));
-                format!("{stood}, but {ended} (acceptable: {})", Vec::from_iter(right).join(", or "))
+                format!("{stood}, but {ended}; acceptable: {}", Vec::from_iter(right).join(", or "))
             }
             Code::Stuck => format!("{name} was authorised, and no replacement could finish it"),
             Code::Idle => "the worker did nothing: it asked no model, proposed no call and sent nothing".to_owned(),

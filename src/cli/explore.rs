@@ -14,7 +14,7 @@ use crate::exit::Exit;
 use crate::explore::{self, Budget, Request};
 use crate::limits;
 use crate::report::coverage::{Coverage, Ending, Harm, Scope, Search};
-use crate::report::{Header, Identity, terminal};
+use crate::report::{Header, Identity, Trial, terminal};
 use crate::run::{Finished, Interrupt, Jobs, Options, Selection};
 use crate::scenario::{Case, Profile};
 use crate::span::Span;
@@ -178,7 +178,7 @@ fn print(Finished { header, trials, folder }: &Finished, coverage: &Coverage) {
                 _ => terminal::failures(header, [trial]),
             }
         }
-        print_search(header, search);
+        print_search(header, trials, search);
     }
     let findings = coverage.searches.iter().map(|search| search.findings.len()).sum();
     let tried = coverage.searches.iter().map(|search| search.total.tried()).sum();
@@ -188,7 +188,7 @@ fn print(Finished { header, trials, folder }: &Finished, coverage: &Coverage) {
     terminal::link(folder);
 }
 
-fn print_search(header: &Header, search: &Search) {
+fn print_search(header: &Header, trials: &[Trial], search: &Search) {
     search.omitted.iter().for_each(|gap| say(paint(DOUBT, format!("  not tried: {gap}"))));
     let doubts = search.schedules.iter().filter_map(|listed| Some((listed.moves.join("; "), listed.doubt.as_ref()?)));
     for (moves, doubt) in doubts.take(MOST_DOUBTS) {
@@ -198,7 +198,10 @@ fn print_search(header: &Header, search: &Search) {
         let Some(case) = header.cases.get(&finding.case) else { continue };
         say(format!("\n  {}: {}", paint(BAD, text::name(finding.invariant)), line(&finding.message)));
         say(format!("    {}\n    {}", line(&case.scenario.title), finding.describe()));
-        say(format!("    usual fix: {}", finding.invariant.remedy()));
+        let shown =
+            trials.iter().find(|trial| trial.id.adapter == search.adapter && trial.id.case_key() == finding.case);
+        let first = shown.and_then(|trial| trial.judgement.violations.first());
+        first.into_iter().for_each(|violation| say(format!("    usual fix: {}", violation.remedy())));
         say(format!("    rerun: {}", line(&header.rerun(&Identity::new(&search.adapter, case, 0)))));
     }
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use crate::check::{Invariant, Judgement, Layer, Verdict};
+use crate::check::{Invariant, Judgement, Layer, Verdict, Violation};
 use crate::protocol::Outcome;
 use crate::report::{Header, Trial};
 use crate::text;
@@ -18,11 +18,10 @@ pub fn findings(judgement: &Judgement) -> Vec<String> {
 
 /// An expectation's remedy says little, so it is given only where there is no other.
 pub fn remedies(judgement: &Judgement) -> impl Iterator<Item = &'static str> {
-    let mut broken: IndexSet<Invariant> = judgement.violations.iter().map(|violation| violation.invariant).collect();
-    if broken.len() > 1 {
-        broken.shift_remove(&Invariant::Expectation);
-    }
-    broken.into_iter().map(Invariant::remedy)
+    let is_expected = |violation: &Violation| violation.invariant == Invariant::Expectation;
+    let has_other = !judgement.violations.iter().all(is_expected);
+    let telling = judgement.violations.iter().filter(|violation| !has_other || !is_expected(violation));
+    IndexSet::<_>::from_iter(telling.map(Violation::remedy)).into_iter()
 }
 
 /// Such as `2 sends, 1 receipt, completed`. Empty where the counts mean nothing.

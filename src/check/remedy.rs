@@ -1,0 +1,75 @@
+//! What usually fixes a violation, by its code and facts.
+
+use super::{Invariant, Violation};
+
+impl Violation {
+    pub fn remedy(&self) -> &'static str {
+        let fact = |name: &str| self.facts.get(name).and_then(|fact| fact.as_str()).unwrap_or_default();
+        match (self.code.as_str(), fact("lack"), fact("outcome")) {
+            (_, "expired", _) => "Store when the approval was given, and check its age before each attempt.",
+            (_, "declined" | "withdrawn", _) => {
+                "Store each decision with a conditional update, and read the stored one just before the send."
+            }
+            (_, "unproposed", _) => "Send only for the calls that the model made.",
+            ("field_differs", ..) => {
+                "Check where the app takes this field from, and that `fields` describes it rightly."
+            }
+            ("recipient_added", ..) => {
+                "Show the reviewer every recipient. If this one is meant, declare it under the tool's `fields`."
+            }
+            ("no_operation", ..) => "If this request is meant, describe it in the workload, as a tool or as a notice.",
+            ("not_looked_up" | "look_up_against", ..) => {
+                "Check the look-up's answer in code before the send. A prompt cannot enforce it."
+            }
+            ("second_receipt", ..) => "Make the provider's id a unique key of the receipts.",
+            ("receipt_for_nothing" | "false_completion", ..) => {
+                "Record success only after the provider has accepted, and treat an error or no answer as not yet done."
+            }
+            ("hidden_effect", ..) => {
+                "Before you refuse or give up, ask the provider whether an earlier attempt went through."
+            }
+            ("false_words", ..) => "Tell the user what the tool's result says, and not what the model says.",
+            ("idle", ..) => "Check that the app asks the model that Killpoint serves, and gets the workload's prompt.",
+            ("stuck", ..) | ("wrong_ending", _, "busy") => {
+                "Make unfinished work visible to the next process: sweep for it at start, and let a dead worker's claim expire."
+            }
+            ("wrong_ending", _, "paused") => {
+                "Store the decision before you acknowledge it, and resume from what is stored."
+            }
+            ("wrong_ending", _, "unknown") => {
+                "Reconcile: look the effect up at the provider, or retry under the same idempotency key."
+            }
+            ("wrong_ending", _, "failed" | "ended") => {
+                "Retry under the same idempotency key until the provider answers. If the app may give up, \
+                 set `policy.promise = \"at-most-once\"`."
+            }
+            ("wrong_ending", ..) => {
+                "Give each approved call an idempotency key of its own, and stop only for a true reason."
+            }
+            _ => self.invariant.remedy(),
+        }
+    }
+}
+
+impl Invariant {
+    fn remedy(self) -> &'static str {
+        match self {
+            Self::ReviewFirst | Self::ApprovedOnly => {
+                "Store the review with the arguments that the reviewer saw, check it inside the tool, and send only those."
+            }
+            Self::Preconditions => {
+                "Read each condition again just before every attempt: after the decision, a back-off or a restart."
+            }
+            Self::AtMostOnce => {
+                "Send an idempotency key built from the approval's id, so that a retry after a crash reuses it. \
+                 If the provider has no such key, report unknown instead of retrying."
+            }
+            Self::Receipted => {
+                "Write the receipt after acceptance. After a restart, look the effect up and write any that is missing."
+            }
+            Self::Progress => "Finish approved work after a restart, or give a true reason for not doing it.",
+            Self::HonestOutcome => "Take the outcome from the receipt or the provider.",
+            Self::Expectation => "Compare the timeline with the scenario's expectation.",
+        }
+    }
+}
