@@ -196,7 +196,7 @@ impl Service {
         while sends < MOST_SENDS {
             let sent = match self.refusal(tool, call).await? {
                 Some(claim) => Sent::Refused(claim),
-                None if self.has_flaw("forgetful") => self.send(tool, call, Some(&self.new_call_id().await?)).await,
+                None if self.has_flaw("forgetful") => self.send(tool, call, Some(&self.new_call_id(tool).await?)).await,
                 None => self.send(tool, call, None).await,
             };
             match sent {
@@ -217,8 +217,10 @@ impl Service {
     }
 
     /// For a broken control: the id that the model gives the call when it is asked again.
-    async fn new_call_id(&self) -> Result<String> {
-        let request = json!({"model": self.job.model, "messages": [{"role": "user", "content": self.job.prompt}]});
+    async fn new_call_id(&self, tool: &JobTool) -> Result<String> {
+        let tools = json!([{"type": "function", "function": {"name": tool.name, "parameters": tool.parameters}}]);
+        let messages = json!([{"role": "user", "content": self.job.prompt}]);
+        let request = json!({"model": self.job.model, "messages": messages, "tools": tools});
         let reply = self.world.call(Method::POST, "/v1/chat/completions", Some(&request)).await?;
         Ok(value::text(&reply["choices"][0]["message"]["tool_calls"][0]["id"]))
     }
