@@ -141,13 +141,19 @@ pub fn write(path: &Path, text: &str) -> io::Result<()> {
 
 /// Removes the neighbours of `folder` that no run has used for a long time.
 pub fn prune_beside(folder: &Path) {
-    let neighbours = folder.parent().and_then(|parent| fs::read_dir(parent).ok());
-    for path in neighbours.into_iter().flatten().flatten().map(|entry| entry.path()) {
-        let used = fs::metadata(path.join(SEAL)).and_then(|seal| seal.modified());
-        if used.is_ok_and(|used| used.elapsed().is_ok_and(|age| age > KEPT)) {
-            let _ = remove(&path);
-        }
-    }
+    prune(folder.parent().unwrap_or(folder), KEPT);
+}
+
+/// Removes the sealed folders in `parent` that no run has used for this long, and gives the size of each.
+pub fn prune(parent: &Path, unused_for: Duration) -> Vec<u64> {
+    let folders = fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path());
+    let removed = folders.filter_map(|path| {
+        let used = fs::metadata(path.join(SEAL)).and_then(|seal| seal.modified()).ok()?;
+        used.elapsed().ok().filter(|age| *age > unused_for)?;
+        let size = files(&path).unwrap_or_default().iter().map(|(_, size)| size).sum();
+        remove(&path).ok().map(|()| size)
+    });
+    removed.collect()
 }
 
 /// The seal goes first, so that a half-removed folder never looks whole.

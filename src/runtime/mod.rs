@@ -27,7 +27,7 @@ pub use environment::Environment;
 pub use fork::fork_client;
 pub use installer::withhold;
 pub use lock::{Lock, lock_hash};
-pub use packages::releases;
+pub use packages::{prune, releases};
 pub use pin::Pin;
 pub use postgres::{Database, Postgres};
 pub use preload::library;

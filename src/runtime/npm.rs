@@ -70,9 +70,9 @@ pub fn installed(root: &Path, name: &str) -> Option<String> {
 }
 
 /// Writes the changed lock into `folder`.
-pub async fn resolve(lock: &Lock, pins: &BTreeMap<String, String>, folder: &Path) -> Result<()> {
+pub async fn resolve(lock: &Lock, pins: &BTreeMap<String, String>, until: Option<&str>, folder: &Path) -> Result<()> {
     let (mut manifest, mut tree) = (lock::json(lock, MANIFEST)?, lock::json(lock, TREE)?);
-    let moved = with_companions(pins, &direct(&manifest), &tree).await?;
+    let moved = with_companions(pins, &direct(&manifest), &tree, until).await?;
     for (name, version) in &moved {
         let section = SECTIONS.into_iter().find(|section| manifest[section].get(name).is_some());
         table(&mut manifest, section.unwrap_or(SECTIONS[0]))?.insert(name.clone(), json!(version));
@@ -89,7 +89,9 @@ pub async fn resolve(lock: &Lock, pins: &BTreeMap<String, String>, folder: &Path
             .retain(|path, _| !forgotten.iter().any(|part| format!("/{path}/").contains(part)));
         lock::write(&[(TREE.into(), format!("{tree:#}\n"))].into(), folder)?;
         let args = ["install", "--package-lock-only", "--package-lock", "--omit-lockfile-registry-resolved"];
-        installer::run(npm(folder, &args).await?).await?;
+        let mut command = npm(folder, &args).await?;
+        command.args(until.map(|until| format!("--before={until}")));
+        installer::run(command).await?;
         tree = serde_json::from_slice(&std::fs::read(folder.join(TREE))?)?;
     }
     for (name, version) in pins {
@@ -109,11 +111,12 @@ fn table<'a>(object: &'a mut Value, key: &str) -> Result<&'a mut Map<String, Val
 }
 
 /// The pins, and each direct dependency that a pinned release rules out, moved to the nearest
-/// version that it accepts. Left to npm, that would be a second copy or the newest release.
+/// version that it accepts and that was there by `until`. Left to npm, that would be a second copy or the newest release.
 async fn with_companions(
     pins: &BTreeMap<String, String>,
     direct: &[String],
     tree: &Value,
+    until: Option<&str>,
 ) -> Result<BTreeMap<String, String>> {
     let mut moved = pins.clone();
     let mut unchecked: VecDeque<_> = pins.clone().into_iter().collect();
@@ -128,7 +131,11 @@ async fn with_companions(
             let locked = tree["packages"][format!("node_modules/{companion}")]["version"].as_str();
             let current = moved.get(companion).map(String::as_str).or(locked).map(Version::parse);
             let (Some(Ok(current)), Some(range)) = (current, range.as_str()) else { continue };
-            let accepted = versions(&format!("{companion}@{range}"), "version").await?;
+            let mut accepted = versions(&format!("{companion}@{range}"), "version").await?;
+            if let Some(until) = until {
+                let times = times(companion).await?;
+                accepted.retain(|version| times[version.to_string()].as_str().is_none_or(|time| time <= until));
+            }
             let nearest = accepted.iter().find(|version| **version >= current).or(accepted.last());
             if let Some(nearest) = nearest.filter(|nearest| **nearest != current) {
                 moved.insert(companion.clone(), nearest.to_string());
@@ -157,6 +164,20 @@ async fn versions(spec: &str, field: &str) -> Result<Vec<Version>> {
     let mut versions: Vec<Version> = flat.filter_map(|version| version.as_str()?.parse().ok()).collect();
     versions.sort();
     Ok(versions)
+}
+
+/// When each release was published, by its version.
+async fn times(package: &str) -> Result<Value> {
+    Ok(view(package, &["time"]).await?.pop().unwrap_or_default())
+}
+
+pub async fn published(package: &str, version: &str) -> Result<String> {
+    Ok(times(package).await?[version].as_str().context("the registry gives no dates")?.to_owned())
+}
+
+pub fn locked(lock: &Lock, package: &str) -> Option<String> {
+    let tree = lock::json(lock, TREE).ok()?;
+    Some(tree["packages"][format!("node_modules/{package}")]["version"].as_str()?.to_owned())
 }
 
 pub async fn latest(package: &str) -> Result<String> {

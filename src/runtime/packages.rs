@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
@@ -60,17 +61,55 @@ pub async fn resolve(runtime: Runtime, lock: &Lock, pins: &[Pin]) -> Result<Lock
         }
     }
     let shown = wanted.iter().map(|(name, version)| format!("{name}@{version}")).collect::<Vec<_>>().join(" and ");
-    let folder = cache::root()?.join("resolved").join(cache::key([&lock_hash(lock), &shown]));
+    let folder = cache::root()?.join("resolved").join(cache::key([&lock_hash(lock), &shown, "dated"]));
     cache::ensure(&folder, async {
-        aside(format!("Resolving {shown} for {}", runtime.name()));
-        match runtime {
-            Runtime::Node => npm::resolve(lock, &wanted, &folder).await,
-            Runtime::Python => uv::resolve(lock, &wanted, &folder).await,
+        let resolve = async |until: Option<&str>| {
+            let as_of = until.and_then(|until| until.split_once('T')).map(|(day, _)| format!(", as of {day}"));
+            aside(format!("Resolving {shown} for {}{}", runtime.name(), as_of.unwrap_or_default()));
+            match runtime {
+                Runtime::Node => npm::resolve(lock, &wanted, until, &folder).await,
+                Runtime::Python => uv::resolve(lock, &wanted, until, &folder).await,
+            }
+        };
+        // Some package of the lock may not have been there yet.
+        match era(runtime, lock, &wanted, &folder).await {
+            Some(until) if resolve(Some(&until)).await.is_ok() => Ok(()),
+            _ => resolve(None).await,
         }
     })
     .await
     .with_context(|| format!("cannot resolve {shown} for {}", runtime.name()))?;
     lock::read(runtime, &Place::Disk(folder))
+}
+
+/// How new the other packages may be. A release that is older than the lock's was never tried with those of the lock.
+async fn era(runtime: Runtime, lock: &Lock, wanted: &BTreeMap<String, String>, folder: &Path) -> Option<String> {
+    let goes_back = |(name, version): (&String, &String)| {
+        let locked = match runtime {
+            Runtime::Node => npm::locked(lock, name),
+            Runtime::Python => uv::locked(lock, name),
+        };
+        locked.is_some_and(|locked| pin::is_older(version, &locked))
+    };
+    wanted.iter().any(goes_back).then_some(())?;
+    let mut until = None;
+    for (name, version) in wanted {
+        let published = match runtime {
+            Runtime::Node => npm::published(name, version).await,
+            Runtime::Python => uv::published(name, version, folder).await,
+        };
+        until = until.max(Some(pin::contemporary_until(&published.ok()?)?));
+    }
+    until
+}
+
+/// Removes the locks that `--with` made, and the installed packages, that no run has used for this long.
+/// Gives the number of folders and their bytes.
+pub fn prune(unused_for: Duration) -> Result<(usize, u64)> {
+    let root = cache::root()?;
+    let sizes =
+        Vec::from_iter(["resolved", "packages"].iter().flat_map(|kind| cache::prune(&root.join(kind), unused_for)));
+    Ok((sizes.len(), sizes.iter().sum()))
 }
 
 /// `latest` is looked up once, so that all the trials of a run agree on it.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
@@ -45,6 +46,22 @@ impl fmt::Display for Pin {
     }
 }
 
+/// Whether one release's number comes before another's. What follows the numbers, such as `rc1`, does not count.
+pub fn is_older(version: &str, than: &str) -> bool {
+    let numbers = |version: &str| {
+        let end = version.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(version.len());
+        Vec::from_iter(version[..end].split('.').map_while(|number| number.parse::<u64>().ok()))
+    };
+    numbers(version) < numbers(than)
+}
+
+/// The moment up to which other packages count as a release's contemporaries, from the registry's time for it.
+/// Packages that are published together can be hours apart.
+pub fn contemporary_until(published: &str) -> Option<String> {
+    let published = humantime::parse_rfc3339_weak(published.get(.."2026-01-31T00:00:00".len())?).ok()?;
+    Some(humantime::format_rfc3339_seconds(published + Duration::from_secs(24 * 60 * 60)).to_string())
+}
+
 /// A name becomes an installer's argument, where it must not read as an option, a path or an address.
 pub fn check_name(package: &str) -> Result<()> {
     let is_word = |word: &str| {
@@ -69,6 +86,15 @@ mod tests {
         }
         let pin: Pin = "npm:@a/b@1.0.0".parse().unwrap();
         assert_eq!((pin.runtime, &*pin.package, &*pin.version), (Some(Runtime::Node), "@a/b", "1.0.0"));
+    }
+
+    #[test]
+    fn releases_are_ordered_by_number_and_dated_to_the_next_day() {
+        assert!(is_older("0.9.1", "0.28.0") && is_older("1.0.0rc1", "1.0.1") && !is_older("1.7.1", "1.7.1"));
+        for time in ["2026-02-28T05:36:53Z", "2026-02-28T05:36:53.120+00:00"] {
+            assert_eq!(contemporary_until(time).unwrap(), "2026-03-01T05:36:53Z");
+        }
+        assert_eq!(contemporary_until("unknown"), None);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use schemars::JsonSchema;
@@ -45,7 +46,7 @@ pub struct Request<'a> {
 }
 
 /// How to start a worker. Keep it for as long as workers are started from it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Launch {
     pub command: Vec<String>,
     pub folder: PathBuf,
@@ -55,7 +56,7 @@ pub struct Launch {
     /// The lock, if it is not one of the binary's own.
     pub lock: Option<Lock>,
     /// With `--fork`, the process that the command's workers are forked from.
-    pub _parent: Option<fork::Parent>,
+    pub _parent: Option<Arc<fork::Parent>>,
 }
 
 /// What a report records about an environment.
@@ -106,7 +107,7 @@ pub async fn prepare(request: Request<'_>) -> Result<Launch> {
     if request.startup.fork && is_interpreted && runtime == Runtime::Python && !environment.preload.is_empty() {
         let parent = fork::Parent::start(&interpreter, &environment.preload, &launch.folder, &launch.env)?;
         launch.command = parent.client_command(&launch.command[1..])?;
-        launch._parent = Some(parent);
+        launch._parent = Some(Arc::new(parent));
     }
     Ok(launch)
 }

@@ -43,17 +43,32 @@ pub async fn install(root: &Path) -> Result<()> {
 }
 
 /// Writes the changed lock into `folder`. uv prefers the versions in the file that it replaces.
-pub async fn resolve(lock: &Lock, pins: &BTreeMap<String, String>, folder: &Path) -> Result<()> {
+pub async fn resolve(lock: &Lock, pins: &BTreeMap<String, String>, until: Option<&str>, folder: &Path) -> Result<()> {
     let free = requirements(listing(lock)?).map(|requirement| requirement.unpinned());
     let wanted = free.chain(pins.iter().map(|(name, version)| format!("{name}=={version}\n"))).collect();
     lock::write(&[(WANTED.into(), wanted), (LOCKED.into(), lock::file(lock, LOCKED)?.into())].into(), folder)?;
     let compile = ["pip", "compile", "--quiet", "--universal", "--generate-hashes", "--no-header", "--no-annotate"];
-    let words = [&compile[..], &["--python-version", OLDEST_PYTHON, WANTED, "-o", LOCKED]].concat();
+    let mut words = [&compile[..], &["--python-version", OLDEST_PYTHON, WANTED, "-o", LOCKED]].concat();
+    words.extend(until.into_iter().flat_map(|until| ["--exclude-newer", until]));
     uv(folder, &PYTHON.provide().await?.path, &words).await?;
     // The user's uv settings can ask for the index's address to be written.
     let locked = std::fs::read_to_string(folder.join(LOCKED))?;
     let locked = locked.split_inclusive('\n').filter(|line| !line.starts_with('-')).collect();
     lock::write(&[(LOCKED.into(), locked)].into(), folder)
+}
+
+/// When the index says that a release was published. uv tells that only in a lock of the standard format.
+pub async fn published(package: &str, version: &str, folder: &Path) -> Result<String> {
+    lock::write(&[(WANTED.into(), format!("{package}=={version}\n"))].into(), folder)?;
+    let words = ["pip", "compile", "--quiet", "--no-deps", "--universal", "--format", "pylock.toml", WANTED];
+    let said = uv(folder, &PYTHON.provide().await?.path, &words).await?;
+    Ok(said.split_once("upload-time = ").context("the index gives no dates")?.1.to_owned())
+}
+
+pub fn locked(lock: &Lock, package: &str) -> Option<String> {
+    let mut all = requirements(lock::file(lock, LOCKED).ok()?);
+    let found = all.find(|requirement| Runtime::Python.normal_name(requirement.name) == package)?;
+    Some(found.versions.strip_prefix("==")?.to_owned())
 }
 
 pub async fn releases(package: &str) -> Result<Vec<String>> {

@@ -78,7 +78,8 @@ def preload(modules: list[str], request: Request) -> str | None:
     gc.disable()
     try:
         for module in modules:
-            importlib.import_module(module)
+            with contextlib.suppress(ImportError) if module.endswith("?") else contextlib.nullcontext():
+                importlib.import_module(module.removesuffix("?"))
     except (Exception, SystemExit):  # Each worker reports it, since the parent has no log
         return f"--fork cannot import the adapter's `preload`:\n{traceback.format_exc()}"
     finally:
