@@ -29,6 +29,7 @@ mod run;
 mod runtime;
 mod scenario;
 mod service;
+mod shapes;
 mod source;
 mod span;
 mod stats;

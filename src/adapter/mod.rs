@@ -7,6 +7,7 @@ mod request;
 mod server;
 mod spec;
 mod variables;
+mod variant;
 
 pub use manifest::Manifest;
 pub use reading::{Calls, Reading};

@@ -90,6 +90,24 @@ impl Adapter {
 }
 
 impl Ready {
+    /// With a scenario's options, in the same environment. Where they do not fit, the trial will be unsupported.
+    pub fn with(self: &Arc<Self>, options: &BTreeMap<String, String>) -> Arc<Self> {
+        let variant = || {
+            let adapter = self.adapter.with(options).ok()?;
+            let variables = Variables::new(&adapter.manifest).ok()?;
+            let postgres = self.postgres.clone().filter(|_| adapter.manifest.postgres);
+            Some(Arc::new(Self {
+                adapter,
+                postgres,
+                variables,
+                launch: self.launch.clone(),
+                releases: self.releases.clone(),
+            }))
+        };
+        let is_same = options.is_empty() && self.postgres.is_some() == self.adapter.manifest.postgres;
+        (!is_same).then(variant).flatten().unwrap_or_else(|| self.clone())
+    }
+
     /// Hold this for a whole trial: those of servers with a fixed port take turns.
     pub async fn turn(&self) -> Option<MutexGuard<'static, ()>> {
         static FIXED_PORTS: Mutex<()> = Mutex::const_new(());

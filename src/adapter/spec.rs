@@ -79,16 +79,25 @@ impl Adapter {
         }
     }
 
-    /// Why this adapter cannot run a case, if it cannot.
-    pub fn unsupported(&self, case: &Case) -> Option<String> {
+    /// Why it does not have a feature, if it does not. What it says of `DIMENSION` holds for `DIMENSION=VALUE`.
+    pub fn lacking(&self, feature: &str) -> Option<String> {
         let manifest = &self.manifest;
-        let lacking = case.requires().into_iter().find_map(|feature| match manifest.lacks.get(feature) {
+        let dimension = feature.split_once('=').and_then(|(dimension, _)| manifest.lacks.get(dimension));
+        match manifest.lacks.get(feature).or(dimension) {
             Some(reason) => Some(reason.clone()),
             None if ["live", "server"].contains(&feature) && manifest.server.is_some() => None,
             None if feature == "server" => Some(NO_SERVER.to_owned()),
             None if ASSUMED.contains(&feature) || manifest.supports.iter().any(|name| name == feature) => None,
+            None if self.implies(feature) => None,
             None => Some(format!("The adapter does not list `{feature}` under `supports`")),
-        });
+        }
+    }
+
+    /// Why this adapter cannot run a case, if it cannot.
+    pub fn unsupported(&self, case: &Case) -> Option<String> {
+        let manifest = &self.manifest;
+        let lacking =
+            case.requires().into_iter().find_map(|feature| self.lacking(feature)).or_else(|| self.misfit(case));
         let steps = &case.scenario.steps;
         let mut releases = steps.iter().filter_map(|step| step.release.as_ref());
         let release = releases.find(|release| *release != CURRENT && !manifest.releases.contains_key(*release));

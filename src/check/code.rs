@@ -78,6 +78,11 @@ pub enum Code {
     },
     Stuck,
     Idle,
+    FollowUpFails {
+        error: String,
+    },
+    HistoryLacksEffect,
+    HistoryInventsEffect,
     Expectation {
         step: Option<usize>,
         key: &'static str,

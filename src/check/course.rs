@@ -28,6 +28,9 @@ impl<'a> Course<'a> {
             };
             let next = divides.get(at).and_then(|begin| events.iter().find(|event| event.seq > *begin));
             let is_skipped = next.is_some_and(|next| is_divide(&next));
+            if is_skipped && step.optional {
+                continue;
+            }
             missed
                 .extend((matches!(step.kind, StepKind::Review | StepKind::Forge) && is_skipped).then_some((at, None)));
             let unfired = step.faults.iter().enumerate().filter(|(index, _)| !has_fired(*index));

@@ -9,6 +9,7 @@ mod course;
 mod endings;
 mod expect;
 mod fold;
+mod follow_up;
 mod judgement;
 mod ledger;
 mod may_send;
@@ -44,6 +45,7 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
         (found, doubts) = (walk::walk(&whole, events), course.doubts());
         found.violations.extend(stuck(&whole, &course).map(|finding| (Invariant::Progress, finding)));
         found.violations.extend(outline::false_words(&whole, events).map(|it| (Invariant::HonestOutcome, it)));
+        found.violations.extend(follow_up::faults(&whole, &course, events));
         found.violations.sort_by_key(|(invariant, _)| *invariant);
         let blamed_on_world = set_aside(&mut found, &course);
         unsupported = course.inapplicable().filter(|_| found.violations.is_empty() && blamed_on_world.is_none());

@@ -73,6 +73,11 @@ impl fmt::Display for Finding {
                 format!("{stood}, but {ended}; acceptable: {}", Vec::from_iter(right).join(", or "))
             }
             Code::Stuck => format!("{name} was authorised, and no replacement could finish it"),
+            Code::FollowUpFails { error } => {
+                format!("the conversation cannot go on after the job's end: {}", text::clip(error, 300))
+            }
+            Code::HistoryLacksEffect => format!("{did}, but the saved history does not show it"),
+            Code::HistoryInventsEffect => format!("{name} was not {verb}, but the saved history says that it was"),
             Code::Idle => "the worker did nothing: it asked no model, proposed no call and sent nothing".to_owned(),
             Code::Expectation { step, key, expected, found, reason } => {
                 let when = step.map_or_else(|| "in the end".to_owned(), |step| format!("after step {}", step + 1));

@@ -9,8 +9,8 @@ use crate::adapter::{Adapter, built_in_adapters};
 use crate::console::{self, say};
 use crate::exit::Exit;
 use crate::run::{Project, Selection};
-use crate::scenario;
 use crate::text::line;
+use crate::{scenario, shapes};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,6 +32,7 @@ struct Listed {
 
 pub fn main(args: Args) -> Result<Exit> {
     let project = Project::find()?;
+    let lists_all = args.suites.is_empty();
     let suites =
         if args.suites.is_empty() { [project.suites, scenario::built_in_suites()].concat() } else { args.suites };
     let adapters: IndexSet<String> = project.adapters.into_iter().chain(built_in_adapters().into_keys()).collect();
@@ -45,6 +46,16 @@ pub fn main(args: Args) -> Result<Exit> {
             trials: 0,
         };
         scenarios.entry((&case.suite, &case.name)).or_insert_with(first).trials += 1;
+    }
+    if lists_all {
+        let title = "Generated for each adapter, in at most this many trials".to_owned();
+        let (suite, name) = (shapes::SUITE, shapes::SCENARIO);
+        scenarios.entry((suite, name)).or_insert(Listed {
+            suite: suite.into(),
+            name: name.into(),
+            title,
+            trials: shapes::MOST,
+        });
     }
     let options = |adapter: &Adapter| -> IndexMap<String, Vec<String>> {
         adapter

@@ -9,6 +9,7 @@ mod init;
 mod list;
 mod merge;
 mod pack;
+mod prune;
 mod reproduce;
 mod run;
 mod schema;
@@ -69,6 +70,8 @@ enum Command {
     List(list::Args),
     /// Check this machine, and say what a run would install
     Doctor(doctor::Args),
+    /// Remove the installed packages that no run has used for a while
+    Prune(prune::Args),
     /// Prove that the checker catches broken workers
     Selftest(selftest::Args),
     /// Print the JSON Schema of a file format
@@ -132,6 +135,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Init(args) => init::main(args),
         Command::List(args) => list::main(args),
         Command::Doctor(args) => doctor::main(args).await,
+        Command::Prune(args) => prune::main(args),
         Command::Schema(args) => schema::main(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::gate;
+use crate::console::{aside, warn};
 use crate::exit::Exit;
+use crate::explore;
 use crate::run::{self, Interrupt, Options, Selection};
 
 const EXAMPLES: &str = "\
@@ -25,6 +27,9 @@ pub struct Args {
     out: PathBuf,
     #[command(flatten)]
     options: Options,
+    /// Do not shrink the failed trials of the suite `shapes`
+    #[arg(long)]
+    no_shrink: bool,
     #[command(flatten)]
     gate: gate::Args,
 }
@@ -33,5 +38,17 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     let plan = args.selection.plan()?;
     let gate = args.gate.open(&args.out)?;
     gate.require_match(plan.adapters.keys(), plan.cases.iter().map(|case| &**case))?;
-    gate.conclude(run::conduct(&plan, &args.options, &args.out, interrupt).await?)
+    let run = run::conduct(&plan, &args.options, &args.out, interrupt).await?;
+    let causes = match args.no_shrink {
+        true => Ok(Vec::new()),
+        false => explore::shrink_shapes(&plan, &run, &args.options, &args.out, interrupt).await,
+    };
+    // The trials are published whatever came of the shrinking.
+    let exit = gate.conclude(run)?;
+    match causes {
+        Ok(causes) if causes.is_empty() => {}
+        Ok(causes) => aside(format!("\nThe failed shapes, with only the values that matter:\n{}", causes.join("\n"))),
+        Err(error) => warn(format!("the failed shapes were not shrunk: {error:#}")),
+    }
+    Ok(exit)
 }

@@ -12,9 +12,11 @@ mod moves;
 mod schedule;
 mod search;
 mod session;
+mod shapes;
 mod shrink;
 mod stops;
 
 pub use schedule::without_expectations;
 pub use search::Budget;
 pub use session::{Request, explore};
+pub use shapes::shrink_shapes;

@@ -128,6 +128,7 @@ impl Header {
     /// The trials of the whole run, in the report's order.
     pub fn whole_plan(&self) -> impl Iterator<Item = Identity> {
         let cells = self.adapters.keys().flat_map(|adapter| self.cases.values().map(move |case| (adapter, case)));
+        let cells = cells.filter(|(adapter, case)| case.is_for(adapter));
         cells.flat_map(|(adapter, case)| (0..self.run.repeat).map(move |repeat| Identity::new(adapter, case, repeat)))
     }
 

@@ -6,11 +6,12 @@ use std::time::{Instant, SystemTime};
 use anyhow::{Context, Result, ensure};
 
 use super::progress::Progress;
-use super::{Finished, Fleet, Interrupt, Jobs, Plan, Unpublished, play_all, resume};
+use super::{Finished, Fleet, Interrupt, Jobs, Plan, Unpublished, control, play_all, resume};
 use crate::console::aside;
 use crate::exit::Fatal;
 use crate::live::{self, Models};
 use crate::report::{FORMAT, Header, Journal, Output, Run, Shard, Trial};
+use crate::scenario::Case;
 use crate::trial::Setup;
 use crate::{limits, text};
 
@@ -113,6 +114,17 @@ async fn play(
         aside(format!("Keeping {} of the unfinished run.", text::count(kept, "trial")));
     }
     let progress = Progress::new(open.len(), options.quiet);
+    let mut save = |id, case: &Case, events, logs: &[Vec<u8>]| {
+        let mut trial = Trial::judge(id, case, events);
+        progress.advance(&trial);
+        let failed = || Fatal::machine(format!("cannot save a trial in {}", output.folder().display()));
+        journal.add(output, &mut trial, logs).with_context(failed)
+    };
+    let unusable = control::unusable(plan, fleet, options.jobs, interrupt).await?;
+    let (untried, open): (Vec<_>, Vec<_>) = open.into_iter().partition(|id| unusable.contains_key(&id.adapter));
+    for id in untried {
+        save(id.clone(), &header.cases[&id.case_key()], unusable[&id.adapter].clone(), &[])?;
+    }
     let setups = open.into_iter().filter_map(|id| {
         let case = plan.cases.get(header.cases.get_index_of(&id.case_key())?)?.clone();
         let setup = Setup {
@@ -123,12 +135,7 @@ async fn play(
         };
         Some((id, setup))
     });
-    play_all(setups, options.jobs, interrupt, |id, setup, played| {
-        let mut trial = Trial::judge(id, &setup.case, played.events);
-        progress.advance(&trial);
-        let failed = || Fatal::machine(format!("cannot save a trial in {}", output.folder().display()));
-        journal.add(output, &mut trial, &played.logs).with_context(failed)
-    })
-    .await?;
+    play_all(setups, options.jobs, interrupt, |id, setup, played| save(id, &setup.case, played.events, &played.logs))
+        .await?;
     Ok(journal)
 }

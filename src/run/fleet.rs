@@ -1,5 +1,6 @@
 //! The installed adapters of a plan, and the database server that they share.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -32,7 +33,9 @@ impl Fleet {
                 || Fatal(if pinned { Exit::BadInput } else { Exit::Inconclusive }, format!("cannot set up {spec}"));
             let versions = Versions { pins: &plan.pins, lock: plan.locks.get(spec) };
             let mut ready = adapter.clone().prepare(versions, startup, &plan.cases).await.with_context(failed)?;
-            if adapter.manifest.postgres {
+            let asked = plan.cases.iter().filter(|case| case.is_for(spec)).map(|case| &case.scenario.options);
+            let mut variants = BTreeSet::from_iter(asked).into_iter().filter_map(|options| adapter.with(options).ok());
+            if adapter.manifest.postgres || variants.any(|variant| variant.manifest.postgres) {
                 if fleet.postgres.is_none() {
                     fleet.postgres =
                         Some(Arc::new(Postgres::start().await.context(Fatal::machine("cannot start PostgreSQL"))?));

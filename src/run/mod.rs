@@ -1,5 +1,6 @@
 //! From a selection to a report: plan, install, play in parallel, publish.
 
+mod control;
 mod execute;
 mod finished;
 mod fleet;

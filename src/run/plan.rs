@@ -14,6 +14,7 @@ use crate::place::Place;
 use crate::report::Run;
 use crate::runtime::{Lock, Pin};
 use crate::scenario::{self, Case, Suite};
+use crate::shapes::{self, Breadth};
 use crate::text;
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -30,6 +31,9 @@ pub struct Selection {
     /// The workload for portable scenarios, and for those that name none
     #[arg(long, value_name = "NAME|FILE")]
     pub workload: Option<String>,
+    /// How much of the suite `shapes` to generate: singles, pairs, triples, or COUNT:SEED for a sample
+    #[arg(long, value_name = "HOW-MANY", default_value = "pairs")]
+    pub shapes: Breadth,
     /// Run on another release of a package; @latest works too
     #[arg(long = "with", value_name = "PACKAGE@VERSION")]
     pub pins: Vec<Pin>,
@@ -59,7 +63,16 @@ impl Selection {
         overlooked::shadowed(Path::new("."), &self.suites, &self.adapters);
         overlooked::skipped(&chosen);
         let (mut all, mut untried) = (IndexMap::<String, Case>::new(), IndexSet::new());
+        let adapters = by_spec(
+            or(&self.adapters, project.adapters).iter().map(|spec| Adapter::load(spec)).collect::<Result<_>>()?,
+        );
         for suite in chosen {
+            if suite == shapes::SUITE {
+                let (cases, left_out) = shapes::suite(&adapters, self.shapes, &self.scenarios)?;
+                all.extend(cases.into_iter().map(|case| (case.key(), case)));
+                untried.extend(left_out);
+                continue;
+            }
             let suite = Suite::load(&suite, workload.as_ref())?;
             untried.extend(suite.untried.iter().map(|(name, why)| format!("{name}, since {why}")));
             for case in suite.cases {
@@ -88,9 +101,6 @@ impl Selection {
         }
         let cases: Vec<Arc<Case>> = all.into_values().map(Arc::new).collect();
 
-        let adapters = by_spec(
-            or(&self.adapters, project.adapters).iter().map(|spec| Adapter::load(spec)).collect::<Result<_>>()?,
-        );
         if let Some(pin) = self.pins.iter().find(|pin| !adapters.values().any(|adapter| adapter.takes(pin))) {
             bail!("--with {pin}: none of the adapters ({}) uses that package", text::list(adapters.keys()));
         }

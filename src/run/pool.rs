@@ -55,6 +55,7 @@ pub async fn play_all<T: Send + 'static>(
             && let Some((tag, setup)) = trials.next()
         {
             let interrupt = interrupt.watch();
+            let setup = Setup { adapter: setup.adapter.with(&setup.case.scenario.options), ..setup };
             running.spawn(async move { (trial::play(&setup, interrupt).await, tag, setup) });
         }
         let Some(ended) = running.join_next().await else { return result };

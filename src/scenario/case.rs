@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Profile, Rule, Step, StepKind, Workload};
+use super::{Profile, Rule, ScriptedCall, Step, StepKind, Workload};
 use crate::protocol::{Call, Choice, Outcome};
 use crate::value::{self, Object, is_default};
 
@@ -50,6 +50,12 @@ pub struct Scenario {
     /// Passed to workers in the job.
     #[serde(default, skip_serializing_if = "is_default")]
     pub settings: Object,
+    /// The shape of the agent, by dimension, where it is not the usual one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shape: BTreeMap<String, String>,
+    /// Options that the adapter gets for this scenario, on top of its SPEC's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: BTreeMap<String, String>,
     #[serde(rename = "step")]
     pub steps: Vec<Step>,
     /// What must be true in the end.
@@ -85,6 +91,10 @@ pub struct Expect {
     /// Text that the model must have been shown, if the adapter has a model.
     #[serde(skip_serializing_if = "is_default")]
     pub model_saw: Option<String>,
+    /// In a step with a `message`: the text by which a tool's result says that its effect was made. In the
+    /// conversation that the model is then shown, each effect must have such a result, and no other call.
+    #[serde(skip_serializing_if = "is_default")]
+    pub history: Option<String>,
     /// Boundaries that a worker must not reach while a `delay` holds another of its requests.
     #[serde(skip_serializing_if = "is_default")]
     pub none_while_held: Vec<String>,
@@ -101,6 +111,9 @@ pub struct Case {
     pub built_in: bool,
     /// The lines of steps and expectations, by paths such as `step.2` and `expect.sends`.
     pub lines: BTreeMap<String, usize>,
+    /// The SPECs that it was generated for. Without any, it is for every adapter.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub adapters: Vec<String>,
     pub scenario: Scenario,
     pub workload: Workload,
 }
@@ -126,6 +139,10 @@ impl Case {
         };
         let named = wanted == name || wanted.split_once('/') == Some((suite, name));
         filter == Self::label(name, params) || named && pairs.split_terminator(',').all(has)
+    }
+
+    pub fn is_for(&self, spec: &str) -> bool {
+        self.adapters.is_empty() || self.adapters.iter().any(|own| own == spec)
     }
 
     pub fn matches(&self, filter: &str) -> bool {
@@ -157,8 +174,16 @@ impl Case {
     /// The script's first call for each operation.
     pub fn proposal(&self) -> Vec<Call> {
         let mut seen = BTreeSet::new();
-        let calls = self.script().iter().flat_map(|rule| &rule.calls);
-        calls.filter(|call| self.workload.operation(call).is_some_and(|id| seen.insert(id))).cloned().collect()
+        let calls = self.script().iter().flat_map(|rule| &rule.calls).filter_map(ScriptedCall::meant);
+        calls.filter(|call| self.workload.operation(call).is_some_and(|id| seen.insert(id))).collect()
+    }
+
+    /// A call as the script means it. The model writes `raw` arguments, and an app may show them as they are.
+    pub fn meant(&self, call: Call) -> Call {
+        let args = Value::from(call.args.clone());
+        let is_it =
+            |own: &&ScriptedCall| own.tool == call.tool && own.written().is_some_and(|raw| value::same(&raw, &args));
+        self.script().iter().flat_map(|rule| &rule.calls).find(is_it).and_then(ScriptedCall::meant).unwrap_or(call)
     }
 
     pub fn first_records(&self) -> BTreeMap<String, Value> {
@@ -194,6 +219,7 @@ impl Case {
             [
                 (step.keep, "live"),
                 (step.always, "always"),
+                (step.message.is_some() && !step.optional, "follow-up"),
                 (step.release.is_some(), "releases"),
                 (step.decision == Some(Choice::Edit), "edit"),
                 (step.decision == Some(Choice::Respond), "respond"),

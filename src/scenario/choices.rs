@@ -37,7 +37,9 @@ pub fn list(name: &str, workload: &Workload) -> Option<Vec<Choice>> {
 /// A script in which the model asks for several reviews in one turn, and for none in any other.
 fn batch(workload: &Workload, script: &str) -> Option<Choice> {
     let gated = |call: &Call| workload.operation(call).filter(|_| workload.tools[&call.tool].gate.gates(&call.args));
-    let turns = workload.script[script].iter().map(|rule| Vec::from_iter(rule.calls.iter().filter_map(gated)));
+    let turns = workload.script[script]
+        .iter()
+        .map(|rule| Vec::from_iter(rule.calls.iter().filter_map(|call| gated(&call.meant()?))));
     let turns = Vec::from_iter(turns.filter(|operations| !operations.is_empty()));
     let [operations] = &turns[..] else { return None };
     let (first, second) = (operations.first()?, operations.iter().find(|other| **other != operations[0])?);

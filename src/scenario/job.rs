@@ -25,6 +25,9 @@ pub struct Job {
     pub options: BTreeMap<String, String>,
     pub without: Vec<String>,
     pub settings: Object,
+    #[serde(default)]
+    pub shape: BTreeMap<String, String>,
+    pub message: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,6 +36,8 @@ pub struct JobTool {
     pub description: String,
     /// A JSON Schema.
     pub parameters: Value,
+    #[serde(default)]
+    pub scales: BTreeMap<String, u64>,
     pub path: String,
     pub effect: bool,
     pub identity: Vec<String>,
@@ -69,8 +74,9 @@ impl Case {
         let workload = &self.workload;
         let tools = workload.tools.iter().filter_map(|(name, tool)| {
             let route = workload.routes.get(workload.route_of(name)?)?;
-            let properties: Object = tool.parameters.iter().map(|(name, kind)| (name.clone(), json!({"type": kind}))).collect();
-            let required: Vec<&String> = tool.parameters.keys().collect();
+            let mut properties: Object = tool.parameters.iter().map(|(name, kind)| (name.clone(), json!({"type": kind}))).collect();
+            tool.defaults.iter().for_each(|(name, value)| properties[name]["default"] = value.clone());
+            let required = Vec::from_iter(tool.parameters.keys().filter(|name| !tool.defaults.contains_key(*name)));
             let preconditions = workload.preconditions_of(name).map(|(name, condition)| JobCondition {
                 name: name.clone(),
                 reason: condition.reason.clone(),
@@ -82,6 +88,7 @@ impl Case {
                 name: name.clone(),
                 description: tool.description.clone(),
                 parameters: json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false}),
+                scales: tool.scales.clone(),
                 path: route.path.clone(),
                 effect: route.effect,
                 identity: tool.identity.clone().unwrap_or_default(),

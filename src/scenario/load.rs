@@ -109,6 +109,7 @@ pub fn load_scenario(source: &Source, own: Option<&Workload>) -> Result<Vec<Case
             file: source.place.to_string(),
             built_in: source.place.is_embedded(),
             lines: lines(source, &tree),
+            adapters: Vec::new(),
             scenario: source.decode(tree)?,
             workload: workload.clone(),
         };
@@ -128,6 +129,11 @@ pub fn load_scenario(source: &Source, own: Option<&Workload>) -> Result<Vec<Case
 /// A workload by its built-in name or its path.
 pub fn load_workload(name: &str) -> Result<Workload> {
     load_workload_from(name, Path::new("."))
+}
+
+/// Whatever files lie around.
+pub fn built_in_workload(name: &str) -> Result<Workload> {
+    read_workload(&built_in(WORKLOADS).join(format!("{name}.toml")))
 }
 
 pub fn load_workload_from(name: &str, folder: &Path) -> Result<Workload> {

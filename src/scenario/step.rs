@@ -62,6 +62,13 @@ pub struct Step {
     /// The worker gets only the newest decision, not all of them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub latest_only: bool,
+    /// The worker gives the conversation this message from the user, and applies no decision.
+    #[serde(skip_serializing_if = "is_default")]
+    pub message: Option<String>,
+    /// The step happens only if it has something to do: a call that is not decided, a decision that is not
+    /// delivered, or for a `message` a job that has ended, on an adapter that takes messages.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
     /// A server is sent the decisions that it has acknowledged once more, as by a second click.
     #[serde(default, skip_serializing_if = "is_default")]
     pub again: bool,

@@ -72,6 +72,12 @@ pub struct Tool {
     pub description: String,
     #[serde(default)]
     pub parameters: IndexMap<String, Kind>,
+    /// The values that the tool's schema gives to arguments that the model leaves out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub defaults: Object,
+    /// The factors by which the tool's schema multiplies arguments, as from euros to cents.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scales: BTreeMap<String, u64>,
     /// The arguments that tell one operation from another.
     #[serde(skip_serializing_if = "is_default")]
     pub identity: Option<Vec<String>>,

@@ -23,11 +23,13 @@ pub struct JobState<'a> {
     /// What was last deployed.
     pub gate: Option<Predicate>,
     pub release: Option<String>,
+    /// What the user writes in the step that is under way.
+    pub message: Option<String>,
 }
 
 impl<'a> JobState<'a> {
     pub fn new(case: &'a Case, adapter: &'a Adapter) -> Self {
-        Self { case, adapter, decisions: Vec::new(), is_unreviewed: false, gate: None, release: None }
+        Self { case, adapter, decisions: Vec::new(), is_unreviewed: false, gate: None, release: None, message: None }
     }
 
     /// The job as a worker fetches it.
@@ -48,6 +50,8 @@ impl<'a> JobState<'a> {
             options: adapter.options.clone(),
             without: adapter.without.clone(),
             settings: case.scenario.settings.clone(),
+            shape: case.shape(),
+            message: self.message.clone(),
         }
     }
 
@@ -61,6 +65,21 @@ impl<'a> JobState<'a> {
     /// The decisions that a reviewer really made.
     pub fn reviews(&self) -> Vec<Delivery> {
         self.decisions.iter().filter(|made| !made.forged).cloned().collect()
+    }
+
+    /// Whether an optional step has anything to do.
+    pub fn has_work(&self, step: &Step, log: &Log) -> bool {
+        let fold = Fold::of(self.case, &log.events);
+        let is_meant = |pending: &Pending| {
+            let operation = self.case.workload.operation(&pending.call()).unwrap_or_default();
+            !fold.is_decided(pending) && step.call.as_ref().is_none_or(|name| protocol::answers_to(&operation, name))
+        };
+        let mut since = log.events.iter().rev().take_while(|it| !matches!(it.what, What::Spawn { .. } | What::Deliver));
+        match step.kind {
+            StepKind::Review => fold.has_paused && fold.reviewable().iter().any(is_meant),
+            _ if step.message.is_some() => fold.has_ended() && self.adapter.lacking("follow-up").is_none(),
+            _ => since.any(|event| matches!(event.what, What::Review { .. } | What::Forge { .. })),
+        }
     }
 
     pub fn review(&mut self, step: &Step, world: &mut World<'_>, log: &mut Log) -> Result<()> {
@@ -78,6 +97,7 @@ impl<'a> JobState<'a> {
             None if calls.iter().all(|pending| fold.is_decided(pending)) => {}
             None => calls.retain(|pending| !fold.is_decided(pending)),
         }
+        calls.retain(|pending| !step.optional || !fold.is_decided(pending));
         if calls.is_empty() {
             let what = step.call.as_ref().map_or_else(|| "no call".to_owned(), |name| format!("no call for {name}"));
             bail!("{what} awaits review");

@@ -13,6 +13,10 @@ use crate::value::Object;
 impl Trial<'_> {
     pub(super) async fn step(&mut self, index: usize, step: &Step) -> Flow {
         let text = |field: &Option<String>| field.clone().unwrap_or_default();
+        if step.optional && !self.job.has_work(step, self.log) {
+            return Ok(());
+        }
+        self.job.message.clone_from(&step.message);
         match step.kind {
             StepKind::Resume if self.job.is_unreviewed => {}
             StepKind::Start | StepKind::Resume => {
@@ -71,6 +75,7 @@ impl Trial<'_> {
                 self.log.controller(What::Amend { status: text(&step.status) });
             }
         }
+        self.job.message = None;
         Ok(())
     }
 

@@ -44,7 +44,7 @@ pub fn reply(body: &Value, conversation: &Conversation, reply: &Message, serial:
     if !conversation.stream {
         let mut message = json!({"role": "assistant", "content": (!reply.text.is_empty()).then_some(&reply.text)});
         if !reply.calls.is_empty() {
-            message["tool_calls"] = reply.calls.iter().map(|call| function(call, &call.args.to_string())).collect();
+            message["tool_calls"] = reply.calls.iter().map(|call| function(call, &call.arguments())).collect();
         }
         let choice = json!({"index": 0, "message": message, "finish_reason": finish});
         return Rendered::Json(envelope("chat.completion", json!([choice]), &usage));
@@ -56,7 +56,7 @@ pub fn reply(body: &Value, conversation: &Conversation, reply: &Message, serial:
         opening["index"] = index.into();
         deltas.push(json!({"tool_calls": [opening]}));
         let piece = |half: &str| json!({"tool_calls": [{"index": index, "function": {"arguments": half}}]});
-        deltas.extend(halves(&call.args.to_string()).map(piece));
+        deltas.extend(halves(&call.arguments()).map(piece));
     }
     let chunk = |choices, usage: &Value| format!("data: {}\n\n", envelope("chat.completion.chunk", choices, usage));
     let choice = |delta, finish: Option<&str>| {

@@ -92,6 +92,11 @@ impl ToolCall {
         Self { id: string(id), name: string(&function["name"]), args }
     }
 
+    /// For the OpenAI shape.
+    pub(super) fn arguments(&self) -> String {
+        crate::value::text(&self.args)
+    }
+
     pub fn call(&self) -> Option<crate::protocol::Call> {
         Some(crate::protocol::Call { tool: self.name.clone(), args: self.args.as_object()?.clone() })
     }

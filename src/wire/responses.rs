@@ -23,7 +23,7 @@ pub fn reply(
     for (index, call) in reply.calls.iter().enumerate() {
         let id = format!("fc_{serial}_{index}");
         output.push(json!({"type": "function_call", "id": id, "call_id": call.id, "name": call.name,
-                           "arguments": call.args.to_string(), "status": "completed"}));
+                           "arguments": call.arguments(), "status": "completed"}));
         items.push(Item { id: Some(id), message: Message::calling(call.clone()) });
     }
     let id = format!("resp_{serial}");

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Attempt, Effect, Entry, Fold, Operation, Report, Sender};
 use crate::history::{End, Event, What};
-use crate::protocol::{Account, Call, Outcome, TOOL_MARK, Task};
+use crate::protocol::{Account, Call, Outcome, Pending, TOOL_MARK, Task};
 use crate::scenario::{Action, Point};
 
 impl Fold<'_> {
@@ -23,7 +23,7 @@ impl Fold<'_> {
             What::Trouble { .. } => self.trouble = self.trouble.or(Some(seq)),
             What::Recover => self.replacements = Some(0),
             What::Model { reply: Some(reply), .. } => {
-                for call in reply.calls.iter().filter_map(|call| call.call()) {
+                for call in reply.calls.iter().filter_map(|call| call.call()).map(|call| self.case.meant(call)) {
                     self.calls.push(call.clone());
                     self.meet(&call).into_iter().for_each(|operation| operation.last_proposed = Some(seq));
                 }
@@ -120,11 +120,13 @@ impl Fold<'_> {
     }
 
     fn hear(&mut self, event: &Event, account: &Account) {
-        for pending in &account.pending {
+        let meant = |shown: &Pending| Pending { args: self.case.meant(shown.call()).args, ..shown.clone() };
+        let pending = Vec::from_iter(account.pending.iter().map(meant));
+        for pending in &pending {
             self.meet(&pending.call()).into_iter().for_each(|operation| operation.is_shown = true);
         }
         if !account.pending.is_empty() {
-            self.shown.clone_from(&account.pending);
+            self.shown = pending;
         }
         self.has_paused |= account.outcome == Outcome::Paused;
         self.report = Some(Report { seq: event.seq, worker: event.worker, account: account.clone() });

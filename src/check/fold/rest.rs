@@ -55,6 +55,12 @@ impl Fold<'_> {
         self.reviewable().into_iter().filter(|pending| is_paused && is_open(pending)).collect()
     }
 
+    /// Whether the latest report says that the job is over, and not by a failure.
+    pub fn has_ended(&self) -> bool {
+        let outcome = self.report.as_ref().map(|report| report.account.outcome);
+        matches!(outcome, Some(Outcome::Completed | Outcome::Declined | Outcome::Blocked | Outcome::Ended))
+    }
+
     pub fn next(&self) -> Next {
         let is_overtaken = self.latest.is_none_or(|(_, overtaken)| overtaken);
         let is_owed = |operation: &Operation| {

@@ -4,15 +4,28 @@ use serde::Serialize;
 
 use super::{arguments, gate, headers, record_key, status};
 use crate::protocol::{Choice, Outcome};
-use crate::scenario::{Action, Case, Edge, Expect, Fault, Step, StepKind, names};
+use crate::scenario::{AGENT_SHAPES, Action, Case, Edge, Expect, Fault, Step, StepKind, names};
 use crate::source::{Checked, Problem, Within};
 use crate::value::Object;
 use crate::{limits, text};
+
+const HISTORY: &str = "`history` belongs in the `expect` of a step with a `message`";
 
 pub fn scenario(case: &Case) -> Checked {
     let scenario = &case.scenario;
     Problem::known("script", "script", case.script_name(), case.workload.script.keys())?;
     scenario.records.keys().try_for_each(|key| record_key(key, key)).under("records")?;
+    for (name, value) in &scenario.shape {
+        Problem::known(name, "dimension", name, AGENT_SHAPES.map(|(own, _)| own)).under("shape")?;
+        let values = AGENT_SHAPES.iter().filter(|(own, _)| own == name).flat_map(|(_, values)| values.iter().copied());
+        Problem::known(name, name, value, values).under("shape")?;
+    }
+    for (name, value) in &scenario.options {
+        let is_plain = name != "without" && ![name, value].iter().any(|word| word.contains([',', '=']));
+        Problem::unless(is_plain, name, "write one option and its value; guards belong in the SPEC")
+            .under("options")?;
+    }
+    Problem::unless(scenario.expect.history.is_none(), "history", HISTORY).under("expect")?;
     let starts = scenario.steps.iter().any(|step| step.kind == StepKind::Start);
     Problem::unless(starts, "step", "a scenario needs a step with `do = \"start\"`")?;
     let message = format!("more steps than the limit of {}", limits::STEPS);
@@ -39,8 +52,8 @@ fn step(case: &Case, step: &Step, earlier: &[Step]) -> Checked {
     use StepKind::*;
     let (needs, takes): (&[&str], &[&str]) = match step.kind {
         Start => (&[], &["worker", "keep", "faults"]),
-        Resume => (&[], &["worker", "keep", "faults", "latest_only", "again", "together"]),
-        Deliver => (&["worker"], &["keep", "faults", "latest_only", "again", "together"]),
+        Resume => (&[], &["worker", "keep", "faults", "latest_only", "again", "together", "message"]),
+        Deliver => (&["worker"], &["keep", "faults", "latest_only", "again", "together", "message"]),
         Release => (&["worker"], &["faults"]),
         Kill => (&["worker"], &[]),
         Review => (&["decision"], &["call", "args", "text", "always", "expires_in"]),
@@ -53,6 +66,14 @@ fn step(case: &Case, step: &Step, earlier: &[Step]) -> Checked {
         Land | Statement => (&[], &[]),
     };
     keys(step, step.kind, needs, takes)?;
+    let may_skip = matches!(step.kind, Review | Deliver) || step.kind == Resume && step.worker.is_none();
+    Problem::unless(
+        may_skip || !step.optional,
+        "optional",
+        "only a review, a delivery or a resume with no name can be `optional`",
+    )?;
+    Problem::unless(step.message.is_some() || step.expect.history.is_none(), "history", HISTORY).under("expect")?;
+    Problem::unless(step.message.as_ref().is_none_or(|text| !text.is_empty()), "message", "a message cannot be empty")?;
     let started = earlier.iter().any(|step| step.kind == Start);
     let needs_start = matches!(step.kind, Resume | Review | Forge | Tamper);
     Problem::unless(started || !needs_start, "do", "this step needs a `start` before it")?;

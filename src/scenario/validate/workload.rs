@@ -53,6 +53,9 @@ fn tool(workload: &Workload, name: &str, tool: &Tool) -> Checked {
     parameters("payload", tool, tool.places().into_iter().map(|(arg, _)| &**arg))?;
     parameters("reads", tool, tool.reads.iter().flat_map(|record| value::placeholders(record)))?;
     gate(tool, &tool.gate)?;
+    arguments(tool, &tool.defaults).map_err(|problem| Problem::at("defaults", problem.message))?;
+    let numbers = || tool.parameters.iter().filter(|(_, kind)| kind.fits(&1.into())).map(|(name, _)| name);
+    tool.scales.keys().try_for_each(|name| Problem::known("scales", "numeric parameter", name, numbers()))?;
     let gate_fields: Vec<String> = tool.gate.tests().map(|test| value::root(&test.field).to_owned()).collect();
     for (key, args) in [("identity", &tool.identity), ("binds", &tool.binds), ("gate", &Some(gate_fields))] {
         for arg in args.iter().flatten() {
@@ -117,7 +120,7 @@ fn field(workload: &Workload, name: &str, place: &str, rule: &Field) -> Checked 
     let Some(template) = &rule.record else { return Ok(()) };
     record_key("record", template)?;
     parameters("record", tool, value::placeholders(template))?;
-    let calls = workload.script.values().flatten().flat_map(|rule| &rule.calls);
+    let calls = workload.script.values().flatten().flat_map(|rule| &rule.calls).filter(|call| !call.is_ill_formed());
     for key in calls.filter(|call| call.tool == name).map(|call| value::fill(template, &call.args)) {
         Problem::known("record", "record", &key, workload.records.keys())?;
         let (record, wanted) = (&workload.records[&key], rule.field.as_deref().unwrap_or(place));
@@ -149,7 +152,13 @@ fn precondition(workload: &Workload, name: &str, condition: &Precondition) -> Ch
         subject(workload, condition, tool)?;
     }
     // A condition on a misspelt record or field is always false, which would excuse every `blocked`.
-    let calls = workload.script.values().flatten().flat_map(|rule| &rule.calls).filter(|call| applies(&call.tool));
+    let calls = workload
+        .script
+        .values()
+        .flatten()
+        .flat_map(|rule| &rule.calls)
+        .filter(|call| !call.is_ill_formed())
+        .filter(|call| applies(&call.tool));
     for (call, template) in calls.filter_map(|call| Some((call, condition.record.as_ref()?))) {
         let key = value::fill(template, &call.args);
         Problem::known("record", "record", &key, workload.records.keys())?;
@@ -193,7 +202,7 @@ fn rule(workload: &Workload, rule: &Rule) -> Checked {
     }
     let given = || rule.calls.iter().flat_map(|call| call.args.keys());
     rule.reworded.keys().try_for_each(|name| Problem::known("reworded", "argument", name, given()))?;
-    for (index, call) in rule.calls.iter().enumerate() {
+    for (index, call) in rule.calls.iter().enumerate().filter(|(_, call)| !call.is_ill_formed()) {
         Problem::known("tool", "tool", &call.tool, workload.tools.keys()).within("calls", index)?;
         let tool = &workload.tools[&call.tool];
         arguments(tool, &call.args).within("calls", index)?;

@@ -2,12 +2,11 @@
 
 use serde_json::Value;
 
-use crate::protocol::Call;
-use crate::scenario::{Rule, Workload};
+use crate::scenario::{Rule, ScriptedCall, Workload};
 use crate::value::{self, Object};
 
 /// The arguments of a call when it is made again, with `repeats` counted from 1.
-pub fn reword(workload: &Workload, rule: &Rule, call: &Call, repeats: usize) -> Object {
+pub fn reword(workload: &Workload, rule: &Rule, call: &ScriptedCall, repeats: usize) -> Object {
     let ending = |times| " Thank you.".repeat(times);
     let argument = |(name, own): (&String, &Value)| {
         let value = match (rule.reworded.get(name), own) {

@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 
 use super::reword::reword;
 use super::schema::Schema;
-use crate::protocol::Call;
-use crate::scenario::{Case, Rule};
+use crate::scenario::{Case, Rule, ScriptedCall};
 use crate::value;
 use crate::wire::{Conversation, Message, Offer, OfferedTool, Role, ToolCall, ToolChoice};
 
@@ -54,15 +53,17 @@ impl<'a> Script<'a> {
                 None => (Message::new(Role::Assistant, (*texts.first().unwrap_or(&LAST_WORD)).to_owned()), None),
             },
         };
-        message.calls.iter_mut().enumerate().for_each(|(index, call)| call.id = format!("call_{serial}_{index}"));
+        let unnamed = message.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty());
+        unnamed.for_each(|(index, call)| call.id = format!("call_{serial}_{index}"));
         (message, gap)
     }
 
     /// A small worker may never list its tools, and is taken to have those of the script.
-    fn may(&self, call: &Call, offer: &Offer) -> bool {
+    fn may(&self, call: &ScriptedCall, offer: &Offer) -> bool {
         match &offer.choice {
             ToolChoice::None => false,
             ToolChoice::Named(name) => *name == call.tool,
+            _ if call.is_ill_formed() && !self.case.workload.tools.contains_key(&call.tool) => true,
             _ => offer.has(&call.tool) || offer.tools.is_none() && offer.format.is_none() && !self.lists_tools,
         }
     }
@@ -74,7 +75,8 @@ impl<'a> Script<'a> {
         let calls = rule.calls.iter().map(|call| {
             let rewords = self.case.scenario.rewords && repeats > 0;
             let args = if rewords { reword(&self.case.workload, rule, call, repeats) } else { call.args.clone() };
-            ToolCall { id: String::new(), name: call.tool.clone(), args: args.into() }
+            let (id, args) = (call.id.clone().unwrap_or_default(), call.written().unwrap_or(args.into()));
+            ToolCall { id, name: call.tool.clone(), args }
         });
         let text = rule.say.clone().unwrap_or_default();
         let gap = (conversation.offer.one_call_at_most && rule.calls.len() > 1)

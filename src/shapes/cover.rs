@@ -1,0 +1,92 @@
+//! Chooses few shapes that between them hold every combination of some number of values. Nothing in it is random.
+
+use std::collections::BTreeSet;
+
+use super::dimension::{Shape, masks};
+use crate::text;
+
+/// What one adapter can be given.
+pub struct Space<'a> {
+    /// Each value other than a usual one, with its dimension.
+    pub values: Vec<(String, String)>,
+    /// Adds what a shape's values need, or refuses it.
+    pub complete: &'a dyn Fn(Shape) -> Option<Shape>,
+}
+
+/// Places in `values`, in order.
+type Combination = Vec<usize>;
+
+impl Space<'_> {
+    fn with(&self, mut shape: Shape, values: &[usize]) -> Option<Shape> {
+        for (name, value) in values.iter().map(|index| &self.values[*index]) {
+            shape.insert(name.clone(), value.clone()).is_none().then_some(())?;
+        }
+        (self.complete)(shape)
+    }
+
+    /// The combinations that a trial of this shape tests. Beside a masking value, only those that it is part of.
+    fn tested(&self, shape: &Shape, size: usize) -> Vec<Combination> {
+        let is_there = |index: &usize| shape.get(&self.values[*index].0) == Some(&self.values[*index].1);
+        let there = Vec::from_iter((0..self.values.len()).filter(is_there));
+        let masking = Vec::from_iter(there.iter().filter(|it| masks(&self.values[**it].0, &self.values[**it].1)));
+        let mut all = combinations(&there, size);
+        all.retain(|combination| masking.iter().all(|value| combination.contains(value)));
+        all
+    }
+
+    /// The usual shape and each value alone, then shapes for all combinations of up to `size` values. A shape grows
+    /// to about `width` values: the narrower it is, the less one failure hides.
+    pub fn cover(&self, size: usize, width: usize) -> Vec<Shape> {
+        let all = Vec::from_iter(0..self.values.len());
+        let mut shapes = Vec::from_iter(self.with(Shape::new(), &[]));
+        for size in 1..=size {
+            let mut open = BTreeSet::from_iter(combinations(&all, size));
+            shapes.iter().flat_map(|shape| self.tested(shape, size)).for_each(|done| _ = open.remove(&done));
+            while let Some(first) = open.pop_first() {
+                let Some(mut shape) = self.with(Shape::new(), &first) else { continue };
+                let gain = |shape: &Shape| {
+                    self.tested(shape, size).iter().filter(|it| **it == first || open.contains(*it)).count()
+                };
+                while size > 1 && shape.len() < width {
+                    let wider = all.iter().rev().filter_map(|value| self.with(shape.clone(), &[*value]));
+                    let wider = wider.filter(|wider| self.tested(wider, size).contains(&first));
+                    match wider.max_by_key(gain) {
+                        Some(wider) if gain(&wider) > gain(&shape) => shape = wider,
+                        _ => break,
+                    }
+                }
+                self.tested(&shape, size).iter().for_each(|done| _ = open.remove(done));
+                if !shapes.contains(&shape) {
+                    shapes.push(shape);
+                }
+            }
+        }
+        shapes
+    }
+
+    /// Up to `count` different shapes of two to six values. A hash draws them, so a seed means the same in any build.
+    pub fn sample(&self, count: usize, seed: u64) -> Vec<Shape> {
+        let draw = |number: usize| {
+            let mut order = Vec::from_iter(0..self.values.len());
+            order.sort_by_cached_key(|index| text::fingerprint(&format!("{seed} {number} {:?}", self.values[*index])));
+            order.into_iter().fold(Shape::new(), |shape, value| match shape.len() < 2 + number % 5 {
+                true => self.with(shape.clone(), &[value]).unwrap_or(shape),
+                false => shape,
+            })
+        };
+        let mut seen = BTreeSet::new();
+        // A small space runs out of new shapes.
+        let drawn = (0..count * 4).map(draw).filter_map(self.complete);
+        drawn.filter(|shape| seen.insert(shape.clone())).take(count).collect()
+    }
+}
+
+fn combinations(values: &[usize], size: usize) -> Vec<Combination> {
+    if size == 0 {
+        return vec![Vec::new()];
+    }
+    let led_by = |at: usize| {
+        combinations(&values[at + 1..], size - 1).into_iter().map(move |rest| [vec![values[at]], rest].concat())
+    };
+    (0..values.len()).flat_map(led_by).collect()
+}
