@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::common::{Scratch, repo, tool};
+use crate::common::{Scratch, repo, tool, violated};
 
 const WORKLOAD: &str = r#"
 prompt = "Go on."
@@ -18,6 +18,8 @@ tools.unused = { parameters = { id = "string" }, identity = ["id"] }
 script.default = [{ say = "Nothing." }]
 "#;
 
+const START: &str = "title = \"case\"\nrecover = false\nstep = [{ do = \"start\" }]";
+
 /// Runs the clients of one language, and returns what the worker observed once each has been seen by the world.
 fn reach(runtime: &str, command: Value, expected: usize) -> Value {
     let scratch = Scratch::new();
@@ -30,7 +32,7 @@ fn reach(runtime: &str, command: Value, expected: usize) -> Value {
          environment = {{ runtime = \"{runtime}\", lockfile = {lock} }}"
     );
     scratch.write("app/adapter.toml", manifest).write("workload.toml", WORKLOAD);
-    scratch.write("own/case.toml", "title = \"case\"\nrecover = false\nstep = [{ do = \"start\" }]");
+    scratch.write("own/case.toml", START);
     scratch.install(&scratch.path("app"));
     scratch.isolated("run own --workload workload.toml --adapter ./app").exits(0);
 
@@ -56,4 +58,50 @@ fn each_node_client_reaches_the_world_on_node_20_and_on_the_current_one() {
 #[ignore = "slow: .ci/run runs it"]
 fn each_python_client_reaches_the_world() {
     reach("python", json!(["python3", "clients.py"]), 14);
+}
+
+#[test]
+#[ignore = "slow: .ci/run runs it"]
+fn the_example_posts_twice_through_a_client_whose_host_is_never_set_and_its_fix_does_not() {
+    let (scratch, example) = (Scratch::new(), repo("examples/announcements"));
+    scratch.install(&example);
+    let flags = "--workload {}/workload.toml --adapter {} --adapter {},version=fixed";
+    let flags = flags.replace("{}", &shlex::try_quote(example.to_str().unwrap()).unwrap());
+    scratch.isolated(&format!("run standard --scenario lost-reply {flags}")).exits(1).says("1 pass");
+    assert_eq!(violated(&scratch.trials()[0]), ["at_most_once"]);
+}
+
+/// Gives loopback two more addresses, listens on both, and says which of them its clients reach.
+const NEIGHBOURS: &str = r#"
+import fcntl, json, os, socket, struct, subprocess, sys, urllib.request
+SIOCSIFADDR = 0x8916
+reached = {}
+for label, address in [(b"lo:1", "10.9.9.1"), (b"lo:2", "10.9.9.2")]:
+    request = struct.pack("16sH2x4s16x", label, socket.AF_INET, socket.inet_aton(address))
+    fcntl.ioctl(socket.socket(), SIOCSIFADDR, request)
+    server = socket.create_server((address, 80))
+    server.setblocking(False)
+    socket.create_connection((address, 80)).close()
+    subprocess.run([sys.argv[1], "-e", f"const s = net.connect(80, '{address}', () => s.destroy())"], check=True)
+    subprocess.run(["bash", "-c", f"exec 3<>/dev/tcp/{address}/80"], check=True)
+    reached[address] = 0
+    try:
+        while server.accept():
+            reached[address] += 1
+    except BlockingIOError:
+        pass
+outcome = json.dumps({"outcome": "paused", "observations": reached}).encode()
+urllib.request.urlopen(os.environ["KILLPOINT_URL"] + "/outcome", outcome)
+"#;
+
+#[test]
+#[ignore = "slow: .ci/run runs it"]
+fn only_a_host_that_is_left_alone_is_really_reached() {
+    let scratch = Scratch::new();
+    let command = json!([tool("python").join("python3"), "worker.py", tool("node").join("node")]);
+    let manifest = format!("name = \"app\"\ncommand = {command}\nintercept = true\nleave_alone = [\"10.9.9.1\"]");
+    scratch.write("app/adapter.toml", manifest).write("app/worker.py", NEIGHBOURS).write("workload.toml", WORKLOAD);
+    scratch.write("own/case.toml", START);
+    scratch.isolated("run own --workload workload.toml --adapter ./app");
+    assert_eq!(scratch.trials()[0]["observations"], json!({"10.9.9.1": 3, "10.9.9.2": 0}));
 }

@@ -108,7 +108,7 @@ impl Door {
 fn prepend(command: &mut Command, name: &str, item: &str, separator: char) {
     let given = command.as_std().get_envs().find(|(other, _)| *other == name).and_then(|(_, value)| value);
     let list = match given.map(|list| list.to_string_lossy()).filter(|list| !list.is_empty()) {
-        Some(list) if list.split(separator).any(|other| other == item) => return,
+        Some(list) if list.contains(item) => return,
         Some(list) => format!("{item}{separator}{list}"),
         None => item.to_owned(),
     };
