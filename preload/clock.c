@@ -83,3 +83,18 @@ EXPORT int timerfd_settime(int timer, int flags, const struct itimerspec *value,
     struct itimerspec moved = on_machine(*value);
     return REAL(timerfd_settime)(timer, flags, &moved, old);
 }
+
+/* The controller cannot see this timer from outside, and must not jump past it. */
+EXPORT int setitimer(__itimer_which_t which, const struct itimerval *value, struct itimerval *old) {
+    int result = REAL(setitimer)(which, value, old);
+    if (result != 0 || !on_clock || which != ITIMER_REAL) return result;
+    int64_t left = value ? to_nanos(&(struct timespec){value->it_value.tv_sec, value->it_value.tv_usec * 1000}) : 0;
+    int repeats = left && timerisset(&value->it_interval);
+    page->alarm = repeats ? INT64_MAX : machine_time(CLOCK_MONOTONIC) + left;
+    return 0;
+}
+
+EXPORT unsigned alarm(unsigned seconds) {
+    if (on_clock) page->alarm = machine_time(CLOCK_MONOTONIC) + seconds * SECOND;
+    return REAL(alarm)(seconds);
+}

@@ -1,4 +1,4 @@
-/* What the waits need to know of the clocks. */
+/* What waits and files need to know of the clocks. */
 
 #pragma once
 
@@ -17,6 +17,10 @@ int64_t offset_of(clockid_t clock);
 
 /* The clock of a date that comes without one. No machine has been up for thirty years. */
 clockid_t clock_near(const struct timespec *time);
+
+/* Puts the times of a file on the world's clock, unless the call failed. */
+struct statx;
+long moved_statx(long result, struct statx *file);
 
 /* A time too far away to count in nanoseconds becomes one that is merely centuries away. */
 static inline int64_t to_nanos(const struct timespec *time) {

@@ -20,15 +20,23 @@
         (__typeof__(&name))found;                                   \
     })
 
+/* Takes the brackets off a list that is one argument of a macro. */
+#define LIST(...) __VA_ARGS__
+
 enum layer { LAYER_CLOCK = 1, LAYER_COMMITS = 2, LAYER_CONNECTIONS = 4 };
 
-enum { PROCESSES = 1024, SLEEPERS = 1024 };
+enum { PROCESSES = 1024, SLEEPERS = 1024, ERAS = 4096 };
 
 /* A thread in a wait that has a time limit. Times are nanoseconds on the app's monotonic clock. */
 struct sleeper {
     /* The process id above the thread id, or 0 in a free place. */
     _Atomic int64_t thread;
     _Atomic int64_t since, deadline;
+};
+
+/* From this time of the machine's on, the wall clock had this offset. */
+struct era {
+    _Atomic int64_t began, wall;
 };
 
 /* Memory that one worker's processes share with the controller. src/clock/page.rs is the other half. */
@@ -40,6 +48,10 @@ struct page {
     /* A ring of the processes that have attached, and how many ever have. */
     _Atomic int64_t attached, processes[PROCESSES];
     struct sleeper sleepers[SLEEPERS];
+    /* When SIGALRM is due, on the machine's monotonic clock. */
+    _Atomic int64_t alarm;
+    _Atomic int64_t era_count;
+    struct era eras[ERAS];
 };
 
 /* Null unless this process is attached. */

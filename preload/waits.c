@@ -222,7 +222,6 @@ EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mu
 }
 
 /* A wait whose last parameter is a date on `clock`. */
-#define LIST(...) __VA_ARGS__
 #define WRAP_UNTIL(name, clock, parameters, ...)                          \
     EXPORT int name(LIST parameters, const struct timespec *date) {       \
         if (!is_valid(date)) return REAL(name)(__VA_ARGS__, date);        \
@@ -240,7 +239,7 @@ WRAP_UNTIL(pthread_rwlock_clockrdlock, clock, (pthread_rwlock_t *it, clockid_t c
 WRAP_UNTIL(pthread_rwlock_clockwrlock, clock, (pthread_rwlock_t *it, clockid_t clock), it, clock)
 WRAP_UNTIL(pthread_timedjoin_np, CLOCK_REALTIME, (pthread_t it, void **value), it, value)
 
-/* Rust and Node wait on futexes without libc's help. */
+/* Rust and Node wait on futexes, and Node looks at files, without libc's help. */
 EXPORT long syscall(long number, ...) {
     long word[6];
     va_list list;
@@ -252,6 +251,7 @@ EXPORT long syscall(long number, ...) {
     int operation = number == SYS_futex ? (int)word[1] & FUTEX_CMD_MASK : -1;
     clockid_t clock = word[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
 #define WITH(time) REAL(syscall)(number, word[0], word[1], word[2], time, word[4], word[5])
+    if (number == SYS_statx) return moved_statx(WITH(time), (struct statx *)word[4]);
     if (operation == FUTEX_WAIT && is_span(time)) return FOR(to_nanos(time), WITH(left_span(&rest)));
     if (operation == FUTEX_WAIT_BITSET && is_valid(time)) return UNTIL(time, clock, WITH(&limit.date));
     return WITH(time);

@@ -17,6 +17,7 @@ from pathlib import Path
 PYTHON_ADAPTERS = ["langchain-py", "openai-agents-py", "pydantic-ai"]
 APPROVAL_SCENARIOS = 7
 LARGE_REPEAT = 2858
+OUTBOX = Path(__file__).parent.parent / "tests/fixtures/outbox/python"
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,9 @@ def measure(command: Sequence[str], expected: int = 0) -> Cost:
     return Cost(seconds, usage.ru_utime + usage.ru_stime, own_cpu, usage.ru_maxrss / 1024)
 
 
-def side_by_side(commands: dict[str, list[str]], rounds: int) -> dict[str, Cost]:
+def side_by_side(commands: dict[str, list[str]], rounds: int, failing: str | None = None) -> dict[str, Cost]:
     """Runs the commands in turn, so that a drift in the machine's speed hits them alike."""
-    runs = [{name: measure(command) for name, command in commands.items()} for _ in range(rounds)]
+    runs = [{name: measure(command, int(name == failing)) for name, command in commands.items()} for _ in range(rounds)]
     medians = {}
     for name in commands:
         costs = [run[name] for run in runs]
@@ -81,6 +82,7 @@ class Bench:
     out: str
     rounds: int
     baseline: str | None
+    other: str | None
 
     def run(self, *args: str) -> list[str]:
         return [self.binary, "run", "approval", "--quiet", "--out", self.out, *args]
@@ -90,12 +92,17 @@ class Bench:
         measure(self.run())
         if self.baseline:
             commands["baseline"] = shlex.split(self.baseline)
+        if self.other:
+            commands["other build"] = [self.other, *self.run()[1:]]
+            measure(commands["other build"])
         costs = side_by_side(commands, self.rounds)
         fast, serial = costs["all cores"], costs["one job"]
         print(f"  parallelism: {serial.seconds / fast.seconds:.2f}x")
         if self.baseline:
             print(f"  cheaper workers: {costs['baseline'].seconds / serial.seconds:.2f}x")
             print(f"  against the baseline: {costs['baseline'].seconds / fast.seconds:.2f}x")
+        if self.other:
+            print(f"  time against the other build: {fast.seconds / costs['other build'].seconds:.2f}x")
         print(f"  controller's share of CPU: {fast.own_cpu / fast.cpu:.1%}")
 
     def fork(self) -> None:
@@ -115,6 +122,15 @@ class Bench:
             cost = costs[name]
             print(f"  {count} trials: {count / cost.seconds:.0f} a second, peak {cost.peak_mib:.0f} MiB")
         print(f"  ten times the trials: {costs['large'].seconds / costs['small'].seconds:.2f}x the time")
+
+    def clock(self) -> None:
+        apps = {"inline": "design=inline", "outbox": "design=outbox", "stuck": "flaw=stuck"}
+        standard = [self.binary, "run", "standard", "--quiet", "--out", self.out, "--adapter"]
+        commands = {name: [*standard, f"{OUTBOX},{option}"] for name, option in apps.items()}
+        measure([*commands["inline"], "--scenario", "approve"])
+        costs = side_by_side(commands, self.rounds, failing="stuck")
+        for name in ("outbox", "stuck"):
+            print(f"  {name} against inline: {costs[name].seconds / costs['inline'].seconds:.2f}x")
 
     def reports(self) -> None:
         measure(self.run("--adapter", "reference"))
@@ -142,6 +158,7 @@ MEASURES: dict[str, Callable[[Bench], None]] = {
     "matrix": Bench.matrix,
     "fork": Bench.fork,
     "scale": Bench.scale,
+    "clock": Bench.clock,
     "reports": Bench.reports,
     "refusals": Bench.refusals,
 }
@@ -153,6 +170,7 @@ def main() -> None:
     parser.add_argument("--binary", default="target/release/killpoint")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--baseline", metavar="COMMAND", help="another way to run the 21 trials, already warm")
+    parser.add_argument("--other", metavar="BINARY", help="another build of Killpoint, to run the matrix beside")
     args = parser.parse_args()
     if unknown := set(args.measures) - set(MEASURES):
         parser.error(f"unknown measure: {', '.join(sorted(unknown))}")
@@ -161,7 +179,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as out:
         for name in args.measures or MEASURES:
             print(name)
-            MEASURES[name](Bench(args.binary, out, args.rounds, args.baseline))
+            MEASURES[name](Bench(args.binary, out, args.rounds, args.baseline, args.other))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ mod apps;
 mod bad_input;
 mod bad_workers;
 mod browser;
+mod clock;
+mod commits;
 mod common;
 mod docs;
 mod engine;

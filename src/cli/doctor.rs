@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::clock;
 use crate::console::{self, BAD, GOOD, paint, say};
 use crate::exit::Exit;
 use crate::run::Selection;
@@ -32,6 +33,14 @@ pub async fn main(args: Args) -> Result<Exit> {
         check("loopback", Server::bind().map(|_| "can listen".to_owned()).map_err(Into::into)),
         check("state folders", scratch.map_err(Into::into)),
     ];
+    // A missing layer is no fault of the machine's: trials go on without it, and say so.
+    let clock = clock::probe().await.map_or_else(
+        |error| format!("not here, so apps keep real time: {error:#}"),
+        |()| "apps see the world's time, which jumps when they are idle".to_owned(),
+    );
+    let commits =
+        runtime::library().map_or_else(|why| format!("PostgreSQL only: {why}"), |_| "SQLite and PostgreSQL".to_owned());
+    checks.extend([check("clock", Ok(clock)), check("commits", Ok(commits))]);
     checks.extend(runtime::doctor().await);
     if args.json {
         console::json(&checks);

@@ -18,12 +18,16 @@ pub enum Look {
     Outside(String),
 }
 
-/// What earlier scans have learnt of sockets, by inode.
+/// What earlier scans have learnt. Sockets are known by their inodes.
 #[derive(Default)]
 pub struct Scanner {
     /// Listeners, and local pairs within the app, through which nothing is ever in transit.
     harmless: HashSet<u32>,
     controllers: Vec<u32>,
+    /// Those of each member, at the last scan.
+    threads: Vec<Vec<Thread>>,
+    /// The last one that was found at work, which most likely still is.
+    busy: Option<Thread>,
 }
 
 impl Scanner {
@@ -32,22 +36,29 @@ impl Scanner {
         for root in members.iter().filter_map(|member| member.root) {
             Thread::main(root).rest().filter(|(state, _)| *state == 'S')?;
         }
+        if self.busy.is_some_and(|thread| thread.read("stat").is_ok_and(|stat| stat.contains(") R "))) {
+            return None;
+        }
+        // Threads are listed between the two looks at them, so that none can have been started unseen.
         let list = |members: &mut [&mut Member]| Vec::from_iter(members.iter_mut().map(|member| member.threads()));
-        let rests = |threads: &[Vec<Thread>]| {
-            let all = threads.iter().flatten().copied().chain(sessions.threads());
-            all.map(Thread::rest).collect::<Option<Vec<_>>>()
-        };
-        let threads = list(members);
-        let before = rests(&threads)?;
+        let mut before = self.rests(sessions);
+        let mut threads = list(members);
+        if threads != self.threads {
+            self.threads = threads;
+            before = self.rests(sessions);
+            threads = list(members);
+        }
+        let before = before.filter(|_| threads == self.threads)?;
 
         let (mut sleepers, mut inodes, mut outside) = (Vec::new(), BTreeSet::new(), None);
         for (member, threads) in members.iter_mut().zip(&threads) {
             let timed = Vec::from_iter(member.page.sleepers().into_iter().filter(|it| threads.contains(&it.thread)));
             if timed.iter().any(|sleeper| sleeper.deadline <= 0) {
-                // The signal may have come just before the wait began.
-                member.page.wake();
+                // It is a parent, or the signal came just before its wait began.
+                member.page.wake(|_| true);
                 return None;
             }
+            outside = outside.or(member.page.has_alarm().then(|| "the app waits for SIGALRM".to_owned()));
             for process in threads.chunk_by(|one, other| one.process == other.process) {
                 let why = match member.standing(process[0].process) {
                     Some(Standing::OnClock) => examine(process, &timed, &mut inodes)?,
@@ -66,8 +77,13 @@ impl Scanner {
             sleepers.extend(timed);
         }
         let outside = outside.or(self.stranger(&inodes)?);
-        let is_still = !sessions.owe_a_reply() && list(members) == threads && rests(&threads)? == before;
+        let is_still = !sessions.owe_a_reply() && self.rests(sessions)? == before;
         is_still.then(|| outside.map_or(Look::Idle(sleepers), Look::Outside))
+    }
+
+    fn rests(&mut self, sessions: &Sessions) -> Option<Vec<(char, String)>> {
+        let all = self.threads.iter().flatten().copied().chain(sessions.threads());
+        all.map(|thread| thread.rest().ok_or(thread)).collect::<Result<_, _>>().map_err(|it| self.busy = Some(it)).ok()
     }
 
     /// None while bytes are on their way. Otherwise, a peer that is not part of the trial, if there is one.

@@ -32,13 +32,23 @@ pub struct Member {
     pub stranger: Option<String>,
     /// Every process that has been seen and is not known to have ended.
     known: BTreeSet<i32>,
+    /// The parent of each that has one among them.
+    parents: BTreeMap<i32, i32>,
     /// Those that are on the clock or helpers, with their program at the time: `exec` changes it.
     judged: BTreeMap<i32, (PathBuf, Standing)>,
 }
 
 impl Member {
     pub fn new(page: Page) -> Self {
-        Self { page, root: None, is_suspended: false, stranger: None, known: BTreeSet::new(), judged: BTreeMap::new() }
+        Self {
+            page,
+            root: None,
+            is_suspended: false,
+            stranger: None,
+            known: BTreeSet::new(),
+            parents: BTreeMap::new(),
+            judged: BTreeMap::new(),
+        }
     }
 
     /// The threads of the root, of each process that has attached, and of all their descendants.
@@ -49,16 +59,30 @@ impl Member {
             let Ok(ids) = system::numbers(&format!("/proc/{process}/task")) else {
                 self.known.remove(&process);
                 self.judged.remove(&process);
+                self.parents.remove(&process);
                 continue;
             };
             for thread in ids.into_iter().map(|id| Thread { process, id }) {
                 let children = thread.read("children").unwrap_or_default();
                 let children = children.split_whitespace().filter_map(|child| child.parse().ok());
-                waiting.extend(children.filter(|&child| self.known.insert(child)));
+                for child in children {
+                    self.parents.insert(child, process);
+                    waiting.extend(self.known.insert(child).then_some(child));
+                }
                 threads.push(thread);
             }
         }
+        threads.sort();
         threads
+    }
+
+    /// Wakes the sleepers, but for the parents of sleepers: a supervisor that looked first would find its
+    /// children silent since before the jump, and kill them. The next scan wakes those.
+    pub fn wake_children(&self) {
+        let sleepers = self.page.sleepers();
+        let due = sleepers.iter().filter(|sleeper| sleeper.deadline <= 0);
+        let parents = BTreeSet::from_iter(due.filter_map(|sleeper| self.parents.get(&sleeper.thread.process)));
+        self.page.wake(|process| !parents.contains(&process));
     }
 
     /// None if the process has ended.

@@ -4,6 +4,7 @@ mod idle;
 mod member;
 mod pace;
 mod page;
+mod probe;
 mod sessions;
 mod sockets;
 mod system;
@@ -17,12 +18,13 @@ use anyhow::Result;
 
 use self::idle::Scanner;
 use self::member::{Member, UNLOADED};
-use self::page::{Layer, Page};
+use self::page::{Era, Layer, Page};
 use crate::activity::Activity;
 
 pub use idle::Look;
 pub use pace::Pace;
 pub use page::Sleeper;
+pub use probe::probe;
 pub use sessions::{Doing, Offsets, Session, Sessions};
 
 /// The longest time between two scans of a busy app.
@@ -35,8 +37,8 @@ pub struct Seat(usize);
 pub struct Clock {
     began: Instant,
     skipped: Duration,
-    /// Nanoseconds from the machine's wall clock to the world's, before any jump. None if the app keeps real time.
-    lead: Option<i64>,
+    /// One from the start, and one from each jump. None at all if the app keeps real time.
+    eras: Vec<Era>,
     members: BTreeMap<Seat, Member>,
     seats: usize,
     scanner: Scanner,
@@ -48,15 +50,18 @@ fn nanos(span: Duration) -> i64 {
     span.min(Duration::from_hours(150 * 365 * 24)).as_nanos() as i64
 }
 
+fn machine_time() -> i64 {
+    nanos(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
+}
+
 impl Clock {
     /// `start` is in seconds since 1970. Unless the clock `is_shared`, the app sees nothing of it.
     pub fn new(start: u64, is_shared: bool) -> Self {
-        let machine = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let lead = is_shared.then(|| nanos(Duration::from_secs(start)) - nanos(machine));
-        let sessions = Sessions::default();
-        sessions.shift(lead.unwrap_or(0));
+        let (began, sessions) = (machine_time(), Sessions::default());
+        let eras = Vec::from_iter(is_shared.then(|| Era { began, wall: nanos(Duration::from_secs(start)) - began }));
+        eras.iter().for_each(|era| sessions.shift(era.wall));
         let (skipped, scanner) = Default::default();
-        Self { began: Instant::now(), skipped, lead, members: BTreeMap::new(), seats: 0, scanner, sessions }
+        Self { began: Instant::now(), skipped, eras, members: BTreeMap::new(), seats: 0, scanner, sessions }
     }
 
     /// All jumps together.
@@ -69,10 +74,16 @@ impl Clock {
         self.began.elapsed() + self.skipped
     }
 
+    /// Since 1970, as an app on the clock sees it.
+    pub fn wall(&self) -> Duration {
+        Duration::from_nanos(self.eras.last().map_or(0, |era| machine_time() + era.wall) as u64)
+    }
+
     /// Also returns the value for `KILLPOINT_PAGE`.
     pub fn seat(&mut self) -> Result<(Seat, String)> {
-        let page = Page::new(self.lead.is_some())?;
-        self.lead.inspect(|lead| page.shift(lead + nanos(self.skipped), nanos(self.skipped)));
+        let page = Page::new(!self.eras.is_empty())?;
+        self.eras.iter().for_each(|era| page.begin(*era));
+        page.shift(nanos(self.skipped));
         self.seats += 1;
         let path = page.file.path.clone();
         self.members.insert(Seat(self.seats), Member::new(page));
@@ -99,11 +110,16 @@ impl Clock {
     pub fn skip(&mut self, span: Duration) {
         let by = nanos(self.skipped + span) - nanos(self.skipped);
         self.skipped += span;
-        if self.lead.is_some() {
-            self.sessions.shift(by);
-            self.members.values().for_each(|member| member.page.shift(by, if member.is_suspended { 0 } else { by }));
-            self.members.values().filter(|member| !member.is_suspended).for_each(|member| member.page.wake());
-        }
+        let Some(era) = self.eras.last().map(|last| Era { began: machine_time(), wall: last.wall + by }) else {
+            return;
+        };
+        self.eras.push(era);
+        self.sessions.shift(by);
+        self.members.values().for_each(|member| member.page.begin(era));
+        // No thread is woken before every clock has moved.
+        let awake = || self.members.values().filter(|member| !member.is_suspended);
+        awake().for_each(|member| member.page.shift(by));
+        awake().for_each(Member::wake_children);
     }
 
     /// Waits until every process is asleep and the controller owes none of them anything. Use it in a

@@ -2,7 +2,8 @@
 //!
 //! To the next deadline, but an app that polls five times a second would then take 432,000 jumps to
 //! reach tomorrow. So the longer nothing happens, the more a short wait is stretched, as a busy machine
-//! might stretch it. A long wait still ends on time.
+//! might stretch it. A long wait still ends on time, and a poller is awake on every full hour, which is
+//! when schedules fire.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -10,9 +11,8 @@ use std::time::Duration;
 use super::page::Sleeper;
 
 /// A wait is stretched to this share of the time for which nothing has happened.
-const SHARE: u32 = 3;
-/// A poller that looks for a certain hour of the day must not miss it.
-const LONGEST_STRIDE: Duration = Duration::from_secs(55 * 60);
+const SHARE: u32 = 2;
+const HOUR: Duration = Duration::from_hours(1);
 /// What has happened this often in one wait is the poller's own beat, and no news.
 const REPEATS: u32 = 16;
 
@@ -33,10 +33,12 @@ impl Pace {
         }
     }
 
-    /// The next jump, which goes no further than `most`.
-    pub fn jump(&mut self, sleepers: &[Sleeper], most: Duration) -> Duration {
-        let stride = (self.quiet / SHARE).min(LONGEST_STRIDE).as_nanos() as i64;
-        let ends = sleepers.iter().map(|sleeper| sleeper.deadline.max(sleeper.since.saturating_add(stride)));
+    /// The next jump, which goes no further than `most`. `now` is the time since 1970.
+    pub fn jump(&mut self, sleepers: &[Sleeper], now: Duration, most: Duration) -> Duration {
+        let to_hour = (HOUR.as_nanos() - now.as_nanos() % HOUR.as_nanos()) as i64;
+        let stride = (self.quiet / SHARE).min(HOUR).as_nanos() as i64;
+        let ends =
+            sleepers.iter().map(|sleeper| sleeper.deadline.max(sleeper.since.saturating_add(stride).min(to_hour)));
         let jump = ends.min().map_or(most, |nanos| Duration::from_nanos(nanos.max(0) as u64).min(most));
         self.quiet += jump;
         jump
@@ -56,7 +58,7 @@ mod tests {
             let mut sleepers = vec![Sleeper { thread: Thread::main(1), since: 0, deadline: nanos(tick) }];
             let long = |left| Sleeper { thread: Thread::main(2), since: -nanos(now), deadline: nanos(left) };
             sleepers.extend(alarm.checked_sub(now).filter(|left| !left.is_zero()).map(long));
-            now += pace.jump(&sleepers, left);
+            now += pace.jump(&sleepers, now, left);
             beat.inspect(|beat| pace.note(beat));
             wakes.push(now);
         }
@@ -64,14 +66,14 @@ mod tests {
     }
 
     #[test]
-    fn a_poller_is_cheap_wakes_in_every_hour_and_delays_no_long_wait() {
-        let (tick, alarm) = (Duration::from_millis(200), Duration::from_mins(600));
+    fn a_poller_is_cheap_wakes_on_every_hour_and_delays_no_long_wait() {
+        let (tick, alarm) = (Duration::from_millis(200), Duration::from_mins(610));
         for beat in [None, Some("db.commit")] {
             let wakes = day(tick, alarm, beat);
-            assert!(wakes.len() < 90, "{}", wakes.len());
+            assert!(wakes.len() < 75, "{}", wakes.len());
             assert_eq!(wakes[..3], [tick, 2 * tick, 3 * tick]);
             assert!(wakes.contains(&alarm));
-            assert!(wakes.windows(2).all(|pair| pair[1] - pair[0] < Duration::from_hours(1)));
+            assert!((1..24).all(|hours| wakes.contains(&(hours * HOUR))));
         }
     }
 
@@ -79,9 +81,9 @@ mod tests {
     fn news_makes_short_waits_exact_again() {
         let (mut pace, most) = (Pace::default(), Duration::from_hours(9));
         let short = [Sleeper { thread: Thread::main(1), since: 0, deadline: 50 }];
-        assert_eq!(pace.jump(&[], most), most);
-        assert_eq!(pace.jump(&short, most), LONGEST_STRIDE);
+        assert_eq!(pace.jump(&[], HOUR, most), most);
+        assert_eq!(pace.jump(&short, HOUR, most), HOUR);
         pace.note("provider.send");
-        assert_eq!(pace.jump(&short, most), Duration::from_nanos(50));
+        assert_eq!(pace.jump(&short, HOUR, most), Duration::from_nanos(50));
     }
 }

@@ -20,12 +20,22 @@ const MONOTONIC: usize = 3;
 const ATTACHED: usize = 4;
 const PROCESSES: std::ops::Range<usize> = 5..5 + 1024;
 const SLEEPERS: std::ops::Range<usize> = PROCESSES.end..PROCESSES.end + 3 * 1024;
+const ALARM: usize = SLEEPERS.end;
+const ERA_COUNT: usize = ALARM + 1;
+const ERAS: std::ops::Range<usize> = ERA_COUNT + 1..ERA_COUNT + 1 + 2 * 4096;
 
 /// A job of the preloaded library.
 #[derive(Debug, Clone, Copy)]
 pub enum Layer {
     Clock = 1,
     Commits = 2,
+}
+
+/// From a time of the machine's on, the wall clock had an offset. Both are in nanoseconds.
+#[derive(Clone, Copy)]
+pub struct Era {
+    pub began: i64,
+    pub wall: i64,
 }
 
 /// A file as numbers that other processes read and write at the same time.
@@ -60,7 +70,7 @@ pub struct Page {
 impl Page {
     pub fn new(with_clock: bool) -> Result<Self> {
         let file = MemoryFile::new(NAME)?;
-        file.file.set_len(SLEEPERS.end as u64 * 8)?;
+        file.file.set_len(ERAS.end as u64 * 8)?;
         let words = Words::new(&file.file)?;
         words.all()[WANTED].store(if with_clock { Layer::Clock as i64 } else { 0 }, SeqCst);
         Ok(Self { file, words, taken: 0 })
@@ -70,10 +80,24 @@ impl Page {
         self.words.all()[ANNOUNCED].load(SeqCst) & layer as i64 != 0
     }
 
-    /// Adds nanoseconds to the two clocks.
-    pub fn shift(&self, wall: i64, monotonic: i64) {
-        self.words.all()[WALL].fetch_add(wall, SeqCst);
-        self.words.all()[MONOTONIC].fetch_add(monotonic, SeqCst);
+    /// Sets the wall clock. Once the list of eras is full, its last one stands for all later ones.
+    pub fn begin(&self, era: Era) {
+        let words = self.words.all();
+        let count = (words[ERA_COUNT].load(SeqCst) as usize).min(ERAS.len() / 2 - 1);
+        words[ERAS][2 * count].store(era.began, SeqCst);
+        words[ERAS][2 * count + 1].store(era.wall, SeqCst);
+        words[ERA_COUNT].store(count as i64 + 1, SeqCst);
+        words[WALL].store(era.wall, SeqCst);
+    }
+
+    /// Moves the monotonic clock on.
+    pub fn shift(&self, nanos: i64) {
+        self.words.all()[MONOTONIC].fetch_add(nanos, SeqCst);
+    }
+
+    /// Whether SIGALRM is due, in real time.
+    pub fn has_alarm(&self) -> bool {
+        self.words.all()[ALARM].load(SeqCst) > system::monotonic()
     }
 
     /// The processes that have attached since the last call.
@@ -98,9 +122,9 @@ impl Page {
             .collect()
     }
 
-    /// Has each sleeper look at the clock again, and frees the places of those that died in their sleep.
-    pub fn wake(&self) {
-        for (_, place) in self.places().filter(|(thread, _)| !system::wake(*thread)) {
+    /// Has the sleepers of some processes look at the clock again, and frees the places of those that have died.
+    pub fn wake(&self, is_chosen: impl Fn(i32) -> bool) {
+        for (_, place) in self.places().filter(|(thread, _)| is_chosen(thread.process) && !system::wake(*thread)) {
             place[0].store(0, SeqCst);
         }
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Thread {
     pub process: i32,
     pub id: i32,

@@ -42,7 +42,7 @@ impl App {
                 _ = self.group.wait() => break,
                 look = self.clock.quiet(false) => match look {
                     Look::Idle(sleepers) if sleepers.is_empty() => panic!("idle with no timer"),
-                    Look::Idle(sleepers) => self.clock.skip(Pace::default().jump(&sleepers, Duration::MAX)),
+                    Look::Idle(sleepers) => self.clock.skip(Pace::default().jump(&sleepers, Duration::ZERO, Duration::MAX)),
                     Look::Outside(why) => panic!("{why}"),
                 },
             }

@@ -22,7 +22,7 @@ use anyhow::Result;
 pub use connection::Connection;
 pub use memory::Delivery;
 pub use port::Port;
-pub use tempo::{Allowance, REAL_TIME};
+pub use tempo::Allowance;
 
 use self::memory::Memory;
 use self::pace::Pace;

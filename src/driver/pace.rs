@@ -90,8 +90,8 @@ impl Pace {
         self.stopwatch().pause(RETRY, Some((RETRY, false))).await;
     }
 
-    /// An app may say that it is done and then send. Returns why the watch was cut short, if nothing else says so.
-    pub async fn linger(&self, outcome: Outcome) -> Option<&'static str> {
+    /// An app may say that it is done and then send. Returns why the watch was in real time, if it was.
+    pub async fn linger(&self, outcome: Outcome) -> Option<String> {
         let span = self.linger.map(|linger| linger.0).unwrap_or(match outcome {
             Outcome::Busy => Duration::ZERO,
             Outcome::Paused => self.allowance.after_pause,
@@ -103,11 +103,11 @@ impl Pace {
             let real_limit = self.linger.map(|linger| linger.0).or(stopwatch.outside().map(|_| LINGER));
             match real_limit {
                 Some(limit) if stopwatch.real >= limit => break,
-                None if stopwatch.restless >= self.real_limit => return Some(NEVER_IDLE),
+                None if stopwatch.restless >= self.real_limit => return Some(NEVER_IDLE.to_owned()),
                 _ => stopwatch.pause(RETRY, Some((span.saturating_sub(stopwatch.waited()), false))).await,
             }
         }
-        None
+        stopwatch.outside()
     }
 
     /// If the server is dying, its exit says more than the request that failed.

@@ -7,9 +7,6 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-/// How a note about it begins.
-pub const REAL_TIME: &str = "real time was used, so a late timer would have been missed";
-
 /// How much of the app's time one visit may take, unless the manifest says.
 #[derive(Clone, Copy)]
 pub struct Allowance {

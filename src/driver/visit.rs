@@ -14,7 +14,6 @@ use super::pace::Pace;
 use super::reading::{self, Standing};
 use super::request::{Answer, Filled, Verdict};
 use super::template::Scope;
-use super::tempo::REAL_TIME;
 use crate::adapter::{Request, Server};
 use crate::boundary::{Arrival, Exchange, Inbox, Sender};
 use crate::history::What;
@@ -91,8 +90,12 @@ impl Visit {
     }
 
     async fn linger(&self, outcome: Outcome) {
-        if let Some(why) = self.pace.linger(outcome).await {
-            self.tell("note", What::Note { message: format!("{REAL_TIME}: {why}") }).await;
+        if let Some(why) = self.pace.linger(outcome).await.filter(|_| outcome != Outcome::Paused) {
+            self.tell(
+                "note",
+                What::Note { message: format!("real time was used, so a late timer would have been missed: {why}") },
+            )
+            .await;
         }
     }
 

@@ -9,7 +9,7 @@ use super::worker::{State, Worker};
 use super::{Flow, Trial};
 use crate::adapter::Manifest;
 use crate::clock::{Look, Pace, Sleeper};
-use crate::driver::{Allowance, REAL_TIME};
+use crate::driver::Allowance;
 use crate::history::{End, What};
 use crate::limits;
 use crate::scenario::names;
@@ -46,8 +46,6 @@ pub struct Timing {
     pub is_stuck: bool,
     /// Why time is real, since the last look.
     pub outside: Option<String>,
-    /// A reason that has been put in the history.
-    said: bool,
     /// No step follows the one that is being played.
     pub is_last_step: bool,
     pub replacements: usize,
@@ -176,10 +174,6 @@ impl Trial<'_> {
 
     pub(super) fn go_real(&mut self, why: String) {
         self.crew.iter().flat_map(|worker| &worker.server).for_each(|server| server.tempo.go_real(&why));
-        // Whether a worker that soon exits is ever looked at is a matter of chance.
-        if self.driver.is_some() && !std::mem::replace(&mut self.timing.said, true) {
-            self.log.controller(What::Note { message: format!("{REAL_TIME}: {why}") });
-        }
         (self.timing.outside, self.timing.is_stuck) = (Some(why), true);
     }
 
@@ -219,7 +213,7 @@ impl Trial<'_> {
         }
         let most = bounds.iter().chain(&due).min().filter(|most| !most.is_zero());
         let Some(&most) = most.filter(|_| !sleepers.is_empty() || !due.is_empty()) else { return false };
-        let jump = self.timing.pace.jump(sleepers, most);
+        let jump = self.timing.pace.jump(sleepers, self.site.clock.wall(), most);
         self.skip(jump);
         true
     }
@@ -230,8 +224,9 @@ impl Trial<'_> {
         let timeout = self.manifest().timeout.0;
         match worker.server {
             Some(_) => A_WHILE,
+            // Before its first request it is starting, and with no fault to wait out it must not sleep past its time-out.
+            None if worker.counts.is_empty() => Duration::ZERO,
             None if has_cause => TOMORROW.max(timeout),
-            // With no fault to wait out, one that sleeps past its time-out is broken.
             None => timeout,
         }
     }

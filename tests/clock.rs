@@ -1,0 +1,140 @@
+//! Apps on the world's clock: timers, leases and days that take no real time, and apps that stay outside it.
+#![cfg(target_os = "linux")]
+
+use serde_json::Value;
+
+use crate::common::{Scratch, repo, violated};
+
+/// Runs one scenario of `standard` on an app under tests/fixtures/outbox.
+fn outbox(scenario: &str, app: &str, code: i32) -> Value {
+    let (scratch, adapter) = (Scratch::new(), repo("tests/fixtures/outbox").join(app));
+    scratch.run(&["run", "standard", "--scenario", scenario, "--adapter", adapter.to_str().unwrap()]).exits(code);
+    scratch.trials().remove(0)
+}
+
+/// The world's time at each event of this kind.
+fn times(trial: &Value, kind: &str) -> Vec<u64> {
+    let mut now = 0;
+    let at = |event: &Value| {
+        now = event["now"].as_u64().unwrap_or(now);
+        (event["kind"] == kind).then_some(now)
+    };
+    trial["events"].as_array().unwrap().iter().filter_map(at).collect()
+}
+
+#[test]
+fn a_timer_that_sends_again_ten_minutes_later_is_found() {
+    for app in ["node", "python", "node,store=postgres"] {
+        let trial = outbox("approve", &format!("{app},flaw=late-timer"), 1);
+        assert_eq!(violated(&trial), ["at_most_once"], "{app}");
+        let sends = times(&trial, "effect");
+        assert!((590..1000).contains(&(sends[1] - sends[0])), "{app}: {sends:?}");
+        let twin = outbox("approve", app, 0);
+        assert!(times(&twin, "end")[0] - times(&twin, "effect")[0] > 25 * 3600, "{app} was not watched for a day");
+    }
+}
+
+#[test]
+fn a_lease_by_the_databases_clock_runs_out_and_a_claim_that_never_does_is_stuck() {
+    for app in ["python", "python,store=postgres"] {
+        let attempts = times(&outbox("kill-before-acceptance", app, 0), "attempt");
+        assert!((1190..1900).contains(&(attempts[1] - attempts[0])), "{app}: {attempts:?}");
+    }
+    let stuck = outbox("kill-before-acceptance", "python,flaw=stuck", 1);
+    assert_eq!(violated(&stuck), ["progress"]);
+    assert!(times(&stuck, "end")[0] - times(&stuck, "attempt")[0] > 25 * 3600);
+}
+
+#[test]
+fn a_recovery_begins_on_another_day() {
+    assert_eq!(violated(&outbox("kill-after-acceptance", "python,flaw=key-from-date", 1)), ["at_most_once"]);
+}
+
+/// A server whose job is a script that runs in the background once it is approved. `send` sends the reminder.
+fn shell_server(manifest: &str, wrapper: &str, job: &str) -> Scratch {
+    let manifest = format!(
+        r#"name = "app"
+        command = [{wrapper} "sh", "server.sh"]
+        {manifest}
+        [server]
+        ready = {{ run = ["sh", "-c", "test -p $KILLPOINT_STATE/$KILLPOINT_TOKEN"] }}
+        start = {{ run = ["sh", "-c", "echo '\"paused\"' > $KILLPOINT_STATE/state"] }}
+        decide = {{ run = ["sh", "-c", "echo '\"running\"' > $KILLPOINT_STATE/state; echo > $KILLPOINT_STATE/$KILLPOINT_TOKEN"] }}
+        decline = {{ run = ["true"] }}
+        status = {{ run = ["sh", "-c", "printf '{{\"state\": %s }}' $(cat $KILLPOINT_STATE/state)"] }}
+        outcome = {{ field = "state" }}"#
+    );
+    let script = format!(
+        r#"send() {{ curl -sS -H "x-api-key: $KILLPOINT_TOKEN" "$KILLPOINT_URL/provider/send_reminder" \
+            -d '{{"invoiceId": "invoice-1", "version": 3, "body": "Your invoice is past due."}}'; }}
+        cd "$KILLPOINT_STATE"; mkfifo "$KILLPOINT_TOKEN"; read _ < "$KILLPOINT_TOKEN"
+        {job}; echo '"completed"' > next; mv next state; read _ < "$KILLPOINT_TOKEN""#
+    );
+    let scratch = Scratch::new();
+    scratch.write("app/adapter.toml", manifest).write("app/server.sh", script);
+    scratch
+}
+
+const APPROVE: &str = "run standard --scenario approve --adapter ./app";
+/// Like a static program, it never loads the library.
+const UNLOADED: &str = r#""env", "-u", "LD_PRELOAD","#;
+
+#[test]
+fn hooks_and_the_times_of_files_are_on_the_worlds_clock() {
+    let hook = "[hooks]\nteardown = ['sh', '-c', 'date -u +%F > ../torn']";
+    let ages = "touch old; sleep 3000; touch new; [ $(( ($(date +%s) - $(stat -c %Y old) + 5) / 1000 )) -le 3 ] \
+                && [ $(( $(date +%s) - $(stat -c %Y new) )) -lt 100 ] && send";
+    let scratch = shell_server(hook, "", ages);
+    scratch.sh(APPROVE).exits(0);
+    assert_eq!(scratch.read("torn"), "2027-01-17\n");
+}
+
+#[test]
+fn outside_the_clock_time_is_real_and_a_job_that_still_waits_is_inconclusive() {
+    for (manifest, wrapper, why) in [("", UNLOADED, "does not load"), ("real_time = true", "", "sets `real_time`")] {
+        let quick = shell_server(manifest, wrapper, "send");
+        quick.sh(APPROVE).exits(0);
+        let notes = quick.trials()[0]["notes"].to_string();
+        assert!(notes.contains("real time was used") && notes.contains(why), "{notes}");
+
+        let slow = shell_server(&format!("timeout = '12s'\n{manifest}"), wrapper, "sleep 600; send");
+        slow.sh(APPROVE).exits(3).says("still waiting after 4s").says(why);
+    }
+}
+
+#[test]
+fn a_scenario_that_needs_a_missing_layer_is_unsupported() {
+    let steps = "[[step]]\ndo = 'start'\n";
+    for (needs, faults, said) in [
+        ("requires = ['clock']", "", "not on the world's clock"),
+        ("", "faults = [{ at = 'db.commit:after', do = 'kill' }]", "commits cannot be seen"),
+    ] {
+        let scratch = shell_server("", UNLOADED, "send");
+        scratch.write("needs.toml", format!("workload = 'invoice-reminder'\n{needs}\n{steps}{faults}"));
+        scratch.sh("run needs.toml --adapter ./app");
+        let trial = &scratch.trials()[0];
+        assert_eq!(trial["verdict"], "unsupported");
+        assert!(trial["reason"].as_str().unwrap().contains(said), "{}", trial["reason"]);
+    }
+}
+
+#[test]
+fn a_step_that_moves_the_clock_wakes_sleepers() {
+    let scratch = shell_server("", "", "send");
+    let script = scratch.read("app/server.sh").replace("mkfifo", "(sleep 7200; send) & mkfifo");
+    let steps = "[[step]]\ndo = 'start'\nworker = 'a'\nkeep = true\n[[step]]\ndo = 'advance'\nby = '3h'";
+    scratch.write("app/server.sh", script);
+    scratch.write("wait.toml", format!("workload = 'invoice-reminder'\nrecover = false\n{steps}"));
+    scratch.sh("run wait.toml --adapter ./app").exits(1);
+    let trial = &scratch.trials()[0];
+    assert!(times(trial, "effect")[0] - times(trial, "begin")[0] >= 3 * 3600);
+}
+
+#[test]
+fn doctor_names_the_layers() {
+    let checks: Value = serde_json::from_str(&Scratch::new().sh("doctor --json").stdout).unwrap();
+    let detail =
+        |name: &str| checks.as_array().unwrap().iter().find(|it| it["name"] == name).unwrap()["detail"].clone();
+    assert_eq!(detail("clock"), "apps see the world's time, which jumps when they are idle");
+    assert_eq!(detail("commits"), "SQLite and PostgreSQL");
+}
