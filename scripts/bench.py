@@ -139,7 +139,11 @@ class Bench:
             repeat_trials(Path(self.out, "report.json"), file, shard, 2)
         size = (one.stat().st_size + two.stat().st_size) >> 20
         print(f"  {LARGE_REPEAT * APPROVAL_SCENARIOS} trials in {size} MiB")
-        commands: list[list[str | Path]] = [["merge", one, two, "--out", whole], ["show", whole], ["diff", whole, whole]]
+        commands: list[list[str | Path]] = [
+            ["merge", one, two, "--out", whole],
+            ["show", whole],
+            ["diff", whole, whole],
+        ]
         for words in commands:
             cost = measure([self.binary, *map(str, words)])
             print(f"  {words[0]}: {cost.cpu:.1f} s of CPU, peak {cost.peak_mib:.0f} MiB")

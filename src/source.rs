@@ -112,7 +112,7 @@ impl Source {
 
     pub fn tree(&self) -> Result<Tree<'_>> {
         let tree =
-            DeTable::parse(&self.text).map_err(|error| self.conflict().unwrap_or_else(|| self.syntax(&error)))?;
+            DeTable::parse(&self.text).map_err(|error| self.conflict().or_else(|| self.lookalike(&error)).unwrap_or_else(|| self.syntax(&error)))?;
         // Before any other key, since a newer format may have keys that we would call misspelt.
         if let Some(format) = tree.get_ref().get("format")
             && format.get_ref().as_integer().is_none_or(|version| version.as_str() != FORMAT.to_string())
@@ -177,6 +177,17 @@ impl Source {
                 "a merge conflict begins here: resolve it, and remove its markers",
             ),
         )
+    }
+
+    /// Text from a web page or a word processor has characters that look like those TOML wants.
+    fn lookalike(&self, error: &toml::de::Error) -> Option<Error> {
+        let span = error.span()?;
+        let (at, advice) = self.text.get(span.clone())?.char_indices().find_map(|(at, c)| match c {
+            '\u{a0}' => Some((at, "this is a no-break space: type a plain one")),
+            '“' | '”' | '‘' | '’' => Some((at, "this is a curly quote: type a straight one")),
+            _ => None,
+        })?;
+        Some(self.error(span.start + at..span.end, advice))
     }
 
     fn syntax(&self, error: &toml::de::Error) -> Error {

@@ -71,6 +71,8 @@ fn a_message_names_the_cause() {
     for (to, said) in [
         ("format = \"1\"", "without quotes: write `format = 1`"),
         ("format = 0", "write `format = 1`"),
+        ("format\u{a0}= 1", "this is a no-break space"),
+        ("timeout = “30s”", "this is a curly quote"),
         ("timeout = 30", "such as \"500ms\", \"30s\""),
         ("<<<<<<< HEAD\nformat = 1\n=======\n>>>>>>> main", "a merge conflict begins here"),
     ] {
