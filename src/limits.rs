@@ -35,6 +35,8 @@ pub const TRIAL_BODIES: usize = 64 << 20;
 pub const DATABASE_MESSAGE: usize = 256 << 20;
 /// Bytes that one worker may write to stdout and stderr.
 pub const LOG: usize = 8 << 20;
+/// Bytes of memory for the history of one trial, which holds its requests and their replies.
+pub const HISTORY: usize = 64 << 20;
 /// Events in one trial.
 pub const EVENTS: usize = 20_000;
 /// Steps in one scenario, which also bounds its restarts.

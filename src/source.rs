@@ -111,8 +111,9 @@ impl Source {
     }
 
     pub fn tree(&self) -> Result<Tree<'_>> {
-        let tree =
-            DeTable::parse(&self.text).map_err(|error| self.conflict().or_else(|| self.lookalike(&error)).unwrap_or_else(|| self.syntax(&error)))?;
+        let tree = DeTable::parse(&self.text).map_err(|error| {
+            self.conflict().or_else(|| self.lookalike(&error)).unwrap_or_else(|| self.syntax(&error))
+        })?;
         // Before any other key, since a newer format may have keys that we would call misspelt.
         if let Some(format) = tree.get_ref().get("format")
             && format.get_ref().as_integer().is_none_or(|version| version.as_str() != FORMAT.to_string())

@@ -99,6 +99,12 @@ fn nonsense_and_floods_are_inconclusive() {
             "larger than the limit of 4 MiB",
         ),
         (format!("{POLITE}\nyes"), "more than the limit of 8 MiB"),
+        (
+            r#"printf '"%01000000d"' 0 | kp PUT /records/a/b '' --data-binary @- >/dev/null
+            kp GET '/records/a/b?[1-2000]' >/dev/null"#
+                .to_owned(),
+            "requests and replies than the limit of 64 MiB",
+        ),
         ("kp GET '/records/a/[1-30000]'".to_owned(), "more events than the limit"),
     ];
     for (script, cause) in cases {

@@ -272,6 +272,7 @@ fn a_weaker_test_fails_until_the_baseline_is_updated() {
         ((SCENARIO, "format = 1", "recover = false"), "`recover=true`"),
         ((WORKLOAD, "verb = ", "effects = 2\nverb = "), "refund_order may have 2 effects, up from 1"),
         ((WORKLOAD, "verb = ", "binds = ['orderId']\nverb = "), "`refund_order binds=amount`"),
+        (("killpoint/worker.sh", "$amount}", r#"$amount, \"memo\": 1}"#), "now leaves unchecked"),
         ((WORKLOAD, "status == 'delivered'", "status != 'disputed'"), "status == 'delivered'`"),
     ] {
         gate_with(&scratch, "base/baseline.json", edit).exits(1).says("regression (weaker)").says(said);
@@ -296,7 +297,7 @@ fn rewording_tightening_and_a_new_killpoint_lose_nothing() {
     let run = "run standard --scenario approve";
     scratch.sh(&format!("{run} --out standard-base")).exits(0);
     edited(&scratch, "standard-base/baseline.json", "earlier.json", |baseline| {
-        baseline["killpoint"] = json!("0.0.1");
+        baseline["rules"] = json!(1);
         for list in ["invariants", "scenario"] {
             baseline["trials"][0]["checks"][list].as_array_mut().unwrap().push(json!("since dropped"));
         }
@@ -311,7 +312,7 @@ fn rewording_tightening_and_a_new_killpoint_lose_nothing() {
 fn a_baseline_without_checks_still_notices_what_its_counts_show() {
     let scratch = starter();
     edited(&scratch, "base/baseline.json", "old.json", |baseline| {
-        baseline.as_object_mut().unwrap().remove("killpoint");
+        baseline.as_object_mut().unwrap().remove("rules");
         baseline["trials"][0].as_object_mut().unwrap().remove("checks");
     });
     scratch.sh("run killpoint/scenarios --baseline old.json").exits(0);

@@ -205,15 +205,17 @@ fn a_pass_says_in_every_view_what_was_not_checked_or_not_tried() {
     let edit = |file: &str, from: &str, to: &str| _ = scratch.write(file, scratch.read(file).replace(from, to));
     edit("killpoint/adapter.toml", "format = 1", "world_receipts = false");
     edit("killpoint/workload.toml", "broken = ", "# ");
-    let ran = scratch.sh("run standard").exits(0);
+    edit("killpoint/worker.sh", "$amount}", r#"$amount, \"memo\": 1}"#);
+    scratch.write("killpoint/scenarios/each.toml", "params = { name = 'preconditions' }\n[[step]]\ndo = 'start'");
+    scratch.write("killpoint/scenarios/killed-then-disputed.toml", include_str!("../scenarios/standard/approve.toml"));
+    let ran = scratch.sh("run killpoint/scenarios").exits(0);
+    scratch.sh("show killpoint-out").exits(0).says("not checked: ").says("memo");
     let files = ["report.md", "report.html", "junit.xml"].map(|name| scratch.read(&format!("killpoint-out/{name}")));
     for view in files.iter().chain([&ran.stdout]) {
-        has(
-            view,
-            &["Not checked:", "receipted (", "Not tried:", "standard/change-during-review, since no precondition"],
-        );
+        has(view, &["Not checked:", "receipted (", "memo", "Not tried:", "scenarios/each, since"]);
     }
     has(junit(&scratch).1[0]["system-out"]["text"].as_str().unwrap(), &["not checked: receipted"]);
-    has(&files[1], &["stopped by the app"]);
-    assert!(!files[1].contains("the SDK"));
+
+    scratch.sh("run standard --scenario decline").exits(0);
+    has(&scratch.read("killpoint-out/report.html"), &["stopped by the app"]);
 }

@@ -39,7 +39,8 @@ pub fn judge(baseline: &Baseline, header: &Header, now: &Baseline) -> Ruling {
         _ => Verdict::Pass,
     };
     let new_trials = now.trials.iter().filter(|entry| !before.contains_key(&entry.id)).count();
-    Ruling { verdict, findings, new_trials, left_out: left_out(baseline, header), blamed }
+    let other_rules = baseline.rules != now.rules;
+    Ruling { verdict, findings, new_trials, left_out: left_out(baseline, header), other_rules, blamed }
 }
 
 /// By the verdicts and the counts alone.

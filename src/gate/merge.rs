@@ -9,9 +9,9 @@ use crate::console::warn;
 use crate::report::{Header, Journal, OWN_FOLDER, Output, Run, Shard, Trial};
 use crate::reproduce::Saved;
 use crate::reproduce::change::changes;
-use crate::reproduce::verify::against_plan;
+use crate::reproduce::verify::{against_plan, damage};
 use crate::run::Unpublished;
-use crate::{history, text};
+use crate::text;
 
 /// At most this many missing shards or differences are named.
 const NAMED: usize = 8;
@@ -78,10 +78,11 @@ impl Part {
     }
 
     /// Only a shard's histories are taken on trust, and only if they are whole.
-    fn judge_again(&self, Trial { id, logs, digest, events, .. }: Trial) -> Result<Trial> {
-        let is_whole =
-            events.iter().zip(1..).all(|(event, seq)| event.seq == seq) && history::digest(&events) == digest;
-        ensure!(is_whole, "{} is damaged: events of {id} were removed, added or moved", self.name());
+    fn judge_again(&self, trial: Trial) -> Result<Trial> {
+        if let Some(problem) = damage(&self.header, &trial).first() {
+            bail!("{} is damaged: {}: {problem}", self.name(), trial.id);
+        }
+        let Trial { id, logs, events, .. } = trial;
         let case = self.header.cases.get(&id.case_key()).with_context(|| format!("{id} has no scenario"))?;
         Ok(Trial { logs, ..Trial::judge(id, case, events) })
     }

@@ -10,13 +10,13 @@ use crate::text;
 pub struct Footing {
     /// Neither had a live model, so a trial takes the same course each time.
     scripted: bool,
-    /// Another version's checker may call an invariant unobservable where this one does not.
+    /// Other rules may call something unobservable where these do not.
     same_checker: bool,
 }
 
 impl Footing {
     pub fn of(old: &Baseline, new: &Baseline) -> Self {
-        Self { scripted: !old.live && !new.live, same_checker: old.killpoint == new.killpoint }
+        Self { scripted: !old.live && !new.live, same_checker: old.rules == new.rules }
     }
 
     /// Each loss in words. `new` has concluded.
@@ -34,6 +34,10 @@ impl Footing {
         };
         if same_course && self.same_checker {
             note("it no longer checks", lacking(&was.invariants, &is.invariants));
+            // With no send there was no payload or condition to leave unchecked.
+            if old.sends > 0 {
+                note("it now leaves unchecked", lacking(&is.unchecked, &was.unchecked));
+            }
         }
         note("the adapter no longer shows", lacking(&was.shows, &is.shows));
         if !(was.built_in && is.built_in) {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::read::Kind;
 use super::{Checks, FORMAT, Header, Identity, Trial};
-use crate::check::Verdict;
+use crate::check::{RULES, Verdict};
 use crate::protocol::Outcome;
 use crate::text;
 use crate::value::is_default;
@@ -23,9 +23,9 @@ pub struct Baseline {
     /// The run had a live model.
     #[serde(default)]
     pub live: bool,
-    /// The version whose checker filled in `checks`.
+    /// The version of the checker's rules that filled in `checks`.
     #[serde(default)]
-    pub killpoint: String,
+    pub rules: u32,
     pub trials: Vec<Entry>,
 }
 
@@ -73,8 +73,7 @@ impl Entry {
 impl Baseline {
     /// With no trials yet.
     pub fn new(header: &Header) -> Self {
-        let killpoint = env!("CARGO_PKG_VERSION").to_owned();
-        Self { partial: header.partial, live: header.run.model.is_some(), killpoint, trials: Vec::new() }
+        Self { partial: header.partial, live: header.run.model.is_some(), rules: RULES, trials: Vec::new() }
     }
 
     pub fn add(&mut self, header: &Header, trial: &Trial) {
@@ -94,10 +93,9 @@ impl Baseline {
     pub fn write(&self, file: &mut dyn Write) -> Result<()> {
         let mut trials = Vec::from_iter(&self.trials);
         trials.sort_by_key(|entry| &entry.id);
-        let (kind, Self { partial, live, .. }) = (text::name(Kind::Baseline), self);
-        let version = serde_json::to_string(&self.killpoint)?;
+        let (kind, Self { partial, live, rules, .. }) = (text::name(Kind::Baseline), self);
         write!(file, r#"{{"format":{FORMAT},"kind":"{kind}","partial":{partial},"live":{live},"#)?;
-        write!(file, r#""killpoint":{version},"trials":["#)?;
+        write!(file, r#""rules":{rules},"trials":["#)?;
         for (index, entry) in trials.into_iter().enumerate() {
             file.write_all(if index == 0 { b"\n" } else { b",\n" })?;
             serde_json::to_writer(&mut *file, entry)?;

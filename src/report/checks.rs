@@ -1,7 +1,7 @@
 //! What one trial tried and checked, as lists of short terms that a later run must still have. A term is
 //! made of a scenario's or a workload's keys and values. Titles, messages and line numbers play no part.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -17,6 +17,9 @@ use crate::value::{self, is_default};
 pub struct Checks {
     /// Those that were judged, whether they held or not.
     pub invariants: Vec<String>,
+    /// What nothing checked, such as a field of the payload. A later run must have no more of these.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unchecked: Vec<String>,
     /// What the adapter shows of the app's own data.
     pub shows: Vec<String>,
     /// The faults that struck.
@@ -47,13 +50,16 @@ impl Checks {
                 _ => {}
             }
         }
-        let mut fired = sorted(fired);
-        fired.dedup();
+        let unchecked = judgement
+            .unchecked
+            .iter()
+            .flat_map(|remark| std::iter::once(remark.code.clone()).chain(terms(&remark.code, &remark.facts, &[])));
         let operations = case.workload.tools.iter().filter(|(_, tool)| tool.identity.is_some());
         Self {
             invariants: judged.map(|(invariant, _)| text::name(invariant)).collect(),
             shows,
-            fired,
+            unchecked: Vec::from_iter(BTreeSet::from_iter(unchecked)),
+            fired: Vec::from_iter(BTreeSet::from_iter(fired)),
             built_in: case.built_in,
             scenario: sorted(scenario(&case.scenario)),
             workload: sorted(workload(&case.workload)),

@@ -8,7 +8,6 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
@@ -43,7 +42,6 @@ pub struct Document {
     /// Where the JSON is in the file, and where each of its trials.
     json: Range<u64>,
     trials: Vec<Range<u64>>,
-    whole: OnceLock<Vec<u8>>,
 }
 
 /// Enough of a trial to choose it by.
@@ -95,20 +93,17 @@ impl Document {
     pub fn new(name: String, file: File) -> Result<Self> {
         let start = if has_at(&file, 0, BOM.as_bytes()) { BOM.len() as u64 } else { 0 };
         let (kind, trials) = survey(&file, start).with_context(|| name.clone())?;
-        Ok(Self { name, kind, json: start..file.metadata()?.len(), file, trials, whole: OnceLock::new() })
+        Ok(Self { name, kind, json: start..file.metadata()?.len(), file, trials })
     }
 
-    pub fn bytes(&self) -> Result<&[u8]> {
-        if self.whole.get().is_none() {
-            let _ = self.whole.set(self.part(self.json.clone())?);
-        }
-        Ok(self.whole.get().map_or(&[], Vec::as_slice))
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        self.part(self.json.clone())
     }
 
     /// All of it at once, for the kinds that are small.
-    pub fn decode<'a, T: Deserialize<'a>>(&'a self, kind: Kind) -> Result<T> {
+    pub fn decode<T: DeserializeOwned>(&self, kind: Kind) -> Result<T> {
         self.require(kind)?;
-        serde_json::from_slice(self.bytes()?).map_err(|error| self.damaged(error))
+        serde_json::from_slice(&self.bytes()?).map_err(|error| self.damaged(error))
     }
 
     /// All of it, as if its list of trials were empty.

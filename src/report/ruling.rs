@@ -48,6 +48,8 @@ pub struct Ruling {
     pub new_trials: usize,
     /// How many of the baseline's trials the command did not ask for.
     pub left_out: usize,
+    /// The baseline's verdicts are from other rules of the checker than the run's.
+    pub other_rules: bool,
     /// The trials that keep the gate from passing.
     #[serde(skip)]
     pub blamed: HashSet<Identity>,
@@ -103,7 +105,13 @@ impl Ruling {
     pub fn remarks(&self) -> Vec<String> {
         let trials = |n| text::count(n, "trial");
         let lost_coverage = self.regressions().any(|finding| finding.standing >= Standing::Weaker);
+        let may_be_corrected =
+            self.other_rules && self.regressions().any(|finding| finding.standing <= Standing::Worse);
         let remarks = [
+            (
+                may_be_corrected,
+                "Another release wrote the baseline, so a violation may be an old one that it missed.".to_owned(),
+            ),
             (self.new_trials > 0, format!("Not in the baseline: {}.", trials(self.new_trials))),
             (self.left_out > 0, format!("In the baseline, and left out by the command: {}.", trials(self.left_out))),
             (

@@ -72,7 +72,7 @@ pub fn write(saved: &Saved, out: &Path) -> Result<Written> {
     }
     files.insert("scenarios.json".into(), (serde_json::to_vec_pretty(&header.cases)?, false));
     files.insert(INDEX.into(), (serde_json::to_vec_pretty(&index)?, false));
-    files.insert("report.json".into(), (saved.document.bytes()?.to_vec(), false));
+    files.insert("report.json".into(), (saved.document.bytes()?, false));
     for trial in saved.document.trials::<Trial>() {
         for (name, file) in Output::logs(saved.folder(), &trial?.logs) {
             files.insert(Path::new("worker-logs").join(name), (Place::Disk(file).read()?, false));

@@ -3,16 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, Result, anyhow};
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use anyhow::{Result, anyhow};
+use serde::Serialize;
 
 use super::change::Change;
 use super::rejudge::{Rejudged, rejudge};
 use crate::check;
 use crate::history::{self, What};
 use crate::report::coverage::{Ending, Search, Tally};
-use crate::report::read::{Document, Kind};
+use crate::report::read::Document;
 use crate::report::{Header, Identity, Trial};
 use crate::runtime::lock_hash;
 
@@ -43,28 +42,22 @@ pub struct Verified {
     pub killpoint: String,
 }
 
-/// Trials stay text until their turn, so that a damaged one does not hide the rest.
-#[derive(Deserialize)]
-struct Unread<'a> {
-    #[serde(flatten)]
-    header: Header,
-    #[serde(borrow)]
-    trials: Vec<&'a RawValue>,
-}
-
 pub fn verify(document: &Document) -> Result<Verified> {
-    let Unread { header, trials } = document.decode(Kind::Report)?;
-    header.validate().with_context(|| document.name.clone())?;
+    let (header, trials) = (document.header()?, Vec::from_iter(0..document.trial_count()));
     let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let parts = std::thread::scope(|scope| {
         let header = &header;
         let parts = trials.chunks(trials.len().div_ceil(threads).max(1));
-        let parts = parts.map(|part| scope.spawn(move || Vec::from_iter(part.iter().map(|raw| examine(header, raw)))));
+        let parts = parts.map(|part| {
+            scope.spawn(move || {
+                Vec::from_iter(part.iter().map(|&index| Ok(examine(header, &document.trial_text(index)?))))
+            })
+        });
         Vec::from_iter(parts).into_iter().map(|part| part.join()).collect::<Result<Vec<_>, _>>()
     });
     let parts = parts.map_err(|_| anyhow!("{} holds a history that the checker cannot follow", document.name))?;
     let (mut ids, mut flaws, mut corrections) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, (id, found)) in parts.into_iter().flatten().enumerate() {
+    for (index, (id, found)) in parts.into_iter().flatten().collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
         let subject = || id.as_ref().map_or_else(|| format!("trial {}", index + 1), Identity::to_string);
         flaws.extend(found.contradictions.into_iter().map(|problem| Flaw { subject: subject(), problem }));
         if !found.corrections.is_empty() {
@@ -126,15 +119,13 @@ fn contradictions(header: &Header, search: &Search) -> impl Iterator<Item = &'st
     checks.into_iter().filter_map(|(holds, problem)| (!holds).then_some(problem))
 }
 
-fn examine(header: &Header, raw: &RawValue) -> (Option<Identity>, Rejudged) {
+/// Takes the trial as text, so that a damaged one does not hide the rest.
+fn examine(header: &Header, json: &[u8]) -> (Option<Identity>, Rejudged) {
     let flawed = |contradictions| Rejudged { contradictions, corrections: Vec::new() };
-    let trial: Trial = match serde_json::from_str(raw.get()) {
+    let trial: Trial = match serde_json::from_slice(json) {
         Ok(trial) => trial,
         Err(error) => {
-            return (
-                serde_json::from_str(raw.get()).ok(),
-                flawed(vec![format!("it is damaged: {error} of the trial")]),
-            );
+            return (serde_json::from_slice(json).ok(), flawed(vec![format!("it is damaged: {error} of the trial")]));
         }
     };
     // A trial of no known case is outside the plan, which is reported.

@@ -22,7 +22,7 @@ const YIELD: Duration = Duration::from_millis(500);
 
 impl Trial<'_> {
     pub(super) async fn take(&mut self, movement: Movement) -> Flow {
-        ensure!(self.log.events.len() < limits::EVENTS, "more events than the limit of {}", limits::EVENTS);
+        self.log.ensure_room()?;
         self.read_clock();
         match movement {
             Movement::Request(incoming) => {

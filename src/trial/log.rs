@@ -1,11 +1,17 @@
 //! The history as it is written.
 
+use std::io;
 use std::time::Instant;
 
+use anyhow::ensure;
+
 use crate::history::{Event, What};
+use crate::limits;
 
 pub struct Log {
     pub events: Vec<Event>,
+    /// About how much memory they take.
+    weight: Weight,
     began: Instant,
     /// The time after jumps that no event has followed yet.
     jumped_to: Option<u64>,
@@ -13,9 +19,23 @@ pub struct Log {
     now: u64,
 }
 
+/// The bytes of the JSON that is written to it, and a fixed cost for each item of a list or an object.
+struct Weight(usize);
+
+impl io::Write for Weight {
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        self.0 += if matches!(piece, b"," | b"[" | b"{") { size_of::<serde_json::Value>() } else { piece.len() };
+        Ok(piece.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 impl Log {
     pub fn new() -> Self {
-        Self { events: Vec::new(), began: Instant::now(), jumped_to: None, now: 0 }
+        Self { events: Vec::new(), weight: Weight(0), began: Instant::now(), jumped_to: None, now: 0 }
     }
 
     /// Jumps between two events make one event.
@@ -31,7 +51,17 @@ impl Log {
             _ => {}
         }
         let (seq, ms) = (self.events.len() + 1, self.began.elapsed().as_millis() as u64);
+        // Counting cannot fail.
+        let _ = serde_json::to_writer(&mut self.weight, &what);
         self.events.push(Event { seq, ms, worker: worker.map(|index| index + 1), boundary, what });
+    }
+
+    /// A small request can put a large reply in the history, so the requests' limit does not bound it.
+    pub fn ensure_room(&self) -> anyhow::Result<()> {
+        ensure!(self.events.len() < limits::EVENTS, "more events than the limit of {}", limits::EVENTS);
+        let fits = self.weight.0 <= limits::HISTORY;
+        ensure!(fits, "more bytes in requests and replies than the limit of {} MiB", limits::HISTORY >> 20);
+        Ok(())
     }
 
     pub fn controller(&mut self, what: What) {

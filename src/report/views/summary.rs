@@ -61,6 +61,7 @@ pub struct Table {
 enum Topic {
     Unsupported,
     NotChecked,
+    Unseen,
     Note,
     Observation,
 }
@@ -193,6 +194,7 @@ impl<'a> Summary<'a> {
             let (title, column) = match topic {
                 Topic::Unsupported => ("Unsupported", "Reason"),
                 Topic::NotChecked => ("Invariants not checked", "Invariant"),
+                Topic::Unseen => ("Fields and conditions not checked", "What"),
                 Topic::Note => ("Notes and unknown routes", "Note"),
                 Topic::Observation => ("Observations", "Observed"),
             };
@@ -216,8 +218,10 @@ fn remarks(Trial { judgement, .. }: &Trial) -> IndexSet<(Topic, String)> {
         return [(Topic::Unsupported, judgement.reason.clone().unwrap_or_default())].into();
     }
     let observations = judgement.observations.iter().map(|(name, seen)| format!("{name} = {}", value::text(seen)));
-    words::unchecked(judgement)
-        .map(|what| (Topic::NotChecked, what))
+    judgement
+        .unchecked()
+        .map(|invariant| (Topic::NotChecked, text::name(invariant)))
+        .chain(judgement.unchecked.iter().map(|remark| (Topic::Unseen, remark.message.clone())))
         .chain(judgement.notes.iter().map(|note| (Topic::Note, note.clone())))
         .chain(observations.map(|observation| (Topic::Observation, observation)))
         .collect()

@@ -168,6 +168,7 @@ pub fn timeline(header: &Header, trial: &Trial) {
         .observations
         .iter()
         .for_each(|(name, value)| say(format!("  observed: {}", line(&format!("{name} = {value}")))));
+    judgement.unchecked.iter().for_each(|remark| say(format!("  not checked: {}", line(&remark.message))));
     judgement.notes.iter().for_each(|note| say(format!("  note: {}", line(note))));
     failures(header, [trial]);
 }

@@ -47,7 +47,7 @@ pub fn case_name<'a>(header: &Header, key: &'a str) -> &'a str {
 
 /// What the trial gives no assurance of.
 pub fn unchecked(judgement: &Judgement) -> impl Iterator<Item = String> {
-    judgement.unchecked().map(text::name)
+    judgement.unchecked().map(text::name).chain(judgement.unchecked.iter().map(|remark| remark.message.clone()))
 }
 
 /// Completes `stopped by`.
