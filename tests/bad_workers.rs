@@ -100,7 +100,7 @@ fn nonsense_and_floods_are_inconclusive() {
         ),
         (format!("{POLITE}\nyes"), "more than the limit of 8 MiB"),
         (
-            r#"printf '"%01000000d"' 0 | kp PUT /records/a/b '' --data-binary @- >/dev/null
+            r#"echo "[$(seq -s, 50000 | sed s/,$//)]" | kp PUT /records/a/b '' --data-binary @- >/dev/null
             kp GET '/records/a/b?[1-2000]' >/dev/null"#
                 .to_owned(),
             "requests and replies than the limit of 64 MiB",
