@@ -161,7 +161,7 @@ impl HttpExchange {
         let plain = || Canned::error(status, reason.unwrap_or("error"));
         let canned = fault.body.clone().map_or_else(plain, |body| Canned { status, body });
         if let Ask::Provider(call) = &self.ask {
-            context.world.provider.store_error(call, self.reply.as_ref(), &canned, context.world.now)?;
+            context.world.provider.keys().store_error(call, self.reply.as_ref(), &canned, context.world.now)?;
         }
         let mut reply = match &canned.body {
             Value::String(text) => Reply::new(status, "text/plain", text.clone()),

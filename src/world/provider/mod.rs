@@ -1,9 +1,11 @@
 //! The outside service with the irreversible effect. Its ledger is the ground truth.
 
+mod keys;
 mod ledger;
 mod links;
 mod lookup;
 mod objects;
+mod reply;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -11,12 +13,14 @@ mod tests;
 use rusqlite::Result;
 use serde_json::{Value, json};
 
-use self::ledger::{Entry, FirstResult, Ledger};
+use self::keys::Keys;
+use self::ledger::{Entry, Ledger};
 use self::objects::Objects;
+use self::reply::{refusal, success};
 use self::request::{Obstacle, Resolved, resolve};
 use super::{ProviderCall, Records, Reply};
 use crate::history::What;
-use crate::scenario::{Canned, Case, Edge, Route};
+use crate::scenario::{Case, Route};
 use crate::value::{self, Object};
 
 pub struct Provider<'a> {
@@ -53,7 +57,7 @@ impl<'a> Provider<'a> {
     /// `in_flight`: an earlier request under the same key is applied and not yet answered.
     pub fn apply(&mut self, call: &ProviderCall, records: &Records, now: u64, in_flight: bool) -> Result<Applied> {
         let route = self.route(call);
-        let (reply, mut events) = match self.judge_key(call, now, in_flight)? {
+        let (reply, mut events) = match self.keys().judge(call, now, in_flight)? {
             Some(reply) => (reply, Vec::new()),
             None if route.makes_objects() => self.make(call, records, now)?,
             None => self.read(call, records, now)?,
@@ -98,33 +102,12 @@ impl<'a> Provider<'a> {
         Ok((reply.unwrap_or_else(|| refusal(&route.missing, 404, "not found")), events))
     }
 
-    /// The reply to a request that its key keeps from being carried out.
-    fn judge_key(&self, call: &ProviderCall, now: u64, in_flight: bool) -> Result<Option<Reply>> {
-        let rules = &self.route(call).idempotency;
-        let Some(key) = self.full_key(call) else { return Ok(None) };
-        if call.key.as_ref().zip(rules.max_length).is_some_and(|(key, most)| key.chars().count() > most) {
-            return Ok(Some(refusal(&rules.too_long, 400, "the idempotency key is too long")));
-        }
-        Ok(self.ledger.recall(&key, now)?.map(|first| match (&rules.taken, &rules.in_flight) {
-            (Some(taken), _) => taken.into(),
-            _ if first.route != call.route || !value::same(&first.payload, &call.payload) => {
-                refusal(&rules.mismatch, 422, "the idempotency key was used with another payload")
-            }
-            (_, Some(conflict)) if in_flight => conflict.into(),
-            _ => {
-                let mut replay = Reply { replayed: true, ..first.into() };
-                replay.headers.extend(rules.replay_header.clone().map(|name| (name, "true".to_owned())));
-                replay
-            }
-        }))
-    }
-
     fn make(&mut self, call: &ProviderCall, records: &Records, now: u64) -> Result<Applied> {
         let (route, workload, objects) = (self.route(call), &self.case.workload, self.objects(records)?);
         let Resolved { payload, parent, obstacle } = resolve(&objects, route, &call.payload);
         let (entry, is_new) = match obstacle {
             Some(Obstacle::Refused(refusal)) => {
-                self.store_error(call, None, refusal, now)?;
+                self.keys().store_error(call, None, refusal, now)?;
                 return Ok((refusal.into(), Vec::new()));
             }
             Some(Obstacle::Done(effect)) => (effect, false),
@@ -132,7 +115,7 @@ impl<'a> Provider<'a> {
         };
         let objects = self.objects(records)?;
         let first = success(call, route, objects.show(&entry, workload.reply_of(route)), &objects.scope(&entry));
-        self.remember(call, &first, now)?;
+        self.keys().remember(call, &first, now)?;
         let Entry { route: kind, id, payload, .. } = entry;
         let effect = match call.is_notice {
             true => What::Notice { route: kind, links: links::links(&payload).into_iter().collect(), payload },
@@ -168,36 +151,8 @@ impl<'a> Provider<'a> {
         Ok(entry)
     }
 
-    /// Keeps an error under the request's key, where the provider does. `applied` is the reply that it stands in
-    /// for, if the request was carried out. Only the first request under a key decides what the key replays.
-    pub fn store_error(
-        &mut self,
-        call: &ProviderCall,
-        applied: Option<&Reply>,
-        error: &Canned,
-        now: u64,
-    ) -> Result<()> {
-        let Some(key) = self.full_key(call) else { return Ok(()) };
-        let (edge, is_first) = match applied {
-            Some(reply) => (Edge::After, reply.status < 300 && !reply.replayed),
-            None => (Edge::Before, self.ledger.recall(&key, now)?.is_none()),
-        };
-        if is_first && self.case.profile().stores_error(self.route(call), edge, error.status) {
-            self.remember(call, &result(call, error.clone(), json!({})), now)?;
-        }
-        Ok(())
-    }
-
-    fn remember(&self, call: &ProviderCall, first: &FirstResult, now: u64) -> Result<()> {
-        let life = if self.route(call).idempotency.taken.is_some() { u64::MAX } else { self.case.profile().key_ttl() };
-        self.full_key(call).map_or(Ok(()), |key| self.ledger.remember(&key, now.saturating_add(life), first))
-    }
-
-    /// The key with the routes and the account within which it counts, if the provider honours it.
-    fn full_key(&self, call: &ProviderCall) -> Option<String> {
-        let (route, key) = (self.route(call), call.key.as_ref().filter(|_| self.case.profile().key())?);
-        let account = route.account.as_ref().map(|account| &call.payload[account]);
-        Some(json!([route.idempotency.scope.as_ref().unwrap_or(&call.route), account, key]).to_string())
+    pub fn keys(&self) -> Keys<'_> {
+        Keys { case: self.case, ledger: &self.ledger }
     }
 
     pub fn amend(&mut self, status: &str) -> Result<()> {
@@ -230,44 +185,6 @@ impl<'a> Provider<'a> {
     fn objects(&self, records: &Records) -> Result<Objects<'a>> {
         Objects::new(&self.case.workload, records, self.ledger.entries()?, self.began)
     }
-}
-
-impl From<FirstResult> for Reply {
-    fn from(result: FirstResult) -> Self {
-        let mut reply = match &result.reply.body {
-            Value::String(text) if text.is_empty() => Self::new(result.reply.status, "text/plain", ""),
-            _ => Self::from(&result.reply),
-        };
-        let headers = result.headers.as_object().into_iter().flatten();
-        reply.headers.extend(headers.map(|(name, text)| (name.clone(), value::text(text))));
-        reply
-    }
-}
-
-fn result(call: &ProviderCall, reply: Canned, headers: Value) -> FirstResult {
-    FirstResult { route: call.route.clone(), payload: call.payload.clone(), reply, headers }
-}
-
-fn success(call: &ProviderCall, route: &Route, mut body: Value, scope: &Object) -> FirstResult {
-    if route.sparse {
-        thin_out(&mut body);
-    }
-    result(call, Canned { status: route.status.unwrap_or(200), body }, value::render(&json!(route.headers), scope))
-}
-
-fn thin_out(body: &mut Value) {
-    match body {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null() && *field != json!([]));
-            fields.values_mut().for_each(thin_out);
-        }
-        Value::Array(items) => items.iter_mut().for_each(thin_out),
-        _ => {}
-    }
-}
-
-fn refusal(own: &Option<Canned>, status: u16, message: &str) -> Reply {
-    own.as_ref().map_or_else(|| Reply::error(status, message), Reply::from)
 }
 
 fn unmodelled(route: &Route, what: &str) -> What {

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::scenario::{Canned, Edge};
 use crate::world::Request;
 use crate::world::testing::case;
 
@@ -56,7 +57,10 @@ impl<'a> Client<'a> {
     /// Gives the request an error in place of its reply.
     fn fail(&mut self, line: &str, body: &str, edge: Edge, status: u16) {
         let applied = (edge == Edge::After).then(|| self.reply(line, body));
-        self.provider.store_error(&self.call(line, body), applied.as_ref(), &Canned::error(status, "no"), NOW).unwrap();
+        self.provider
+            .keys()
+            .store_error(&self.call(line, body), applied.as_ref(), &Canned::error(status, "no"), NOW)
+            .unwrap();
     }
 
     fn effects(&self) -> Vec<&Value> {
