@@ -83,6 +83,25 @@ CLAIMS = [
 ]
 
 
+# The package that each adapter of tests/fixtures/clients uses for a provider.
+CLIENTS = {
+    "gmail": ("Gmail", "@googleapis/gmail", "google-api-python-client"),
+    "calendar": ("Google Calendar", "@googleapis/calendar", "google-api-python-client"),
+    "slack": ("Slack", "@slack/web-api", "slack-sdk"),
+    "sendgrid": ("SendGrid", "@sendgrid/mail", "sendgrid"),
+    "twilio": ("Twilio", "twilio", "twilio"),
+    "ses": ("Amazon SES", "@aws-sdk/client-sesv2", "boto3"),
+    "github": ("GitHub", "octokit", "pygithub"),
+    "resend": ("Resend", "resend", "resend"),
+    "stripe": ("Stripe", "stripe", "stripe"),
+}
+
+
+def read(name: str) -> Json:
+    report: Json = json.loads((Path(__file__).resolve().parent.parent / "reports" / name / "report.json").read_text())
+    return report
+
+
 def label(trial: Json) -> str:
     params = ",".join(trial["params"].values())
     return f"{trial['scenario']}[{params}]" if params else str(trial["scenario"])
@@ -107,10 +126,7 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 class Results:
     def __init__(self) -> None:
-        root = Path(__file__).resolve().parent.parent / "reports"
-        self.reports: dict[str, Json] = {
-            name: json.loads((root / name / "report.json").read_text()) for name in REPORTS
-        }
+        self.reports = {name: read(name) for name in REPORTS}
         self.trials = {(t["adapter"], label(t)): t for report in self.reports.values() for t in report["trials"]}
         self.sdks = [spec for spec in self.reports["guarantees"]["adapters"] if "," not in spec]
 
@@ -171,6 +187,30 @@ class Results:
         return table(["Adapter", "Packages", "Runtime"], rows)
 
 
+def client_cell(trial: Json) -> str:
+    if trial["verdict"] not in ("pass", "violation"):
+        raise SystemExit(f"{label(trial)} on {trial['adapter']} is {trial['verdict']}")
+    if trial["sends"] > 1:
+        return "**sent twice**" if trial["sends"] == 2 else f"**sent {trial['sends']} times**"
+    return "retried under a key" if trial["attempts"] > 1 else "no retry"
+
+
+def clients() -> str:
+    report = read("clients")
+    trials = {(trial["adapter"], label(trial)): trial for trial in report["trials"]}
+    rows = (
+        [
+            service,
+            f"`{package}` {report['adapters'][adapter]['environment']['versions'][package]}",
+            adapter.capitalize(),
+            *(client_cell(trials[adapter, f"{fault}[{provider}]"]) for fault in ("lost-reply", "unavailable")),
+        ]
+        for provider, (service, *packages) in CLIENTS.items()
+        for adapter, package in zip(("node", "python"), packages, strict=True)
+    )
+    return table(["Service", "Client", "For", "The connection closes", "The reply is 503"], rows)
+
+
 def page(results: Results) -> str:
     run = results.reports["guarantees"]["run"]
     links = ", ".join(f"[{name}](../reports/{name}/report.json)" for name in REPORTS)
@@ -219,6 +259,14 @@ LangGraph family saves to SQLite, and the app saves the others' state to a file.
 {results.by_spec("checkpoints", results.sdks)}
 
 {results.by_spec("streams")}
+
+## Which client sends twice by itself
+
+The app calls each vendor's client once, with its default settings, and nothing crashes. The provider accepts the
+request, and then its reply is lost or replaced by a gateway's error. The trials are in the report
+[clients](../reports/clients/report.json). GitHub has no client of its own for Python.
+
+{clients()}
 
 ## A published comparison of approval gates, put to the test
 

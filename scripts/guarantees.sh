@@ -25,4 +25,5 @@ publish stores durability --scenario same-process --scenario restart \
 publish checkpoints durability --scenario slow-checkpoint --adapter={langgraph,langchain,langchain-py},durability=async
 publish streams durability --scenario stream-cut --scenario stream-cut-in-call \
     --adapter={ai-sdk,openai-agents,langchain,langchain-py,openai-agents-py,pydantic-ai},stream=true{,\,without=all}
+scripts/clients.sh "$killpoint"
 python3 scripts/guarantees.py >docs/guarantees.md
