@@ -264,7 +264,8 @@ LangGraph family saves to SQLite, and the app saves the others' state to a file.
 
 The app calls each vendor's client once, with its default settings, and nothing crashes. The provider accepts the
 request, and then its reply is lost or replaced by a gateway's error. The trials are in the report
-[clients](../reports/clients/report.json). GitHub has no client of its own for Python.
+[clients](../reports/clients/report.json). GitHub has no client of its own for Python. In Python, Stripe is called
+through `StripeClient`.
 
 {clients()}
 

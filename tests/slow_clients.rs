@@ -46,8 +46,8 @@ fn each_models_client_gets_a_call_a_stream_a_format_and_an_embedding() {
 #[test]
 #[ignore = "slow: .ci/run runs it"]
 fn a_client_that_repeats_its_post_sends_twice_unless_it_has_a_key() {
-    for trial in trials(&["python"], &["lost-reply[provider=gmail]", "lost-reply[provider=stripe]"], 1) {
-        let sends = if trial["params"]["provider"] == "gmail" { 2 } else { 1 };
+    for (adapter, provider, sends, exit) in [("python", "gmail", 2, 1), ("node", "stripe", 1, 0)] {
+        let trial = trials(&[adapter], &[&format!("lost-reply[provider={provider}]")], exit).remove(0);
         assert_eq!([&trial["attempts"], &trial["sends"]], [2, sends]);
     }
 }
