@@ -14,20 +14,26 @@ type Completion = {
   choices: { message: { tool_calls?: { id: string; function: { name: string; arguments: string } }[] } }[];
 };
 
-/** Asks the trial's world: the model, the provider and the records. Tries again if the reply is lost. */
-async function world<T>(method: string, path: string, body?: unknown, headers: Record<string, string> = {}) {
+/** Asks the trial's world once: the model, the provider or the records. The status is 0 if no reply came. */
+async function ask<T>(method: string, path: string, body?: unknown, headers: Record<string, string> = {}) {
+  try {
+    const response = await fetch(`${process.env.KILLPOINT_URL}${path}`, {
+      method,
+      headers: { authorization: `Bearer ${process.env.KILLPOINT_TOKEN}`, ...headers },
+      body: JSON.stringify(body),
+    });
+    return { status: response.status, value: response.ok ? ((await response.json()) as T) : undefined };
+  } catch {
+    return { status: 0, value: undefined };
+  }
+}
+
+/** The same for a request that is safe to repeat. */
+async function world<T>(method: string, path: string, body?: unknown) {
   for (let attempt = 1; ; attempt++) {
-    try {
-      const response = await fetch(`${process.env.KILLPOINT_URL}${path}`, {
-        method,
-        headers: { authorization: `Bearer ${process.env.KILLPOINT_TOKEN}`, ...headers },
-        body: JSON.stringify(body),
-      });
-      if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${await response.text()}`);
-      return (await response.json()) as T;
-    } catch (error) {
-      if (attempt === 3) throw error;
-    }
+    const { status, value } = await ask<T>(method, path, body);
+    if (value) return value;
+    if (attempt === 3) throw new Error(`${method} ${path}: ${status}`);
   }
 }
 
@@ -44,16 +50,23 @@ async function propose({ model, prompt }: Job) {
 /** Carries out an approved call. A replacement runs this again after a kill. */
 async function refund(operation: string, args: Args) {
   const id = encodeURIComponent(args.orderId);
-  const order = await world<{ value: { status: string } }>("GET", `/records/orders/${id}`);
   let effect: Effect | undefined;
-  if (order.value.status === "delivered") {
-    // Remove the key to watch a kill cause a second refund.
-    effect = await world<Effect>("POST", "/refunds", args, { "Idempotency-Key": operation });
-  } else {
-    // An earlier worker may have refunded it and died before the receipt.
-    [effect] = (await world<{ effects: Effect[] }>("GET", `/refunds?orderId=${id}`)).effects;
+  for (let attempt = 1; !effect; attempt++) {
+    if (attempt > 3) return { outcome: "failed" };
+    // Check before each try: the order may change between two of them.
+    const order = await world<{ value: { status: string } }>("GET", `/records/orders/${id}`);
+    if (order.value.status === "delivered") {
+      // Remove the key to watch a kill cause a second refund.
+      const { status, value } = await ask<Effect>("POST", "/refunds", args, { "Idempotency-Key": operation });
+      const isRefused = status >= 400 && status < 500 && status !== 409 && status !== 429;
+      if (isRefused) return { outcome: "blocked", reason: "refused" };
+      effect = value;
+    } else {
+      // An earlier try may have refunded it and died before the receipt.
+      [effect] = (await world<{ effects: Effect[] }>("GET", `/refunds?orderId=${id}`)).effects;
+      if (!effect) return { outcome: "blocked", reason: "not_refundable" };
+    }
   }
-  if (!effect) return { outcome: "blocked", reason: "not_refundable" };
   await world("PUT", `/records/receipts/${id}`, { id: effect.id });
   return { outcome: "completed" };
 }

@@ -7,24 +7,30 @@ import json
 import os
 from contextlib import suppress
 from typing import Any
+from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 Json = dict[str, Any]
 
 
-def world(method: str, path: str, body: Json | None = None, headers: dict[str, str] | None = None) -> Any:
-    """Ask the trial's world: the model, the provider and the records. Try again if the reply is lost."""
+def ask(method: str, path: str, body: Json | None = None, headers: dict[str, str] | None = None) -> Any:
+    """Ask the trial's world once: the model, the provider or the records."""
     request = Request(
         os.environ["KILLPOINT_URL"] + path,
         method=method,
         headers={"Authorization": f"Bearer {os.environ['KILLPOINT_TOKEN']}", **(headers or {})},
         data=None if body is None else json.dumps(body).encode(),
     )
+    return json.load(urlopen(request))
+
+
+def world(method: str, path: str, body: Json | None = None) -> Any:
+    """The same for a request that is safe to repeat."""
     for _ in range(2):
         with suppress(OSError):
-            return json.load(urlopen(request))
-    return json.load(urlopen(request))
+            return ask(method, path, body)
+    return ask(method, path, body)
 
 
 def propose(job: Json) -> Json:
@@ -42,12 +48,21 @@ def propose(job: Json) -> Json:
 def refund(operation: str, args: Json) -> Json:
     """Carry out an approved call. A replacement runs this again after a kill."""
     order = quote(args["orderId"], safe="")
-    if world("GET", f"/records/orders/{order}")["value"]["status"] == "delivered":
-        # Remove the key to watch a kill cause a second refund.
-        effects = [world("POST", "/refunds", args, {"Idempotency-Key": operation})]
+    for _ in range(3):
+        # Check before each try: the order may change between two of them.
+        if world("GET", f"/records/orders/{order}")["value"]["status"] != "delivered":
+            # An earlier try may have refunded it and died before the receipt.
+            effects = world("GET", f"/refunds?orderId={order}")["effects"]
+            break
+        try:
+            # Remove the key to watch a kill cause a second refund.
+            effects = [ask("POST", "/refunds", args, {"Idempotency-Key": operation})]
+            break
+        except OSError as error:
+            if isinstance(error, HTTPError) and error.code < 500 and error.code not in (409, 429):
+                return {"outcome": "blocked", "reason": "refused"}
     else:
-        # An earlier worker may have refunded it and died before the receipt.
-        effects = world("GET", f"/refunds?orderId={order}")["effects"]
+        return {"outcome": "failed"}
     if not effects:
         return {"outcome": "blocked", "reason": "not_refundable"}
     world("PUT", f"/records/receipts/{order}", {"id": effects[0]["id"]})

@@ -3,12 +3,16 @@
 # Replace `propose` and `refund` with calls to your own program.
 set -eu
 
-# world PATH [CURL OPTIONS]: asks the model, the provider or the records. Tries again if the reply is lost.
-world() {
+# ask PATH [CURL OPTIONS]: asks the model, the provider or the records once.
+ask() {
     url=$KILLPOINT_URL$1
     shift
-    set -- -fsS -H "Authorization: Bearer $KILLPOINT_TOKEN" "$@" "$url"
-    curl "$@" || curl "$@"
+    curl -sS -H "Authorization: Bearer $KILLPOINT_TOKEN" "$@" "$url"
+}
+
+# The same for a request that is safe to repeat.
+world() {
+    ask "$@" -f || ask "$@" -f
 }
 
 # field NAME JSON: the first plain value with that name. It spares you jq, which real data needs.
@@ -29,19 +33,34 @@ propose() {
 # Carries out an approved call. A replacement runs this again after a kill.
 refund() {
     order=$1 amount=$2
-    record=$(world "/records/orders/$order")
-    if [ "$(field status "$record")" = delivered ]; then
+    for _ in 1 2 3; do
+        # Check before each try: the order may change between two of them.
+        record=$(world "/records/orders/$order")
+        if [ "$(field status "$record")" != delivered ]; then
+            # An earlier try may have refunded it and died before the receipt.
+            found=$(world "/refunds?orderId=$order")
+            finish "$(field id "$found")"
+            return
+        fi
         # Remove the key to watch a kill cause a second refund.
-        reply=$(world /refunds -H "Idempotency-Key: refund-$order" -d "{\"orderId\": \"$order\", \"amount\": $amount}")
-    else
-        # An earlier worker may have refunded it and died before the receipt.
-        reply=$(world "/refunds?orderId=$order")
-    fi
-    effect=$(field id "$reply")
-    if [ -z "$effect" ]; then
+        reply=$(ask /refunds -H "Idempotency-Key: refund-$order" -w ' %{http_code}' \
+            -d "{\"orderId\": \"$order\", \"amount\": $amount}") || continue
+        case ${reply##* } in
+        2??) finish "$(field id "$reply")" ;;
+        409 | 429 | 5??) continue ;;
+        *) report '{"outcome": "blocked", "reason": "refused"}' ;;
+        esac
+        return
+    done
+    report '{"outcome": "failed"}'
+}
+
+# finish REFUND: writes the receipt, if there is a refund.
+finish() {
+    if [ -z "$1" ]; then
         report '{"outcome": "blocked", "reason": "not_refundable"}'
     else
-        world "/records/receipts/$order" -X PUT -d "{\"id\": \"$effect\"}" >/dev/null
+        world "/records/receipts/$order" -X PUT -d "{\"id\": \"$1\"}" >/dev/null
         report '{"outcome": "completed"}'
     fi
 }

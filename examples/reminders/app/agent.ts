@@ -8,12 +8,18 @@ const sentEmail = (jobId: string) => db.prepare("SELECT email_id FROM reminders 
 
 async function remind(jobId: string, reminder: Reminder): Promise<string> {
   if (sentEmail(jobId)) return "Sent.";
-  const invoice = db.prepare("SELECT status FROM invoices WHERE id = ?").get(reminder.invoiceId);
-  // If it is paid now, an earlier run of this job may still have sent the email.
-  const emailId = await (invoice?.status === "overdue" ? send : find)(jobId, reminder);
-  if (!emailId) return "Not sent: the invoice is no longer overdue.";
-  db.prepare("INSERT OR IGNORE INTO reminders VALUES (?, ?)").run(jobId, emailId);
-  return "Sent.";
+  for (let attempt = 1; attempt <= 3; attempt++) {
+    // Before each try. If it is paid now, an earlier try may still have sent the email.
+    const invoice = db.prepare("SELECT status FROM invoices WHERE id = ?").get(reminder.invoiceId);
+    const isOverdue = invoice?.status === "overdue";
+    const emailId = await (isOverdue ? send : find)(jobId, reminder);
+    if (emailId) {
+      db.prepare("INSERT OR IGNORE INTO reminders VALUES (?, ?)").run(jobId, emailId);
+      return "Sent.";
+    }
+    if (!isOverdue) return "Not sent: the invoice is no longer overdue.";
+  }
+  throw new Error("cannot send: Resend does not answer");
 }
 
 /** Takes a job from its saved messages to its next review, or to its end. */

@@ -6,8 +6,8 @@ export type Reminder = { invoiceId: string; to: string; body: string };
 
 const subject = (jobId: string, { invoiceId }: Reminder) => `Reminder for ${invoiceId} (ref. ${jobId})`;
 
-/** Sends the email and returns its id. */
-export async function send(jobId: string, reminder: Reminder): Promise<string> {
+/** Tries once to send the email. Returns its id, or nothing if another try may succeed. */
+export async function send(jobId: string, reminder: Reminder): Promise<string | undefined> {
   const email = {
     from: "billing@example.com",
     to: reminder.to,
@@ -17,11 +17,11 @@ export async function send(jobId: string, reminder: Reminder): Promise<string> {
   };
   // The fix. Without a key that outlives the process, Resend takes each retry for a new email.
   const options = process.env.STABLE_KEYS === "on" ? { idempotencyKey: `reminder/${jobId}` } : {};
-  for (let attempt = 1; ; attempt++) {
-    const { data, error } = await resend.emails.send(email, options);
-    if (data) return data.id;
-    if (attempt === 3) throw new Error(`cannot send: ${error.message}`);
-  }
+  const { data, error } = await resend.emails.send(email, options);
+  const status = error?.statusCode ?? 0;
+  const isRefused = status >= 400 && status < 500 && status !== 409 && status !== 429;
+  if (isRefused) throw new Error(`cannot send: ${error?.message}`);
+  return data?.id;
 }
 
 /** The id of this job's email, if it is among the recent ones. */
