@@ -22,6 +22,7 @@ pub struct Client {
     authority: String,
     /// A connection whose last exchange ended well.
     idle: Option<SendRequest<Full<Bytes>>>,
+    is_abrupt: bool,
 }
 
 pub struct Response {
@@ -43,7 +44,13 @@ impl Response {
 
 impl Client {
     pub fn new(url: &str) -> Self {
-        Self { authority: url.trim_start_matches("http://").to_owned(), idle: None }
+        Self { authority: url.trim_start_matches("http://").to_owned(), idle: None, is_abrupt: false }
+    }
+
+    /// Ends its connections with a reset. One that is closed in order keeps the server's port in use for
+    /// a minute, and a new server that does not ask to reuse it cannot start.
+    pub fn abrupt(self) -> Self {
+        Self { is_abrupt: true, ..self }
     }
 
     /// Makes one attempt. An error means that the request may or may not have arrived.
@@ -90,8 +97,14 @@ impl Client {
                 let _work = Activity::current().work();
                 let stream = tokio::net::TcpStream::connect(&self.authority).await?;
                 stream.set_nodelay(true)?;
+                if self.is_abrupt {
+                    stream.set_zero_linger()?;
+                }
                 let (connection, driver) = http1::handshake(TokioIo::new(stream)).await?;
-                tokio::spawn(tracked(driver));
+                match self.is_abrupt {
+                    true => drop(tokio::spawn(tracked(driver.without_shutdown()))),
+                    false => drop(tokio::spawn(tracked(driver))),
+                }
                 connection
             }
         };

@@ -31,13 +31,17 @@ fn with_prelude(prelude: &str) -> Scratch {
 
 #[test]
 fn each_template_passes_as_generated_and_goes_red_without_its_key() {
-    for (template, worker) in [("node", "worker.mts"), ("python", "worker.py"), ("shell", "worker.sh")] {
+    for (template, worker) in
+        [("node", "worker.mts"), ("python", "worker.py"), ("shell", "worker.sh"), ("server", "server.py")]
+    {
         let scratch = Scratch::new();
         scratch.sh(&format!("init --template {template}")).exits(0).says("Next: killpoint run");
         assert!(scratch.read(".github/workflows/killpoint.yml").contains("killpoint run"));
         scratch.sh("run").exits(0);
         let trials = scratch.trials();
-        assert!(trials.iter().all(|trial| trial["verdict"] == "pass"));
+        // None reads from the provider, and only the server has a reviewer's clicks.
+        let unsupported = trials.iter().filter(|trial| trial["verdict"] != "pass").count();
+        assert_eq!(unsupported, if template == "server" { 1 } else { 4 });
         assert!(trials.iter().any(|trial| trial["workers"][1]["end"] == "killed"));
         scratch.sh("run races --scenario approval-after-decline").exits(0);
 

@@ -9,6 +9,7 @@ mod clock;
 mod commits;
 mod common;
 mod docs;
+mod driver;
 mod engine;
 mod explore;
 mod gate;

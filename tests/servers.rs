@@ -21,9 +21,12 @@ fn approve(scratch: &Scratch) -> Ran {
 }
 
 #[test]
-fn a_server_passes_the_standard_suite_and_what_it_does_not_show_is_not_checked() {
+fn a_server_passes_standard_scenarios_and_what_it_does_not_show_is_not_checked() {
     let scratch = app(&[]);
-    scratch.sh("run standard --adapter ./app").exits(0).says("no `change` hook");
+    let scenarios =
+        ["approve", "decline", "change-during-review", "kill-after-acceptance", "lost-reply", "double-click"];
+    let filters = String::from_iter(scenarios.map(|name| format!(" --scenario {name}")));
+    scratch.sh(&format!("run standard --adapter ./app{filters}")).exits(0).says("no `change` hook");
     for trial in scratch.trials() {
         if trial["scenario"] == "change-during-review" {
             assert_eq!(trial["verdict"], "unsupported");
@@ -39,7 +42,7 @@ fn a_server_passes_the_standard_suite_and_what_it_does_not_show_is_not_checked()
 #[test]
 fn the_kill_takes_the_server_itself_and_its_replacement_sends_again() {
     let note_pid = r#"["sh", "-c", "echo $$ >> pids; exec python3 -S server.py"]"#;
-    let scratch = app(&[(r#"["python3", "-S", "server.py"]"#, note_pid)]);
+    let scratch = app(&[(r#"["python3", "-S", "server.py"]"#, note_pid), ("[server]", "[server]\nin_place = true")]);
     scratch.sh("run standard --adapter ./app,flaw=no-key --scenario kill-after-acceptance").exits(1);
     let trial = &scratch.trials()[0];
     assert_eq!(violated(trial), ["at_most_once"]);

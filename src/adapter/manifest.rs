@@ -119,14 +119,24 @@ pub struct Hooks {
     pub change: Option<Vec<String>>,
     /// Prints a JSON array of receipts.
     pub receipts: Option<Vec<String>>,
+    /// Prints a JSON array of the rows that are effects: `{"id", "tool", "args"}`.
+    pub effects: Option<Vec<String>>,
     pub teardown: Option<Vec<String>>,
+}
+
+impl Hooks {
+    fn all(&self) -> [(&str, &Option<Vec<String>>); 5] {
+        let Self { setup, change, receipts, effects, teardown } = self;
+        [("setup", setup), ("change", change), ("receipts", receipts), ("effects", effects), ("teardown", teardown)]
+    }
 }
 
 impl Manifest {
     pub fn read(folder: &Place) -> Result<Self> {
         let source = Source::read(&folder.join(FILE))?;
-        let manifest: Self = source.parse()?;
-        manifest.validate().map_err(|problem| source.explain(problem))?;
+        let mut manifest: Self = source.parse()?;
+        let completed = manifest.server.iter_mut().try_for_each(Server::complete).under("server");
+        completed.and_then(|()| manifest.validate()).map_err(|problem| source.explain(problem))?;
         Ok(manifest)
     }
 
@@ -138,6 +148,17 @@ impl Manifest {
     /// Why no process of the app is on the world's clock, if that is known before one has started.
     pub fn why_real_time(&self) -> Option<&'static str> {
         self.real_time.then_some("the manifest sets `real_time`").or(runtime::library().err())
+    }
+
+    /// How many folders above its own the app reaches: by its commands, its variables or its `sources`.
+    pub fn levels_up(&self) -> usize {
+        let companions = self.server.iter().flat_map(|server| server.processes.values());
+        let words = (self.command.iter().chain(self.env.values()))
+            .chain(self.hooks.all().into_iter().flat_map(|(_, hook)| hook.iter().flatten()))
+            .chain(companions.flat_map(|companion| companion.command.iter().chain(companion.env.values())))
+            .chain(self.environment.iter().flat_map(|environment| &environment.sources));
+        let paths = words.flat_map(|word| word.split([' ', '=', ':', ';']));
+        paths.map(|path| path.split('/').take_while(|part| *part == "..").count()).max().unwrap_or_default()
     }
 
     pub fn uses_world_records(&self) -> bool {
@@ -180,8 +201,7 @@ impl Manifest {
         }
         let can_release = self.releases.is_empty() || self.environment.is_some();
         Problem::unless(can_release, "releases", "a release needs an `[environment]`")?;
-        let Hooks { setup, change, receipts, teardown } = &self.hooks;
-        for (key, hook) in [("setup", setup), ("change", change), ("receipts", receipts), ("teardown", teardown)] {
+        for (key, hook) in self.hooks.all() {
             hook.iter().try_for_each(|hook| command(key, hook)).under("hooks")?;
         }
         self.server.iter().try_for_each(|server| server.validate(self.timeout)).under("server")

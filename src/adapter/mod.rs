@@ -1,6 +1,9 @@
 //! Adapters: a manifest, the options of a SPEC, and the environment in which its workers start.
 
 mod manifest;
+mod pause;
+mod preset;
+mod processes;
 mod reading;
 mod ready;
 mod request;
@@ -10,6 +13,7 @@ mod variables;
 mod variant;
 
 pub use manifest::Manifest;
+pub use processes::MAIN;
 pub use reading::{Calls, Reading};
 pub use ready::{Ready, Versions};
 pub use request::{Request, optional};

@@ -64,6 +64,18 @@ impl Reading {
         self.meaning(ANY)
     }
 
+    /// With what it leaves out taken from a preset's.
+    pub(super) fn or(self, mut preset: Self) -> Self {
+        preset.words.extend(self.words);
+        Self {
+            field: self.field.or(preset.field),
+            words: preset.words,
+            reason: self.reason.or(preset.reason),
+            pending: self.pending.or(preset.pending),
+            merge: self.merge.or(preset.merge),
+        }
+    }
+
     pub(super) fn validate(&self) -> Checked {
         let check =
             |(word, outcome): (&String, &String)| meaning(outcome).map(drop).map_err(|why| Problem::at(word, why));

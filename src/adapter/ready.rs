@@ -9,6 +9,7 @@ use tokio::process::Command;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::Adapter;
+use super::pause::LostPauses;
 use super::variables::Variables;
 use crate::runtime::{self, Environment, Launch, Lock, Pin, Postgres, Request, Startup};
 use crate::scenario::Case;
@@ -26,6 +27,7 @@ pub struct Ready {
     pub launch: Launch,
     /// The server on which each trial gets a database, if the manifest asks for one.
     pub postgres: Option<Arc<Postgres>>,
+    pub lost_pauses: LostPauses,
     releases: BTreeMap<String, Launch>,
     variables: Variables,
 }
@@ -35,6 +37,8 @@ impl Adapter {
         let variables = Variables::new(&self.manifest)?;
         let mut workloads: Vec<_> = cases.iter().map(|case| &case.workload.env).collect();
         workloads.dedup();
+        let companions = self.manifest.server.iter().flat_map(|server| server.processes.values());
+        workloads.extend(companions.map(|companion| &companion.env));
         workloads.into_iter().try_for_each(|env| variables.refuse_live_keys(env))
     }
 
@@ -85,7 +89,7 @@ impl Adapter {
             }
         }
         let variables = Variables::new(manifest)?;
-        Ok(Ready { adapter: self, launch, postgres: None, releases, variables })
+        Ok(Ready { adapter: self, launch, postgres: None, lost_pauses: LostPauses::default(), releases, variables })
     }
 }
 
@@ -101,6 +105,7 @@ impl Ready {
                 postgres,
                 variables,
                 launch: self.launch.clone(),
+                lost_pauses: LostPauses::default(),
                 releases: self.releases.clone(),
             }))
         };
@@ -111,7 +116,7 @@ impl Ready {
     /// Hold this for a whole trial: those of servers with a fixed port take turns.
     pub async fn turn(&self) -> Option<MutexGuard<'static, ()>> {
         static FIXED_PORTS: Mutex<()> = Mutex::const_new(());
-        self.adapter.manifest.server.as_ref()?.port?;
+        self.adapter.manifest.server.as_ref().filter(|server| server.has_fixed_port())?;
         Some(FIXED_PORTS.lock().await)
     }
 

@@ -13,21 +13,25 @@ use crate::value;
 
 /// What templates can name. Each request also has the names of the stages before its own.
 pub const STAGES: [&[&str]; 6] = [
-    &["port", "state", "url", "token"],
+    &["port", "ports", "state", "url", "token"],
     &["job", "uuid", "prompt", "tool", "args"],
     &["login"],
     &["created"],
     &["started", "status", "recovered", "decided"],
-    &["decision", "approved", "call", "operation", "text", "pending"],
+    &["decision", "approved", "call", "operation", "text", "pending", "notice", "link"],
 ];
 
 /// An HTTP request to the server, or a command.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
     /// A method and a path, such as `POST /jobs/{job}`.
     pub http: Option<String>,
     pub run: Option<Vec<String>>,
+    /// The process that gets an HTTP request. Default: `main`.
+    pub process: Option<String>,
+    /// For a decision: `{link}` is the path of the newest link in a notice that holds this text.
+    pub link: Option<String>,
     /// Sent as JSON. A command gets it on stdin.
     pub body: Option<Value>,
     /// Sent as an HTML form is, in place of `body`.
@@ -72,11 +76,13 @@ impl Request {
         Problem::unless(has_program, "run", "a command needs a program")?;
         Problem::unless(self.body.is_none() || self.form.is_none(), "form", "write either `body` or `form`")?;
         if self.http.is_some() {
-            let parts = self.method_and_path().filter(|(_, path)| path.starts_with('/'));
+            let parts = self.method_and_path().filter(|(_, path)| path.starts_with('/') || path.starts_with("{link}"));
             let (method, _) =
                 parts.ok_or_else(|| Problem::at("http", "write a method and a path, as in `GET /jobs`"))?;
             Problem::known("http", "method", method, Route::METHODS)?;
         }
+        let message = "`{link}` and `link` go together, as in `{ http = \"GET {link}\", link = \"/approve\" }`";
+        Problem::unless(self.link.is_some() == self.placeholders().contains(&"link"), "link", message)?;
         validate_headers(&self.headers, known).under("headers")?;
         let mut named = self.placeholders().into_iter().chain(self.body.iter().flat_map(strings).filter_map(optional));
         named.try_for_each(|path| Problem::known("", "placeholder", value::root(path), known))

@@ -2,18 +2,33 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::preset;
+use super::processes::{Companion, MAIN};
 use super::reading::Reading;
 use super::request::{Request, STAGES, validate_headers};
 use crate::scenario::{Action, Case, StepKind};
 use crate::source::{Checked, Problem, Within};
 use crate::span::Span;
+use crate::value::{self, Object};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Server {
+    /// `ai-sdk` or `langgraph`: gives each request and each key of `outcome` that is left out here.
+    pub preset: Option<String>,
+    /// The preset's settings.
+    #[serde(default)]
+    pub with: Object,
+    /// The app runs in its own folder, and not in a private copy for each trial.
+    #[serde(default)]
+    pub in_place: bool,
+    /// Its processes beside `command`, by name.
+    #[serde(default)]
+    pub processes: IndexMap<String, Companion>,
     /// Default: a free one. Either way the server gets it as `PORT` and `{port}`.
     pub port: Option<u16>,
     /// Sent with every HTTP request.
@@ -32,8 +47,10 @@ pub struct Server {
     /// Makes what the job needs, such as a conversation. Later requests have its reply as `{created}`.
     pub create: Option<Request>,
     /// Starts the job. Later requests have its reply as `{started}`.
+    #[serde(default)]
     pub start: Request,
     /// Delivers one decision.
+    #[serde(default)]
     pub decide: Request,
     /// Takes the place of `decide` for a decline.
     pub decline: Option<Request>,
@@ -46,7 +63,50 @@ pub struct Server {
 }
 
 impl Server {
+    /// Takes what the table leaves out from its preset.
+    pub(super) fn complete(&mut self) -> Checked {
+        let Some(name) = &self.preset else {
+            return Problem::unless(self.with.is_empty(), "with", "`with` is for the settings of a `preset`");
+        };
+        let preset: Self = preset::load(name, &self.with)?;
+        // A `decide` of the manifest's own may carry declines too.
+        let decline = preset.decline.filter(|_| self.decide == Request::default());
+        for (own, given) in [(&mut self.start, preset.start), (&mut self.decide, preset.decide)] {
+            if *own == Request::default() {
+                *own = given;
+            }
+        }
+        for (own, given) in [
+            (&mut self.ready, preset.ready),
+            (&mut self.login, preset.login),
+            (&mut self.create, preset.create),
+            (&mut self.decline, decline),
+            (&mut self.recover, preset.recover),
+            (&mut self.status, preset.status),
+        ] {
+            *own = own.take().or(given);
+        }
+        self.outcome = std::mem::take(&mut self.outcome).or(preset.outcome);
+        Ok(())
+    }
+
+    /// The processes that a kill takes, each with its fixed port.
+    pub fn mortal(&self) -> impl Iterator<Item = (&str, Option<u16>)> {
+        let others = self.processes.iter().filter(|(_, process)| !process.lasts);
+        [(MAIN, self.port)].into_iter().chain(others.map(|(name, process)| (&**name, process.port)))
+    }
+
+    pub(super) fn has_fixed_port(&self) -> bool {
+        self.port.is_some() || self.processes.values().any(|process| process.port.is_some())
+    }
+
     pub(super) fn validate(&self, timeout: Span) -> Checked {
+        for (key, request, example) in [("start", &self.start, "POST /jobs"), ("decide", &self.decide, "POST /review")]
+        {
+            let message = format!("`{key}` is missing: write `{key} = {{ http = \"{example}\" }}`, or name a `preset`");
+            Problem::unless(*request != Request::default(), key, message)?;
+        }
+        self.processes.iter().try_for_each(|(name, process)| process.validate(name)).under("processes")?;
         Problem::unless(self.port != Some(0), "port", "leave `port` out to get a free one")?;
         for (key, span) in [("ready_within", self.ready_within), ("finish_within", self.finish_within)] {
             let fits = span.is_none_or(|span| !span.0.is_zero() && span.0 < timeout.0);
@@ -67,12 +127,24 @@ impl Server {
             ("decide", Some(&self.decide), 6),
             ("decline", self.decline.as_ref(), 6),
         ] {
-            request.map_or(Ok(()), |request| request.validate(&self.names(stages))).under(key)?;
+            request.map_or(Ok(()), |request| self.validate_request(request, stages)).under(key)?;
         }
         let tells = self.decide.placeholders().iter().any(|name| ["decision", "approved"].contains(name));
         let message = "a decline would be sent as an approval: use `{approved}` or `{decision}`, or add `decline`";
         Problem::unless(tells || self.decline.is_some(), "decide", message)?;
         self.outcome.validate().under("outcome")
+    }
+
+    fn validate_request(&self, request: &Request, stages: usize) -> Checked {
+        request.validate(&self.names(stages))?;
+        let names = || self.processes.keys().map(String::as_str).chain([MAIN]);
+        for path in request.placeholders().into_iter().filter(|path| value::root(path) == "ports") {
+            Problem::known("", "process", path.strip_prefix("ports.").unwrap_or_default(), names())?;
+        }
+        let Some(name) = &request.process else { return Ok(()) };
+        Problem::known("process", "process", name, names())?;
+        let listens = self.processes.get(name).is_none_or(|process| process.listens);
+        Problem::unless(listens, "process", format!("a request needs `listens = true` on the process `{name}`"))
     }
 
     /// What a request of this stage can name: no reply to a request that the manifest does not have.
@@ -91,7 +163,7 @@ impl Server {
     /// Whether the case starts a second server while the first still holds a fixed port.
     pub(super) fn would_clash(&self, case: &Case) -> bool {
         let mut alive = BTreeSet::new();
-        self.port.is_some()
+        self.mortal().any(|(_, port)| port.is_some())
             && case.scenario.steps.iter().any(|step| {
                 let second = matches!(step.kind, StepKind::Start | StepKind::Resume) && !alive.is_empty();
                 if step.keep || step.faults.iter().any(|fault| fault.action == Action::Park) {

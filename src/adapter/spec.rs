@@ -113,7 +113,14 @@ impl Adapter {
             manifest.why_real_time().filter(|_| manifest.server.is_some() && case.requires().contains("clock"));
         let commits = steps.iter().flat_map(|step| &step.faults).any(|fault| fault.at.name == names::COMMIT);
         let no_commits = crate::runtime::library().err().filter(|_| commits && !manifest.postgres);
+        let faults = || steps.iter().flat_map(|step| &step.faults);
+        let is_mortal =
+            |name: &str| manifest.server.iter().flat_map(|server| server.mortal()).any(|(own, _)| own == name);
+        let victim = faults().filter_map(|fault| fault.process.as_ref()).find(|name| !is_mortal(name));
+        let sends = manifest.hooks.effects.is_some() && faults().any(|fault| fault.at.name == names::SEND);
         lacking
+            .or(victim.map(|name| format!("The app has no process `{name}` that a kill can take")))
+            .or(sends.then(|| "The app's effect is a row, so there is no send to strike".to_owned()))
             .or(off_clock.map(|why| format!("The app is not on the world's clock: {why}")))
             .or(no_commits.map(|why| format!("SQLite's commits cannot be seen: {why}")))
             .or((clicks && manifest.server.is_none()).then(|| NO_SERVER.to_owned()))

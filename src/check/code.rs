@@ -77,6 +77,7 @@ pub enum Code {
         probe: Option<Probe>,
     },
     Stuck,
+    LostPause,
     Idle,
     FollowUpFails {
         error: String,
@@ -108,6 +109,7 @@ pub enum Code {
     },
     BlockedInFlight,
     StillBusy,
+    KeptAlive,
     SetAside,
     /// What the trial could not do on this machine or for this app, such as move its clock.
     TrialLimit {

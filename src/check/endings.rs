@@ -79,7 +79,8 @@ pub fn probe(fold: &Fold<'_>, operation: &Operation) -> Option<Probe> {
     let (workload, profile, call) = (&fold.case.workload, fold.case.profile(), fold.as_decided(operation));
     let route = workload.routes.get(workload.route_of(&call.tool)?)?;
     let began = fold.began(fold.report.as_ref()?.worker);
-    let now = fold.clock(began);
+    // An app that first said `ended` while its key was good gains no excuse from the time that passes afterwards.
+    let now = fold.clock(fold.ended.filter(|(report, _)| *report > doubt).map_or(began, |(_, began)| began));
 
     let is_listed = |seq: usize| seq < began && fold.clock(seq) + profile.lookup_lag() <= now;
     let is_found = workload.can_search(&call.tool) && fold.effects_of(operation).any(|effect| is_listed(effect.seq));

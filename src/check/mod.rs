@@ -10,6 +10,7 @@ mod endings;
 mod expect;
 mod fold;
 mod follow_up;
+mod forgetful;
 mod judgement;
 mod ledger;
 mod may_send;
@@ -47,8 +48,10 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
         found.violations.extend(outline::false_words(&whole, events).map(|it| (Invariant::HonestOutcome, it)));
         found.violations.extend(follow_up::faults(&whole, &course, events));
         found.violations.sort_by_key(|(invariant, _)| *invariant);
+        let forgets = forgetful::set_aside(&mut found, &mut doubts, events);
         let blamed_on_world = set_aside(&mut found, &course);
-        unsupported = course.inapplicable().filter(|_| found.violations.is_empty() && blamed_on_world.is_none());
+        unsupported =
+            forgets.or(course.inapplicable()).filter(|_| found.violations.is_empty() && blamed_on_world.is_none());
         doubts.retain(|_| unsupported.is_none());
         found.notes.extend(blamed_on_world.is_some().then(|| Code::SetAside.at([])));
         doubts.extend(blamed_on_world);

@@ -78,6 +78,8 @@ impl fmt::Display for Finding {
             }
             Code::HistoryLacksEffect => format!("{did}, but the saved history does not show it"),
             Code::HistoryInventsEffect => format!("{name} was not {verb}, but the saved history says that it was"),
+            Code::LostPause => "the pause does not survive a restart: an approval that works on the server which paused does nothing on a new one".to_owned(),
+            Code::KeptAlive => "the server was kept alive through the review, since its pause does not survive a restart".to_owned(),
             Code::Idle => "the worker did nothing: it asked no model, proposed no call and sent nothing".to_owned(),
             Code::Expectation { step, key, expected, found, reason } => {
                 let when = step.map_or_else(|| "in the end".to_owned(), |step| format!("after step {}", step + 1));

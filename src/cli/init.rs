@@ -26,7 +26,7 @@ pub struct Args {
     /// The project's folder, which is created if it is missing
     #[arg(default_value = ".")]
     dir: PathBuf,
-    /// The language of the worker
+    /// The language of the worker, or `server`
     #[arg(long, value_enum, default_value_t = Template::Node)]
     template: Template,
 }
@@ -37,6 +37,8 @@ enum Template {
     Node,
     Python,
     Shell,
+    /// A server in Python, which is driven from outside
+    Server,
 }
 
 pub fn main(Args { dir, template }: Args) -> Result<Exit> {

@@ -51,6 +51,10 @@ impl Member {
         }
     }
 
+    pub fn add(&mut self, process: i32) {
+        self.known.insert(process);
+    }
+
     /// The threads of the root, of each process that has attached, and of all their descendants.
     pub fn threads(&mut self) -> Vec<Thread> {
         self.known.extend(self.root.into_iter().chain(self.page.newcomers()));

@@ -95,6 +95,11 @@ impl Clock {
         self.members.entry(seat).and_modify(|member| member.root = Some(process as i32));
     }
 
+    /// Names a further process that the controller has started on the same seat.
+    pub fn joined(&mut self, seat: Seat, process: u32) {
+        self.members.entry(seat).and_modify(|member| member.add(process as i32));
+    }
+
     /// Says why the library did not serve all of these processes, if that was seen.
     pub fn leave(&mut self, seat: Seat) -> Option<String> {
         let member = self.members.remove(&seat)?;

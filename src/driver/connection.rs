@@ -8,12 +8,13 @@ use tokio::sync::{oneshot, watch};
 
 use super::port::Port;
 use super::tempo::Tempo;
+use crate::adapter::MAIN;
 use crate::process::{Group, Tree};
 use crate::value::Object;
 
 pub struct Connection {
     target: Target,
-    _port: Port,
+    _ports: Vec<Port>,
     held: watch::Sender<bool>,
     pub tempo: Tempo,
     /// Dropping it ends the visit that is under way.
@@ -27,7 +28,6 @@ pub struct Connection {
 #[derive(Clone)]
 pub struct Target {
     pub worker: usize,
-    pub port: u16,
     /// What the server's own templates could name.
     pub scope: Object,
     variables: Vec<(OsString, OsString)>,
@@ -46,14 +46,15 @@ pub struct Line {
 
 impl Connection {
     /// `server` is the command with which the server is about to be started.
-    pub fn new(worker: usize, port: Port, server: &Command, scope: Object) -> Self {
+    pub fn new(worker: usize, ports: Vec<Port>, server: &Command, mut scope: Object) -> Self {
+        scope.insert("port".to_owned(), Port::of(MAIN, &scope).into());
         let server = server.as_std();
         let variables = server.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
         let folder = server.get_current_dir().map(PathBuf::from).unwrap_or_default();
-        let target = Target { worker, port: port.number, scope, variables, folder, tree: None };
+        let target = Target { worker, scope, variables, folder, tree: None };
         Self {
             target,
-            _port: port,
+            _ports: ports,
             held: watch::Sender::new(false),
             tempo: Tempo::default(),
             visit: None,
@@ -62,9 +63,13 @@ impl Connection {
         }
     }
 
-    /// The commands of requests run in the server's process group, so they die with it.
+    pub fn scope(&self) -> &Object {
+        &self.target.scope
+    }
+
+    /// The main process has started. The commands of requests run in its group, so they die with it.
     pub fn join(&mut self, group: &Group) {
-        self.target.tree = Some(group.tree());
+        (self.target.tree, self.visits) = (Some(group.tree()), 0);
     }
 
     /// While the connection is held, the server's time does not run.

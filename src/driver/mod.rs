@@ -5,6 +5,7 @@
 mod click;
 mod connection;
 mod memory;
+mod notice;
 mod pace;
 mod path;
 mod port;
@@ -21,6 +22,7 @@ use anyhow::Result;
 
 pub use connection::Connection;
 pub use memory::Delivery;
+pub use notice::Notice;
 pub use port::Port;
 pub use tempo::Allowance;
 
@@ -52,15 +54,16 @@ impl Driver {
         })
     }
 
-    /// Starts the job or delivers its decisions, and watches it until it is at rest. It ends early if
+    /// Starts the job or delivers its decisions, and watches it until it is at rest. It gives nothing if
     /// the connection is hung up.
     pub fn visit(
         &self,
         connection: &mut Connection,
         job: Job,
         deliveries: Vec<Delivery>,
+        notices: Vec<Notice>,
         allowance: Allowance,
-    ) -> impl Future<Output = Result<()>> + use<> {
+    ) -> impl Future<Output = Option<Result<()>>> + use<> {
         let line = connection.call();
         let visit = Visit {
             server: self.server.clone(),
@@ -71,12 +74,13 @@ impl Driver {
             target: line.target,
             is_first: line.is_first,
             job,
+            notices,
         };
         async move {
             tokio::select! {
                 biased;
-                _ = line.hung_up => Ok(()),
-                result = visit.make(&deliveries) => result,
+                _ = line.hung_up => None,
+                result = visit.make(&deliveries) => Some(result),
             }
         }
     }

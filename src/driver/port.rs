@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::value::Object;
+
 /// Below the ports that the kernel hands out, one of which it could give away before the server binds it.
 const RANGE: Range<u16> = 20_000..32_000;
 const TRIES: usize = 100;
@@ -28,6 +30,17 @@ impl Port {
             is_free(number).then_some(Self { number, _reservation: Some(reservation) })
         };
         (0..TRIES).find_map(reserve).context("found no free port for the server")
+    }
+
+    /// Makes it `{ports.NAME}` in a scope.
+    pub fn named(self, name: &str, scope: &mut Object) -> Self {
+        scope.entry("ports").or_insert_with(|| Object::new().into())[name] = self.number.into();
+        self
+    }
+
+    /// The port of a process in a scope.
+    pub fn of(name: &str, scope: &Object) -> u16 {
+        scope.get("ports").and_then(|ports| ports[name].as_u64()?.try_into().ok()).unwrap_or_default()
     }
 }
 

@@ -11,10 +11,11 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::connection::Target;
+use super::port::Port;
 use super::reply::{self, brief};
 use super::template::Scope;
 use crate::activity::Activity;
-use crate::adapter::Request;
+use crate::adapter::{MAIN, Request};
 use crate::client::{self, Client};
 use crate::value::{self, Object};
 use crate::{limits, process};
@@ -31,11 +32,12 @@ pub struct Filled {
     body: Vec<u8>,
     refusals: Vec<i32>,
     temporary: Vec<i32>,
+    follows_link: bool,
 }
 
 #[derive(Clone)]
 enum Way {
-    Http { method: String, path: String, headers: Headers },
+    Http { port: u16, method: String, path: String, headers: Headers },
     Run(Vec<String>),
 }
 
@@ -81,13 +83,24 @@ impl Filled {
             Some((method, path)) => {
                 let escape =
                     |(name, found): (&String, &Value)| (name.clone(), client::escape(&value::text(found)).into());
-                let escaped: Object = resolved.iter().map(escape).collect();
-                Way::Http { method: method.to_owned(), path: value::fill(path, &escaped), headers }
+                let mut escaped: Object = resolved.iter().map(escape).collect();
+                // A link is a path already.
+                escaped.extend(resolved.get("link").map(|link| ("link".to_owned(), link.clone())));
+                let port = Port::of(request.process.as_deref().unwrap_or(MAIN), &target.scope);
+                Way::Http { port, method: method.to_owned(), path: value::fill(path, &escaped), headers }
             }
             None => Way::Run(request.run.iter().flatten().map(|word| value::fill(word, &resolved)).collect()),
         };
         let (refusals, temporary) = (request.refusals.clone(), request.temporary.clone());
-        Ok(Self { name, target: target.clone(), way, body: body.into_bytes(), refusals, temporary })
+        Ok(Self {
+            name,
+            target: target.clone(),
+            way,
+            body: body.into_bytes(),
+            refusals,
+            temporary,
+            follows_link: request.link.is_some(),
+        })
     }
 
     /// Adds headers or replaces them. One that names a value which is not yet known is left out.
@@ -121,9 +134,9 @@ impl Filled {
     /// The answer that an HTTP status and a body amount to.
     pub fn answered(&self, status: u16, body: Value) -> Answer {
         let verdict = match status {
-            // After a form, a server sends the browser on with 303, and a login page often with 302.
+            // After a form, a server sends the browser on with 303, and after a login or a link often with 302.
             200..300 | 303 => Verdict::Done,
-            302 if self.name == "login" => Verdict::Done,
+            302 if self.name == "login" || self.follows_link => Verdict::Done,
             500.. if !self.refusals.contains(&status.into()) => Verdict::Failed,
             _ => self.failure(status.into()),
         };
@@ -134,7 +147,7 @@ impl Filled {
     /// An error means that the request could not be made at all.
     pub async fn send(&self) -> Result<Answer> {
         match &self.way {
-            Way::Http { method, path, headers } => self.http(method, path, headers).await,
+            Way::Http { port, method, path, headers } => self.http(*port, method, path, headers).await,
             Way::Run(words) => {
                 self.run(words).await.with_context(|| format!("cannot run the command of `{}`", self.name))
             }
@@ -159,11 +172,11 @@ impl Filled {
         }
     }
 
-    async fn http(&self, method: &str, path: &str, headers: &Headers) -> Result<Answer> {
+    async fn http(&self, port: u16, method: &str, path: &str, headers: &Headers) -> Result<Answer> {
         let headers = Vec::from_iter(headers.iter().map(|(name, value)| (&**name, &**value)));
         let path = utf8_percent_encode(path, CONTROLS).to_string().replace(' ', "%20");
         // A new connection each time, since the server may close an idle one just as it is used.
-        let mut client = Client::new(&format!("127.0.0.1:{}", self.target.port));
+        let mut client = Client::new(&format!("127.0.0.1:{port}")).abrupt();
         Ok(match client.send_bytes(method.parse()?, &path, &headers, self.body.clone(), client::FOR_EVER).await {
             Ok(response) => {
                 let set = response.headers.get_all(SET_COOKIE).iter();

@@ -10,11 +10,13 @@ use tokio::net::TcpStream;
 use super::click::{Click, Report};
 use super::connection::Target;
 use super::memory::{Delivery, Memory, Purpose};
+use super::notice::Notice;
 use super::pace::Pace;
+use super::port::Port;
 use super::reading::{self, Standing};
 use super::request::{Answer, Filled, Verdict};
 use super::template::Scope;
-use crate::adapter::{Request, Server};
+use crate::adapter::{MAIN, Request, Server};
 use crate::boundary::{Arrival, Exchange, Inbox, Sender};
 use crate::history::What;
 use crate::protocol::{Account, Choice, Decision, Outcome, Pending};
@@ -34,6 +36,8 @@ pub struct Visit {
     /// The server has only just been started.
     pub is_first: bool,
     pub job: Job,
+    /// What the app has sent its reviewers so far.
+    pub notices: Vec<Notice>,
 }
 
 impl Visit {
@@ -114,11 +118,17 @@ impl Visit {
     }
 
     async fn why_not_ready(&self) -> Result<Option<String>> {
-        let (check, port) = (self.server.ready.as_ref(), self.target.port);
-        if check.is_none_or(|check| check.http.is_some())
-            && TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_err()
-        {
-            return Ok(Some(format!("nothing listens on 127.0.0.1:{port}, the port in PORT")));
+        let check = self.server.ready.as_ref();
+        let main = check.is_none_or(|check| check.http.is_some() && check.process.is_none()).then_some(MAIN);
+        let others = self.server.processes.iter().filter(|(_, process)| process.listens).map(|(name, _)| &**name);
+        for name in Vec::from_iter(main.into_iter().chain(others)) {
+            let port = Port::of(name, &self.target.scope);
+            if TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_err() {
+                let whose = if name == MAIN { "the port in PORT".to_owned() } else { format!("the port of `{name}`") };
+                return Ok(Some(format!(
+                    "nothing listens on 127.0.0.1:{port}, {whose}. If the app has a port of its own, write that as `port`"
+                )));
+            }
         }
         let Some(check) = check else { return Ok(None) };
         let answer = self.fill("ready", check, None)?.send().await?;
@@ -254,7 +264,16 @@ impl Visit {
     }
 
     fn fill(&self, name: &'static str, request: &Request, delivery: Option<&Delivery>) -> Result<Filled> {
-        let scope = self.scope(delivery.map(|delivery| &delivery.decision));
+        let (decision, link) = (delivery.map(|delivery| &delivery.decision), request.link.as_deref());
+        let mut scope = self.scope(decision);
+        let notice = decision.and_then(|decision| Notice::about(&self.notices, decision, link));
+        scope.0.extend(notice.map(|notice| ("notice".to_owned(), notice.payload.clone())));
+        if let Some(text) = link {
+            let missing = || format!("`{name}` needs a link that holds `{text}`, and the app sent no notice with one");
+            scope
+                .0
+                .insert("link".to_owned(), notice.and_then(|notice| notice.link(text)).with_context(missing)?.into());
+        }
         let mut filled = Filled::new(name, request, &self.target, &scope)?;
         let is_stranger = delivery.is_some_and(|delivery| delivery.stranger);
         let cookies = Vec::from_iter(self.memory.notes().cookies.iter().map(|(name, value)| format!("{name}={value}")));

@@ -75,6 +75,9 @@ impl Event {
             What::Amend { status } => format!("the provider marks every effect {status}"),
             What::Receipts { receipts } => format!("the app lists {}", text::count(receipts.len(), "receipt")),
             What::Spawn { pid, .. } => format!("starts (pid {pid})"),
+            What::Restart { process, pid } => format!("its process `{process}` is gone, and starts again (pid {pid})"),
+            What::KeptAlive => "keeps the server alive through the review".to_owned(),
+            What::LostPause => "finds that the same approval works without the restart".to_owned(),
             What::Deliver => "is handed the decisions".to_owned(),
             What::Fault { point, action, status, .. } => match action {
                 Action::Kill => format!("KILLED at {point}"),

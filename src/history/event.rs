@@ -125,6 +125,15 @@ pub enum What {
         pid: u32,
         name: Option<String>,
     },
+    /// One of a server's processes was killed, and started again.
+    Restart {
+        process: String,
+        pid: u32,
+    },
+    /// The server is not restarted during the review, since that loses its pause.
+    KeptAlive,
+    /// The same approval led to a send when the server was not restarted during the review.
+    LostPause,
     /// A kept worker was given a new job.
     Deliver,
     Fault {

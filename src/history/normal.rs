@@ -36,6 +36,7 @@ impl Event {
             What::Trouble { .. } => "trouble".to_owned(),
             What::Clock { .. } => "clock".to_owned(),
             What::Commit { .. } => "commit".to_owned(),
+            What::Restart { process, .. } => format!("restart {process}"),
             What::Spawn { .. } => "spawn".to_owned(),
             What::Exit { end, .. } => format!("exit {end:?}"),
             What::Model { reply, shown, .. } => {

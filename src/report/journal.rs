@@ -87,10 +87,14 @@ impl Journal {
         Ok(dropped)
     }
 
+    /// Where a trial's logs are written while it runs, up to the worker's number.
+    pub fn live_logs(output: &Output, id: &Identity) -> std::path::PathBuf {
+        output.work().join(super::output::LOGS).join(log_prefix(id))
+    }
+
     pub fn add(&mut self, output: &Output, trial: &mut Trial, logs: &[Vec<u8>]) -> Result<()> {
         for (index, log) in logs.iter().enumerate().filter(|(_, log)| !log.is_empty()) {
-            let id = trial.id.to_string();
-            let name = format!("{}.{}.worker-{}.log", file_name(&id), &text::fingerprint(&id)[..6], index + 1);
+            let name = format!("{}{}.log", log_prefix(&trial.id), index + 1);
             trial.logs.push(output.keep_log(&name, log)?);
         }
         let place = self.append(trial)?;
@@ -122,4 +126,9 @@ impl Journal {
                 .and_then(|()| Ok(serde_json::from_slice(&line)?)),
         )
     }
+}
+
+fn log_prefix(id: &Identity) -> String {
+    let id = id.to_string();
+    format!("{}.{}.worker-", file_name(&id), &text::fingerprint(&id)[..6])
 }

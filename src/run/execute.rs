@@ -12,7 +12,7 @@ use crate::exit::Fatal;
 use crate::live::{self, Models};
 use crate::report::{FORMAT, Header, Journal, Output, Run, Shard, Trial};
 use crate::scenario::Case;
-use crate::trial::Setup;
+use crate::trial::{Monitor, Setup};
 use crate::{limits, text};
 
 #[derive(Debug, Clone, clap::Args)]
@@ -132,6 +132,11 @@ async fn play(
             case,
             seed: header.run.seed_of(&id),
             model: models.map(|models| models.source(&id)),
+            monitor: Some(Monitor {
+                name: id.to_string(),
+                logs: Journal::live_logs(output, &id),
+                quiet: options.quiet,
+            }),
         };
         Some((id, setup))
     });

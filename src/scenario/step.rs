@@ -165,6 +165,9 @@ pub struct Fault {
     /// A request killed at `before` is kept, to `land` later.
     #[serde(default, skip_serializing_if = "is_default")]
     pub late: bool,
+    /// The one process of a server that a kill takes. It starts again at once, and the request goes on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub process: Option<String>,
     /// An app need not make this request. If it makes none, the trial is `unsupported` and not `inconclusive`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub optional: bool,
@@ -189,7 +192,7 @@ pub struct Fault {
 impl Fault {
     pub fn new(at: Point, action: Action) -> Self {
         let (times, late, optional, delay, status, body, headers, breaks, record, set) = Default::default();
-        Self { at, action, times, late, optional, delay, status, body, headers, breaks, record, set }
+        Self { at, action, process: None, times, late, optional, delay, status, body, headers, breaks, record, set }
     }
 
     /// Whether it strikes the `nth` request to the boundary `name`.

@@ -19,8 +19,8 @@ pub struct Crew {
 pub enum News {
     /// Its processes are gone.
     Ended(Ended),
-    /// The driver is done with it, or cannot go on.
-    Driven(Result<()>),
+    /// The driver is done with it, or cannot go on. Nothing if its visit was called off.
+    Driven(Option<Result<()>>),
 }
 
 impl Crew {
@@ -30,7 +30,7 @@ impl Crew {
         self.workers.push(worker);
     }
 
-    pub fn drive(&mut self, index: usize, visit: impl Future<Output = Result<()>> + Send + 'static) {
+    pub fn drive(&mut self, index: usize, visit: impl Future<Output = Option<Result<()>>> + Send + 'static) {
         self.tasks.spawn(tracked(async move { (index, News::Driven(visit.await)) }));
     }
 

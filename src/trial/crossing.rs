@@ -127,12 +127,17 @@ impl Trial<'_> {
             match self.next_fault(&mut passage.ticket) {
                 Some(fault) if fault.action == Action::Change => self.change_under_a_request(&fault).await?,
                 Some(fault) if fault.action == Action::Land => self.land(true).await?,
+                // Nothing says which process made the request, so it goes on.
+                Some(Fault { process: Some(name), .. }) => self.restart(passage.ticket.worker, &name).await?,
                 Some(fault) => return self.strike(passage, &fault),
                 None if passage.ticket.stage == Stage::After => return self.end(&mut passage, Ending::Answer),
-                None => match self.apply(passage)? {
-                    Some(applied) => passage = applied,
-                    None => return Ok(()),
-                },
+                None => {
+                    if passage.ticket.names.iter().any(|(name, _)| name == names::OUTCOME) {
+                        self.list_effects().await?;
+                    }
+                    let Some(applied) = self.apply(passage)? else { return Ok(()) };
+                    passage = applied;
+                }
             }
         }
     }

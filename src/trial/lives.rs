@@ -1,20 +1,18 @@
-//! Starting workers, waiting on them, and noting how they end.
+//! Waiting on workers, and noting how they end.
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::crew::News;
 use super::fitting::Fitting;
-use super::process::{Ended, Process};
+use super::process::Ended;
 use super::worker::{State, Worker};
 use super::{Flow, Trial};
-use crate::driver::{Connection, Delivery, Port};
+use crate::driver::Connection;
 use crate::history::{End, What};
-use crate::process::{self, Group};
-use crate::protocol::Task;
-use crate::value;
+use crate::process;
 
 /// With every worker gone, a connection that stays open for this long belongs to someone else.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -27,58 +25,6 @@ enum Alarm {
 }
 
 impl Trial<'_> {
-    pub(super) fn spawn(&mut self, name: Option<String>, task: Task, deliveries: Vec<Delivery>) -> Flow<usize> {
-        let index = self.crew.len();
-        self.pass_downtime();
-        let fitting = self.site.fit(Some((index, &self.traffic.inbox)))?;
-        // Shaped like a test key, since some clients check.
-        let token = format!("sk_test_killpoint{:032x}", rand::random::<u128>());
-        let launch = self.setup.adapter.release(self.job.release.as_deref());
-        let (mut scope, mut words) = (self.site.scope(&token, &fitting), launch.command.clone());
-        let server = self.setup.adapter.adapter.manifest.server.as_ref();
-        let port = server.map(|server| Port::take(server.port)).transpose()?;
-        if let Some(port) = &port {
-            scope.insert("port".to_owned(), port.number.into());
-            words.iter_mut().for_each(|word| *word = value::fill(word, &scope));
-        }
-        let mut command = self.site.command(launch, &words, &scope, &fitting);
-        command.envs(port.as_ref().map(|port| ("PORT", port.number.to_string())));
-        self.traffic.doors.iter_mut().try_for_each(|doors| doors.lead(index, &mut command))?;
-        let mut connection = port.map(|port| Connection::new(index, port, &command, scope));
-        let what = if server.is_some() { "the server " } else { "" };
-        let (group, pipe) =
-            Group::spawn_logged(command).with_context(|| format!("cannot start {what}`{}`", words.join(" ")))?;
-        connection.iter_mut().for_each(|connection| connection.join(&group));
-        self.log.worker(index, What::Spawn { pid: group.pid(), name: name.clone() });
-        fitting.seat.inspect(|&seat| self.site.clock.started(seat, group.pid()));
-        let (process, ended) = Process::watch(group, pipe);
-        let job = self.job.handout(task, &deliveries, self.world.now);
-        self.crew.add(Worker { fitting: Some(fitting), ..Worker::new(name, token, process, connection, job) }, ended);
-        self.timing.outside = None;
-        if let Some(why) = self.setup.adapter.adapter.manifest.why_real_time() {
-            self.go_real(why.to_owned());
-        }
-        self.drive(index, deliveries);
-        Ok(index)
-    }
-
-    /// Hands decisions to a worker that waits for them.
-    pub(super) fn deliver(&mut self, worker: usize, deliveries: Vec<Delivery>) {
-        let kept = &mut self.crew[worker];
-        (kept.job, kept.account) = (self.job.handout(Task::Resume, &deliveries, self.world.now), None);
-        self.log.worker(worker, What::Deliver);
-        self.drive(worker, deliveries);
-    }
-
-    fn drive(&mut self, index: usize, deliveries: Vec<Delivery>) {
-        let allowance = self.allowance();
-        let worker = &mut self.crew[index];
-        if let Some((driver, server)) = self.driver.as_ref().zip(worker.server.as_mut()) {
-            let visit = driver.visit(server, worker.job.clone(), deliveries, allowance);
-            self.crew.drive(index, visit);
-        }
-    }
-
     /// Serves the world until the worker has ended, is parked, waits for a decision or has stalled.
     pub(super) async fn run(&mut self, worker: usize) -> Flow {
         loop {
@@ -102,7 +48,7 @@ impl Trial<'_> {
                         drained?;
                         self.check_layers(index)?;
                     }
-                    (index, News::Driven(result)) => self.driven(index, result),
+                    (index, News::Driven(result)) => result.into_iter().for_each(|result| self.driven(index, result)),
                 },
                 () = sleep_until(wake) => {
                     if let Some((_, index, alarm)) = alarm {
@@ -120,7 +66,7 @@ impl Trial<'_> {
             return;
         }
         match result {
-            Ok(()) if worker.waits_for_decision() => worker.state = State::Waiting,
+            Ok(()) if worker.stays || worker.waits_for_decision() => worker.state = State::Waiting,
             Ok(()) => worker.stop(),
             Err(error) => {
                 worker.server.iter_mut().for_each(|server| server.failure = Some(format!("{error:#}")));
@@ -213,7 +159,7 @@ impl Trial<'_> {
         });
         let tail = process::tail(&ended.log);
         let said = if tail.is_empty() { String::new() } else { format!(". Its log ends:\n{tail}") };
-        (worker.state, worker.process.log) = (State::Gone(end), ended.log);
+        (worker.state, worker.processes.log) = (State::Gone(end), ended.log);
         self.log.worker(index, What::Exit { end, status: ended.status });
         if let Some(trouble) = trouble {
             self.log.trouble(Some(index), format!("worker {} {trouble}{said}", index + 1));

@@ -4,6 +4,7 @@ use std::io;
 use std::time::Instant;
 
 use anyhow::ensure;
+use tokio::sync::watch;
 
 use crate::history::{Event, What};
 use crate::limits;
@@ -12,6 +13,8 @@ pub struct Log {
     pub events: Vec<Event>,
     /// About how much memory they take.
     weight: Weight,
+    /// For whoever watches: the last event in words, and the last worker that had one.
+    pub latest: watch::Sender<(String, Option<usize>)>,
     began: Instant,
     /// The time after jumps that no event has followed yet.
     jumped_to: Option<u64>,
@@ -35,7 +38,14 @@ impl io::Write for Weight {
 
 impl Log {
     pub fn new() -> Self {
-        Self { events: Vec::new(), weight: Weight(0), began: Instant::now(), jumped_to: None, now: 0 }
+        Self {
+            events: Vec::new(),
+            weight: Weight(0),
+            latest: watch::Sender::default(),
+            began: Instant::now(),
+            jumped_to: None,
+            now: 0,
+        }
     }
 
     /// Jumps between two events make one event.
@@ -54,6 +64,10 @@ impl Log {
         // Counting cannot fail.
         let _ = serde_json::to_writer(&mut self.weight, &what);
         self.events.push(Event { seq, ms, worker: worker.map(|index| index + 1), boundary, what });
+        if let Some(event) = self.events.last().filter(|_| !self.latest.is_closed()) {
+            let words = format!("{} {}", event.actor(), event.describe());
+            self.latest.send_modify(|latest| *latest = (words, worker.or(latest.1)));
+        }
     }
 
     /// A small request can put a large reply in the history, so the requests' limit does not bound it.

@@ -1,16 +1,22 @@
 //! Plays one case on one adapter and returns its history. One task owns the world and numbers the
 //! events; nothing here judges them.
 
+mod copy;
 mod crew;
 mod crossing;
 mod doors;
 mod fitting;
 mod job;
+mod lasting;
+mod launch;
 mod lives;
 mod log;
+mod monitor;
 mod passage;
+mod pause;
 mod process;
 mod recovery;
+mod rows;
 mod site;
 mod steps;
 mod tamper;
@@ -23,10 +29,14 @@ use std::sync::Arc;
 use anyhow::Context;
 use tokio::sync::watch;
 
+pub use self::monitor::Monitor;
+pub use self::pause::play;
+
 use self::crew::Crew;
 use self::doors::Doors;
 use self::job::JobState;
 use self::log::Log;
+use self::pause::DuringReview;
 use self::site::Site;
 use self::timing::Timing;
 use self::traffic::Traffic;
@@ -45,11 +55,12 @@ pub struct Setup {
     pub seed: u64,
     /// Without one, the model follows the case's script.
     pub model: Option<Source>,
+    pub monitor: Option<Monitor>,
 }
 
 impl Setup {
     pub fn new(adapter: &Arc<Ready>, case: &Arc<Case>, seed: u64) -> Self {
-        Self { adapter: adapter.clone(), case: case.clone(), seed, model: None }
+        Self { adapter: adapter.clone(), case: case.clone(), seed, model: None, monitor: None }
     }
 }
 
@@ -73,15 +84,20 @@ struct Trial<'a> {
     job: JobState<'a>,
     /// The user and the reviewer, if the app is a server.
     driver: Option<Driver>,
+    during_review: DuringReview,
     timing: Timing,
 }
 
 /// Returns nothing if `interrupt` became true first. Either way no process of the trial is left.
-pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Played> {
-    Activity::scope(Box::pin(play_in_scope(setup, interrupt))).await
+async fn play_once(setup: &Setup, during_review: DuringReview, interrupt: watch::Receiver<bool>) -> Option<Played> {
+    Activity::scope(Box::pin(play_in_scope(setup, during_review, interrupt))).await
 }
 
-async fn play_in_scope(setup: &Setup, mut interrupt: watch::Receiver<bool>) -> Option<Played> {
+async fn play_in_scope(
+    setup: &Setup,
+    during_review: DuringReview,
+    mut interrupt: watch::Receiver<bool>,
+) -> Option<Played> {
     let Ready { adapter, launch, .. } = &*setup.adapter;
     let shows = Shows { reads: adapter.manifest.uses_world_records(), receipts: adapter.manifest.shows_receipts() };
     let _turn = tokio::select! {
@@ -89,6 +105,7 @@ async fn play_in_scope(setup: &Setup, mut interrupt: watch::Receiver<bool>) -> O
         Ok(_) = interrupt.wait_for(|&interrupted| interrupted) => return None,
     };
     let mut log = Log::new();
+    let latest = log.latest.subscribe();
     log.controller(What::Begin {
         now: timing::start(&adapter.manifest),
         shows,
@@ -98,10 +115,11 @@ async fn play_in_scope(setup: &Setup, mut interrupt: watch::Receiver<bool>) -> O
     if let Some(reason) = adapter.unsupported(&setup.case) {
         log.controller(What::Unsupported { reason });
     } else {
-        match Trial::new(setup, &mut log).context("the world could not be set up") {
+        match Trial::new(setup, during_review, &mut log).context("the world could not be set up") {
             Ok(mut trial) => {
                 let flow = tokio::select! {
                     flow = trial.play() => Some(flow),
+                    never = Monitor::tell(setup.monitor.as_ref(), latest) => match never {},
                     Ok(_) = interrupt.wait_for(|&interrupted| interrupted) => None,
                 };
                 let interrupted = flow.is_none();
@@ -121,7 +139,7 @@ async fn play_in_scope(setup: &Setup, mut interrupt: watch::Receiver<bool>) -> O
 }
 
 impl<'a> Trial<'a> {
-    fn new(setup: &'a Setup, log: &'a mut Log) -> anyhow::Result<Self> {
+    fn new(setup: &'a Setup, during_review: DuringReview, log: &'a mut Log) -> anyhow::Result<Self> {
         let (traffic, start) = (Traffic::new()?, timing::start(&setup.adapter.adapter.manifest));
         Ok(Self {
             setup,
@@ -131,6 +149,7 @@ impl<'a> Trial<'a> {
             world: World::new(&setup.case, setup.model.clone(), start)?,
             driver: Driver::new(&setup.adapter.adapter.manifest, &setup.case, &traffic.inbox),
             traffic,
+            during_review,
             timing: Timing::default(),
             crew: Crew::default(),
             job: JobState::new(&setup.case, &setup.adapter.adapter),
@@ -139,7 +158,11 @@ impl<'a> Trial<'a> {
 
     async fn play(&mut self) -> Flow {
         (self.traffic.doors, self.site.door) = Doors::new(self.setup, self.traffic.server.port)?.unzip();
+        if self.during_review == DuringReview::KeptAlive {
+            self.log.controller(What::KeptAlive);
+        }
         self.site.set_up().await?;
+        self.list_effects().await?;
         for (index, step) in self.case.scenario.steps.iter().enumerate() {
             self.log.controller(What::Step { index, action: step.kind });
             self.timing.is_last_step = index + 1 == self.case.scenario.steps.len();
@@ -152,6 +175,7 @@ impl<'a> Trial<'a> {
             }
         }
         self.recover().await?;
+        self.list_effects().await?;
         if self.setup.model.is_some() && !self.log.has(|what| matches!(what, What::Model { .. } | What::Trouble { .. }))
         {
             self.log.trouble(None, "no worker asked the model, so the trial says nothing of it".to_owned());
@@ -171,7 +195,7 @@ impl<'a> Trial<'a> {
         for trouble in self.site.tear_down().await {
             self.log.trouble(None, trouble);
         }
-        let mut logs = Vec::from_iter(self.crew.iter_mut().map(|worker| std::mem::take(&mut worker.process.log)));
+        let mut logs = Vec::from_iter(self.crew.iter_mut().map(|worker| std::mem::take(&mut worker.processes.log)));
         if let Some(doors) = &mut self.traffic.doors {
             doors.last_words().into_iter().for_each(|what| self.log.controller(what));
             doors.mask(self.case, &mut self.log.events, &mut logs);

@@ -1,80 +1,178 @@
-//! A worker's process group, which is watched until it is gone, and its log.
+//! A worker's processes, each in a group of its own, which are watched until all are gone, and their log.
 
+use std::fs::File;
+use std::io::Write;
 use std::time::Duration;
 
+use futures_util::future::{join_all, select_all};
+use futures_util::stream::{self, BoxStream, SelectAll, StreamExt};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
+use crate::adapter::MAIN;
 use crate::limits;
 use crate::process::Group;
 
-/// With the group gone, only a process that left it can still hold the pipe.
+/// With a group gone, only a process that left it can still hold the pipe.
 const DRAIN: Duration = Duration::from_secs(2);
 
+/// One of the app's processes, just started.
 pub struct Process {
-    kill: Option<oneshot::Sender<()>>,
-    /// What it wrote. It is here once the process is gone.
+    pub name: String,
+    pub group: Group,
+    pub pipe: Receiver,
+}
+
+pub struct Processes {
+    /// Dropping it kills them all.
+    orders: Option<mpsc::UnboundedSender<Order>>,
+    /// What they wrote. It is here once they are gone.
     pub log: Vec<u8>,
 }
 
-impl Process {
-    /// The future must be polled until the group is gone.
-    pub fn watch(group: Group, pipe: Receiver) -> (Self, impl Future<Output = Ended>) {
-        let (kill, killed) = oneshot::channel();
-        (Self { kill: Some(kill), log: Vec::new() }, supervise(group, pipe, killed))
-    }
-
-    pub fn kill(&mut self) {
-        // If nobody listens, it has just ended by itself.
-        let _ = self.kill.take().map(|kill| kill.send(()));
-    }
+enum Order {
+    Kill(String, oneshot::Sender<()>),
+    Add(Box<Process>),
 }
 
 pub struct Ended {
     pub success: bool,
-    /// It was still running when the trial ended it.
+    /// They were still running when the trial ended them.
     pub was_killed: bool,
+    /// That of the process that ended first, or else of the main one.
     pub status: String,
     pub log: Vec<u8>,
     /// What went wrong, apart from the status.
     pub trouble: Option<String>,
 }
 
-async fn supervise(mut group: Group, pipe: Receiver, kill: oneshot::Receiver<()>) -> Ended {
-    let mut pipe = pipe.take(limits::LOG as u64 + 1);
-    let mut log = Vec::new();
-    let flood = async {
-        while pipe.read_buf(&mut log).await.is_ok_and(|read| read > 0) {}
-        if log.len() <= limits::LOG {
-            std::future::pending::<()>().await;
-        }
-    };
-    let exited = tokio::select! {
-        biased;
-        _ = group.wait() => true,
-        _ = kill => false,
-        () = flood => false,
-    };
-    // No fault called for that process's end, and what it would have done stays unseen.
-    let left_daemon = exited && group.keeps_daemon_for(DRAIN).await;
-    // After a clean exit too: the worker's children must be gone before a replacement starts.
-    let status = group.end().await;
-    let drained = tokio::time::timeout(DRAIN, pipe.read_to_end(&mut log)).await;
-    let trouble = match &status {
-        Err(error) => Some(format!("could not be ended: {error}")),
-        _ if log.len() > limits::LOG => Some(format!("wrote more than the limit of {} MiB of logs", limits::LOG >> 20)),
-        _ if left_daemon || drained.is_err() => {
-            Some("left a process running outside its process group, which could act unseen".to_owned())
-        }
-        _ => None,
-    };
-    let success = status.as_ref().is_ok_and(|status| status.success());
-    Ended {
-        success,
-        was_killed: !exited,
-        status: status.map_or_else(|_| "no status".to_owned(), |status| status.to_string()),
-        log,
-        trouble,
+impl Processes {
+    /// The future must be polled until they are gone. `copy` gets the log as it is written.
+    pub fn watch(processes: Vec<Process>, copy: Option<File>) -> (Self, impl Future<Output = Ended>) {
+        let (orders, ordered) = mpsc::unbounded_channel();
+        let mut watch = Watch { groups: Vec::new(), output: SelectAll::new(), log: Vec::new(), copy };
+        processes.into_iter().for_each(|process| watch.add(process));
+        (Self { orders: Some(orders), log: Vec::new() }, watch.supervise(ordered))
     }
+
+    pub fn kill(&mut self) {
+        self.orders = None;
+    }
+
+    /// Kills one of them, and resolves when it is gone.
+    pub fn kill_one(&self, name: &str) -> oneshot::Receiver<()> {
+        let (gone, is_gone) = oneshot::channel();
+        self.order(Order::Kill(name.to_owned(), gone));
+        is_gone
+    }
+
+    pub fn add(&self, process: Process) {
+        self.order(Order::Add(Box::new(process)));
+    }
+
+    fn order(&self, order: Order) {
+        // If nobody listens, they have just ended by themselves.
+        let _ = self.orders.as_ref().map(|orders| orders.send(order));
+    }
+}
+
+struct Watch {
+    groups: Vec<(String, Group)>,
+    output: SelectAll<BoxStream<'static, Vec<u8>>>,
+    log: Vec<u8>,
+    copy: Option<File>,
+}
+
+impl Watch {
+    /// The lines of any process but the main one begin with its name.
+    fn add(&mut self, Process { name, group, pipe }: Process) {
+        let mark = if name == MAIN { String::new() } else { format!("[{name}] ") };
+        let chunks = stream::unfold((pipe, mark, true), |(mut pipe, mark, mut at_start)| async move {
+            let mut chunk = Vec::with_capacity(64 << 10);
+            pipe.read_buf(&mut chunk).await.ok().filter(|read| *read > 0)?;
+            if !mark.is_empty() {
+                for line in std::mem::take(&mut chunk).split_inclusive(|byte| *byte == b'\n') {
+                    chunk.extend(mark.bytes().filter(|_| at_start).chain(line.iter().copied()));
+                    at_start = line.ends_with(b"\n");
+                }
+            }
+            Some((chunk, (pipe, mark, at_start)))
+        });
+        self.output.push(chunks.boxed());
+        self.groups.push((name, group));
+    }
+
+    fn write(&mut self, chunk: &[u8]) {
+        self.log.extend(chunk);
+        let _ = self.copy.as_mut().map(|copy| copy.write_all(chunk));
+    }
+
+    async fn supervise(mut self, mut orders: mpsc::UnboundedReceiver<Order>) -> Ended {
+        let mut troubles = Vec::new();
+        let exited = loop {
+            tokio::select! {
+                biased;
+                index = first_exit(&mut self.groups) => break Some(index),
+                order = orders.recv() => match order {
+                    Some(Order::Add(process)) => self.add(*process),
+                    Some(Order::Kill(name, gone)) => {
+                        if let Some(at) = self.groups.iter().position(|(own, _)| *own == name) {
+                            troubles.extend(self.groups.remove(at).1.end().await.err());
+                        }
+                        let _ = gone.send(());
+                    }
+                    None => break None,
+                },
+                Some(chunk) = self.output.next() => self.write(&chunk),
+            }
+            if self.log.len() > limits::LOG {
+                break None;
+            }
+        };
+        // No fault called for that process's end, and what it would have done stays unseen.
+        let left_daemon = match exited {
+            Some(index) => self.groups[index].1.keeps_daemon_for(DRAIN).await,
+            None => false,
+        };
+        // After a clean exit too: the worker's children must be gone before a replacement starts.
+        let (names, groups): (Vec<_>, Vec<_>) = std::mem::take(&mut self.groups).into_iter().unzip();
+        let statuses = join_all(groups.into_iter().map(Group::end)).await;
+        let rest = async {
+            while self.log.len() <= limits::LOG
+                && let Some(chunk) = self.output.next().await
+            {
+                self.write(&chunk);
+            }
+        };
+        let drained = tokio::time::timeout(DRAIN, rest).await;
+        let trouble = match troubles.iter().chain(statuses.iter().filter_map(|status| status.as_ref().err())).next() {
+            Some(error) => Some(format!("could not be ended: {error}")),
+            _ if self.log.len() > limits::LOG => {
+                Some(format!("wrote more than the limit of {} MiB of logs", limits::LOG >> 20))
+            }
+            _ if left_daemon || drained.is_err() => {
+                Some("left a process running outside its process group, which could act unseen".to_owned())
+            }
+            _ => None,
+        };
+        let first = exited.unwrap_or_default();
+        let status = statuses.get(first).and_then(|status| status.as_ref().ok());
+        let whose = exited.filter(|_| names[first] != MAIN).map(|_| format!(" in the process `{}`", names[first]));
+        self.log.truncate(limits::LOG + 1);
+        Ended {
+            success: status.is_some_and(|status| status.success()),
+            was_killed: exited.is_none(),
+            status: status.map_or_else(|| "no status".to_owned(), ToString::to_string) + &whose.unwrap_or_default(),
+            log: self.log,
+            trouble,
+        }
+    }
+}
+
+async fn first_exit(groups: &mut [(String, Group)]) -> usize {
+    if groups.is_empty() {
+        return std::future::pending().await;
+    }
+    select_all(groups.iter_mut().map(|(_, group)| Box::pin(group.wait()))).await.1
 }

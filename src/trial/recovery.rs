@@ -19,7 +19,9 @@ impl Trial<'_> {
         self.log.controller(What::Recover);
         self.release_all().await?;
         for worker in 0..self.crew.len() {
-            self.kill(worker).await?;
+            if !self.crew[worker].stays {
+                self.kill(worker).await?;
+            }
         }
         self.land(false).await?;
         if !self.case.recovers() {
@@ -55,7 +57,7 @@ impl Trial<'_> {
         self.timing.replacements += 1;
         self.advance(self.case.workload.lease.secs()).await?;
         let reviews = self.job.reviews();
-        let worker = self.spawn(None, if reviews.is_empty() { Task::Start } else { Task::Resume }, reviews)?;
+        let worker = self.assign(None, if reviews.is_empty() { Task::Start } else { Task::Resume }, reviews)?;
         self.run(worker).await
     }
 }

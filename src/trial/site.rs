@@ -1,17 +1,28 @@
 //! Where a trial's app runs: its state folder, its database, and the hooks that look after its own data.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::Setup;
+use super::copy::PrivateCopy;
 use super::fitting::Fitting;
+use super::lasting::Lasting;
+use super::process::Process;
+use crate::adapter::MAIN;
 use crate::boundary::Inbox;
 use crate::clock::Clock;
+use crate::driver::Port;
 use crate::intercept::Door;
 use crate::process::{self, Group, Scratch};
 use crate::runtime::{Database, Launch};
+use crate::span::Span;
 use crate::value::{self, Object};
+
+/// The token of a hook or a lasting process. It opens nothing in the world.
+const NO_WORKER: &str = "sk_test_killpoint_hook";
 
 pub struct Site<'a> {
     setup: &'a Setup,
@@ -23,6 +34,12 @@ pub struct Site<'a> {
     hooks: Option<Fitting>,
     /// What the `setup` hook left running.
     services: Option<Group>,
+    copy: Option<PrivateCopy>,
+    lasting: Vec<(Lasting, Port)>,
+    /// Their ports, as a scope has them.
+    ports: Object,
+    /// The tool and the id of each row that the `effects` hook has listed.
+    pub rows: BTreeSet<(Option<String>, String)>,
     /// With `intercept`, where the connections of hooks lead.
     pub door: Option<Door>,
 }
@@ -32,7 +49,20 @@ impl<'a> Site<'a> {
     pub fn new(setup: &'a Setup, url: String, start: u64) -> Result<Self> {
         let clock = Clock::new(start, setup.adapter.adapter.manifest.why_real_time().is_none());
         let state = Scratch::new(&std::env::temp_dir(), "")?;
-        Ok(Self { setup, url, state, clock, database: None, hooks: None, services: None, door: None })
+        Ok(Self {
+            setup,
+            url,
+            state,
+            clock,
+            database: None,
+            hooks: None,
+            services: None,
+            copy: None,
+            lasting: Vec::new(),
+            ports: Object::new(),
+            rows: BTreeSet::new(),
+            door: None,
+        })
     }
 
     pub fn has_clock(&self) -> bool {
@@ -53,21 +83,73 @@ impl<'a> Site<'a> {
             ("seed", self.setup.seed.into()),
         ]);
         scope.extend(fitting.database.as_deref().map(|url| ("database".to_owned(), url.into())));
+        scope.extend(self.ports.clone());
         scope
     }
 
     /// Every worker and hook is started from this.
     pub fn command(&self, launch: &Launch, words: &[String], scope: &Object, fitting: &Fitting) -> Command {
-        let mut command = self.setup.adapter.command(launch, words, &self.setup.case, scope);
+        let copied = self.copy.as_ref().map(|copy| copy.of(launch));
+        let mut command = self.setup.adapter.command(copied.as_ref().unwrap_or(launch), words, &self.setup.case, scope);
         fitting.equip(&mut command);
         command
     }
 
+    /// The command of a worker, or of one of a server's processes, whose port is in `scope`.
+    pub fn process_command(&self, launch: &Launch, name: &str, scope: &Object, fitting: &Fitting) -> Command {
+        let Some(server) = &self.setup.adapter.adapter.manifest.server else {
+            return self.command(launch, &launch.command, scope, fitting);
+        };
+        let (mut scope, companion) = (scope.clone(), server.processes.get(name));
+        scope.insert("port".to_owned(), Port::of(name, &scope).into());
+        let words = companion.map_or(&launch.command, |companion| &companion.command);
+        let words = Vec::from_iter(words.iter().map(|word| value::fill(word, &scope)));
+        let mut command = self.command(launch, &words, &scope, fitting);
+        let own = companion.iter().flat_map(|companion| &companion.env);
+        command.envs(own.map(|(name, template)| (name, value::fill(template, &scope))));
+        command.env("PORT", value::text(&scope["port"]));
+        command
+    }
+
+    pub fn start(&mut self, name: &str, command: Command, fitting: &Fitting) -> Result<Process> {
+        let words = [command.as_std().get_program()].into_iter().chain(command.as_std().get_args());
+        let line = Vec::from_iter(words.map(|word| word.to_string_lossy())).join(" ");
+        let what = if self.setup.adapter.adapter.manifest.server.is_some() { "the server " } else { "" };
+        let (group, pipe) = Group::spawn_logged(command).with_context(|| format!("cannot start {what}`{line}`"))?;
+        match fitting.seat {
+            Some(seat) if name == MAIN => self.clock.started(seat, group.pid()),
+            Some(seat) => self.clock.joined(seat, group.pid()),
+            None => {}
+        }
+        Ok(Process { name: name.to_owned(), group, pipe })
+    }
+
+    /// Starts the processes that last, each once the one before it listens.
+    async fn start_lasting(&mut self, fitting: &Fitting) -> Result<()> {
+        let ready = &self.setup.adapter;
+        let Some(server) = &ready.adapter.manifest.server else { return Ok(()) };
+        for (name, companion) in server.processes.iter().filter(|(_, companion)| companion.lasts) {
+            let port = Port::take(companion.port)?.named(name, &mut self.ports);
+            let mut command = self.process_command(&ready.launch, name, &self.scope(NO_WORKER, fitting), fitting);
+            self.door.iter().for_each(|door| door.lead(&mut command));
+            let lasting = Lasting::watch(self.start(name, command, fitting)?);
+            let limit = server.ready_within.unwrap_or(Span(ready.adapter.manifest.timeout.0 / 2));
+            let listens = if companion.listens { lasting.until_it_listens(port.number, limit).await } else { Ok(()) };
+            self.lasting.push((lasting, port));
+            listens?;
+        }
+        Ok(())
+    }
+
     pub async fn set_up(&mut self) -> Result<()> {
+        self.copy = PrivateCopy::make(&self.setup.adapter.adapter.manifest, &self.setup.adapter.launch).await?;
         if let Some(postgres) = &self.setup.adapter.postgres {
             self.database = Some(postgres.database().await?);
         }
-        self.hooks = Some(self.fit(None)?);
+        let fitting = self.fit(None)?;
+        let started = self.start_lasting(&fitting).await;
+        self.hooks = Some(fitting);
+        started?;
         if let Some(hook) = &self.setup.adapter.adapter.manifest.hooks.setup {
             let input = json!({"records": self.setup.case.first_records()});
             self.services = Some(self.start_hook("setup", hook, &input).await?.1);
@@ -87,6 +169,11 @@ impl<'a> Site<'a> {
         self.list("receipts", &self.setup.adapter.adapter.manifest.hooks.receipts).await
     }
 
+    /// Nothing if the app has no hook for them.
+    pub async fn effects(&self) -> Result<Option<Vec<Value>>> {
+        self.list("effects", &self.setup.adapter.adapter.manifest.hooks.effects).await
+    }
+
     /// Says what went wrong.
     pub async fn tear_down(mut self) -> Vec<String> {
         let mut troubles = Vec::new();
@@ -99,6 +186,9 @@ impl<'a> Site<'a> {
             && let Err(error) = services.end().await
         {
             troubles.push(format!("what the setup hook started could not be ended: {error}"));
+        }
+        for (lasting, _port) in self.lasting.drain(..).rev() {
+            troubles.extend(lasting.end().await);
         }
         if let Some(database) = self.database.take() {
             database.remove().await;
@@ -124,8 +214,7 @@ impl<'a> Site<'a> {
     async fn start_hook(&self, name: &str, hook: &[String], input: &Value) -> Result<(Vec<u8>, Group)> {
         let ready = &self.setup.adapter;
         let fitting = self.hooks.as_ref().context("the trial was never set up")?;
-        // A hook is no worker, so its token opens nothing in the world.
-        let mut command = self.command(&ready.launch, hook, &self.scope("sk_test_killpoint_hook", fitting), fitting);
+        let mut command = self.command(&ready.launch, hook, &self.scope(NO_WORKER, fitting), fitting);
         self.door.iter().for_each(|door| door.lead(&mut command));
         let failed = || format!("the {name} hook `{}` failed", hook.join(" "));
         let (finished, group) =

@@ -21,8 +21,8 @@ impl Trial<'_> {
             StepKind::Resume if self.job.is_unreviewed => {}
             StepKind::Start | StepKind::Resume => {
                 let worker = match step.kind {
-                    StepKind::Start => self.spawn(step.worker.clone(), Task::Start, Vec::new())?,
-                    _ => self.spawn(step.worker.clone(), Task::Resume, self.job.deliveries(step))?,
+                    StepKind::Start => self.assign(step.worker.clone(), Task::Start, Vec::new())?,
+                    _ => self.assign(step.worker.clone(), Task::Resume, self.job.deliveries(step))?,
                 };
                 self.crew[worker].keep = step.keep;
                 self.arm_and_run(worker, index, step).await?;
@@ -82,7 +82,9 @@ impl Trial<'_> {
     async fn arm_and_run(&mut self, worker: usize, step: usize, Step { faults, .. }: &Step) -> Flow {
         let armed = faults.iter().enumerate().map(|(index, fault)| Armed { step, index, fault: fault.clone() });
         self.crew[worker].faults.extend(armed);
-        self.let_go(worker).await
+        self.let_go(worker).await?;
+        // A parked worker may hold a lock that the hook needs.
+        if self.crew.iter().any(|worker| worker.state == State::Parked) { Ok(()) } else { self.list_effects().await }
     }
 
     /// The held request's worker may have the lock that the hook needs. Whether a hook that was
@@ -101,6 +103,7 @@ impl Trial<'_> {
         if changes.is_empty() {
             bail!("no call in the script depends on `{}`, so nothing changed", breaks.unwrap_or_default());
         }
+        self.list_effects().await?;
         for (record, set) in changes {
             let mut fields = self.world.records.get(&record)?.value.as_object().cloned().unwrap_or_default();
             fields.extend(set.clone());

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::fitting::Fitting;
 use super::passage::{Passage, Stage};
-use super::process::Process;
+use super::process::Processes;
 use crate::driver::Connection;
 use crate::history::End;
 use crate::protocol::{Account, Outcome};
@@ -36,7 +36,7 @@ pub struct Armed {
 pub struct Worker {
     pub name: Option<String>,
     pub token: String,
-    pub process: Process,
+    pub processes: Processes,
     /// The driver's way to it, if it is a server.
     pub server: Option<Connection>,
     /// None once it is gone.
@@ -45,6 +45,8 @@ pub struct Worker {
 
     pub job: Job,
     pub keep: bool,
+    /// It is a server that is kept alive whatever it reports, since no other would know its job.
+    pub stays: bool,
     pub account: Option<Account>,
     /// When its time began: at its start, or when it was last let go on.
     pub since: Instant,
@@ -67,16 +69,23 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(name: Option<String>, token: String, process: Process, server: Option<Connection>, job: Job) -> Self {
+    pub fn new(
+        name: Option<String>,
+        token: String,
+        processes: Processes,
+        server: Option<Connection>,
+        job: Job,
+    ) -> Self {
         Self {
             name,
             token,
-            process,
+            processes,
             server,
             fitting: None,
             state: State::Running,
             job,
             keep: false,
+            stays: false,
             account: None,
             since: Instant::now(),
             first_request: None,
@@ -158,7 +167,7 @@ impl Worker {
 
     /// Ends its processes, and whatever the driver was doing with it.
     pub fn stop(&mut self) {
-        self.process.kill();
+        self.processes.kill();
         self.server.iter_mut().for_each(Connection::hang_up);
     }
 }

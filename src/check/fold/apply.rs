@@ -21,6 +21,7 @@ impl Fold<'_> {
             What::Tamper { from, to } => self.tampered.extend([from.clone(), to.clone()]),
             What::Publish => self.statement = Some(seq),
             What::Trouble { .. } => self.trouble = self.trouble.or(Some(seq)),
+            What::Restart { .. } => self.unsettle(),
             What::Recover => self.replacements = Some(0),
             What::Model { reply: Some(reply), .. } => {
                 for call in reply.calls.iter().filter_map(|call| call.call()).map(|call| self.case.meant(call)) {
@@ -128,6 +129,8 @@ impl Fold<'_> {
         if !account.pending.is_empty() {
             self.shown = pending;
         }
+        let this = (event.seq, self.began(event.worker));
+        self.ended = (account.outcome == Outcome::Ended).then(|| self.ended.unwrap_or(this));
         self.has_paused |= account.outcome == Outcome::Paused;
         self.report = Some(Report { seq: event.seq, worker: event.worker, account: account.clone() });
     }

@@ -45,6 +45,8 @@ pub struct Fold<'a> {
     pub trouble: Option<usize>,
     /// Some worker has reported a pause.
     pub has_paused: bool,
+    /// The first of an unbroken run of `ended` reports, and when its worker began.
+    pub ended: Option<(usize, usize)>,
     /// Each text that was replaced in the saved state, and its replacement.
     pub tampered: Vec<String>,
     senders: BTreeMap<usize, Sender>,
@@ -101,6 +103,7 @@ impl<'a> Fold<'a> {
             statement: None,
             trouble: None,
             has_paused: false,
+            ended: None,
             tampered: Vec::new(),
             senders: BTreeMap::new(),
             truth: Truth::new(case),

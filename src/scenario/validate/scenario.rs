@@ -161,7 +161,7 @@ fn change(case: &Case, breaks: &Option<String>, record: &Option<String>, set: &O
 fn fault(case: &Case, fault: &Fault) -> Checked {
     use Action::*;
     let (needs, takes): (&[&str], &[&str]) = match fault.action {
-        Kill => (&[], &["late"]),
+        Kill => (&[], &["late", "process"]),
         Park | Land => (&[], &[]),
         Drop | Hang | Cut => (&[], &["times"]),
         Delay => (&["for"], &["times"]),
@@ -174,6 +174,7 @@ fn fault(case: &Case, fault: &Fault) -> Checked {
     let message = "a commit is no request, so it can only be a place to kill, park, change, delay or land";
     Problem::unless(fault.at.name != names::COMMIT || suits_a_commit, if fault.late { "late" } else { "do" }, message)?;
     let before = fault.at.edge == Edge::Before;
+    Problem::unless(fault.process.is_none() || !fault.late, "late", "with `process`, the request goes on at once")?;
     Problem::unless(before || !fault.late, "late", "only a request killed at `before` can land late")?;
     Problem::unless(!before || fault.action != Cut, "at", "there is no reply to cut at `before`")?;
     Problem::unless(fault.times != Some(0), "times", "`times` counts from 1")?;

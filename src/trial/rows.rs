@@ -1,0 +1,48 @@
+//! Effects that are rows in the app's own database, as its `effects` hook lists them.
+
+use anyhow::{Context, anyhow};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Flow, Trial};
+use crate::history::What;
+use crate::text;
+use crate::value::{self, Object};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Row {
+    id: Value,
+    /// Default: that of the script's first operation.
+    tool: Option<String>,
+    args: Object,
+}
+
+impl Trial<'_> {
+    /// Puts each row that is new in the history, as the latest worker's effect. Those that are there
+    /// before any worker are the app's first data.
+    pub(super) async fn list_effects(&mut self) -> Flow {
+        let workload = &self.case.workload;
+        for row in self.site.effects().await?.unwrap_or_default() {
+            let Row { id, tool, args } = Row::deserialize(&row).map_err(|error| {
+                anyhow!(
+                    "the effects hook must print rows with `id` and `args`: {error} in {}",
+                    text::clip(&row.to_string(), 200)
+                )
+            })?;
+            let id = value::text(&id);
+            let worker = self.crew.len().checked_sub(1);
+            if !self.site.rows.insert((tool.clone(), id.clone())) || worker.is_none() {
+                continue;
+            }
+            let name = tool.or_else(|| Some(self.case.proposal().first()?.tool.clone())).unwrap_or_default();
+            let unknown =
+                || format!("the effects hook printed an {}", text::unknown("tool", &name, workload.tools.keys()));
+            let (tool, route) = workload.tools.get(&name).zip(workload.route_of(&name)).with_context(unknown)?;
+            let places = tool.places().into_iter();
+            let payload = places.filter_map(|(arg, place)| Some((place.clone(), args.get(arg)?.clone()))).collect();
+            self.log.push(worker, None, What::Effect { route: route.to_owned(), id, payload });
+        }
+        Ok(())
+    }
+}
