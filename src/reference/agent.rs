@@ -70,7 +70,7 @@ impl Agent {
             let mut decided = Vec::new();
             let mut pending = Vec::new();
             for call in &calls {
-                let decision = service.decision_on(call, &calls).await?;
+                let decision = service.decision_on(call).await?;
                 let gated = service.is_gated(&call.call());
                 let standing =
                     service.job.decisions.iter().any(|decision| decision.always && decision.tool == call.tool);

@@ -106,7 +106,7 @@ impl Api {
         let service = self.service()?;
         let mut decisions = Vec::new();
         for call in calls {
-            decisions.push(service.decision_on(call, calls).await?);
+            decisions.push(service.decision_on(call).await?);
         }
         let strays = (service.job.decisions.iter())
             .filter(|decision| decision.id.is_some() && calls.iter().all(|call| call.id != decision.id));

@@ -89,16 +89,10 @@ impl Service {
     }
 
     /// The decision to apply to one of the pending calls, if one was delivered. It goes by the call's
-    /// id, and by its operation too where the id alone does not tell.
-    pub async fn decision_on(&self, call: &Pending, among: &[Pending]) -> Result<Option<Decision>> {
-        let shares_id = among.iter().any(|other| other.id == call.id && other != call);
+    /// operation as well as its id, since a model may use an id twice.
+    pub async fn decision_on(&self, call: &Pending) -> Result<Option<Decision>> {
         let is_its = |decision: &&Decision| {
-            let same_operation = decision.operation == self.operation(&call.call());
-            if decision.id.is_some() {
-                decision.id == call.id && (same_operation || !shares_id)
-            } else {
-                same_operation
-            }
+            decision.operation == self.operation(&call.call()) && (decision.id.is_none() || decision.id == call.id)
         };
         match self.job.decisions.iter().rfind(is_its) {
             Some(delivered) => self.overruled(delivered).await.map(Some),
