@@ -27,6 +27,7 @@ mod reproduce;
 mod runtime;
 mod searches;
 mod servers;
+mod shapes;
 mod slow_apps;
 mod slow_browser;
 mod slow_clients;
