@@ -1,1 +1,0 @@
-"""The product service that the Python adapters share. docs/service.md specifies it."""
