@@ -27,7 +27,7 @@ pub use page::Sleeper;
 pub use probe::probe;
 pub use sessions::{Doing, Offsets, Session, Sessions};
 
-/// The longest time between two scans of a busy app.
+/// The longest time between two scans of a busy app that will soon be idle, and the shortest for any other.
 const SCAN_EVERY: Duration = Duration::from_millis(16);
 
 /// Stands for the processes of one worker, or of the hooks.
@@ -128,12 +128,16 @@ impl Clock {
     }
 
     /// Waits until every process is asleep and the controller owes none of them anything. Use it in a
-    /// `select!` beside all else that the trial's task waits for. If the last look `was_in_vain`, this one is in no hurry.
-    pub async fn quiet(&mut self, was_in_vain: bool) -> Look {
-        let (activity, mut pause) = (Activity::current(), if was_in_vain { SCAN_EVERY } else { Duration::ZERO });
+    /// `select!` beside all else that the trial's task waits for. Unless idleness `is_expected`, it scans seldom.
+    pub async fn quiet(&mut self, is_expected: bool) -> Look {
+        let (activity, mut pause) = (Activity::current(), if is_expected { Duration::ZERO } else { SCAN_EVERY });
         loop {
             tokio::time::sleep(pause).await;
-            pause = (pause + pause / 2 + Duration::from_micros(300)).min(SCAN_EVERY);
+            pause = (pause + pause / 2 + Duration::from_micros(300)).min(if is_expected {
+                SCAN_EVERY
+            } else {
+                8 * SCAN_EVERY
+            });
             let Some(mark) = activity.mark() else { continue };
             // What a task handed over before the mark is in the trial's inbox. Two turns let each other branch look.
             for _ in 0..2 {

@@ -20,7 +20,7 @@ pub async fn probe() -> Result<()> {
     let mut sleeper = Group::spawn(command).context("cannot start `sleep`")?;
     clock.started(seat, sleeper.pid());
     let skip = async {
-        if let Look::Outside(why) = clock.quiet(false).await {
+        if let Look::Outside(why) = clock.quiet(true).await {
             bail!(why);
         }
         super::sockets::look_up(&[0]).context("the kernel does not list sockets")?;

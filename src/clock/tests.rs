@@ -32,7 +32,7 @@ impl App {
     }
 
     async fn look(&mut self) -> Look {
-        tokio::time::timeout(Duration::from_secs(60), self.clock.quiet(false)).await.expect("it never came to rest")
+        tokio::time::timeout(Duration::from_secs(60), self.clock.quiet(true)).await.expect("it never came to rest")
     }
 
     /// Jumps whenever it is idle, until it has ended. Returns what it printed.
@@ -40,7 +40,7 @@ impl App {
         loop {
             tokio::select! {
                 _ = self.group.wait() => break,
-                look = self.clock.quiet(false) => match look {
+                look = self.clock.quiet(true) => match look {
                     Look::Idle(sleepers) if sleepers.is_empty() => panic!("idle with no timer"),
                     Look::Idle(sleepers) => self.clock.skip(Pace::default().jump(&sleepers, Duration::ZERO, Duration::MAX)),
                     Look::Outside(why) => panic!("{why}"),

@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use super::tempo::{Allowance, Tempo};
+use crate::activity::Activity;
 use crate::adapter::Server;
 use crate::protocol::Outcome;
 use crate::span::Span;
@@ -27,6 +28,8 @@ const NEVER_IDLE: &str = "the app is never idle";
 #[derive(Clone)]
 pub struct Pace {
     pub ready_within: Span,
+    /// The manifest sets that, so it bounds the time that is skipped too.
+    is_ready_within_set: bool,
     finish_within: Option<Span>,
     linger: Option<Span>,
     /// The real time that a job gets where time does not jump.
@@ -58,8 +61,18 @@ impl Pace {
         held: watch::Receiver<bool>,
     ) -> Self {
         let Server { ready_within, finish_within, linger, .. } = *server;
+        let is_ready_within_set = ready_within.is_some();
         let ready_within = ready_within.unwrap_or(Span(timeout.0 / 2));
-        Self { ready_within, finish_within, linger, real_limit: timeout.0 / 3, allowance, tempo, held }
+        Self {
+            ready_within,
+            is_ready_within_set,
+            finish_within,
+            linger,
+            real_limit: timeout.0 / 3,
+            allowance,
+            tempo,
+            held,
+        }
     }
 
     pub fn stopwatch(&self) -> Stopwatch {
@@ -112,6 +125,7 @@ impl Pace {
 
     /// If the server is dying, its exit says more than the request that failed.
     pub async fn before_giving_up(&self) {
+        let _no_jump = Activity::current().work();
         sleep(DYING).await;
     }
 }
@@ -128,6 +142,11 @@ impl Stopwatch {
             );
         }
         Ok(self.has_reached(self.pace.finish_within().0))
+    }
+
+    /// Whether a server that is starting has slept for longer than its manifest allows.
+    pub fn has_overslept(&self) -> bool {
+        self.pace.is_ready_within_set && self.has_reached(self.pace.ready_within.0)
     }
 
     /// Until the app has done something and is idle again, or has waited as long again as it has so far.

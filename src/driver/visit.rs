@@ -16,6 +16,7 @@ use super::port::Port;
 use super::reading::{self, Standing};
 use super::request::{Answer, Filled, Verdict};
 use super::template::Scope;
+use crate::activity::Activity;
 use crate::adapter::{MAIN, Request, Server};
 use crate::boundary::{Arrival, Exchange, Inbox, Sender};
 use crate::history::What;
@@ -109,15 +110,21 @@ impl Visit {
             let mut stopwatch = self.pace.stopwatch();
             while let Some(why) = self.why_not_ready().await? {
                 last = why;
+                if stopwatch.has_overslept() {
+                    return Ok(false);
+                }
                 stopwatch.before_next_poll().await;
             }
-            Ok(())
+            anyhow::Ok(true)
         };
-        let checked = self.pace.until_ready(checks).await;
-        checked.unwrap_or_else(|| bail!("the server was not ready within {}: {last}", self.pace.ready_within))
+        let is_ready = self.pace.until_ready(checks).await.transpose()? == Some(true);
+        ensure!(is_ready, "the server was not ready within {}: {last}", self.pace.ready_within);
+        Ok(())
     }
 
     async fn why_not_ready(&self) -> Result<Option<String>> {
+        // A server that nobody waits on would have its time skipped while the driver connects.
+        let work = Activity::current().work();
         let check = self.server.ready.as_ref();
         let main = check.is_none_or(|check| check.http.is_some() && check.process.is_none()).then_some(MAIN);
         let others = self.server.processes.iter().filter(|(_, process)| process.listens).map(|(name, _)| &**name);
@@ -130,6 +137,7 @@ impl Visit {
                 )));
             }
         }
+        drop(work);
         let Some(check) = check else { return Ok(None) };
         let answer = self.fill("ready", check, None)?.send().await?;
         Ok((answer.verdict != Verdict::Done).then_some(answer.story))

@@ -37,9 +37,9 @@ impl Trial<'_> {
             }
             let alarm = self.next_alarm();
             let wake = alarm.as_ref().map_or_else(|| Instant::now() + Duration::from_secs(3600), |(at, ..)| *at);
-            let (may_look, is_stuck) = (self.may_look(), std::mem::take(&mut self.timing.is_stuck));
+            let (may_look, is_expected) = (self.may_look(), self.expects_idleness());
             tokio::select! {
-                look = self.site.clock.quiet(is_stuck), if may_look => self.look(look),
+                look = self.site.clock.quiet(is_expected), if may_look => self.look(look),
                 movement = self.traffic.next() => self.take(movement?).await?,
                 Some(news) = self.crew.news() => match news? {
                     (index, News::Ended(ended)) => {

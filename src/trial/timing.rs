@@ -42,8 +42,8 @@ pub struct Timing {
     told: usize,
     /// How many workers had been killed when the last server started.
     kills: usize,
-    /// The last look at the app led to nothing, so the next one is in no hurry.
-    pub is_stuck: bool,
+    /// Whether anything came of a look at the app, if that is the last thing that happened.
+    last_look: Option<bool>,
     /// Why time is real, since the last look.
     pub outside: Option<String>,
     /// No step follows the one that is being played.
@@ -97,7 +97,7 @@ impl Trial<'_> {
         loop {
             tokio::select! {
                 movement = self.traffic.next() => self.take(movement?).await?,
-                look = self.site.clock.quiet(false), if !self.traffic.is_owing() => {
+                look = self.site.clock.quiet(true), if !self.traffic.is_owing() => {
                     if let Look::Outside(why) = look {
                         self.go_real(why);
                         tokio::time::sleep(CATCH_UP).await;
@@ -159,14 +159,25 @@ impl Trial<'_> {
                 .for_each(|seat| self.site.clock.suspend(seat, worker.is_suspended()));
         }
         let is_dying = self.crew.iter().any(|worker| matches!(worker.state, State::Dying(_)));
-        self.site.has_clock() && !self.traffic.is_owing() && !is_dying
+        let is_starting = |worker: &Worker| worker.state == State::Running && self.is_unheard_of(worker);
+        self.site.has_clock() && !self.traffic.is_owing() && !is_dying && !self.crew.iter().any(is_starting)
+    }
+
+    /// A worker that speaks the protocol and has made no request is starting, and no time is skipped for it.
+    fn is_unheard_of(&self, worker: &Worker) -> bool {
+        self.driver.is_none() && worker.counts.is_empty()
+    }
+
+    /// A server is idle after each piece of work. A worker that speaks the protocol seldom is, and scans cost.
+    pub(super) fn expects_idleness(&mut self) -> bool {
+        self.timing.last_look.take().unwrap_or(self.driver.is_some())
     }
 
     pub(super) fn look(&mut self, look: Look) {
         match look {
             Look::Idle(sleepers) => {
                 self.timing.outside = None;
-                self.timing.is_stuck = !self.on_idle(&sleepers);
+                self.timing.last_look = Some(self.on_idle(&sleepers));
             }
             Look::Outside(why) => self.go_real(why),
         }
@@ -174,7 +185,7 @@ impl Trial<'_> {
 
     pub(super) fn go_real(&mut self, why: String) {
         self.crew.iter().flat_map(|worker| &worker.server).for_each(|server| server.tempo.go_real(&why));
-        (self.timing.outside, self.timing.is_stuck) = (Some(why), true);
+        (self.timing.outside, self.timing.last_look) = (Some(why), Some(false));
     }
 
     /// Whether anything came of it.
@@ -224,9 +235,8 @@ impl Trial<'_> {
         let timeout = self.manifest().timeout.0;
         match worker.server {
             Some(_) => A_WHILE,
-            // Before its first request it is starting, and with no fault to wait out it must not sleep past its time-out.
-            None if worker.counts.is_empty() => Duration::ZERO,
             None if has_cause => TOMORROW.max(timeout),
+            // With no fault to wait out, one that sleeps past its time-out is broken.
             None => timeout,
         }
     }
