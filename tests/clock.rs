@@ -57,6 +57,7 @@ fn shell_server(manifest: &str, wrapper: &str, job: &str) -> Scratch {
         command = [{wrapper} "sh", "server.sh"]
         {manifest}
         [server]
+        in_place = true
         ready = {{ run = ["sh", "-c", "test -p $KILLPOINT_STATE/$KILLPOINT_TOKEN"] }}
         start = {{ run = ["sh", "-c", "echo '\"paused\"' > $KILLPOINT_STATE/state"] }}
         decide = {{ run = ["sh", "-c", "echo '\"running\"' > $KILLPOINT_STATE/state; echo > $KILLPOINT_STATE/$KILLPOINT_TOKEN"] }}

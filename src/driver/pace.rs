@@ -24,6 +24,7 @@ const DYING: Duration = Duration::from_millis(200);
 /// How long a server outside the clock is watched.
 const LINGER: Duration = Duration::from_millis(500);
 const NEVER_IDLE: &str = "the app is never idle";
+const SLOW_JUMPS: &str = "skipping to the end of the watch took longer than `timeout`";
 
 #[derive(Clone)]
 pub struct Pace {
@@ -117,6 +118,7 @@ impl Pace {
             match real_limit {
                 Some(limit) if stopwatch.real >= limit => break,
                 None if stopwatch.restless >= self.real_limit => return Some(NEVER_IDLE.to_owned()),
+                None if stopwatch.real >= 3 * self.real_limit => return Some(SLOW_JUMPS.to_owned()),
                 _ => stopwatch.pause(RETRY, Some((span.saturating_sub(stopwatch.waited()), false))).await,
             }
         }
