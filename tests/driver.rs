@@ -165,6 +165,7 @@ fn a_decision_can_be_a_link_in_a_notice() {
         parameters = { invoiceId = "string", version = "integer", body = "string" }
         identity = ["invoiceId"]
         [[script.default]]
+        turn = 1
         calls = [{ tool = "send_reminder", args = { invoiceId = "invoice-1", version = 3, body = "Your invoice is past due." } }]"#,
     );
     let line =
