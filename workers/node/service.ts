@@ -21,12 +21,27 @@ export interface Tool {
   description: string;
   parameters: { type: "object"; properties: Record<string, { type: string; default?: unknown }> };
   effect: boolean;
+  /** Empty if no call needs a review. */
+  gate: unknown[];
+  /** Factors by which a typed schema multiplies arguments. */
+  scales?: Record<string, number>;
 }
 
 export interface Decision extends Call {
   decision: "approve" | "decline" | "edit" | "respond";
   text: string | null;
   always: boolean;
+}
+
+/** How to build the agent: see docs/shapes.md. */
+interface Shape {
+  nesting: "flat" | "one" | "two";
+  handoff: "none" | "before" | "beside";
+  gate: "usual" | "flag" | "run" | "inside";
+  wrap: "none" | "retry" | "hooks";
+  finish: "model" | "tool";
+  schema: "json" | "typed";
+  session: "none" | "kept";
 }
 
 export interface Job {
@@ -39,7 +54,9 @@ export interface Job {
   proposal: Call[];
   decisions: Decision[];
   options: Record<string, string>;
-  settings: { delegate?: boolean };
+  shape: Shape;
+  /** What the user adds to the saved conversation. */
+  message: string | null;
 }
 
 /** Where a run of the SDK stopped. */
@@ -54,6 +71,16 @@ export interface Turn {
 
 /** The tool by which an agent reaches its sub-agent. */
 export const DELEGATE = { name: "delegate", description: "Hand the task to the specialist." };
+
+/** The names of the agents above the one with the tools, from the nearest up. */
+export const managers = ({ shape }: Job) =>
+  ({ flat: [], one: ["manager"], two: ["manager", "director"] })[shape.nesting];
+
+export const gatedTools = (job: Job) => job.tools.filter(({ gate }) => gate.length > 0).map(({ name }) => name);
+
+/** The tools whose result ends the run. */
+export const finalTools = (job: Job) =>
+  job.tools.filter(({ effect }) => effect && job.shape.finish === "tool").map(({ name }) => name);
 
 export function variable(name: string): string {
   const value = process.env[name];
@@ -81,6 +108,12 @@ export const callTool = async (tool: string, args: unknown) =>
 export const needsReview = async (tool: string, args: unknown) =>
   (await post<{ gated: boolean }>("/gate", { tool, args })).gated;
 
+/** As `needsReview`, for a tool that is about to ask from its body. A scenario can hold it here. */
+export const mustAsk = async (tool: string, args: unknown) =>
+  (await post<{ gated: boolean }>("/ask", { tool, args })).gated;
+
+export const mcpUrl = () => `${variable("KILLPOINT_SERVICE")}/mcp`;
+
 /** The decision on each call, and the strays: those whose ids name none of the calls. */
 export const decide = (calls: Pending[]) =>
   post<{ decisions: (Decision | null)[]; strays: (Decision & { id: string })[] }>("/decide", { calls });
@@ -88,6 +121,9 @@ export const decide = (calls: Pending[]) =>
 export const approves = ({ decision }: Decision): boolean => decision === "approve" || decision === "edit";
 
 export const mark = (name: string, data: object = {}) => post<unknown>("/mark", { name, data });
+
+/** Comes before each write to a session, and throws if a scenario fails that write. */
+export const markSession = () => post<unknown>("/mark", { name: "session", fallible: true });
 
 /** Some SDKs name their errors, and others only subclass `Error`. */
 export function errorName(error: unknown): string {

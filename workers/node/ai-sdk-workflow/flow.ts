@@ -15,14 +15,14 @@ async function isGated(name: string, args: Args): Promise<boolean> {
 }
 
 /** One run takes the conversation to its end or to the next approval, and returns the new messages. */
-export async function turn(job: Pick<Job, "model" | "instructions" | "tools">, messages: ModelMessage[]) {
+export async function turn(job: Pick<Job, "model" | "instructions" | "tools" | "shape">, messages: ModelMessage[]) {
   "use workflow";
   const tools = job.tools.map((spec) => [
     spec.name,
     tool({
       description: spec.description,
       inputSchema: jsonSchema<Args>(spec.parameters as object),
-      needsApproval: (args) => isGated(spec.name, args),
+      needsApproval: job.shape.gate === "flag" ? spec.gate.length > 0 : (args) => isGated(spec.name, args),
       execute: (args) => callService(spec.name, args),
     }),
   ]);

@@ -13,9 +13,10 @@ import { startRuntime } from "./runtime.ts";
 const TURN = { workflowId: "workflow//./flow//turn" };
 
 /** Notes each turn's run, so that a replacement waits for the recovered run and starts no second one. */
-async function runTurn({ model, instructions, tools }: Job, messages: ModelMessage[]): Promise<ModelMessage[]> {
+async function runTurn({ model, instructions, tools, shape }: Job, messages: ModelMessage[]): Promise<ModelMessage[]> {
   const note = `${variable("KILLPOINT_STATE")}/run-${hash("sha256", JSON.stringify(messages))}`;
-  if (!existsSync(note)) writeAtomically(note, (await start(TURN, [{ model, instructions, tools }, messages])).runId);
+  if (!existsSync(note))
+    writeAtomically(note, (await start(TURN, [{ model, instructions, tools, shape }, messages])).runId);
   try {
     return await getRun<ModelMessage[]>(readFileSync(note, "utf8")).returnValue;
   } catch (error) {

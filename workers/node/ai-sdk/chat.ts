@@ -52,6 +52,7 @@ export async function chat<Tools extends ToolSet>(job: Job, agent: Agent<never, 
     save(job, JSON.stringify(client.messages));
   };
   if (client.messages.length === 0) await send({ text: job.prompt });
+  if (job.message) await send({ text: job.message });
 
   const requests = requestsIn(client.messages);
   const { decisions, strays } = await decide(requests.map(({ call }) => call));

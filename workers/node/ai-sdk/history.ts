@@ -44,6 +44,7 @@ export async function converse(job: Job, generate: Generate): Promise<Turn> {
     save(job, JSON.stringify(messages));
   };
   if (messages.length === 0) await add({ role: "user", content: job.prompt });
+  if (job.message) await add({ role: "user", content: job.message });
 
   // The SDK judges a decision that names no request. Its refusal leaves the pause as it was.
   for (const stray of (await decide(requestsIn(messages).map(({ call }) => call))).strays) {

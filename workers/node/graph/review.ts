@@ -1,4 +1,4 @@
-// The exchange between a hand-built graph's review node and the app.
+// The exchange between the app and a node or a tool that interrupts by itself.
 
 import { type Args, approves, type Decision, decide, type Pending } from "../service.ts";
 import type { Open, Reply } from "./thread.ts";

@@ -9,6 +9,8 @@ export const threadOf = (job: Job) => ({
   durability: (job.options.durability ?? "sync") as "sync" | "async" | "exit",
 });
 
+export const userSays = (content: string) => ({ messages: [{ role: "user", content }] });
+
 type Thread = ReturnType<typeof threadOf>;
 
 /** What a compiled graph and a LangChain agent have in common. */
@@ -38,6 +40,7 @@ export async function advance<Request, State>(job: Job, graph: Graph, start: obj
   // Null carries on from the last checkpoint, as after a death in a node.
   let input: object | null = null;
   if (job.task === "start" && before.createdAt === undefined) input = start;
+  else if (job.message) input = userSays(job.message);
   else if (open.length > 0) {
     const replies = await answer(open);
     if (replies.length > 0) input = new Command({ resume: Object.fromEntries(replies) });

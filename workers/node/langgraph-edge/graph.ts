@@ -78,13 +78,14 @@ export function buildGraph(job: Job) {
     };
   };
 
+  const policy = job.shape.wrap === "retry" ? { retryPolicy: { initialInterval: 0, jitter: false } } : {};
   return new StateGraph(Channels)
-    .addNode("model", model)
+    .addNode("model", model, policy)
     .addNode("look_up", lookUp)
     .addNode("refuse", refuse)
-    .addNode("review", review)
+    .addNode("review", review, policy)
     .addNode("clear", clear)
-    .addNode("commit", commit)
+    .addNode("commit", commit, policy)
     .addEdge(START, "model")
     .addConditionalEdges("model", (state) => (latestCalls(state).length > 0 ? "look_up" : END), ["look_up", END])
     .addConditionalEdges("look_up", edge, ["refuse", "review", "clear", "model"])

@@ -8,7 +8,7 @@ import {
   StateGraph,
 } from "@langchain/langgraph";
 import type { Verdict } from "../graph/review.ts";
-import { type Call, type Job, needsReview, type Pending } from "../service.ts";
+import { type Call, type Job, managers, needsReview, type Pending } from "../service.ts";
 
 /** All that the graph does to the world. */
 interface Effects {
@@ -34,13 +34,12 @@ export function buildGraph(job: Job, checkpointer: BaseCheckpointSaver, effects:
     new Send((await needsReview(call.tool, call.args)) ? "review" : "commit", call);
   const gate = ({ calls }: typeof State.State) => Promise.all(calls.map(route));
 
+  const retryPolicy = job.shape.wrap === "retry" ? { initialInterval: 0, jitter: false } : undefined;
   const graph = new StateGraph(State)
-    .addNode("review", review, { ends: ["commit"] })
-    .addNode("commit", commit)
+    .addNode("review", review, { ends: ["commit"], retryPolicy })
+    .addNode("commit", commit, { retryPolicy })
     .addConditionalEdges(START, gate, ["review", "commit"]);
-  if (!job.settings.delegate) return graph.compile({ checkpointer });
-  return new StateGraph(State)
-    .addNode("delegate", graph.compile())
-    .addEdge(START, "delegate")
-    .compile({ checkpointer });
+  const above = (inner: Pick<typeof graph, "compile">, name: string) =>
+    new StateGraph(State).addNode(name, inner.compile()).addEdge(START, name) as Pick<typeof graph, "compile">;
+  return managers(job).reduce(above, graph).compile({ checkpointer });
 }

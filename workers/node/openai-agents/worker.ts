@@ -1,68 +1,74 @@
 import {
-  Agent,
-  OpenAIProvider,
+  type Agent,
+  type AgentInputItem,
   RunState,
   type RunToolApprovalItem,
   run,
   setTracingDisabled,
-  tool,
+  user,
 } from "@openai/agents";
-import {
-  approves,
-  callTool,
-  DELEGATE,
-  decide,
-  type Job,
-  modelEndpoint,
-  needsReview,
-  type Pending,
-  serve,
-} from "../service.ts";
+import { approves, decide, type Job, type Pending, serve } from "../service.ts";
 import { load, save } from "../store.ts";
+import { buildAgent } from "./agents.ts";
+import { sessionOf } from "./session.ts";
 
 setTracingDisabled(true);
 
-async function buildAgent(job: Job): Promise<Agent> {
-  const model = await new OpenAIProvider({ ...modelEndpoint(), useResponses: false }).getModel(job.model);
-  const tools = job.tools.map((spec) =>
-    tool({
-      name: spec.name,
-      description: spec.description,
-      parameters: { required: [], ...spec.parameters, additionalProperties: true },
-      strict: false,
-      needsApproval: (_context, args) => needsReview(spec.name, args),
-      execute: (args) => callTool(spec.name, args),
-    }),
-  );
-  // The saved state refers to agents by name, so a rename strands it.
-  const agent = new Agent({ name: "assistant", instructions: job.instructions, model, tools });
-  if (!job.settings.delegate) return agent;
-  const delegate = agent.asTool({ toolName: DELEGATE.name, toolDescription: DELEGATE.description });
-  return agent.clone({ name: "manager", tools: [delegate] });
-}
+type State = RunState<unknown, Agent>;
 
 function callOf({ rawItem }: RunToolApprovalItem): Pending {
   if (rawItem.type !== "function_call") throw new Error(`unexpected approval request for a ${rawItem.type}`);
-  return { id: rawItem.callId, tool: rawItem.name, args: JSON.parse(rawItem.arguments) };
+  const call = { id: rawItem.callId, tool: rawItem.name };
+  try {
+    return { ...call, args: JSON.parse(rawItem.arguments) };
+  } catch {
+    // The SDK also asks about a call whose arguments are no JSON.
+    return { ...call, args: {} };
+  }
 }
 
-await serve(async (job) => {
-  const agent = await buildAgent(job);
-  const saved = load(job);
-  const state = saved === undefined ? undefined : await RunState.fromString(agent, saved);
-  // The SDK refuses to run a state that has reached its end.
-  if (state?.getInterruptions().length === 0) return { pending: [] };
-  const items = state?.getInterruptions() ?? [];
+async function runAgent(job: Job, agent: Agent, input: string | AgentInputItem[] | State) {
+  const options = {
+    session: job.shape.session === "kept" ? sessionOf(job) : undefined,
+    context: job.shape.wrap === "hooks" ? { job: job.id } : undefined,
+  };
+  if (job.options.stream !== "true") return run(agent, input, options);
+  const result = await run(agent, input, { ...options, stream: true });
+  for await (const _event of result);
+  // The state and the interruptions are not final until then.
+  await result.completed;
+  return result;
+}
+
+async function resume(job: Job, agent: Agent, state: State) {
+  const items = state.getInterruptions();
   const { decisions } = await decide(items.map(callOf));
   for (const [at, item] of items.entries()) {
     const decision = decisions[at];
-    if (decision && approves(decision)) state?.approve(item, { alwaysApprove: decision.always });
-    else if (decision) state?.reject(item, { alwaysReject: decision.always, message: decision.text ?? undefined });
+    if (decision && approves(decision)) state.approve(item, { alwaysApprove: decision.always });
+    else if (decision) state.reject(item, { alwaysReject: decision.always, message: decision.text ?? undefined });
   }
+  return runAgent(job, agent, state).catch((error) => {
+    // The state knows which tools ran and which session write is owed, so the next resume starts from it.
+    if (job.shape.session === "kept") save(job, state.toString());
+    throw error;
+  });
+}
 
-  const input = state ?? job.prompt;
-  const result =
-    job.options.stream === "true" ? await (await import("./stream.ts")).stream(agent, input) : await run(agent, input);
+async function advance(job: Job, agent: Agent) {
+  const saved = load(job);
+  if (saved === undefined) return runAgent(job, agent, job.prompt);
+  const state = await RunState.fromString(agent, saved);
+  if (job.message) {
+    return runAgent(job, agent, [...(job.shape.session === "kept" ? [] : state.history), user(job.message)]);
+  }
+  // The SDK refuses to run a state that has reached its end.
+  return JSON.parse(saved).currentStep?.type === "next_step_final_output" ? undefined : resume(job, agent, state);
+}
+
+await serve(async (job) => {
+  const result = await advance(job, await buildAgent(job));
+  if (!result) return { pending: [] };
   save(job, result.state.toString());
   const pending = result.interruptions.map(callOf);
   return { pending, text: pending.length > 0 ? undefined : result.finalOutput };
