@@ -22,6 +22,7 @@ mod live;
 mod place;
 mod process;
 mod protocol;
+mod record;
 mod reference;
 mod report;
 mod reproduce;

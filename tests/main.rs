@@ -22,6 +22,7 @@ mod matrix;
 mod payment;
 mod project;
 mod provider;
+mod record;
 mod released;
 mod reproduce;
 mod runtime;

@@ -21,7 +21,7 @@ pub struct Reading {
     /// The app's word for the job's state. Default: `status`. A reply that is plain text is the word itself.
     pub field: Option<String>,
     /// From the app's words to outcomes, or to `running`. An outcome's own name needs no entry, and
-    /// `*` stands for any other word.
+    /// `*` stands for any other word, or for how one begins, as in `*ing`.
     pub words: BTreeMap<String, String>,
     pub reason: Option<String>,
     pub pending: Option<Calls>,
@@ -56,7 +56,9 @@ impl Reading {
 
     /// What a word means, if anything: an outcome, or none while the job is running.
     pub fn meaning(&self, word: &str) -> Option<Option<Outcome>> {
-        meaning(self.words.get(word).map_or(word, String::as_str)).ok()
+        let ends_so = |key: &str| key.strip_prefix(ANY).is_some_and(|end| !end.is_empty() && word.ends_with(end));
+        let by_ending = || meaning(self.words.iter().find(|(key, _)| ends_so(key))?.1).ok();
+        meaning(self.words.get(word).map_or(word, String::as_str)).ok().or_else(by_ending)
     }
 
     /// What any other word means.

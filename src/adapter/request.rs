@@ -13,7 +13,7 @@ use crate::value;
 
 /// What templates can name. Each request also has the names of the stages before its own.
 pub const STAGES: [&[&str]; 6] = [
-    &["port", "ports", "state", "url", "token"],
+    &["port", "ports", "state", "url", "token", "secret"],
     &["job", "uuid", "prompt", "tool", "args"],
     &["login"],
     &["created"],

@@ -132,6 +132,7 @@ impl Server {
         let tells = self.decide.placeholders().iter().any(|name| ["decision", "approved"].contains(name));
         let message = "a decline would be sent as an approval: use `{approved}` or `{decision}`, or add `decline`";
         Problem::unless(tells || self.decline.is_some(), "decide", message)?;
+        self.require_secrets()?;
         self.outcome.validate().under("outcome")
     }
 

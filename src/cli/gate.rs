@@ -13,7 +13,7 @@ use crate::report::baseline::Baseline;
 use crate::report::views::github;
 use crate::report::{Identity, Output, Report, Ruling, Trial, terminal};
 use crate::reproduce::Saved;
-use crate::run::{Finished, Unpublished};
+use crate::run::{Finished, Unpublished, echoes, is_plain};
 use crate::scenario::Case;
 use crate::{gate, text};
 
@@ -118,7 +118,13 @@ impl Gate {
 fn print(Finished { header, trials, folder }: &Finished) {
     terminal::matrix(header, trials);
     terminal::caveats(trials);
-    terminal::failures(header, trials.iter().filter(|trial| header.blames(trial)));
+    let blamed = trials.iter().filter(|trial| header.blames(trial));
+    let plain = Vec::from_iter(blamed.clone().filter(|trial| is_plain(header, &trial.id)));
+    let (echoing, new): (Vec<_>, Vec<_>) = blamed.partition(|trial| plain.iter().any(|plain| echoes(plain, trial)));
+    terminal::failures(header, new);
+    if !echoing.is_empty() {
+        say(format!("\n… and {} with only the plain case's violations", text::count(echoing.len(), "more trial")));
+    }
     let tally = if trials.is_empty() { "nothing ran".to_owned() } else { terminal::tally(trials) };
     say(format!("\n{} in {:.1} s: {tally}", text::count(trials.len(), "trial"), header.run.seconds));
     if header.partial {
@@ -130,6 +136,7 @@ fn print(Finished { header, trials, folder }: &Finished) {
         print_ruling(ruling);
     }
     terminal::link(folder);
+    terminal::blind_spots(header, trials);
 }
 
 fn print_ruling(ruling: &Ruling) {

@@ -1,10 +1,8 @@
 //! `killpoint init`.
 
-use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 
 use crate::console::say;
@@ -50,19 +48,7 @@ pub fn main(Args { dir, template }: Args) -> Result<Exit> {
             files.push((from.join(&file).read()?, to.join(file)));
         }
     }
-    let mut clashes: Vec<_> = files.iter().filter_map(|(_, to)| in_the_way(to)).map(shown).collect();
-    clashes.dedup();
-    ensure!(clashes.is_empty(), "nothing was written, because this exists already: {}", clashes.join(", "));
-
-    let mut written = Vec::new();
-    for (content, to) in &files {
-        if let Err(error) = write(content, to, &mut written) {
-            // Half a project would make the next try clash with this one.
-            written.iter().for_each(|file| drop(fs::remove_file(file)));
-            return Err(error).with_context(|| format!("cannot write {}", shown(to)));
-        }
-    }
-    written.iter().for_each(|file| say(format!("Wrote {}", shown(file))));
+    super::files::create(&files)?;
     let mut next = "killpoint run".to_owned();
     if dir != Path::new(".") {
         next = format!("cd {} && {next}", text::line(&shlex::try_quote(&dir.to_string_lossy())?));
@@ -104,21 +90,4 @@ fn real(path: &Path) -> Result<PathBuf> {
     let found =
         path.ancestors().find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
     Ok(found.unwrap_or(path).components().collect())
-}
-
-/// The file itself, a dangling link included, or something that is no folder where it needs one.
-fn in_the_way(file: &Path) -> Option<&Path> {
-    let nearest = file.ancestors().find(|path| path.symlink_metadata().is_ok())?;
-    (nearest == file || !nearest.is_dir()).then_some(nearest)
-}
-
-fn write<'a>(content: &[u8], to: &'a Path, written: &mut Vec<&'a Path>) -> Result<()> {
-    to.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let mut file = File::create_new(to)?;
-    written.push(to);
-    Ok(file.write_all(content)?)
-}
-
-fn shown(path: &Path) -> String {
-    text::line(&path.strip_prefix(".").unwrap_or(path).to_string_lossy())
 }

@@ -4,12 +4,14 @@ mod bisect;
 mod diff;
 mod doctor;
 mod explore;
+mod files;
 mod gate;
 mod init;
 mod list;
 mod merge;
 mod pack;
 mod prune;
+mod record;
 mod reproduce;
 mod run;
 mod schema;
@@ -37,7 +39,7 @@ Examples:
   killpoint run                                  the approval matrix on three SDKs
   killpoint run --adapter ai-sdk,without=key     watch a kill cause a duplicate send
   killpoint show killpoint-out                   the timeline of the first failure
-  killpoint init                                 a project that tests your own agent
+  killpoint record -- npm run dev                a project that tests your own app
 
 Exit status: 0 all passed; 1 a violation, regression or mismatch; 2 bad usage or input;
 3 inconclusive, or nothing ran; 128+N after signal N.";
@@ -64,6 +66,8 @@ enum Command {
     Pack(pack::Args),
     /// Find the first release of a package at which a trial changes
     Bisect(bisect::Args),
+    /// Watch you use your app once, and write the project that tests it
+    Record(Box<record::Args>),
     /// Write a project that tests your own agent
     Init(init::Args),
     /// List the suites, scenarios and adapters
@@ -127,6 +131,8 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Reproduce(args) => interruptible(async |interrupt| reproduce::main(args, interrupt).await).await,
         Command::Bisect(args) => interruptible(async |interrupt| bisect::main(args, interrupt).await).await,
         Command::Selftest(args) => interruptible(async |interrupt| selftest::main(args, interrupt).await).await,
+        // Its Ctrl-C is the way to finish.
+        Command::Record(args) => record::main(*args).await,
         Command::Show(args) => show::main(args),
         Command::Verify(args) => verify::main(args),
         Command::Diff(args) => diff::main(args),

@@ -38,10 +38,11 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     let plan = args.selection.plan()?;
     let gate = args.gate.open(&args.out)?;
     gate.require_match(plan.adapters.keys(), plan.cases.iter().map(|case| &**case))?;
-    let run = run::conduct(&plan, &args.options, &args.out, interrupt).await?;
+    let options = Options { plain_first: true, ..args.options };
+    let run = run::conduct(&plan, &options, &args.out, interrupt).await?;
     let causes = match args.no_shrink {
         true => Ok(Vec::new()),
-        false => explore::shrink_shapes(&plan, &run, &args.options, &args.out, interrupt).await,
+        false => explore::shrink_shapes(&plan, &run, &options, &args.out, interrupt).await,
     };
     // The trials are published whatever came of the shrinking.
     let exit = gate.conclude(run)?;

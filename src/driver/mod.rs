@@ -7,7 +7,7 @@ mod connection;
 mod memory;
 mod notice;
 mod pace;
-mod path;
+pub mod path;
 mod port;
 mod reading;
 mod reply;
@@ -24,6 +24,8 @@ pub use connection::Connection;
 pub use memory::Delivery;
 pub use notice::Notice;
 pub use port::Port;
+pub use reading::calls_at;
+pub use reply::parse as parse_reply;
 pub use tempo::Allowance;
 
 use self::memory::Memory;

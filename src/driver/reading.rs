@@ -82,11 +82,16 @@ fn standing(reading: &Reading, reply: &Value, outcome: Outcome, job: &Job) -> Re
 }
 
 fn items<'a>(calls: &Calls, reply: &'a Value) -> Vec<&'a Value> {
+    calls_at(reply, &calls.field, &calls.when)
+}
+
+/// The items at `field` that have the values in `when`.
+pub fn calls_at<'a>(reply: &'a Value, field: &str, when: &Object) -> Vec<&'a Value> {
     let fits = |item: &Value| {
-        calls.when.iter().all(|(at, wanted)| path::last(item, at).is_some_and(|found| value::same(found, wanted)))
+        when.iter().all(|(at, wanted)| path::last(item, at).is_some_and(|found| value::same(found, wanted)))
     };
     let mut items = Vec::new();
-    for found in path::all(reply, &calls.field) {
+    for found in path::all(reply, field) {
         for item in found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice) {
             // A stream may show a call in each of its snapshots.
             if fits(item) && !items.contains(&item) {

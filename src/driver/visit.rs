@@ -300,6 +300,7 @@ impl Visit {
     fn scope(&self, decision: Option<&Decision>) -> Scope {
         let (job, notes) = (&self.job, self.memory.notes());
         let mut scope = self.target.scope.clone();
+        scope.insert("secret".to_owned(), self.server.secrets().into());
         scope.extend(notes.values.clone());
         scope.extend(value::object([("job", job.id.as_str().into()), ("prompt", job.prompt.as_str().into())]));
         if let Some(call) = job.proposal.first() {

@@ -5,14 +5,15 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
+use super::plain::{self, Doubted};
 use super::progress::Progress;
 use super::{Finished, Fleet, Interrupt, Jobs, Plan, Unpublished, control, play_all, resume};
+use crate::check::Verdict;
 use crate::console::aside;
 use crate::exit::Fatal;
 use crate::live::{self, Models};
-use crate::report::{FORMAT, Header, Journal, Output, Run, Shard, Trial};
-use crate::scenario::Case;
-use crate::trial::{Monitor, Setup};
+use crate::report::{FORMAT, Header, Identity, Journal, Output, Run, Shard, Trial};
+use crate::trial::{Monitor, Played, Setup};
 use crate::{limits, text};
 
 #[derive(Debug, Clone, clap::Args)]
@@ -36,11 +37,23 @@ pub struct Options {
     pub quiet: bool,
     #[command(flatten)]
     pub model: live::Flags,
+    /// On a user's app the plain case comes first, and no other trial follows if it proves nothing.
+    #[arg(skip)]
+    pub plain_first: bool,
 }
 
 impl Options {
     pub fn new(jobs: Jobs) -> Self {
-        Self { jobs, seed: 0, repeat: 1, shard: None, resume: false, quiet: false, model: live::Flags::default() }
+        Self {
+            jobs,
+            seed: 0,
+            repeat: 1,
+            shard: None,
+            resume: false,
+            quiet: false,
+            model: live::Flags::default(),
+            plain_first: false,
+        }
     }
 }
 
@@ -109,23 +122,25 @@ async fn play(
     let failed = || format!("cannot start in {}", output.folder().display());
     let mut journal = Journal::open(output, header, options.resume).with_context(failed)?;
     resume::drop_outdated(plan, &mut journal, output).with_context(|| Fatal::machine(failed()))?;
-    let open: Vec<_> = header.plan().filter(|id| !journal.has(id)).collect();
+    let mut open: Vec<_> = header.plan().filter(|id| !journal.has(id)).collect();
     if let kept @ 1.. = header.plan().count() - open.len() {
         aside(format!("Keeping {} of the unfinished run.", text::count(kept, "trial")));
     }
     let progress = Progress::new(open.len(), options.quiet);
-    let mut save = |id, case: &Case, events, logs: &[Vec<u8>]| {
-        let mut trial = Trial::judge(id, case, events);
+    let is_first = |id: &Identity| options.plain_first && plain::is_plain(header, id);
+    // Each shard plays the plain case, and only one reports it.
+    let mut first = Vec::from_iter(header.whole_plan().filter(|id| is_first(id) && !journal.has(id)));
+    let mut save = |mut trial: Trial, logs: &[Vec<u8>]| {
         progress.advance(&trial);
         let failed = || Fatal::machine(format!("cannot save a trial in {}", output.folder().display()));
         journal.add(output, &mut trial, logs).with_context(failed)
     };
     let unusable = control::unusable(plan, fleet, options.jobs, interrupt).await?;
-    let (untried, open): (Vec<_>, Vec<_>) = open.into_iter().partition(|id| unusable.contains_key(&id.adapter));
-    for id in untried {
-        save(id.clone(), &header.cases[&id.case_key()], unusable[&id.adapter].clone(), &[])?;
+    first.retain(|id| !unusable.contains_key(&id.adapter));
+    for id in open.extract_if(.., |id| unusable.contains_key(&id.adapter)) {
+        save(Trial::judge(id.clone(), &header.cases[&id.case_key()], unusable[&id.adapter].clone()), &[])?;
     }
-    let setups = open.into_iter().filter_map(|id| {
+    let setup = |id: Identity| {
         let case = plan.cases.get(header.cases.get_index_of(&id.case_key())?)?.clone();
         let setup = Setup {
             adapter: fleet.adapters.get(&id.adapter)?.clone(),
@@ -139,8 +154,31 @@ async fn play(
             }),
         };
         Some((id, setup))
-    });
-    play_all(setups, options.jobs, interrupt, |id, setup, played| save(id, &setup.case, played.events, &played.logs))
-        .await?;
+    };
+
+    let (own, mut broken) = (Vec::from_iter(open.extract_if(.., |id| is_first(id))), Vec::new());
+    play_all(first.into_iter().filter_map(setup), options.jobs, interrupt, |id, setup, Played { events, logs }| {
+        let trial = Trial::judge(id, &setup.case, events);
+        progress.suspend(|| plain::explain(&setup.case, &trial));
+        broken.extend((trial.judgement.verdict == Verdict::Inconclusive).then(|| trial.id.adapter.clone()));
+        if own.contains(&trial.id) { save(trial, &logs) } else { Ok(()) }
+    })
+    .await?;
+    if let left @ 1.. = open.extract_if(.., |id| broken.contains(&id.adapter)).count() {
+        progress
+            .suspend(|| aside(format!("Not run until the plain case works: {}.", text::count(left, "other trial"))));
+    }
+
+    let mut doubted = Doubted::default();
+    play_all(open.into_iter().filter_map(setup), options.jobs, interrupt, |id, setup, Played { events, logs }| {
+        let trial = Trial::judge(id, &setup.case, events);
+        doubted.note(&trial, setup);
+        save(trial, &logs)
+    })
+    .await?;
+    drop(progress);
+    if options.plain_first {
+        doubted.explain(header, options.jobs, interrupt).await?;
+    }
     Ok(journal)
 }

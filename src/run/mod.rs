@@ -1,11 +1,13 @@
 //! From a selection to a report: plan, install, play in parallel, publish.
 
 mod control;
+mod diagnosis;
 mod execute;
 mod finished;
 mod fleet;
 mod interrupt;
 mod overlooked;
+mod plain;
 mod plan;
 mod pool;
 mod progress;
@@ -16,6 +18,7 @@ pub use execute::{Options, conduct, execute};
 pub use finished::{Finished, Unpublished};
 pub use fleet::Fleet;
 pub use interrupt::Interrupt;
+pub use plain::{echoes, is_plain, plain_case};
 pub use plan::{Plan, Selection};
 pub use pool::{Jobs, play_all};
 pub use project::Project;

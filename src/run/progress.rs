@@ -25,6 +25,11 @@ impl Progress {
         Self { bar, total: total as u64, quiet }
     }
 
+    /// Prints something else without tearing the bar.
+    pub fn suspend(&self, print: impl FnOnce()) {
+        self.bar.suspend(print);
+    }
+
     pub fn advance(&self, trial: &Trial) {
         self.bar.inc(1);
         let (verdict, name, done) = (trial.judgement.verdict, text::line(&trial.id.to_string()), self.bar.position());

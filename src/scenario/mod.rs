@@ -28,9 +28,9 @@ pub use field::Field;
 pub use host::Host;
 pub use idempotency::{Canned, KeyPlace};
 pub use job::{Job, JobCondition, JobTool};
-#[cfg(test)]
-pub use load::load_scenario;
-pub use load::{Suite, built_in_suites, built_in_workload, load_suite, load_workload, load_workload_from};
+pub use load::{
+    Suite, built_in_suites, built_in_workload, load_scenario, load_suite, load_workload, load_workload_from,
+};
 pub use objects::{Draws, Page};
 pub use params::schema;
 pub use point::{Edge, Point, names};

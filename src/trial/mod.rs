@@ -29,6 +29,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use tokio::sync::watch;
 
+pub use self::copy::PrivateCopy;
 pub use self::monitor::Monitor;
 pub use self::pause::play;
 

@@ -40,6 +40,11 @@ impl ProviderCall {
         }))
     }
 
+    /// What a request says on a route, given the values of the path's `{name}` segments.
+    pub fn payload(route: &Route, request: &Request, in_path: Object) -> Result<Value, String> {
+        payload(route, request, in_path)
+    }
+
     /// The names that its boundary answers to, the most general first.
     pub fn names(&self, workload: &Workload) -> Vec<String> {
         let route = &workload.routes[&self.route];

@@ -1,5 +1,6 @@
 //! The files beside `report.json`, and what the terminal shows. Each is drawn from the report alone.
 
+mod blind;
 mod blocks;
 mod coverage;
 mod escape;

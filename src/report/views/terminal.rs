@@ -84,6 +84,14 @@ pub fn gaps(header: &Header, trials: &[Trial]) {
     gaps.lines(header).iter().for_each(|(heading, what)| say(format!("{heading}: {}.", line(what))));
 }
 
+/// What Killpoint cannot see of a user's app.
+pub fn blind_spots(header: &Header, trials: &[Trial]) {
+    for (index, (unseen, remedy)) in super::blind::blind_spots(header, trials).iter().enumerate() {
+        let heading = if index == 0 { "\nKillpoint cannot see this of your app:\n" } else { "" };
+        say(format!("{heading}  {unseen}\n{}", paint(FAINT, format!("    add {}", line(remedy)))));
+    }
+}
+
 /// Why trials are unsupported and what the others noticed, once for each kind.
 pub fn caveats(trials: &[Trial]) {
     let mut caveats = indexmap::IndexSet::new();

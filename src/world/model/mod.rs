@@ -8,18 +8,20 @@ mod tests;
 
 use serde_json::Value;
 
+pub use self::schema::Schema;
 use self::script::Script;
 use super::Reply;
 use crate::history::What;
 use crate::live::{self, Source};
 use crate::scenario::Case;
-use crate::wire::{Api, Endpoint, Message, ModelCall, Rejection, Rendered, Stored};
+use crate::wire::{Api, Conversation, Endpoint, Message, ModelCall, Rejection, Rendered, Stored};
 
 pub struct Model<'a> {
     script: Script<'a>,
     live: Option<Source>,
     stored: Stored,
     replies: usize,
+    dictated: Option<Message>,
 }
 
 /// A reply, or the reason why a live model gave none, and the events to record.
@@ -31,7 +33,19 @@ impl<'a> Model<'a> {
     pub const NAME: &'static str = "scripted";
 
     pub fn new(case: &'a Case, live: Option<Source>) -> Self {
-        Self { script: Script::new(case), live, stored: Stored::default(), replies: 0 }
+        Self { script: Script::new(case), live, stored: Stored::default(), replies: 0, dictated: None }
+    }
+
+    /// What a request for a turn shows the model.
+    pub fn read(&self, call: &ModelCall) -> Option<Conversation> {
+        let Endpoint::Turn(api) = call.endpoint else { return None };
+        api.read(&call.body, &self.stored).ok()
+    }
+
+    /// Gives the next reply, in the script's place.
+    pub fn dictate(&mut self, message: Option<Message>) {
+        let serial = self.replies + 1;
+        self.dictated = message.map(|message| script::numbered(message, serial));
     }
 
     pub async fn answer(&mut self, ModelCall { endpoint, body }: &ModelCall) -> Answered {
@@ -58,7 +72,8 @@ impl<'a> Model<'a> {
                 (source.answer(api, body, &conversation).await, Some(live::tools_digest(&conversation.offer)), None)
             }
             None => {
-                let (mut message, gap) = self.script.reply(&conversation, self.replies);
+                let dictated = self.dictated.take().map(|message| (message, None));
+                let (mut message, gap) = dictated.unwrap_or_else(|| self.script.reply(&conversation, self.replies));
                 // A request without tools may be a side question, whose sender reads only `content`.
                 if api == Api::Chat && conversation.offer.tools.is_none() && message.text.is_empty() {
                     message.text = "One moment.".to_owned();

@@ -42,7 +42,7 @@ impl<'a> Script<'a> {
             allowed.iter().filter(|(_, rule)| rule.calls.is_empty()).filter_map(|(_, rule)| rule.say.as_deref());
         let texts = Vec::from_iter(texts);
         let must_call = matches!(offer.choice, ToolChoice::Required | ToolChoice::Named(_));
-        let (mut message, gap) = match allowed.first() {
+        let (message, gap) = match allowed.first() {
             Some(&(number, rule)) if !rule.calls.is_empty() => self.make_calls(number, rule, conversation),
             _ if must_call => self.forced_call(offer, &texts),
             _ => match &offer.format {
@@ -53,9 +53,7 @@ impl<'a> Script<'a> {
                 None => (Message::new(Role::Assistant, (*texts.first().unwrap_or(&LAST_WORD)).to_owned()), None),
             },
         };
-        let unnamed = message.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty());
-        unnamed.for_each(|(index, call)| call.id = format!("call_{serial}_{index}"));
-        (message, gap)
+        (numbered(message, serial), gap)
     }
 
     /// A small worker may never list its tools, and is taken to have those of the script.
@@ -103,6 +101,13 @@ impl<'a> Script<'a> {
         let calls = vec![ToolCall { id: String::new(), name: tool.name.clone(), args }];
         (Message { calls, ..Message::new(Role::Assistant, String::new()) }, gap)
     }
+}
+
+/// With an id for each call that has none.
+pub fn numbered(mut message: Message, serial: usize) -> Message {
+    let unnamed = message.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty());
+    unnamed.for_each(|(index, call)| call.id = format!("call_{serial}_{index}"));
+    message
 }
 
 fn fits(rule: &Rule, Conversation { messages, offer, .. }: &Conversation) -> bool {

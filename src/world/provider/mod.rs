@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use self::keys::Keys;
 use self::ledger::{Entry, Ledger};
+pub use self::links::links;
 use self::objects::Objects;
 use self::reply::{refusal, success};
 use self::request::{Obstacle, Resolved, resolve};
@@ -118,7 +119,7 @@ impl<'a> Provider<'a> {
         self.keys().remember(call, &first, now)?;
         let Entry { route: kind, id, payload, .. } = entry;
         let effect = match call.is_notice {
-            true => What::Notice { route: kind, links: links::links(&payload).into_iter().collect(), payload },
+            true => What::Notice { route: kind, links: links(&payload).into_iter().collect(), payload },
             false => What::Effect { route: kind, id, payload },
         };
         Ok((Reply { replayed: !is_new, ..first.into() }, Vec::from_iter((is_new && route.effect).then_some(effect))))

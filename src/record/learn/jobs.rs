@@ -1,0 +1,172 @@
+//! Divides a recording into jobs, and finds the one that was approved and the one that was declined.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use super::outgoing::weight;
+use super::request::{self, leaning, likeness};
+use super::tree;
+use crate::record::recording::{Outgoing, Recording, Turn, Visit};
+use crate::value::Object;
+use crate::{text, world};
+
+/// From a request that made the model call the tool, to the next one.
+#[derive(Clone)]
+pub struct Job<'a> {
+    pub start: &'a Visit,
+    /// The request with the user's words. Some apps take those first, and run when they are asked for a stream.
+    pub asking: &'a Visit,
+    pub prompt: String,
+    pub proposal: &'a Turn,
+    pub args: Object,
+    pub span: Range<usize>,
+    pub decision: &'a Visit,
+}
+
+pub struct Story<'a> {
+    pub tool: &'a str,
+    pub approved: Job<'a>,
+    pub declined: Job<'a>,
+}
+
+impl<'a> Story<'a> {
+    /// The error says what is still missing.
+    pub fn of(recording: &'a Recording) -> Result<Self, String> {
+        let (tool, jobs) = jobs(recording)?;
+        let decided = jobs.iter().flat_map(|job| {
+            acts(recording, job).into_iter().map(|decision| Job { decision, ..job.clone() }).collect::<Vec<_>>()
+        });
+        let decided = Vec::from_iter(decided);
+        // The send that an act may have caused comes before the next act.
+        let caused = |job: &Job<'_>| {
+            let next = decided.iter().map(|other| other.decision.began).find(|began| *began > job.decision.began);
+            let is_caused =
+                |sent: &&Outgoing| next.is_none_or(|next| sent.at < next) || job.decision.is_open_at(sent.at);
+            job.sends(recording).filter(is_caused).map(|sent| weight(sent, &job.args)).max()
+        };
+        let approvals = decided.iter().map(|job| (leaning(job.decision), caused(job), job));
+        let approvals = approvals.filter(|(leans, caused, _)| leans.unwrap_or(caused.is_some()));
+        let approved = approvals.max_by_key(|(leans, caused, job)| (*leans, *caused, Reverse(job.decision.began)));
+        let begun = format!("`{}` starts a job and the model calls `{tool}`", jobs[0].start.line());
+        let Some((.., approved)) = approved else {
+            let next = if decided.is_empty() { "approve it" } else { "make a request and approve it" };
+            return Err(format!("{begun}, but no approval was seen: {next}"));
+        };
+        let is_decline = |job: &&Job<'_>| {
+            let is_like = likeness(job.decision, approved.decision) > likeness(job.decision, job.start);
+            let is_same_route = job.decision.line() == approved.decision.line();
+            job.span != approved.span && leaning(job.decision).map_or(is_like || is_same_route, |yes| !yes)
+        };
+        let rank = |job: &&Job<'_>| {
+            (leaning(job.decision).is_some(), Reverse(job.span.start), likeness(job.decision, approved.decision))
+        };
+        let declined = decided.iter().filter(is_decline).max_by_key(rank).ok_or_else(|| {
+            let approval = approved.decision.line();
+            format!(
+                "{begun}, and `{approval}` approves it, but no decline was seen: make another request and decline it"
+            )
+        })?;
+        Ok(Self { tool, approved: approved.clone(), declined: declined.clone() })
+    }
+
+    /// The earlier one met the app as a trial does: with nothing left over from another job.
+    pub fn in_order(&self) -> [&Job<'a>; 2] {
+        let mut both = [&self.approved, &self.declined];
+        both.sort_by_key(|job| job.span.start);
+        both
+    }
+}
+
+impl Job<'_> {
+    /// What could be an effect, of all that the app sent after the decision.
+    pub fn sends<'r>(&self, recording: &'r Recording) -> impl Iterator<Item = &'r Outgoing> + use<'r> {
+        let after = self.decision.began..self.span.end;
+        recording.outgoing.iter().filter(move |sent| after.contains(&sent.at) && sent.may_be_effect())
+    }
+}
+
+/// At least one. Until its decision is found, a job has its start in that place.
+fn jobs(recording: &Recording) -> Result<(&str, Vec<Job<'_>>), String> {
+    let offered = text::list(recording.offered.iter().map(|tool| format!("`{tool}`")));
+    let tool = match &recording.tool {
+        _ if recording.visits.is_empty() => return Err("the app has had no request: ask it for something".to_owned()),
+        _ if recording.turns.is_empty() => {
+            return Err("the app has not asked its model: make a request that needs approval".to_owned());
+        }
+        None if offered.is_empty() => return Err("the app has offered its model no tool".to_owned()),
+        None => return Err(format!("no tool is chosen: record again with --tool and one of {offered}")),
+        Some(tool) => tool,
+    };
+    let mut jobs: Vec<Job<'_>> = Vec::new();
+    for proposal in &recording.turns {
+        let Some(call) = proposal.calls.iter().find(|call| call.tool == *tool) else { continue };
+        let since = jobs.last().map_or(0, |job| job.proposal.at);
+        let before = recording.visits.iter().filter(|visit| (since..proposal.at).contains(&visit.began));
+        let asked = before.filter(|visit| visit.succeeded()).map(|visit| (visit, prompt(visit, proposal)));
+        let asked = Vec::from_iter(asked.filter(|(visit, prompt)| visit.writes() || is_asked_in_query(visit, prompt)));
+        let said = asked.iter().max_by_key(|(_, prompt)| prompt.as_ref().map(|prompt| prompt.contains(' ')));
+        let Some((asking, prompt)) = said.cloned() else { continue };
+        // A model that is asked again after a decision has begun no job.
+        if jobs.last().is_some_and(|job| asking.line() != job.asking.line() && leaning(asking).is_some()) {
+            continue;
+        }
+        let runs = |visit: &&Visit| {
+            let streams = !visit.writes() && visit.is_stream && !visit.is_endless && !asking.is_stream;
+            let is_running = visit.began > asking.began && visit.is_open_at(proposal.at);
+            is_running && (visit.writes() || streams) && request::names_something(asking, visit)
+        };
+        let start = recording.visits.iter().find(runs).filter(|_| !asking.is_open_at(proposal.at)).unwrap_or(asking);
+        jobs.last_mut().into_iter().for_each(|job| job.span.end = asking.began);
+        let args = call.args.clone().into_iter().filter(|(_, arg)| !arg.is_null()).collect();
+        let (prompt, span) = (prompt.unwrap_or_default(), asking.began..usize::MAX);
+        jobs.push(Job { start, asking, prompt, proposal, args, span, decision: start });
+    }
+    if !jobs.is_empty() {
+        return Ok((tool, jobs));
+    }
+    Err(match recording.turns.iter().flat_map(|turn| &turn.calls).any(|call| call.tool == *tool) {
+        true => format!("the model has called `{tool}`, but no request that led to it has succeeded"),
+        false if recording.offered.contains(tool) || offered.is_empty() => format!("the model has not called `{tool}`"),
+        false => format!("the app has not offered its model `{tool}`, only {offered}"),
+    })
+}
+
+fn is_asked_in_query(visit: &Visit, prompt: &Option<String>) -> bool {
+    prompt.is_some() && visit.target.contains('?') && !visit.reply.is_null()
+}
+
+/// The longest text of the request that the model was given as the user's.
+fn prompt(visit: &Visit, turn: &Turn) -> Option<String> {
+    let parts = request::parts(visit);
+    let texts = request::contents(&parts).filter(|(path, _)| !path.starts_with("path."));
+    let heard = texts.filter_map(|(_, leaf)| leaf.as_str()).filter(|text| {
+        turn.heard.trim() == text.trim() || text.len() > 4 && !tree::is_id(text) && turn.heard.contains(text.trim())
+    });
+    heard.filter(|text| !text.is_empty()).max_by_key(|text| text.len()).map(str::to_owned)
+}
+
+/// What the user did after the model's call that may be a decision.
+fn acts<'a>(recording: &'a Recording, job: &Job<'_>) -> Vec<&'a Visit> {
+    let after = job.proposal.at..job.span.end;
+    let visits = recording.visits.iter().filter(|visit| after.contains(&visit.began) && visit.succeeded());
+    let is_status = |visit: &Visit| visit.reply.is_array() || visit.is_stream;
+    let acts = |visit: &&Visit| {
+        visit.writes() || leaning(visit).is_some() && !is_status(visit) || message_with(recording, visit).is_some()
+    };
+    // What the page also sends before there is anything to decide, as it may for analytics, decides nothing.
+    let is_habit = |visit: &Visit| {
+        let mut earlier =
+            recording.visits.iter().take_while(|earlier| recording.turns.iter().all(|turn| earlier.began < turn.at));
+        leaning(visit).is_none()
+            && visit.line() != job.start.line()
+            && earlier.any(|earlier| earlier.line() == visit.line())
+    };
+    visits.filter(acts).filter(|visit| !is_habit(visit)).collect()
+}
+
+/// The message of the app's that holds a link to this request.
+pub fn message_with<'a>(recording: &'a Recording, visit: &Visit) -> Option<&'a Outgoing> {
+    let earlier = recording.outgoing.iter().filter(|sent| sent.at < visit.began && sent.may_be_effect());
+    let has_link = |sent: &&Outgoing| world::links(&sent.payload()).iter().any(|link| link.ends_with(&visit.target));
+    earlier.rev().find(has_link).filter(|_| visit.target != "/" && leaning(visit).is_some())
+}

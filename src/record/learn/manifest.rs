@@ -1,0 +1,94 @@
+//! Writes the manifest: how the app is started and driven.
+
+use indexmap::IndexSet;
+use serde_json::{Value, json};
+
+use super::requests::Requests;
+use super::sheet::Sheet;
+use crate::live::Secrets;
+use crate::record::recording::{Launch, Recording};
+use crate::text;
+
+/// A trial's server gets this many times as long as the recorded one took to listen.
+const MARGIN: u64 = 10;
+/// A request that is longer than this gets a table of its own.
+const WIDTH: usize = 110;
+
+/// The manifest up to the requests.
+pub fn opening(launch: &Launch) -> String {
+    head(launch, &Secrets::default()).text
+}
+
+fn head(launch: &Launch, secrets: &Secrets) -> Sheet {
+    let mut sheet = Sheet::default();
+    sheet.comment("How to start and drive the app. `killpoint record` wrote this, and it is yours to edit.");
+    sheet.set("format", 1);
+    sheet.set("name", &launch.name);
+    sheet.set("command", secrets.mask_value(json!(launch.command)));
+    sheet.comment("The app's requests to other hosts reach Killpoint, which plays the model and the vendors.");
+    sheet.set("intercept", true);
+    sheet.set("timeout", format!("{}s", (launch.took.as_secs() * MARGIN).max(60)));
+    if launch.postgres {
+        sheet.set("postgres", true);
+    }
+    if !launch.env.is_empty() {
+        sheet.set("env", secrets.mask_value(json!(launch.env)));
+    }
+    if !launch.pass_env.is_empty() {
+        sheet.set("pass_env", &launch.pass_env);
+    }
+    sheet.gap();
+    sheet.comment("The requests of a user and a reviewer. `{started}` is the reply to `start`, and so on.");
+    sheet.text += "[server]\n";
+    if let Some(port) = launch.port {
+        sheet.comment("The app ignores PORT, so trials take turns. `{port}` in `command` would give it a free one.");
+        sheet.set("port", port);
+    }
+    sheet
+}
+
+pub fn write(recording: &Recording, requests: &Requests, has_effect: bool) -> Sheet {
+    let mut sheet = head(&recording.launch, &recording.secrets);
+    if !requests.remarks.untraced.is_empty() {
+        let ids = text::list(IndexSet::<_>::from_iter(&requests.remarks.untraced));
+        sheet.guess(&format!("no reply that the driver can read gave the id {ids}, and it is the same in each trial"));
+    }
+    for name in requests.remarks.secrets.keys() {
+        sheet.comment(&format!("{{secret.{name}}} is read from {}.", crate::adapter::secret_variable(name)));
+    }
+    let (long, short): (Vec<_>, Vec<_>) =
+        requests.all.iter().partition(|(_, own)| json!(own).to_string().len() > WIDTH);
+    short.into_iter().for_each(|(key, request)| sheet.set(key, request));
+    for (key, request) in long {
+        sheet.table(&["server", key]);
+        request.iter().for_each(|(name, part)| sheet.set(name, part));
+    }
+
+    sheet.table(&["server", "outcome"]);
+    match &requests.state {
+        Some((field, words)) => {
+            sheet.set("field", field);
+            sheet
+                .guess("the meanings of the app's words for a job's state. `ended` leaves it to the provider's ledger");
+            sheet.set("words", words);
+        }
+        None => sheet.comment("No reply named the job's state, so a start is taken to pause and a decision to end it."),
+    }
+    match &requests.pending {
+        Some(pending) => {
+            sheet.comment("Where the reviewer is shown the call. An approval binds what is shown.");
+            for name in &pending.altered {
+                sheet.guess(&format!("the reviewer is shown `{name}`, with another value than the model gave it"));
+            }
+            sheet.set("pending", Value::from(pending.calls.clone()));
+        }
+        None => sheet.comment("No reply showed the call's arguments, so what the reviewer sees is not checked."),
+    }
+    if !has_effect {
+        sheet.table(&["hooks"]);
+        sheet
+            .comment("The app sent nothing. If its effect is a row of its own, name a command that prints those rows.");
+        sheet.comment(r#"effects = ["python3", "effects.py"]   # [{ "id": "7", "args": { ... } }]"#);
+    }
+    sheet
+}

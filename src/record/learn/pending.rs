@@ -1,0 +1,105 @@
+//! Finds where the app shows its reviewer the call.
+
+use std::cmp::Reverse;
+
+use serde_json::{Value, json};
+
+use super::state::Course;
+use super::{places, request, tree};
+use crate::driver::{self, path};
+use crate::value::{self, Object};
+
+/// The keys by which the items of a list or a stream say what they are.
+const KINDS: [&str; 5] = ["type", "event", "kind", "status", "state"];
+/// Words in the names of a review, as against those of a log of what the model did.
+const REVIEWS: [&str; 7] = ["approv", "review", "pending", "interrupt", "confirm", "escalat", "paus"];
+
+pub struct Pending {
+    /// As `outcome.pending` has it.
+    pub calls: Object,
+    field: String,
+    when: Object,
+    /// The arguments that are shown with another value than the model gave them.
+    pub altered: Vec<String>,
+}
+
+impl Pending {
+    /// Without a status, a job counts as paused for as long as a reply shows a call, so no decision's reply may.
+    pub fn of(courses: &[Course<'_>; 2], is_polled: bool) -> Option<Self> {
+        let [first, _] = courses;
+        let (reply, decision) = (first.paused(), request::parts(first.job.decision));
+        let ids = Vec::from_iter(
+            request::contents(&decision).filter_map(|(_, sent)| sent.as_str().filter(|it| tree::is_id(it))),
+        );
+        let mut found = Vec::new();
+        for (place, item) in tree::nodes(reply).into_iter().filter(|(_, item)| item.is_object()) {
+            let field = Some(tree::general(&place)).filter(|field| !field.is_empty() || reply.is_object());
+            let Some((shown, count, altered)) = arguments(item, &first.job.args) else { continue };
+            let kinds =
+                KINDS.into_iter().filter_map(|key| Some(value::object([(key, item.get(key)?.as_str()?.into())])));
+            for when in [Object::new()].into_iter().chain(kinds) {
+                let field = field.clone().unwrap_or_else(|| "*".to_owned());
+                let mut calls = value::object([("field", json!(field))]);
+                calls.extend((!when.is_empty()).then(|| ("when".to_owned(), json!(when))));
+                calls.extend(shown.clone());
+                let pending = Self { calls, field, when, altered: altered.clone() };
+                let goes = pending.items(&first.last().reply).is_empty()
+                    && (is_polled || pending.items(&courses[1].last().reply).is_empty());
+                if pending.items(reply) != [item] || !goes && !is_polled {
+                    continue;
+                }
+                let names = format!("{place} {}", json!(KINDS.map(|key| item.get(key)))).to_lowercase();
+                let is_review = REVIEWS.iter().any(|word| names.contains(word));
+                let has_id = tree::leaves(item).iter().any(|(_, leaf)| ids.iter().any(|id| **leaf == **id));
+                let is_part = !place.is_empty();
+                // Other runs may have other events in a stream, so its items are better named.
+                let is_named =
+                    pending.when.is_empty() != (pending.field == "*" || reply.is_array() && place.contains(".data"));
+                found.push((
+                    (is_part, goes, is_review, count, has_id, is_named, Reverse(item.to_string().len())),
+                    pending,
+                ));
+            }
+        }
+        found.into_iter().max_by_key(|(rank, _)| *rank).map(|(_, pending)| pending)
+    }
+
+    pub fn items<'v>(&self, reply: &'v Value) -> Vec<&'v Value> {
+        driver::calls_at(reply, &self.field, &self.when)
+    }
+}
+
+/// The keys that say where an item has the arguments, how many it has, and those that it shows altered.
+fn arguments(item: &Value, args: &Object) -> Option<(Object, usize, Vec<String>)> {
+    let is_whole = |node: &Value| {
+        let decoded = node.as_str().and_then(|text| value::parse(text.as_bytes()).ok());
+        decoded
+            .as_ref()
+            .unwrap_or(node)
+            .as_object()
+            .is_some_and(|shown| value::contains(shown, args) && shown.len() == args.len())
+    };
+    let nodes = tree::nodes(item);
+    let near = Vec::from_iter(nodes.iter().filter(|(place, _)| place.split('.').count() <= 3));
+    let way = |place: &str, node: &Value| {
+        [tree::general(place), place.to_owned()].into_iter().find(|way| path::last(item, way) == Some(node))
+    };
+    if let Some((place, node)) = near.iter().find(|(_, node)| !args.is_empty() && is_whole(node)) {
+        let at = way(place, node).filter(|way| !way.is_empty());
+        return Some((at.into_iter().map(|at| ("args".to_owned(), at.into())).collect(), args.len(), Vec::new()));
+    }
+    let (mut shows, mut altered) = (Object::new(), Vec::new());
+    for (name, arg) in args {
+        let is_named = |place: &str| tree::name(place) == name.to_lowercase();
+        let is_telling = value::text(arg).len() > 2 && !arg.is_boolean();
+        let same = near.iter().filter(|(place, node)| value::same(node, arg) && (is_telling || is_named(place)));
+        // A number under the argument's own name that is not the argument in any unit misleads the reviewer.
+        let misleads = |node: &Value| node.is_number() && arg.is_number() && places::unit(arg, node).is_none();
+        let other = near.iter().find(|(place, node)| place == name && misleads(node));
+        let Some((place, node)) = same.max_by_key(|(place, _)| is_named(place)).or(other) else { continue };
+        altered.extend((!value::same(node, arg)).then(|| name.clone()));
+        shows.extend(way(place, node).map(|way| (name.clone(), way.into())));
+    }
+    let count = shows.len();
+    (count > altered.len()).then(|| (value::object([("shows", shows.into())]), count, altered))
+}

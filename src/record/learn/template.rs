@@ -1,0 +1,169 @@
+//! Turns a recorded request into one of the manifest's, with a placeholder for each value that flows from a reply.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{request, tree};
+use crate::record::recording::Visit;
+use crate::value::{self, Object};
+use crate::{client, driver};
+
+/// Words in the name of a header or a field whose value is never written.
+const SECRET_HEADERS: [&str; 5] = ["auth", "api-key", "apikey", "token", "secret"];
+const SECRET_FIELDS: [&str; 8] =
+    ["password", "passwd", "passphrase", "passcode", "secret", "api_key", "apikey", "token"];
+
+/// What the driver knows in one job by the time of a request.
+#[derive(Clone, Default)]
+pub struct Known {
+    pub prompt: String,
+    pub args: Object,
+    /// The id that the page made up for the job.
+    pub uuid: Option<String>,
+    /// By the name of its placeholder. A later one is preferred.
+    pub replies: Vec<(&'static str, Value)>,
+    pub is_first_job: bool,
+}
+
+/// What came up while requests were turned into templates.
+#[derive(Default)]
+pub struct Remarks {
+    /// What the user has already put into the manifest, and so is no secret.
+    pub public: String,
+    /// The values that were left out, by the name under `{secret}`.
+    pub secrets: BTreeMap<String, String>,
+    /// The places of ids that differ between the jobs, and that no reply holds.
+    pub untraced: Vec<String>,
+}
+
+/// The same request in the other job, by which a chance likeness is told from a flow.
+pub type Twin<'a> = Option<(&'a Visit, &'a Known)>;
+
+pub fn template(visit: &Visit, known: &Known, twin: Twin<'_>, remarks: &mut Remarks) -> Object {
+    let twin = twin.map(|(visit, known)| (request::parts(visit), known));
+    let parts = Filler { known, twin, remarks }.fill("", &request::parts(visit));
+    let escaped = |part: &Value| {
+        let text = value::text(part);
+        if value::placeholders(&text).next().is_some() { text } else { client::escape(&text).replace("%3A", ":") }
+    };
+    let path = Vec::from_iter(parts["path"].as_array().into_iter().flatten().map(escaped)).join("/");
+    let query = parts["query"].as_object().into_iter().flatten();
+    let query =
+        Vec::from_iter(query.map(|(name, part)| format!("{}={}", client::escape(name), escaped(part)))).join("&");
+    let mark = if query.is_empty() { "" } else { "?" };
+    let mut request = value::object([("http", format!("{} /{path}{mark}{query}", visit.method).into())]);
+    for key in ["body", "form", "headers"] {
+        let given = parts.get(key).filter(|part| key == "body" || **part != json!({}));
+        request.extend(given.map(|part| (key.to_owned(), part.clone())));
+    }
+    request
+}
+
+struct Filler<'a> {
+    known: &'a Known,
+    twin: Option<(Value, &'a Known)>,
+    remarks: &'a mut Remarks,
+}
+
+impl Filler<'_> {
+    fn fill(&mut self, place: &str, part: &Value) -> Value {
+        match part {
+            Value::Object(members) if place.starts_with("body.") && self.is_args(members) => "{args}".into(),
+            Value::Object(members) => {
+                let filled = members.iter().map(|(name, member)| {
+                    let key = if tree::is_id(name) { self.source(place, name, None) } else { None };
+                    (key.unwrap_or_else(|| name.clone()), self.fill(&tree::join(place, name), member))
+                });
+                Value::Object(filled.collect())
+            }
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .map(|(at, item)| self.fill(&tree::join(place, &at.to_string()), item))
+                .collect(),
+            Value::Null | Value::Bool(_) => part.clone(),
+            leaf => self.leaf(place, leaf),
+        }
+    }
+
+    fn is_args(&self, members: &Object) -> bool {
+        !members.is_empty() && *members == self.known.args
+    }
+
+    fn leaf(&mut self, place: &str, leaf: &Value) -> Value {
+        let (known, text) = (self.known, value::text(leaf));
+        let other = self.twin.as_ref().and_then(|(parts, _)| value::at(parts, place)).filter(|it| *it != leaf).cloned();
+        if place == "headers.origin" {
+            return "http://127.0.0.1:{port}".into();
+        }
+        if !text.is_empty() && text == known.prompt {
+            return "{prompt}".into();
+        }
+        if let Some(uuid) = known.uuid.as_ref().filter(|uuid| text.contains(*uuid)) {
+            return text.replace(uuid, "{uuid}").into();
+        }
+        if let Some(filled) = self.source(place, &text, other.as_ref()) {
+            return filled.into();
+        }
+        if let Some(withheld) = self.withhold(place, &text) {
+            return withheld.into();
+        }
+        let is_needed =
+            place.starts_with("path.") || tree::name(place).ends_with("id") && !place.starts_with("headers.");
+        let has_started = known.replies.iter().any(|(name, _)| *name == "started");
+        match other
+            .filter(|other| is_needed && has_started && tree::has_digit(&text) && tree::has_digit(&value::text(other)))
+        {
+            Some(other) => {
+                let first = if known.is_first_job { leaf.clone() } else { other };
+                self.remarks.untraced.push(value::text(&first));
+                first
+            }
+            None => leaf.clone(),
+        }
+    }
+
+    /// The text with a placeholder for what it took from a reply. `other` is what the other job has in its place.
+    fn source(&self, place: &str, text: &str, other: Option<&Value>) -> Option<String> {
+        let mut found = Vec::new();
+        for (name, reply) in &self.known.replies {
+            let theirs = self.twin.iter().flat_map(|(_, known)| &known.replies).find(|(own, _)| own == name);
+            for (from, leaf) in tree::leaves(reply) {
+                let is_likely = request::flows(&from, leaf, place, text);
+                let is_same = value::text(leaf) == text;
+                let Some(way) = (is_likely || is_same).then(|| tree::way_to(reply, &from, leaf)).flatten() else {
+                    continue;
+                };
+                let there = theirs.map(|(_, reply)| driver::path::all(reply, &way)).unwrap_or_default();
+                let is_proven = other.is_some_and(|other| there.iter().any(|it| value::text(it) == value::text(other)));
+                if is_likely || is_proven && request::meaning(text).is_none() {
+                    let filled = text.replace(&value::text(leaf), &format!("{{{}}}", tree::join(name, &way)));
+                    // A status may stop showing an id that a second click still needs.
+                    let rank = (is_proven, is_same, *name != "status", tree::names_id(&from), *name != "pending");
+                    found.push((rank, std::cmp::Reverse(way.len()), filled));
+                }
+            }
+        }
+        found.into_iter().max().map(|(.., filled)| filled)
+    }
+
+    fn withhold(&mut self, place: &str, text: &str) -> Option<String> {
+        let (name, is_header) = (tree::name(place), place.starts_with("headers."));
+        let is_secret = match is_header {
+            true => SECRET_HEADERS.iter().any(|word| name.contains(word)),
+            false => SECRET_FIELDS.iter().any(|word| name.ends_with(word)) || ["pass", "pwd", "pin"].contains(&&*name),
+        };
+        let secret = text.split_once(' ').filter(|_| is_header).map_or(text, |(_, secret)| secret);
+        if !is_secret || secret.is_empty() || self.remarks.public.contains(&json!(secret).to_string()) {
+            return None;
+        }
+        let (secrets, mut name) = (&mut self.remarks.secrets, name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+        while secrets.get(&name).is_some_and(|taken| taken != secret) {
+            name += "_2";
+        }
+        let filled = format!("{}{{secret.{name}}}", &text[..text.len() - secret.len()]);
+        secrets.insert(name, secret.to_owned());
+        Some(filled)
+    }
+}

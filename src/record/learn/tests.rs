@@ -1,0 +1,269 @@
+//! Learning, from literal exchanges.
+
+use base64::Engine;
+use serde_json::{Value, json};
+
+use super::{Project, learn};
+use crate::adapter::Manifest;
+use crate::place::Place;
+use crate::protocol::Call;
+use crate::record::recording::{Answered, Launch, Outgoing, Recording, Turn, Visit};
+use crate::scenario::{Route, load_workload_from};
+use crate::source::Source;
+use crate::world::Request;
+
+const PROMPT: &str = "Refund my order.";
+
+struct Session(Recording);
+
+fn args() -> Value {
+    json!({"order_id": "A-100", "dollars": 19.99})
+}
+
+impl Session {
+    fn new() -> Self {
+        let launch = Launch { name: "app".to_owned(), command: vec!["app".to_owned()], ..Launch::default() };
+        Self(Recording { launch, tool: Some("refund".to_owned()), ..Recording::default() })
+    }
+
+    /// A request and its reply. What `during` adds happens between the two.
+    fn visit_with(&mut self, line: &str, body: Value, reply: Value, during: impl FnOnce(&mut Self)) -> &mut Visit {
+        let ((method, target), began) = (line.split_once(' ').unwrap(), self.0.tick());
+        during(self);
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
+        let (method, target, ended) = (method.to_owned(), target.to_owned(), Some(self.0.tick()));
+        self.0.visits.push(Visit { began, ended, method, target, body, status: 200, reply, ..Visit::default() });
+        self.0.visits.last_mut().unwrap()
+    }
+
+    fn visit(&mut self, line: &str, body: Value, reply: Value) -> &mut Visit {
+        self.visit_with(line, body, reply, |_| {})
+    }
+
+    fn get(&mut self, path: &str, reply: Value) {
+        self.visit(&format!("GET {path}"), Value::Null, reply);
+    }
+
+    fn propose(&mut self) {
+        let calls = vec![Call { tool: "refund".to_owned(), args: args().as_object().unwrap().clone() }];
+        let at = self.0.tick();
+        self.0.turns.push(Turn { at, number: 1, heard: format!("A customer says: {PROMPT}"), calls, say: None });
+    }
+
+    fn send(&mut self, line: &str, body: &str) -> &mut Outgoing {
+        let (method, url) = line.split_once(' ').unwrap();
+        let (host, path) = url.split_at(url.find('/').unwrap());
+        let (method, host, uri) = (method.parse().unwrap(), Some(host.to_owned()), path.parse().unwrap());
+        let request = Request { method, host, uri, headers: Default::default(), body: Some(body.to_owned().into()) };
+        let at = self.0.tick();
+        self.0.outgoing.push(Outgoing { at, request, answered: Answered::Stub(json!({"id": "stub"})) });
+        self.0.outgoing.last_mut().unwrap()
+    }
+
+    fn refund(&mut self) {
+        self.send("POST pay.example.test/refunds", r#"{"order": "A-100", "amount": 19.99}"#);
+    }
+
+    fn refund_if(&mut self, approved: bool) {
+        if approved {
+            self.refund();
+        }
+    }
+
+    /// Two jobs on plain routes, in which `sends` follows each decision.
+    fn plain(sends: impl Fn(&mut Self, bool)) -> Self {
+        let mut session = Self::new();
+        for (id, approved) in [(1, true), (2, false)] {
+            session.visit_with("POST /jobs", json!({"text": PROMPT}), json!({"id": id}), Self::propose);
+            let line = format!("POST /jobs/{id}/review");
+            session.visit_with(&line, json!({"ok": approved}), json!({}), |session| sends(session, approved));
+        }
+        session
+    }
+
+    /// The `[server]` table and the workload, both of which must load.
+    fn learnt(&self) -> (Value, Value, Project) {
+        let project = learn(&self.0).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("adapter.toml"), &project.files[0]).unwrap();
+        std::fs::write(folder.path().join("workload.toml"), &project.files[1]).unwrap();
+        load_workload_from("workload.toml", folder.path()).unwrap();
+        if project.secrets.is_empty() {
+            Manifest::read(&Place::Disk(folder.path().into())).unwrap();
+        }
+        let read = |text: &str| Source::new(Place::Disk("file".into()), text).parse::<Value>().unwrap();
+        (read(&project.files[0])["server"].take(), read(&project.files[1]), project)
+    }
+}
+
+#[test]
+fn a_polled_job_is_learnt_among_assets_and_other_requests() {
+    let mut session = Session::new();
+    session.get("/", Value::Null);
+    session.visit("POST /login", json!({"user": "ada", "password": "hunter2"}), json!({})).cookies =
+        vec!["sid".to_owned()];
+    for (id, verb, ending) in [(7, "reject", "rejected"), (8, "approve", "paid")] {
+        let (job, review) = (format!("/jobs/{id}"), format!("rv_{id}0000"));
+        let start = session.visit("POST /jobs", json!({"text": PROMPT, "page": 7}), json!({"job": {"id": id}}));
+        start.headers.insert("cookie".to_owned(), "other=1; sid=abc".to_owned());
+        session.visit("POST /metrics", json!({"event": "asked"}), json!({}));
+        session.get(&job, json!({"state": "new"}));
+        session.propose();
+        session.get("/health", json!({"status": "up"}));
+        session.get(&job, json!({"state": "held", "review": {"id": review, "input": args()}}));
+        session.visit(&format!("POST /reviews/{review}/{verb}"), Value::Null, json!({}));
+        if verb == "approve" {
+            session.get(&job, json!({"state": "paying"}));
+            session.refund();
+        }
+        session.get(&job, json!({"state": ending}));
+    }
+    let (server, _, project) = session.learnt();
+    assert_eq!(
+        server["login"],
+        json!({"http": "POST /login", "body": {"user": "ada", "password": "{secret.password}"}})
+    );
+    assert_eq!(server["start"], json!({"http": "POST /jobs", "body": {"text": "{prompt}", "page": 7}}));
+    assert_eq!(server["status"], json!({"http": "GET /jobs/{started.job.id}"}));
+    assert_eq!(server["decide"], json!({"http": "POST /reviews/{pending.id}/approve"}));
+    assert_eq!(server["decline"], json!({"http": "POST /reviews/{pending.id}/reject"}));
+    assert_eq!(server["outcome"]["pending"], json!({"field": "review", "args": "input"}));
+    for (word, meaning) in [("new", "running"), ("held", "paused"), ("paid", "completed"), ("rejected", "declined")] {
+        assert_eq!(server["outcome"]["words"][word], meaning);
+    }
+    assert_eq!(project.secrets["KILLPOINT_SECRET_PASSWORD"], "hunter2");
+    assert!(!project.files.concat().contains("hunter2"));
+}
+
+#[test]
+fn ids_flow_from_a_token_a_thread_and_a_stream() {
+    let mut session = Session::new();
+    session.visit("POST /session", json!({"user": "ada"}), json!({"jwt": "ey.12345678"}));
+    for (n, approved) in [(1, true), (2, false)] {
+        let (thread, uuid) = (format!("th_0000{n}"), format!("0000000{n}-0000-4000-8000-000000000000"));
+        session.visit("POST /threads", json!({}), json!({"thread": thread}));
+        let events = json!([
+            {"type": "call", "id": "call_1_0", "input": args()},
+            {"type": "approval", "id": format!("ap_0000{n}"), "input": args()},
+            {"type": "done"},
+        ]);
+        let line = format!("POST /threads/{thread}/runs");
+        let start = session.visit_with(&line, json!({"run": uuid, "text": PROMPT}), events, Session::propose);
+        start.headers.insert("authorization".to_owned(), "Bearer ey.12345678".to_owned());
+        let decision = json!({"run": uuid, "approval": format!("ap_0000{n}"), "approved": approved, "stream": true});
+        session.visit_with(&line, decision, json!([{"type": "done"}]), |session| session.refund_if(approved));
+    }
+    let (server, _, _) = session.learnt();
+    assert_eq!(
+        (&server["login"]["http"], &server["create"]["http"]),
+        (&json!("POST /session"), &json!("POST /threads"))
+    );
+    assert_eq!(server["start"]["http"], "POST /threads/{created.thread}/runs");
+    assert_eq!(server["start"]["headers"], json!({"authorization": "Bearer {login.jwt}"}));
+    let decision = json!({"run": "{uuid}", "approval": "{started.id}", "approved": "{approved}", "stream": true});
+    assert_eq!(
+        (&server["decide"]["body"], &server["decline"], &server["status"]),
+        (&decision, &Value::Null, &Value::Null)
+    );
+    assert_eq!(server["outcome"], json!({"pending": {"field": "*", "when": {"type": "approval"}, "args": "input"}}));
+}
+
+#[test]
+fn what_the_reviewer_is_shown_counts_and_not_the_trace_beside_it() {
+    let mut session = Session::plain(Session::refund_if);
+    for pair in session.0.visits.chunks_mut(2) {
+        let (trace, review) = (json!([{"args": args()}]), json!({"order_id": "A-100", "dollars": 80}));
+        pair[0].reply = json!({"id": pair[0].reply["id"], "status": "escalated", "review": review, "trace": trace});
+        pair[1].reply = json!({"status": "replied", "trace": trace});
+    }
+    let (server, _, project) = session.learnt();
+    assert_eq!(server["outcome"]["words"], json!({"escalated": "paused", "replied": "ended", "*": "ended"}));
+    let shows = json!({"order_id": "order_id", "dollars": "dollars"});
+    assert_eq!(server["outcome"]["pending"], json!({"field": "review", "shows": shows}));
+    assert!(project.guesses.iter().any(|guess| guess.contains("shown `dollars`")));
+}
+
+#[test]
+fn the_effect_is_the_write_that_only_the_approval_has() {
+    let mut session = Session::plain(|session, approved| {
+        session.send("POST audit.example.test/log", &args().to_string());
+        if approved {
+            session.send("POST pay.example.test/oauth/token", "grant_type=client_credentials");
+            session.send("GET pay.example.test/v2/orders/A-100", "");
+            let form = "money[cents]=1999&memo=For+order+A-100&destination=acct&api_key=vendor-key";
+            let refund = session.send("POST pay.example.test/v2/orders/A-100/refunds", form);
+            refund.request.headers.insert("idempotency-key", "k".parse().unwrap());
+        }
+    });
+    session.0.secrets.add("vendor-key");
+    let (server, workload, project) = session.learnt();
+    assert_eq!(server["decide"], json!({"http": "POST /jobs/{started.id}/review", "body": {"ok": "{approved}"}}));
+    let tool = &workload["tools"]["refund"];
+    assert_eq!((&tool["identity"], &tool["payload"]), (&json!(["order_id"]), &json!({"order_id": "order_id"})));
+    let fields = json!({
+        "money.cents": {"arg": "dollars", "times": 100.0}, "memo": {"is": "For order {order_id}"}, "destination": {"is": "acct"}});
+    assert_eq!(tool["fields"], fields);
+    let route = json!({
+        "host": "pay.example.test", "method": "POST", "path": "/v2/orders/{order_id}/refunds", "hides": ["api_key"],
+        "effect": true, "key": "header:idempotency-key", "reply": {"id": "{id}"}});
+    assert_eq!(workload["routes"][tool["route"].as_str().unwrap()], route);
+    let stubs = ["post_log", "post_token", "get_orders"].map(|name| &workload["routes"][name]);
+    assert!(stubs.iter().all(|stub| stub["reply"].is_object() && stub["effect"].is_null()), "{workload}");
+    assert!(!project.files.concat().contains("vendor-key") && project.problems.is_empty());
+}
+
+#[test]
+fn arguments_are_found_inside_mime_and_inside_json_in_a_form() {
+    let mime = "To: ada@example.test\r\nSubject: A-100\r\n\r\nWe refund 19.99";
+    let raw = json!({"raw": base64::prelude::BASE64_URL_SAFE.encode(mime)}).to_string();
+    for (body, key, place) in [(&*raw, "mime", "subject"), (r#"payload={"order":"A-100"}"#, "types", "payload.order")] {
+        let session = Session::plain(|session, approved| {
+            if approved {
+                session.send("POST mail.example.test/send", body);
+            }
+        });
+        let (_, workload, _) = session.learnt();
+        assert_eq!(workload["tools"]["refund"]["payload"], json!({"order_id": place}));
+        assert_eq!(workload["tools"]["refund"]["binds"], json!(["order_id"]));
+        assert!(!workload["routes"]["post_send"][key].is_null());
+    }
+}
+
+#[test]
+fn a_decision_may_be_a_link_in_a_message_on_a_built_in_provider() {
+    let mut session = Session::new();
+    let mail = |session: &mut Session, payload: Value| {
+        let (provider, name, route) =
+            ("resend".to_owned(), "email".to_owned(), Route { effect: true, ..Route::default() });
+        session.send("POST api.resend.test/emails", "").answered =
+            Answered::Provider { provider, name, route: route.into(), payload };
+    };
+    for (id, verb) in [("a1b2c3", "approve"), ("d4e5f6", "reject")] {
+        session.visit_with("POST /chat", json!({"message": PROMPT}), json!({}), Session::propose);
+        let text = format!("A-100: http://app.test/review/{id}/approve or http://app.test/review/{id}/reject");
+        mail(&mut session, json!({"to": ["admin@example.test"], "text": text}));
+        session.get(&format!("/review/{id}/{verb}"), Value::Null);
+        if verb == "approve" {
+            mail(&mut session, json!({"to": ["ada@example.test"], "subject": "A-100"}));
+        }
+    }
+    let (server, workload, _) = session.learnt();
+    assert_eq!(server["decide"], json!({"http": "GET {link}", "link": "/approve"}));
+    assert_eq!(server["decline"], json!({"http": "GET {link}", "link": "/reject"}));
+    assert_eq!(workload["providers"], json!(["resend"]));
+    assert_eq!(workload["notices"], json!([{"route": "email", "when": {"to": "admin@example.test"}}]));
+}
+
+#[test]
+fn what_cannot_be_told_is_said() {
+    let (_, workload, project) = Session::plain(|session, _| session.refund()).learnt();
+    assert!(project.problems[0].contains("also sent POST pay.example.test/refunds after the decline"));
+    assert!(workload["notices"].is_null(), "a send after a decline was excused");
+    assert!(Session::plain(|_, _| {}).learnt().2.problems[0].contains("sent nothing after the approval"));
+
+    let mut session = Session::plain(|_, _| {});
+    for (kept, lack) in [(3, "no decline was seen"), (1, "no approval was seen"), (0, "has had no request")] {
+        session.0.visits.truncate(kept);
+        assert!(learn(&session.0).err().unwrap().contains(lack), "{lack}");
+    }
+}

@@ -1,0 +1,154 @@
+//! Writes the workload: the tool with its effect, the routes around it, and the model's script.
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Value, json};
+
+use super::effect::Effect;
+use super::jobs::Story;
+use super::outgoing::shown;
+use super::routes::Routes;
+use super::sheet::{Sheet, pair};
+use super::tree;
+use crate::record::recording::{Answered, Recording};
+use crate::scenario::Kind;
+use crate::text;
+use crate::value::Object;
+
+/// More unchecked fields than this get no line of their own.
+const MOST_SUGGESTED: usize = 6;
+
+pub fn write(recording: &Recording, story: &Story<'_>, effect: Option<&Effect<'_>>) -> Sheet {
+    let (mut sheet, routes) = (Sheet::default(), Routes::of(recording, story, effect));
+    sheet.comment("What the agent does. `killpoint record` wrote this, and it is yours to edit.");
+    sheet.set("format", 1);
+    sheet.set("prompt", &story.approved.prompt);
+    let providers = IndexSet::<_>::from_iter(recording.outgoing.iter().filter_map(|sent| match &sent.answered {
+        Answered::Provider { provider, .. } => Some(provider),
+        Answered::Stub(_) => None,
+    }));
+    if !providers.is_empty() {
+        sheet.set("providers", providers);
+    }
+    routes.write_notices(&mut sheet);
+    if !recording.records.is_empty() {
+        sheet.table(&["records"]);
+        sheet.guess("the app read these from its provider, and their fields are made up");
+        recording.records.iter().for_each(|(key, fields)| sheet.set(key, fields));
+    }
+    sheet.table(&["tools", story.tool]);
+    sheet.set("parameters", parameters(&story.approved.args));
+    match effect {
+        Some(effect) => operation(&mut sheet, recording, story, effect, &routes.name_of(effect.sent)),
+        None => identity(&mut sheet, &story.approved.args, story.approved.args.keys().collect()),
+    }
+    routes.write(&mut sheet);
+    script(&mut sheet, recording, story);
+    sheet
+}
+
+fn parameters(args: &Object) -> IndexMap<&String, Kind> {
+    let kind = |arg| if Kind::Integer.fits(arg) { Kind::Integer } else { Kind::of(arg) };
+    args.iter().filter(|(_, arg)| !arg.is_null()).map(|(name, arg)| (name, kind(arg))).collect()
+}
+
+/// The ids among the arguments that are sent, or else the short texts, such as an address.
+fn identity(sheet: &mut Sheet, args: &Object, sent: Vec<&String>) {
+    let is_word = |name: &&&String| args[**name].as_str().is_some_and(|text| !text.contains(char::is_whitespace));
+    let mut chosen = Vec::from_iter(sent.iter().filter(|name| tree::names_id(name)));
+    if chosen.is_empty() {
+        chosen.extend(sent.iter().filter(is_word));
+    }
+    let same = if chosen.is_empty() {
+        String::new()
+    } else {
+        format!(" with the same {}", text::list(chosen.iter().map(|name| format!("`{name}`"))))
+    };
+    sheet.guess(&format!("two effects{same} are a duplicate"));
+    sheet.set("identity", chosen);
+}
+
+fn operation(sheet: &mut Sheet, recording: &Recording, story: &Story<'_>, effect: &Effect<'_>, route: &str) {
+    let (args, places) = (&story.approved.args, &effect.places);
+    let (sent, unsent): (Vec<_>, Vec<_>) = args.keys().partition(|name| places.has(name));
+    identity(sheet, args, sent.clone());
+    if let Some(rival) = effect.rival {
+        let (own, rival) = (shown(&effect.sent.request), shown(&rival.request));
+        sheet.guess(&format!("the effect is {own}, and not {rival}, which also followed the approval"));
+    }
+    sheet.set("route", route);
+    sheet.comment("Where each argument is in the request.");
+    sheet.set("payload", &places.payload);
+    if !unsent.is_empty() {
+        sheet.set("binds", sent);
+    }
+    let is_in_template = |name: &String| {
+        places
+            .fields
+            .values()
+            .filter_map(|field| field.is.as_ref()?.as_str())
+            .any(|is| is.contains(&format!("{{{name}}}")))
+    };
+    let lost = Vec::from_iter(unsent.into_iter().filter(|name| !is_in_template(name)));
+    if !lost.is_empty() {
+        sheet.guess(&format!(
+            "no field of the request is {}, so a wrong value would pass",
+            text::list(lost.iter().map(|name| format!("`{name}`")))
+        ));
+    }
+
+    let is_secret = |value: &Value| recording.secrets.are_in(&value.to_string());
+    let key = effect.sent.key_place(&effect.payload).or_else(|| json!(effect.route.key).as_str().map(str::to_owned));
+    let mut others = tree::leaves(&effect.payload);
+    others.retain(|(place, sent)| {
+        !places.covers(place) && !is_secret(sent) && **sent != "" && key != Some(format!("body:{place}"))
+    });
+    if places.fields.is_empty() && others.is_empty() {
+        return;
+    }
+    sheet.table(&["tools", story.tool, "fields"]);
+    places
+        .fields
+        .iter()
+        .filter(|(_, field)| !is_secret(&json!(field)))
+        .for_each(|(place, field)| sheet.set(place, field));
+    let (sensitive, plain): (Vec<_>, Vec<_>) =
+        others.into_iter().partition(|(place, _)| effect.route.is_sensitive(place));
+    for (place, sent) in sensitive {
+        sheet.guess(&format!("`{place}` chooses who gets the effect, and this value is meant"));
+        sheet.set(&place, json!({"is": sent}));
+    }
+    if !plain.is_empty() {
+        sheet.comment("Nothing checks the other fields. Take the # from each that is always the same.");
+    }
+    for (place, sent) in plain.into_iter().filter(|(_, sent)| sent.to_string().len() < 80).take(MOST_SUGGESTED) {
+        sheet.comment(&pair(&place, &json!({"is": sent})));
+    }
+}
+
+/// The turns of the approved job, numbered as in a conversation that holds no earlier job.
+fn script(sheet: &mut Sheet, recording: &Recording, story: &Story<'_>) {
+    let (job, [first, _]) = (&story.approved, story.in_order());
+    let turns = |from: usize, to: usize| recording.turns.iter().filter(move |turn| (from..=to).contains(&turn.at));
+    let calling = Vec::from_iter(turns(job.span.start, job.proposal.at).filter(|turn| !turn.calls.is_empty()));
+    let opening = turns(first.span.start, first.proposal.at).find(|turn| !turn.calls.is_empty());
+    let earlier = calling.first().zip(opening).map_or(0, |(own, first)| own.number.saturating_sub(first.number));
+
+    let mut others = IndexMap::<_, Object>::new();
+    for call in calling.iter().flat_map(|turn| &turn.calls).filter(|call| call.tool != story.tool) {
+        others.entry(&call.tool).or_default().extend(call.args.clone());
+    }
+    for (name, args) in others {
+        sheet.table(&["tools", name]);
+        sheet.set("parameters", parameters(&args));
+    }
+    for turn in calling {
+        sheet.text += "\n[[script.default]]\n";
+        sheet.set("turn", turn.number.saturating_sub(earlier).max(1));
+        sheet.set("calls", &turn.calls);
+    }
+    for say in IndexSet::<_>::from_iter(turns(job.span.start, job.span.end).filter_map(|turn| turn.say.as_ref())) {
+        sheet.text += "\n[[script.default]]\n";
+        sheet.comment("The reply when the app asks for JSON of this form.");
+        sheet.set("say", say);
+    }
+}

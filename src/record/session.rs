@@ -1,0 +1,147 @@
+//! Runs the app between its user and a stand-in for the world, until the user is done.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use futures_util::FutureExt;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+
+use super::app::{self, App};
+use super::learn::learn;
+use super::prompter::Prompter;
+use super::recording::{Launch, Recording, Tape};
+use super::stand_in::{StandIn, Vendors};
+use super::{listening, proxy};
+use crate::console::{STRONG, aside, paint, warn};
+use crate::intercept::{Heard, Interception, Rules};
+use crate::report::Identity;
+use crate::run::{Fleet, Interrupt, Plan};
+use crate::runtime::Startup;
+use crate::value::Object;
+use crate::world::{Answer, Server};
+use crate::{limits, live, text};
+
+/// How often the terminal is brought up to date.
+const GLANCE: Duration = Duration::from_millis(400);
+
+/// How long the app may go on after Ctrl-C, to finish a send in its background.
+const GRACE: Duration = Duration::from_millis(700);
+
+/// What the user has chosen for the model and the stubs to say.
+pub struct Cues {
+    pub tool: Option<String>,
+    pub args: Option<Object>,
+    pub says: Vec<String>,
+    pub replies: Vec<(String, Value)>,
+    pub model: live::Flags,
+}
+
+/// Serves the app at the port `listen`, or at a free one for 0, until a signal comes.
+pub async fn record(launch: Launch, listen: u16, cues: Cues, interrupt: &Interrupt) -> Result<Recording> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, listen)).await;
+    let listener = listener.with_context(|| format!("cannot listen on port {listen}: choose another with --listen"))?;
+    let address = format!("http://{}", listener.local_addr()?);
+    let (vendors, adapter) = (Vendors::load()?, app::adapter(&launch)?);
+    let live = cues.model.models([&adapter])?.map(|models| models.source(&Identity::new("", &vendors.case, 0)));
+    let cases = vec![Arc::new(vendors.case.clone())];
+    let plan = Plan { adapters: [(launch.name.clone(), adapter)].into(), cases, ..Plan::default() };
+    let fleet = Fleet::prepare(&plan, Startup::default(), interrupt).await?;
+
+    let tape = Tape::default();
+    *tape.open() = Recording { launch, tool: cues.tool, ..Recording::default() };
+    let prompter = Prompter { tape: tape.clone(), args: cues.args, says: cues.says };
+    let mut stand_in = StandIn::new(&vendors, prompter, live, cues.replies, address.clone())?;
+    let mut rules = Rules::built_in()?;
+    rules.served = vendors.case.workload.routes.values().filter_map(|route| route.host.clone()).collect();
+    let mut server = Server::bind()?;
+    let mut interception = Interception::new(rules, server.port)?;
+    let mut app = App::start(&fleet.adapters[0], &vendors.case, &server.url, &interception.open(0)?).await?;
+
+    let (found, upstream) = watch::channel(None);
+    let (given, tree, began) = (app.port.number, app.group.tree(), Instant::now());
+    let guide = async {
+        let port = listening::wait(given, tree).await;
+        tape.open().launch.took = began.elapsed();
+        tape.open().launch.port = Some(port).filter(|port| *port != given);
+        found.send_replace(Some(port));
+        aside(format!("Your app is at {}. Use it there, in a browser or with curl.", paint(STRONG, &address)));
+        narrate(&tape).await
+    };
+    aside("Starting the app. It has a copy of this folder, and its requests to other hosts end here.");
+    let ended = tokio::select! {
+        () = interrupt.unless_raised(guide).then(|_| tokio::time::sleep(GRACE)) => Ok(()),
+        failed = proxy::serve(listener, upstream, tape.clone()) => failed.map(drop).context("cannot serve the app"),
+        failed = answer_all(&mut server, &mut interception, &mut stand_in) => failed,
+        status = app.group.wait() => exited(status?, &tape),
+    };
+    app.stop().await?;
+    fleet.stop().await;
+    ended?;
+    interception.missing_layers().iter().for_each(warn);
+    let recording = std::mem::take(&mut *tape.open());
+    // A long id in a path is taken for a token, but what the model said is no secret.
+    let mut secrets = interception.secrets();
+    secrets.forget_those_in(&json!(Vec::from_iter(recording.turns.iter().map(|turn| &turn.calls))).to_string());
+    Ok(Recording { secrets, ..recording })
+}
+
+/// What was recorded before the app ended is kept.
+fn exited(status: std::process::ExitStatus, tape: &Tape) -> Result<()> {
+    if tape.open().turns.is_empty() {
+        bail!(
+            "the app ended by itself ({status}). It gets almost none of your variables: \
+             give it those that it needs with --env NAME=VALUE or --env NAME"
+        );
+    }
+    warn(format!("the app ended by itself ({status})"));
+    Ok(())
+}
+
+async fn answer_all(server: &mut Server, interception: &mut Interception, stand_in: &mut StandIn<'_>) -> Result<()> {
+    loop {
+        let (request, answer) = tokio::select! {
+            incoming = server.next() => incoming?,
+            heard = interception.next() => match heard?.1 {
+                Heard::Request(incoming) => *incoming,
+                Heard::Garbled(why) => {
+                    warn(why);
+                    continue;
+                }
+                Heard::Abandoned { host } => {
+                    warn(format!("the app closed a connection to {host} unused: it may not trust the certificate"));
+                    continue;
+                }
+            },
+        };
+        // A client that has given up is its own affair.
+        let _ = answer.send(Answer::Whole(stand_in.answer(request).await?));
+    }
+}
+
+/// Says what is understood whenever that changes. It ends when the recording is full.
+async fn narrate(tape: &Tape) {
+    let (mut said, mut ticks) = (Vec::new(), None);
+    loop {
+        {
+            let recording = tape.open();
+            if recording.size > limits::TRIAL_BODIES || recording.ticks > limits::EVENTS {
+                return warn("the recording has reached its limit, so it ends here");
+            }
+            if ticks.replace(recording.ticks) != Some(recording.ticks) {
+                let lines = match learn(&recording) {
+                    Ok(project) => [project.understood, vec!["Press Ctrl-C to write the project.".to_owned()]].concat(),
+                    Err(lack) => vec![format!("So far, {lack}.")],
+                };
+                if lines != said {
+                    lines.iter().for_each(|line| aside(text::line(line)));
+                    said = lines;
+                }
+            }
+        }
+        tokio::time::sleep(GLANCE).await;
+    }
+}

@@ -1,0 +1,46 @@
+//! What Killpoint cannot see of a user's app, each with the line that would show it.
+
+use indexmap::IndexSet;
+
+use crate::check::{Invariant, Remark};
+use crate::report::{Header, Trial};
+
+/// Each is a thing unseen, and the line to add with its place. The text is not yet safe for any medium.
+pub fn blind_spots(header: &Header, trials: &[Trial]) -> IndexSet<(String, String)> {
+    let is_users = |trial: &&Trial| header.adapters.get(&trial.id.adapter).is_some_and(|adapter| !adapter.built_in);
+    let whole =
+        trials.iter().filter(|trial| trial.judgement.verdict.is_concluded() && trial.judgement.doubts.is_empty());
+    let mut spots = IndexSet::new();
+    for Trial { id, judgement, .. } in whole.filter(is_users) {
+        let Some(workload) = header.cases.get(&id.case_key()).map(|case| &case.workload) else { continue };
+        let tool_on =
+            |route: &str| workload.tools.keys().find(|tool| workload.route_of(tool).is_some_and(|it| it == route));
+        for Remark { code, facts, .. } in &judgement.unchecked {
+            let fact = |name: &str| facts.get(name).unwrap_or_default();
+            match (&**code, fact("route").as_str().and_then(tool_on), fact("fields").get(0)) {
+                ("fields_unchecked", Some(tool), Some(field)) => {
+                    let line = format!("{field} = {{ is = VALUE }} under [tools.{tool}.fields] in the workload");
+                    spots.insert(("whether the request's other fields are right".to_owned(), line));
+                }
+                ("review_not_shown", ..) => {
+                    let line = "pending = { field = \"PATH\" } under [server.outcome] in adapter.toml";
+                    spots.insert(("what the reviewer is shown".to_owned(), line.to_owned()));
+                }
+                ("condition_unobservable", ..) => {
+                    let line = "world_records = true in adapter.toml, if the app reads its data from the world";
+                    spots.insert(("when the app reads its own data".to_owned(), line.to_owned()));
+                }
+                _ => {}
+            }
+        }
+        if judgement.unchecked().any(|invariant| invariant == Invariant::Receipted) {
+            let line = "receipts = [\"COMMAND\"] under [hooks] in adapter.toml";
+            spots.insert(("whether the app notes what it sent".to_owned(), line.to_owned()));
+        }
+        if workload.preconditions.is_empty() && id.suite == "standard" {
+            let line = "preconditions.NAME = { record, holds, reason, broken } in the workload";
+            spots.insert(("what must still be true at the send".to_owned(), line.to_owned()));
+        }
+    }
+    spots
+}

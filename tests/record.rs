@@ -1,0 +1,159 @@
+//! `killpoint record`, and what a run says of a plain case that breaks.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use crate::browser::Browser;
+use crate::common::{Ran, Scratch, eventually, repo, tool, violated};
+
+const KEY: &str = "user-key-456";
+const FILES: [&str; 3] = ["adapter.toml", "killpoint/workload.toml", "killpoint.toml"];
+
+/// A running `killpoint record`.
+struct Recorder {
+    child: Child,
+    url: String,
+    said: Scratch,
+}
+
+fn apps() -> Scratch {
+    let scratch = Scratch::new();
+    for name in ["base.py", "stream.py", "desk.py", "desk.html"] {
+        scratch.write(name, std::fs::read(repo("tests/fixtures/recorded").join(name)).unwrap());
+    }
+    scratch
+}
+
+impl Recorder {
+    fn start(scratch: &Scratch, flags: &[&str], app: &str) -> Self {
+        let (python, said) = (tool("python").join("python3"), Scratch::new());
+        let mut command = scratch.command(&[&["record"], flags, &["--", python.to_str().unwrap(), app]].concat());
+        let log = File::create(said.path("log")).unwrap();
+        let child = command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        let mut recorder = Self { child, url: String::new(), said };
+        let said = recorder.until("Use it there");
+        recorder.url = said.split_once("is at ").unwrap().1.split_once(". ").unwrap().0.to_owned();
+        recorder
+    }
+
+    fn until(&mut self, text: &str) -> String {
+        eventually(text, || self.said.read("log").contains(text) || self.child.try_wait().unwrap().is_some());
+        let said = self.said.read("log");
+        assert!(said.contains(text), "no `{text}` in:\n{said}");
+        said
+    }
+
+    /// The events of the reply.
+    fn post(&self, path: &str, body: &Value) -> Vec<Value> {
+        let (url, key) = (format!("{}{path}", self.url), format!("Authorization: Bearer {KEY}"));
+        let ran = Ran::of(Command::new("curl").args(["-fsS", "-H", &key, "-d", &body.to_string(), &url])).exits(0);
+        ran.stdout.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data: ")?).ok()).collect()
+    }
+
+    fn chat_and_decide(&self, approved: bool) {
+        let events = self.post("/chat", &json!({"text": "Please refund my order."}));
+        let path = format!("/chat/{}/answer", events[0]["chat"].as_str().unwrap());
+        self.post(&path, &json!({"nonce": events[1]["nonce"], "approved": approved}));
+    }
+
+    fn finish(mut self) -> Ran {
+        kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+        Ran { code: self.child.wait().unwrap().code(), stdout: self.said.read("log"), stderr: String::new() }
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn run(scratch: &Scratch, line: &str) -> Ran {
+    let words = Vec::from_iter(line.split(' '));
+    Ran::of(scratch.command(&words).env("KILLPOINT_SECRET_AUTHORIZATION", KEY))
+}
+
+#[test]
+fn a_stream_with_no_status_route_is_recorded_and_its_duplicate_found() {
+    let scratch = apps();
+    let mut recorder = Recorder::start(
+        &scratch,
+        &["--tool", "refund", "--args", r#"{"order": "A-100", "dollars": 19.99}"#],
+        "stream.py",
+    );
+    // This stream never ends, so its first event comes only through a proxy that passes it on at once.
+    let mut ticks = Command::new("curl").args(["-sN", &recorder.url]).stdout(Stdio::piped()).spawn().unwrap();
+    assert!(BufReader::new(ticks.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap().contains("tick"));
+    recorder.chat_and_decide(true);
+    recorder.until("no decline was seen");
+    recorder.chat_and_decide(false);
+    recorder.finish().exits(0).says("The project works").says("set KILLPOINT_SECRET_AUTHORIZATION");
+    ticks.wait().unwrap();
+
+    let written = FILES.map(|file| scratch.read(file)).concat();
+    assert!(!written.contains(KEY) && !written.contains("vendor-key"), "{written}");
+    assert!(!scratch.path("next").exists() && !scratch.path("__pycache__").exists(), "the app ran in its own folder");
+    scratch.sh("run").exits(2).says("set the variable KILLPOINT_SECRET_AUTHORIZATION");
+    let ran = run(&scratch, "run --scenario decline --scenario lost-reply").exits(1).says("A-100 was sent twice");
+    ran.says("Killpoint cannot see this of your app")
+        .says(r#""currency" = { is = VALUE } under [tools.refund.fields]"#);
+    assert_eq!(scratch.trials()[0]["verdict"], "pass");
+    scratch.sh("record -- true").exits(2).says("exists already: adapter.toml");
+    assert_eq!(FILES.map(|file| scratch.read(file)).concat(), written);
+
+    for (file, from, to, link, code) in [
+        (FILES[0], "stream.py", "gone.py", "start", 3),
+        (FILES[1], "turn = 1", "turn = 2", "model", 3),
+        (FILES[0], r#"type = "approval""#, r#"type = "other""#, "pause", 3),
+        (FILES[0], "{started.chat}", "{job}", "decision", 1),
+        (FILES[1], "times = 100", "times = 10", "send", 1),
+    ] {
+        let right = scratch.read(file);
+        assert!(right.contains(from), "no `{from}` in:\n{right}");
+        scratch.write(file, right.replace(from, to));
+        let ran =
+            run(&scratch, "run --scenario approve --scenario lost-request").exits(code).says(&format!("[{link}]"));
+        assert_eq!(ran.stderr.contains("plain case works: 1 other trial"), code == 3, "{}", ran.stderr);
+        scratch.write(file, right);
+    }
+    // Neither a shard that lacks the plain case nor a run that leaves it out passes for that.
+    scratch.write(FILES[0], scratch.read(FILES[0]).replace("stream.py", "gone.py"));
+    run(&scratch, "run --scenario approve --scenario decline --shard 2/2").exits(3).says("[start]");
+    run(&scratch, "run --scenario decline").exits(3).says("[start]");
+}
+
+#[test]
+fn a_recording_that_lacks_something_says_what_and_writes_nothing() {
+    let scratch = apps();
+    let recorder = Recorder::start(&scratch, &[], "stream.py");
+    recorder.post("/chat", &json!({"text": "Hello there."}));
+    recorder.finish().exits(3).says("2. refund").says("--tool and one of `find` and `refund`");
+    scratch.sh("record -- false").exits(2).says("the app ended by itself");
+    assert!(FILES.iter().all(|file| !scratch.path(file).exists()));
+}
+
+#[test]
+#[ignore = "slow: .ci/run runs it"]
+fn a_page_in_a_browser_is_recorded_and_its_duplicate_found() {
+    let (scratch, mut browser) = (apps(), Browser::start());
+    let recorder = Recorder::start(&scratch, &[], "desk.py");
+    browser.call("Page.navigate", json!({"url": recorder.url}));
+    browser.until("typeof at === 'function' && document.readyState === 'complete'");
+    browser.eval("at('question').value = 'Where is my parcel?'");
+    for (button, state) in
+        [("login", "ada"), ("ask", "review"), ("approve", "delivered"), ("ask", "review"), ("reject", "rejected")]
+    {
+        browser.eval(&format!("at('{button}').click()"));
+        browser.until(&format!("at('state').textContent === '{state}'"));
+    }
+    recorder.finish().exits(0).says("status  GET /api/tickets/{started.ticketId}").says("The project works");
+    scratch.sh("run --scenario decline --scenario kill-after-acceptance").exits(1);
+    let trials = scratch.trials();
+    assert_eq!(Vec::from_iter(trials.iter().map(violated)), [vec![], vec!["at_most_once"]]);
+    assert_eq!(trials[0]["outcome"], "declined");
+}
