@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import findings
+
 Json = dict[str, Any]
 
 REPORTS = ["guarantees", "stores", "checkpoints", "streams"]
@@ -232,6 +234,13 @@ An SDK is listed where, without the [product service](service.md)'s guards, a fo
 These stay red with every guard on:
 
 {results.red_with_guards()}
+
+## What other shapes of run show
+
+These trials of the suite [`shapes`](shapes.md) fail with no crash and no race. A small script without Killpoint has
+shown each of them too. Their reports are in [reports/findings](../reports/findings).
+
+{table(["Release", "Kind", "What happens", "Command"], findings.rows())}
 
 ## The SDK alone
 

@@ -26,4 +26,6 @@ publish checkpoints durability --scenario slow-checkpoint --adapter={langgraph,l
 publish streams durability --scenario stream-cut --scenario stream-cut-in-call \
     --adapter={ai-sdk,openai-agents,langchain,langchain-py,openai-agents-py,pydantic-ai},stream=true{,\,without=all}
 scripts/clients.sh "$killpoint"
-python3 scripts/guarantees.py >docs/guarantees.md
+publish findings/google-adk shapes --no-shrink --adapter=google-adk,without=all --scenario 'shape[handoff=beside]'
+publish findings/langgraph-py shapes --no-shrink --adapter=langgraph-py,without=all --scenario 'shape[gate=inside,neighbour=gated]'
+python3 -B scripts/guarantees.py >docs/guarantees.md
