@@ -74,3 +74,23 @@ fn an_mcp_server_is_gated_and_recovers_from_a_kill() {
     assert_eq!(cell(&trials, adapter, "stale-record"), json!(["pass", "blocked", 0]));
     assert_eq!(cell(&trials, adapter, "stop-after-acceptance"), json!(["pass", "completed", 1]));
 }
+
+#[test]
+#[ignore = "slow: .ci/run runs it"]
+fn each_finding_on_the_guarantees_page_is_still_there() {
+    let folders = Vec::from_iter(std::fs::read_dir(crate::common::repo("reports/findings")).unwrap());
+    assert!(!folders.is_empty());
+    for folder in folders {
+        let stored = std::fs::read(folder.unwrap().path().join("report.json")).unwrap();
+        let stored: Value = serde_json::from_slice(&stored).unwrap();
+        let flags = |flag: &str, key: &str| {
+            let values = stored["run"][key].as_array().unwrap().iter();
+            String::from_iter(values.map(|value| format!(" {flag} {}", value.as_str().unwrap())))
+        };
+        let (spec, only) = (stored["trials"][0]["adapter"].as_str().unwrap(), flags("--scenario", "scenarios"));
+        let again = trials(&format!("shapes --no-shrink --adapter {spec}{only}{}", flags("--with", "with")), 1);
+        let gist = |trial: &Value| json!([trial["params"], trial["verdict"], trial["violations"][0]["code"]]);
+        let before = stored["trials"].as_array().unwrap().iter().map(gist);
+        assert_eq!(Vec::from_iter(again.iter().map(gist)), Vec::from_iter(before), "{spec}");
+    }
+}
