@@ -238,7 +238,7 @@ These stay red with every guard on:
 ## What other shapes of run show
 
 These trials of the suite [`shapes`](shapes.md) fail with no crash and no race. A small script without Killpoint has
-shown each of them too. Their reports are in [reports/findings](../reports/findings).
+shown each of them too. Their reports are in [reports/findings](../reports/findings), and the tests run them again.
 
 {table(["Release", "Kind", "What happens", "Command"], findings.rows())}
 
