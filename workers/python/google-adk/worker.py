@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from google.adk.agents import LlmAgent
-from google.adk.agents.run_config import RunConfig, StreamingMode
+from google.adk.agents.run_config import RunConfig, StreamingMode  # type: ignore[attr-defined]
 from google.adk.apps import App, ResumabilityConfig
 from google.adk.events import Event
 from google.adk.integrations.openai import OpenAILlm
@@ -13,7 +13,8 @@ from google.adk.plugins import BasePlugin, ReflectAndRetryToolPlugin
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
-from google.adk.tools import FunctionTool, ToolContext
+from google.adk.tools.function_tool import FunctionTool
+from google.adk.tools.tool_context import ToolContext
 from google.genai.types import Content, FunctionResponse, Part
 from pydantic import BaseModel
 
@@ -67,10 +68,10 @@ def build(job: Json) -> App:
         parts = {"sub_agents": [named(name="specialist", **parts)]}
     if shape["nesting"] == "one":
         parts = {"sub_agents": [named(name="delegate", mode="single_turn", input_schema=Task, **parts)]}
-    plugins = {"retry": [ReflectAndRetryToolPlugin()], "hooks": [BasePlugin("passive")]}.get(shape["wrap"], [])
+    wraps: Json = {"none": [], "retry": [ReflectAndRetryToolPlugin()], "hooks": [BasePlugin("passive")]}
     resumable = ResumabilityConfig(is_resumable=job["options"]["resumable"] == "true")
     root = named(name="assistant", **parts)
-    return App(name="product", root_agent=root, plugins=plugins, resumability_config=resumable)
+    return App(name="product", root_agent=root, plugins=wraps[shape["wrap"]], resumability_config=resumable)
 
 
 def awaiting(events: list[Event]) -> dict[str | None, Json]:
