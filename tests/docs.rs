@@ -21,7 +21,8 @@ fn entries(folder: &str) -> Vec<PathBuf> {
 }
 
 fn pages() -> Vec<String> {
-    let docs = entries("docs").into_iter().map(|path| format!("docs/{}", path.file_name().unwrap().display()));
+    let paths = ["docs", "docs/guide"].into_iter().flat_map(entries);
+    let docs = paths.map(|path| path.strip_prefix(repo("")).unwrap().display().to_string());
     docs.filter(|page| page.ends_with(".md")).chain(["README.md".to_owned()]).collect()
 }
 
