@@ -28,6 +28,7 @@ mod reproduce;
 mod runtime;
 mod searches;
 mod servers;
+mod service;
 mod shapes;
 mod slow_apps;
 mod slow_browser;

@@ -1,9 +1,10 @@
 //! The normal form in which histories are compared: order within each worker and channel, without
 //! times, pids or generated ids.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Event, What};
+use crate::protocol::TOOL_MARK;
 use crate::text;
 
 /// The first events at which two histories differ. One is missing where its history has nothing more there.
@@ -64,6 +65,21 @@ impl Event {
     }
 }
 
+/// The workers that entered several tools in one turn of the model. Such calls may overlap, and their
+/// requests then come in any order.
+fn with_parallel_calls(events: &[Event]) -> Vec<Option<usize>> {
+    let mut in_tools = BTreeSet::new();
+    let enters_another = |event: &&Event| match &event.what {
+        What::Mark { name, .. } if name == TOOL_MARK => !in_tools.insert(event.worker),
+        What::Model { .. } => {
+            in_tools.remove(&event.worker);
+            false
+        }
+        _ => false,
+    };
+    events.iter().filter(enters_another).map(|event| event.worker).collect()
+}
+
 pub fn first_parting<'a>(old: &'a [Event], new: &'a [Event]) -> Option<Parting<'a>> {
     let mut lanes: BTreeMap<_, [Vec<&Event>; 2]> = BTreeMap::new();
     for (side, events) in [old, new].into_iter().enumerate() {
@@ -71,6 +87,10 @@ pub fn first_parting<'a>(old: &'a [Event], new: &'a [Event]) -> Option<Parting<'
             .iter()
             .filter(|event| !event.is_incidental())
             .for_each(|event| lanes.entry(event.lane()).or_default()[side].push(event));
+    }
+    let unordered = BTreeSet::from_iter([old, new].into_iter().flat_map(with_parallel_calls));
+    for (_, sides) in lanes.iter_mut().filter(|((worker, ..), _)| unordered.contains(worker)) {
+        sides.iter_mut().for_each(|side| side.sort_by_cached_key(|event| event.normal()));
     }
     let partings = lanes.values().filter_map(|[old, new]| {
         let pairs = (0..old.len().max(new.len())).map(|at| (old.get(at).copied(), new.get(at).copied()));
