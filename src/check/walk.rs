@@ -49,6 +49,9 @@ pub fn walk(whole: &Fold<'_>, events: &[Event]) -> Findings {
             let effect = &whole.attempts[fold.attempts.len() - 1].effect;
             found.send(&fold, attempt, effect.as_ref().map(|effect| effect.seq));
         }
+        if matches!(event.what, What::Effect { .. }) {
+            found.notes.extend(changed_on_the_way(&fold));
+        }
         match &fold.report {
             Some(report) if report.seq == event.seq => {
                 let is_last = whole.report.as_ref().is_some_and(|last| last.seq == report.seq);
@@ -154,4 +157,12 @@ fn is_idle(fold: &Fold<'_>) -> bool {
         && !fold.has_asked()
         && fold.disturbed.is_none()
         && !fold.case.proposal().iter().any(is_false)
+}
+
+/// The records that turned a condition false between the newest effect's attempt and its acceptance.
+fn changed_on_the_way(fold: &Fold<'_>) -> Vec<Finding> {
+    let Some((effect, attempt)) = fold.effects().pop() else { return Vec::new() };
+    let conditions = attempt.call.iter().flat_map(|call| fold.conditions(call));
+    let turned = conditions.filter(|condition| condition.holds(attempt.seq) && !condition.holds(effect.seq));
+    turned.filter_map(|condition| Some(Code::ChangedAfterRead { record: condition.key()? }.at([]))).collect()
 }

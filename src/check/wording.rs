@@ -97,7 +97,7 @@ impl fmt::Display for Finding {
                                      so an approval binds the model's call in its place"
                 .to_owned(),
             Code::ChangedAfterRead { record } => {
-                format!("{record} changed after the sender had read it, a gap that no one can close")
+                format!("{record} changed after the sender's last chance to see it, a gap that no one can close")
             }
             Code::BlockedInFlight => {
                 format!("{name} was reported blocked while a send was still on its way, which `unknown` would have allowed for")
