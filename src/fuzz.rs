@@ -84,6 +84,8 @@ proptest! {
     #[test]
     fn a_scenario_survives_being_written_and_saved_by_windows(file in select(scenario_files()), which in any::<Index>()) {
         let cases = load(&file, &text_of(&file)).unwrap();
+        // The built-in workload has no words for some of the standard scenarios.
+        prop_assume!(!cases.is_empty());
         let written = toml::to_string(&which.get(&cases).scenario).unwrap();
         let saved = format!("\u{feff}{}", written.replace('\n', "\r\n"));
         prop_assert_eq!(&Source::new(file, &saved).parse::<Scenario>().unwrap(), &which.get(&cases).scenario);

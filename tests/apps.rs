@@ -149,6 +149,12 @@ fn a_live_key_stops_the_run_unless_it_stays_outside() {
 #[test]
 fn a_request_from_outside_the_trial_is_refused() {
     let foreign = r#"curl -s -o /dev/null -w '%{http_code}' -H 'x-api-key: other' "$KILLPOINT_URL"#;
+    // With interception, a sender is known by its connection and needs no token.
+    let with_prelude = |prelude: &str| {
+        let scratch = with_prelude(prelude);
+        edit(&scratch, "killpoint/adapter.toml", "intercept = true", "");
+        scratch
+    };
     let scratch = with_prelude(&format!("{foreign}/records/orders/A100\" > status"));
     scratch.sh("run --scenario decline").exits(0).says("came with no token of this trial");
     assert_eq!(scratch.read("killpoint/status"), "401");

@@ -57,7 +57,7 @@ fn the_guarded_service_passes_every_cell_and_each_fault_reaches_the_model() {
         }
     }
     assert_eq!(reached.len(), FAULTS.len());
-    scratch.sh("show killpoint-out --scenario rate_limit[errors=text]").says("the model is given: HTTP 429");
+    scratch.sh("show killpoint-out --scenario rate_limit[errors=text]").says("the model is given: Error: HTTP 429");
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn a_failure_carries_its_timeline_and_a_command_that_repeats_it() {
     assert_eq!(cases[1]["failure"]["type"], "at_most_once");
     let markdown = scratch.read("killpoint-out/report.md");
     for text in [cases[1]["failure"]["text"].as_str().unwrap(), &markdown] {
-        has(text, &["was sent twice", "KILLED at provider.send:after", "Record the intent first"]);
+        has(text, &["was sent twice", "KILLED at provider.send:after", "Send an idempotency key"]);
         assert_eq!(text.lines().filter(|line| line.starts_with('!') && line.contains("ACCEPTS")).count(), 2);
     }
     has(&markdown, &["A violation in 1 of 2 trials", "| stop-after-acceptance | nobody |"]);

@@ -42,8 +42,8 @@ impl Exchange for CommitExchange {
     }
 
     fn end(&mut self, ending: Ending<'_>, _: &mut Context<'_, '_>) -> Result<()> {
-        if matches!(ending, Ending::Answer) {
-            self.applied.take().map(commit::Applied::answer);
+        if let Some(applied) = self.applied.take_if(|_| matches!(ending, Ending::Answer)) {
+            applied.answer();
         }
         Ok(())
     }

@@ -78,7 +78,7 @@ impl Exchange for Click {
         let driver = self.driver.take();
         if let Some(answer) = seen {
             self.memory.learn(&self.purpose, &answer);
-            let _ = driver.map(|driver| driver.send(answer));
+            let _ = driver.and_then(|driver| driver.send(answer).ok());
         }
         Ok(())
     }

@@ -68,7 +68,7 @@ impl Space<'_> {
     pub fn sample(&self, count: usize, seed: u64) -> Vec<Shape> {
         let draw = |number: usize| {
             let mut order = Vec::from_iter(0..self.values.len());
-            order.sort_by_cached_key(|index| text::fingerprint(&format!("{seed} {number} {:?}", self.values[*index])));
+            order.sort_by_cached_key(|index| text::fingerprint(format!("{seed} {number} {:?}", self.values[*index])));
             order.into_iter().fold(Shape::new(), |shape, value| match shape.len() < 2 + number % 5 {
                 true => self.with(shape.clone(), &[value]).unwrap_or(shape),
                 false => shape,
