@@ -41,9 +41,10 @@ fn memory_loses_the_pause_and_databases_keep_it() {
     let durable = ["langchain-py", "langchain-py,store=postgres"];
     let adapters = [forgetful, durable].concat().join(" --adapter ");
     let trials = trials(&format!("durability --scenario restart --scenario same-process --adapter {adapters}"), 1);
-    for adapter in forgetful {
+    // With nothing saved, LangChain asks the model afresh and pauses again.
+    for (adapter, outcome) in forgetful.into_iter().zip(["paused", "failed"]) {
         assert_eq!(cell(&trials, adapter, "same-process"), json!(["pass", "completed", 1]));
-        assert_eq!(cell(&trials, adapter, "restart"), json!(["violation", "failed", 0]));
+        assert_eq!(cell(&trials, adapter, "restart"), json!(["violation", outcome, 0]));
         assert_eq!(violated(trial(&trials, adapter, "restart")), ["progress"]);
     }
     for adapter in durable {

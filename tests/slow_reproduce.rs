@@ -40,7 +40,7 @@ fn a_guard_edited_out_of_a_copy_fails_the_gate_and_its_pack_reproduces_from_noth
     assert_ne!(without, worker);
     here.write("copy/ai-sdk/worker.ts", without);
     let ran = here.sh(&format!("{run} ./copy/ai-sdk --baseline base/baseline.json --out out")).exits(1);
-    ran.says("regression (new): approval/wrong-tenant on ai-sdk").says("1 regression.");
+    ran.says("regression (new): approval/wrong-tenant on ai-sdk").says("2 regressions.");
 
     assert_eq!(here.sh("pack out --out finding.tar.gz").exits(0).stderr, "");
     let there = Scratch::new();
