@@ -8,7 +8,8 @@ from pydantic import AfterValidator
 
 from service import Json
 
-TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}
+# A plain `float` would turn 50 into 50.0, and OpenAI Agents asks for a review of any call whose arguments were changed.
+TYPES = {"string": str, "integer": int, "number": int | float, "boolean": bool, "array": list, "object": dict}
 
 
 def _parameter(tool: Json, name: str, schema: Json) -> Parameter:
