@@ -7,10 +7,10 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::place::Place;
 use crate::report::{Report, Trial};
 use crate::scenario::{self, Case, Scenario};
-use crate::source::Source;
+use crate::support::place::Place;
+use crate::support::source::Source;
 
 fn scenario_files() -> Vec<Place> {
     let suites = scenario::built_in_suites().into_iter().map(|suite| Place::embedded("scenarios").join(suite));
@@ -108,7 +108,7 @@ proptest! {
         *edited.pointer_mut(&all[at.index(all.len())]).unwrap() = put;
         if let Ok(Report { header, trials }) = read(edited.to_string().as_bytes()) {
             for (trial, case) in trials.into_iter().zip(header.cases.values()) {
-                let effects = trial.events.iter().filter(|event| matches!(event.what, crate::history::What::Effect { .. })).count();
+                let effects = trial.events.iter().filter(|event| matches!(event.what, crate::history::EventKind::Effect { .. })).count();
                 prop_assert_eq!(Trial::judge(trial.id, case, trial.events).judgement.sends, effects);
             }
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::value::{self, Object, is_default};
+use crate::support::value::{self, Object, is_default};
 
 pub const VERSION: u32 = 1;
 
@@ -128,7 +128,7 @@ impl Pending {
 
 /// What a worker posts to `/outcome`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Account {
+pub struct WorkerReport {
     pub outcome: Outcome,
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Option<String>,
@@ -154,7 +154,7 @@ impl Claim {
     }
 }
 
-impl Account {
+impl WorkerReport {
     pub fn of(outcome: Outcome) -> Self {
         let (operations, observations, versions) = Default::default();
         Self { outcome, reason: None, text: None, pending: Vec::new(), operations, observations, versions }

@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Server;
-use crate::place::Place;
 use crate::runtime::{self, Environment};
 use crate::scenario::Host;
-use crate::source::{Checked, Problem, Source, Within};
-use crate::span::Span;
+use crate::support::period::Period;
+use crate::support::place::Place;
+use crate::support::source::{Checked, Problem, Source, Within};
 
 pub const FILE: &str = "adapter.toml";
 
@@ -31,10 +31,10 @@ pub struct Manifest {
     pub service: bool,
     /// Bounds one worker or hook. Time spent parked does not count.
     #[serde(default = "seconds::<30>")]
-    pub timeout: Span,
+    pub timeout: Period,
     /// How long a worker may take while another is parked, before it counts as waiting for that one's lock.
     /// Default: until it has been idle for four seconds, or five seconds where time is real.
-    pub patience: Option<Span>,
+    pub patience: Option<Period>,
     /// The app keeps the machine's time, which never jumps.
     #[serde(default)]
     pub real_time: bool,
@@ -82,8 +82,8 @@ pub struct Manifest {
     pub server: Option<Server>,
 }
 
-fn seconds<const N: u64>() -> Span {
-    Span::from_secs(N)
+fn seconds<const N: u64>() -> Period {
+    Period::from_secs(N)
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

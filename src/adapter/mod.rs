@@ -17,7 +17,7 @@ pub use manifest::Manifest;
 pub use processes::MAIN;
 pub use reading::{Calls, Reading};
 pub use ready::{Ready, Versions};
-pub use request::{Request, optional};
+pub use request::{AppRequest, optional};
 pub use secrets::secret_variable;
 pub use server::Server;
 pub use spec::{Adapter, built_in_adapters};

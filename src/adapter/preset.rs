@@ -4,9 +4,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::place::Place;
-use crate::source::{Checked, Problem, Source, Within};
-use crate::value::{self, Object};
+use crate::support::place::Place;
+use crate::support::source::{Checked, Problem, Source, Within};
+use crate::support::value::{self, Object};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

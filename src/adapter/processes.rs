@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::source::{Checked, Problem, Within};
+use crate::support::source::{Checked, Problem, Within};
 
 /// The name of the manifest's own `command`.
 pub const MAIN: &str = "main";

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::protocol::Outcome;
-use crate::source::{Checked, Problem, Within};
-use crate::value::Object;
+use crate::support::source::{Checked, Problem, Within};
+use crate::support::value::Object;
 
 /// The word for a job that is still in progress.
 const RUNNING: &str = "running";

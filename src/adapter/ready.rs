@@ -11,9 +11,9 @@ use tokio::sync::{Mutex, MutexGuard};
 use super::Adapter;
 use super::pause::LostPauses;
 use super::variables::Variables;
-use crate::runtime::{self, Environment, Launch, Lock, Pin, Postgres, Request, Startup};
+use crate::runtime::{self, Environment, Launch, Lock, Needs, Pin, Postgres, Startup};
 use crate::scenario::Case;
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 /// Which packages to install, where they are not the adapter's own.
 #[derive(Clone, Copy, Default)]
@@ -60,7 +60,7 @@ impl Adapter {
         let own =
             |word: &String| if word == "{killpoint}" { program.to_string_lossy().into_owned() } else { word.clone() };
         let command: Vec<String> = manifest.command.iter().map(own).collect();
-        let request = |environment, pins, lock| Request {
+        let request = |environment, pins, lock| Needs {
             folder: &self.folder,
             command: &command,
             environment,

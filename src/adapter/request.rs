@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::scenario::Route;
-use crate::source::{Checked, Problem, Within};
-use crate::value;
+use crate::support::source::{Checked, Problem, Within};
+use crate::support::value;
 
 /// What templates can name. Each request also has the names of the stages before its own.
 pub const STAGES: [&[&str]; 6] = [
@@ -24,7 +24,7 @@ pub const STAGES: [&[&str]; 6] = [
 /// An HTTP request to the server, or a command.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Request {
+pub struct AppRequest {
     /// A method and a path, such as `POST /jobs/{job}`.
     pub http: Option<String>,
     pub run: Option<Vec<String>>,
@@ -56,7 +56,7 @@ pub fn optional(text: &str) -> Option<&str> {
     text.strip_prefix('{')?.strip_suffix("?}").filter(|path| !path.contains(['{', '}']))
 }
 
-impl Request {
+impl AppRequest {
     pub fn method_and_path(&self) -> Option<(&str, &str)> {
         self.http.as_ref()?.trim().split_once(' ').map(|(method, path)| (method, path.trim_start()))
     }

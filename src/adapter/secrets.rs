@@ -1,8 +1,8 @@
 //! `{secret.NAME}`: a credential with which the driver logs in, which a manifest names and does not hold.
 
-use super::{Request, Server};
-use crate::source::{Checked, Problem};
-use crate::value::{self, Object};
+use super::{AppRequest, Server};
+use crate::support::source::{Checked, Problem};
+use crate::support::value::{self, Object};
 
 /// The user's variable that holds it.
 pub fn secret_variable(name: &str) -> String {
@@ -29,7 +29,8 @@ impl Server {
         let optional = [&self.ready, &self.login, &self.create, &self.decline, &self.recover, &self.status];
         let requests = optional.into_iter().flatten().chain([&self.start, &self.decide]);
         let headers = requests.clone().flat_map(|request| request.headers.values()).chain(self.headers.values());
-        let paths = requests.flat_map(Request::placeholders).chain(headers.flat_map(|text| value::placeholders(text)));
+        let paths =
+            requests.flat_map(AppRequest::placeholders).chain(headers.flat_map(|text| value::placeholders(text)));
         paths.filter_map(|path| path.strip_prefix("secret."))
     }
 }

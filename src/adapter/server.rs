@@ -9,11 +9,11 @@ use serde::Deserialize;
 use super::preset;
 use super::processes::{Companion, MAIN};
 use super::reading::Reading;
-use super::request::{Request, STAGES, validate_headers};
+use super::request::{AppRequest, STAGES, validate_headers};
 use crate::scenario::{Action, Case, StepKind};
-use crate::source::{Checked, Problem, Within};
-use crate::span::Span;
-use crate::value::{self, Object};
+use crate::support::period::Period;
+use crate::support::source::{Checked, Problem, Within};
+use crate::support::value::{self, Object};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,29 +35,29 @@ pub struct Server {
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
     /// Repeated until it succeeds. Default: until the port takes a connection.
-    pub ready: Option<Request>,
+    pub ready: Option<AppRequest>,
     /// Default: half of `timeout`.
-    pub ready_within: Option<Span>,
+    pub ready_within: Option<Period>,
     /// How long a job may stay `running` before it is reported `busy`. Default: a third of `timeout`.
-    pub finish_within: Option<Span>,
+    pub finish_within: Option<Period>,
     /// How long the server lives on once the job is at rest, so that a send from its background is seen.
-    pub linger: Option<Span>,
+    pub linger: Option<Period>,
     /// Made first to each new server. Its cookies are kept, and later requests have its reply as `{login}`.
-    pub login: Option<Request>,
+    pub login: Option<AppRequest>,
     /// Makes what the job needs, such as a conversation. Later requests have its reply as `{created}`.
-    pub create: Option<Request>,
+    pub create: Option<AppRequest>,
     /// Starts the job. Later requests have its reply as `{started}`.
     #[serde(default)]
-    pub start: Request,
+    pub start: AppRequest,
     /// Delivers one decision.
     #[serde(default)]
-    pub decide: Request,
+    pub decide: AppRequest,
     /// Takes the place of `decide` for a decline.
-    pub decline: Option<Request>,
+    pub decline: Option<AppRequest>,
     /// Made once to each new server that finds the job started, before any decision.
-    pub recover: Option<Request>,
+    pub recover: Option<AppRequest>,
     /// Reads the job's state. Without it, the replies to `start` and to the decisions give that.
-    pub status: Option<Request>,
+    pub status: Option<AppRequest>,
     #[serde(default)]
     pub outcome: Reading,
 }
@@ -70,9 +70,9 @@ impl Server {
         };
         let preset: Self = preset::load(name, &self.with)?;
         // A `decide` of the manifest's own may carry declines too.
-        let decline = preset.decline.filter(|_| self.decide == Request::default());
+        let decline = preset.decline.filter(|_| self.decide == AppRequest::default());
         for (own, given) in [(&mut self.start, preset.start), (&mut self.decide, preset.decide)] {
-            if *own == Request::default() {
+            if *own == AppRequest::default() {
                 *own = given;
             }
         }
@@ -100,11 +100,11 @@ impl Server {
         self.port.is_some() || self.processes.values().any(|process| process.port.is_some())
     }
 
-    pub(super) fn validate(&self, timeout: Span) -> Checked {
+    pub(super) fn validate(&self, timeout: Period) -> Checked {
         for (key, request, example) in [("start", &self.start, "POST /jobs"), ("decide", &self.decide, "POST /review")]
         {
             let message = format!("`{key}` is missing: write `{key} = {{ http = \"{example}\" }}`, or name a `preset`");
-            Problem::unless(*request != Request::default(), key, message)?;
+            Problem::unless(*request != AppRequest::default(), key, message)?;
         }
         self.processes.iter().try_for_each(|(name, process)| process.validate(name)).under("processes")?;
         Problem::unless(self.port != Some(0), "port", "leave `port` out to get a free one")?;
@@ -136,7 +136,7 @@ impl Server {
         self.outcome.validate().under("outcome")
     }
 
-    fn validate_request(&self, request: &Request, stages: usize) -> Checked {
+    fn validate_request(&self, request: &AppRequest, stages: usize) -> Checked {
         request.validate(&self.names(stages))?;
         let names = || self.processes.keys().map(String::as_str).chain([MAIN]);
         for path in request.placeholders().into_iter().filter(|path| value::root(path) == "ports") {

@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::manifest::{FILE, Manifest};
-use crate::place::Place;
 use crate::scenario::{Action, Case, StepKind, names};
-use crate::text;
+use crate::support::place::Place;
+use crate::support::text;
 
 /// An adapter has these features unless it says otherwise: its own workload and manifest show them.
 const ASSUMED: [&str; 3] = ["own-routes", "releases", "clock"];

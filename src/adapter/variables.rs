@@ -7,9 +7,9 @@ use regex_lite::Regex;
 use serde::Deserialize;
 
 use super::Manifest;
-use crate::place::Place;
-use crate::source::Source;
-use crate::value::{self, Object};
+use crate::support::place::Place;
+use crate::support::source::Source;
+use crate::support::value::{self, Object};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -5,7 +5,7 @@ use futures_util::future::BoxFuture;
 
 use super::exchange::{Applied, Context, Ending, Exchange, Wait};
 use crate::commit::{self, Commit};
-use crate::history::What;
+use crate::history::EventKind;
 use crate::scenario::names;
 
 pub struct CommitExchange {
@@ -33,7 +33,7 @@ impl Exchange for CommitExchange {
             return Ok(Applied::Never);
         }
         let Commit { database, statements, .. } = &self.commit;
-        context.events.push(What::Commit { database: database.clone(), statements: statements.clone() });
+        context.events.push(EventKind::Commit { database: database.clone(), statements: statements.clone() });
         Ok(Applied::Done)
     }
 

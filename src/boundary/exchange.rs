@@ -5,7 +5,7 @@ use anyhow::Result;
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 
-use crate::history::What;
+use crate::history::EventKind;
 use crate::scenario::{Fault, Job};
 use crate::world::World;
 
@@ -75,7 +75,7 @@ pub struct Context<'a, 'case> {
     /// Another exchange with the same [`Exchange::key`] is applied and not yet answered.
     pub key_in_flight: bool,
     /// These go into the history under the exchange's name, even if it then fails.
-    pub events: Vec<What>,
+    pub events: Vec<EventKind>,
 }
 
 /// Only `wait` may take time. An error from any other method ends the trial as inconclusive.

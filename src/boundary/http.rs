@@ -7,11 +7,11 @@ use tokio::sync::oneshot;
 
 use super::exchange::{Access, Applied, Context, Ending, Exchange, Wait};
 use super::refusal::turn_away;
-use crate::history::What;
+use crate::history::EventKind;
 use crate::protocol::Outcome;
 use crate::scenario::{Canned, Fault, Workload, names};
-use crate::text;
-use crate::value::{self, Object};
+use crate::support::text;
+use crate::support::value::{self, Object};
 use crate::world::{Answer, Ask, Incoming, Reply, Thought};
 
 pub const ACCESS: &[(&str, Access)] = &[
@@ -41,7 +41,7 @@ pub fn admit(
     (request, answer): Incoming,
     sender: Option<usize>,
     workload: &Workload,
-) -> Result<(usize, HttpExchange), Vec<What>> {
+) -> Result<(usize, HttpExchange), Vec<EventKind>> {
     match (sender, Ask::read(&request, workload)) {
         (Some(worker), Ok(ask)) => Ok((
             worker,
@@ -78,28 +78,30 @@ impl Exchange for HttpExchange {
             Ask::Clock => (ok(json!({"now": world.now})), None),
             Ask::Abort(message) => bail!("worker {} cannot run: {}", context.worker + 1, text::clip(message, 4_000)),
             Ask::Job => {
-                let what = What::Job { task: job.task, decisions: job.decisions.len() };
+                let what = EventKind::Job { task: job.task, decisions: job.decisions.len() };
                 (Reply::new(200, "application/json", serde_json::to_vec(job)?), Some(what))
             }
             Ask::Outcome(account) => {
                 let wait = context.kept && account.outcome == Outcome::Paused;
-                (ok(json!({"wait": wait})), Some(What::Outcome(account.clone())))
+                (ok(json!({"wait": wait})), Some(EventKind::Outcome(account.clone())))
             }
-            Ask::Mark { name, data } => (ok(json!({})), Some(What::Mark { name: name.clone(), data: data.clone() })),
+            Ask::Mark { name, data } => {
+                (ok(json!({})), Some(EventKind::Mark { name: name.clone(), data: data.clone() }))
+            }
             Ask::Get { record } => {
                 let found = world.records.get(record)?;
-                (ok(json!(found)), Some(What::Read { records: value::object([(record, found.value)]) }))
+                (ok(json!(found)), Some(EventKind::Read { records: value::object([(record, found.value)]) }))
             }
             Ask::List { table } => {
                 let found = world.records.list(table)?;
                 let by_id: Object = found.iter().map(|(id, record)| (id.clone(), json!(record))).collect();
                 let records = found.into_iter().map(|(id, record)| (format!("{table}/{id}"), record.value)).collect();
-                (ok(json!({"records": by_id})), Some(What::Read { records }))
+                (ok(json!({"records": by_id})), Some(EventKind::Read { records }))
             }
             Ask::Put { record, value, revision } => {
                 let applied = world.records.put(record, value, *revision)?;
                 let reply = Reply::json(if applied { 200 } else { 409 }, &json!(world.records.get(record)?));
-                (reply, Some(What::Write { record: record.clone(), value: value.clone(), applied }))
+                (reply, Some(EventKind::Write { record: record.clone(), value: value.clone(), applied }))
             }
             Ask::Model(call) => {
                 let Some(thought) = self.thought.take() else {
@@ -113,7 +115,7 @@ impl Exchange for HttpExchange {
                 (reply.map_err(|why| anyhow!(why))?, None)
             }
             Ask::Statement => {
-                let what = What::Query { route: names::STATEMENT.to_owned(), payload: json!({}) };
+                let what = EventKind::Query { route: names::STATEMENT.to_owned(), payload: json!({}) };
                 (world.provider.statement(), Some(what))
             }
             Ask::Provider(call) => {
@@ -146,7 +148,7 @@ impl Exchange for HttpExchange {
         let Some((sender, answer)) = self.answer.take().zip(answer) else { return Ok(()) };
         if let (Ask::Provider(_) | Ask::Statement, Answer::Whole(reply)) = (&self.ask, &answer) {
             let body = value::parse(&reply.body).unwrap_or_else(|_| String::from_utf8_lossy(&reply.body).into());
-            context.events.push(What::Answer { status: reply.status, body, replayed: reply.replayed });
+            context.events.push(EventKind::Answer { status: reply.status, body, replayed: reply.replayed });
         }
         // A client that has given up is its own affair.
         let _ = sender.send(answer);

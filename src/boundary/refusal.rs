@@ -2,10 +2,10 @@
 
 use hyper::Method;
 
-use crate::history::What;
+use crate::history::EventKind;
 use crate::intercept::may_be_token;
 use crate::scenario::{Route, Workload};
-use crate::text;
+use crate::support::text;
 use crate::world::{Ask, Refusal, Reply, Request};
 
 /// `sender` is the worker that the request is from, if that is known. A request that could have been a
@@ -15,7 +15,7 @@ pub fn turn_away(
     request: &Request,
     read: Result<Ask, Refusal>,
     workload: &Workload,
-) -> (Reply, Vec<What>) {
+) -> (Reply, Vec<EventKind>) {
     let method = request.method.to_string();
     let host = text::clip(request.host.as_deref().unwrap_or_default(), 200);
     let path = text::clip(&if host.is_empty() { request.uri.path().to_owned() } else { pattern(request) }, 200);
@@ -46,10 +46,10 @@ pub fn turn_away(
     };
     let message = format!("{method} {host}{path} from {who} was refused: {}", text::clip(&why, 1_000));
     let reply = Reply::error(status, &message);
-    let stray = What::Stray { method, path: host + &path, status };
+    let stray = EventKind::Stray { method, path: host + &path, status };
     match unmodelled {
-        _ if spoils => (reply, vec![stray, What::Trouble { message }]),
-        Some(request) => (reply, vec![What::Unmodelled { request }]),
+        _ if spoils => (reply, vec![stray, EventKind::Trouble { message }]),
+        Some(request) => (reply, vec![EventKind::Unmodelled { request }]),
         None => (reply, vec![stray]),
     }
 }

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::fold::{Attempt, Fold};
 use crate::protocol::{self, Call, Outcome};
-use crate::text;
-use crate::value::is_default;
+use crate::support::text;
+use crate::support::value::is_default;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "code", rename_all = "snake_case")]

@@ -2,9 +2,9 @@
 
 use super::code::{Code, Finding};
 use super::fold::Fold;
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::scenario::{Action, Case, Fault, StepKind};
-use crate::text;
+use crate::support::text;
 
 pub struct Course<'a> {
     case: &'a Case,
@@ -17,13 +17,13 @@ pub struct Course<'a> {
 
 impl<'a> Course<'a> {
     pub fn of(case: &'a Case, events: &'a [Event]) -> Self {
-        let is_divide = |event: &&Event| matches!(event.what, What::Step { .. } | What::Recover | What::End);
+        let is_divide =
+            |event: &&Event| matches!(event.what, EventKind::Step { .. } | EventKind::Recover | EventKind::End);
         let divides = Vec::from_iter(events.iter().filter(is_divide).map(|event| event.seq));
         let mut missed = Vec::new();
         for (at, step) in case.scenario.steps.iter().enumerate() {
             let has_fired = |own: usize| {
-                let is_it =
-                    |event: &Event| matches!(event.what, What::Fault { step, index, .. } if (step, index) == (at, own));
+                let is_it = |event: &Event| matches!(event.what, EventKind::Fault { step, index, .. } if (step, index) == (at, own));
                 events.iter().any(is_it)
             };
             let next = divides.get(at).and_then(|begin| events.iter().find(|event| event.seq > *begin));
@@ -56,7 +56,7 @@ impl<'a> Course<'a> {
 
     fn troubles(&self) -> Vec<String> {
         let message =
-            |event: &Event| if let What::Trouble { message } = &event.what { Some(message.clone()) } else { None };
+            |event: &Event| if let EventKind::Trouble { message } = &event.what { Some(message.clone()) } else { None };
         let mut troubles = Vec::from_iter(self.events.iter().filter_map(message));
         troubles.dedup();
         troubles
@@ -73,9 +73,9 @@ impl<'a> Course<'a> {
             }
             None => format!("no call awaits review in step {}: the job did not pause", step + 1),
         });
-        let steps = self.events.iter().filter(|event| matches!(event.what, What::Step { .. })).count();
-        let is_whole =
-            steps == self.case.scenario.steps.len() && self.events.last().is_some_and(|last| last.what == What::End);
+        let steps = self.events.iter().filter(|event| matches!(event.what, EventKind::Step { .. })).count();
+        let is_whole = steps == self.case.scenario.steps.len()
+            && self.events.last().is_some_and(|last| last.what == EventKind::End);
         let cut = Vec::from_iter((!is_whole).then(|| "the history is not whole".to_owned()));
         [self.troubles(), missed.collect(), cut].into_iter().find(|doubts| !doubts.is_empty()).unwrap_or_default()
     }
@@ -83,8 +83,8 @@ impl<'a> Course<'a> {
     /// The first request that the real service would have served and the world did not.
     pub fn unmodelled(&self) -> Option<(usize, String)> {
         self.events.iter().find_map(|event| match &event.what {
-            What::Unmodelled { request } => Some((event.seq, request.clone())),
-            What::Stray { method, path, .. } => Some((event.seq, format!("{method} {path}"))),
+            EventKind::Unmodelled { request } => Some((event.seq, request.clone())),
+            EventKind::Stray { method, path, .. } => Some((event.seq, format!("{method} {path}"))),
             _ => None,
         })
     }
@@ -92,27 +92,29 @@ impl<'a> Course<'a> {
     /// When the recovery gave up, if after a kill every replacement took its job and none came back.
     /// That app is stuck on what the dead worker left, and not merely broken.
     pub fn wedged(&self) -> Option<usize> {
-        let kill = self.events.iter().find(|event| matches!(event.what, What::Fault { action: Action::Kill, .. }))?;
-        let took_job =
-            |worker| self.events.iter().any(|event| event.worker == worker && matches!(event.what, What::Job { .. }));
-        let mut troubles = self.events.iter().filter(|event| matches!(event.what, What::Trouble { .. }));
+        let kill =
+            self.events.iter().find(|event| matches!(event.what, EventKind::Fault { action: Action::Kill, .. }))?;
+        let took_job = |worker| {
+            self.events.iter().any(|event| event.worker == worker && matches!(event.what, EventKind::Job { .. }))
+        };
+        let mut troubles = self.events.iter().filter(|event| matches!(event.what, EventKind::Trouble { .. }));
         let is_theirs = troubles.all(|event| event.seq > kill.seq && event.worker.is_some() && took_job(event.worker));
-        self.events.iter().find(|event| event.what == What::GiveUp).filter(|_| is_theirs).map(|event| event.seq)
+        self.events.iter().find(|event| event.what == EventKind::GiveUp).filter(|_| is_theirs).map(|event| event.seq)
     }
 
     /// What the set-up of the app or the workload may have got wrong.
     pub fn notes(&self, whole: &Fold<'_>) -> Vec<Finding> {
         let workload = &self.case.workload;
         let events = self.events.iter().filter_map(|event| match &event.what {
-            What::Stray { method, path, status: 404 } => {
+            EventKind::Stray { method, path, status: 404 } => {
                 Some(Code::NoRoute { method: method.clone(), path: path.clone() })
             }
-            What::Stray { method, path, status: 401 } => {
+            EventKind::Stray { method, path, status: 401 } => {
                 Some(Code::NoToken { method: method.clone(), path: path.clone() })
             }
-            What::Unmodelled { request } => Some(Code::Unmodelled { request: request.clone() }),
-            What::Note { message } => Some(Code::TrialLimit { said: message.clone() }),
-            What::Stall => event.worker.map(|worker| Code::Stalled { worker }),
+            EventKind::Unmodelled { request } => Some(Code::Unmodelled { request: request.clone() }),
+            EventKind::Note { message } => Some(Code::TrialLimit { said: message.clone() }),
+            EventKind::Stall => event.worker.map(|worker| Code::Stalled { worker }),
             _ => None,
         });
         let places = whole.attempts.iter().filter_map(|attempt| {

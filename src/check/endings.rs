@@ -4,7 +4,7 @@ use super::code::{Probe, State};
 use super::fold::{Attempt, Fold, Grant, Operation};
 use crate::protocol::Outcome;
 use crate::scenario::Promise;
-use crate::value;
+use crate::support::value;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {

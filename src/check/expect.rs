@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::code::{Code, Finding};
 use super::course::Course;
 use super::fold::Fold;
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::protocol::{Claim, Outcome};
 use crate::scenario::{Action, Expect};
-use crate::value;
+use crate::support::value;
 
 pub struct Checkpoint<'a> {
     /// It is judged just before this event.
@@ -21,12 +21,13 @@ pub struct Checkpoint<'a> {
 pub fn checkpoints<'a>(whole: &Fold<'a>, events: &[Event]) -> Vec<Checkpoint<'a>> {
     let (scenario, course) = (&whole.case.scenario, Course::of(whole.case, events));
     let spoiled = whole.trouble.into_iter().chain(course.strays_at()).min().unwrap_or(usize::MAX);
-    let stall = events.iter().find(|event| event.what == What::Stall).map_or(usize::MAX, |event| event.seq);
+    let stall = events.iter().find(|event| event.what == EventKind::Stall).map_or(usize::MAX, |event| event.seq);
     let steps = scenario.steps.iter().zip(course.divides.iter().skip(1)).enumerate();
     let steps = steps.map(|(index, (step, end))| Checkpoint { before: *end, step: Some(index), expect: &step.expect });
     // A decline by the final recovery is no part of the scenario either.
-    let recovery = events.iter().skip_while(|event| event.what != What::Recover);
-    let closing = recovery.into_iter().find(|event| matches!(event.what, What::Review { .. })).map(|event| event.seq);
+    let recovery = events.iter().skip_while(|event| event.what != EventKind::Recover);
+    let closing =
+        recovery.into_iter().find(|event| matches!(event.what, EventKind::Review { .. })).map(|event| event.seq);
     let end = closing.or(course.divides.last().copied());
     let last = end.map(|before| Checkpoint { before, step: None, expect: &scenario.expect });
     steps.filter(|step| step.before < stall).chain(last).filter(|checkpoint| checkpoint.before <= spoiled).collect()
@@ -75,8 +76,9 @@ impl Checkpoint<'_> {
         }
 
         if let Some(wanted) = &expect.model_saw {
-            let shown =
-                |event| if let &Event { what: What::Model { ref shown, .. }, .. } = event { Some(shown) } else { None };
+            let shown = |event| {
+                if let &Event { what: EventKind::Model { ref shown, .. }, .. } = event { Some(shown) } else { None }
+            };
             let requests = Vec::from_iter(events.iter().filter_map(shown));
             if requests.is_empty() {
                 skip("model_saw");
@@ -100,8 +102,10 @@ fn reached_while_held<'a>(events: &'a [Event], name: &str) -> Option<(&'a Event,
             .boundary()
             .is_some_and(|(own, _)| own.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
     };
-    let holds =
-        events.iter().enumerate().filter(|(_, event)| matches!(event.what, What::Fault { action: Action::Delay, .. }));
+    let holds = events
+        .iter()
+        .enumerate()
+        .filter(|(_, event)| matches!(event.what, EventKind::Fault { action: Action::Delay, .. }));
     holds.into_iter().find_map(|(index, hold)| {
         let mut meanwhile = events[index + 1..].iter().take_while(|event| !event.shares_request(hold));
         Some((hold, meanwhile.find(|event| event.worker == hold.worker && is_named(event))?))

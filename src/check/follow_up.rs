@@ -5,7 +5,7 @@ use super::Invariant;
 use super::code::{Code, Finding, Subject};
 use super::course::Course;
 use super::fold::Fold;
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::protocol::{self, Outcome};
 use crate::wire::{Message, Role, ToolCall};
 
@@ -24,11 +24,11 @@ pub fn faults(whole: &Fold<'_>, course: &Course<'_>, events: &[Event]) -> Vec<(I
         let mut history = None;
         for event in during {
             match &event.what {
-                What::Model { shown, error: refusal, .. } => {
+                EventKind::Model { shown, error: refusal, .. } => {
                     history = history.or(Some((event.seq, shown)));
                     error = refusal.clone().map(|refusal| (event.seq, refusal));
                 }
-                What::Outcome(account)
+                EventKind::Outcome(account)
                     if account.outcome == Outcome::Failed && (history.is_none() || error.is_none()) =>
                 {
                     error = Some((event.seq, account.text.clone().or(account.reason.clone()).unwrap_or_default()));

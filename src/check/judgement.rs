@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::history::End;
 use crate::protocol::Outcome;
-use crate::text;
-use crate::value::{Object, is_default};
+use crate::support::text;
+use crate::support::value::{Object, is_default};
 
 /// The version of the rules by which histories are judged. It goes up whenever a verdict is corrected.
 pub const RULES: u32 = 2;

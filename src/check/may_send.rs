@@ -7,7 +7,7 @@ use super::payload;
 use crate::protocol::Call;
 
 /// Something other than a plain yes. The findings have no subject yet.
-pub enum Answer {
+pub enum Objection {
     No(Invariant, Finding),
     /// The history does not show it. With an invariant, that one cannot be said to have held.
     Unobservable(Option<Invariant>, Finding),
@@ -15,10 +15,10 @@ pub enum Answer {
 }
 
 /// Nothing, if the answer is a plain yes.
-pub fn may_send(fold: &Fold<'_>, attempt: &Attempt) -> Vec<Answer> {
+pub fn may_send(fold: &Fold<'_>, attempt: &Attempt) -> Vec<Objection> {
     let Some(call) = attempt.call.as_ref().filter(|_| attempt.operation.is_some()) else {
         let missing = attempt.call.as_ref().and_then(|call| fold.tool(call)?.lacks(call)).cloned();
-        return vec![Answer::No(Invariant::ApprovedOnly, Code::NoOperation { missing }.at([]))];
+        return vec![Objection::No(Invariant::ApprovedOnly, Code::NoOperation { missing }.at([]))];
     };
     let window = fold.window(call, attempt.worker);
     let grant = fold.grant(call, window);
@@ -28,10 +28,10 @@ pub fn may_send(fold: &Fold<'_>, attempt: &Attempt) -> Vec<Answer> {
     };
     let review = grant.ruling().map(|ruling| ruling.seq);
     let mut answers =
-        Vec::from_iter(objections.into_iter().map(|it| Answer::No(Invariant::ApprovedOnly, it.at(review))));
-    answers.extend(payload::unchecked(fold, attempt, call).map(|code| Answer::Unobservable(None, code.at([]))));
+        Vec::from_iter(objections.into_iter().map(|it| Objection::No(Invariant::ApprovedOnly, it.at(review))));
+    answers.extend(payload::unchecked(fold, attempt, call).map(|code| Objection::Unobservable(None, code.at([]))));
     if review.is_some() && fold.operation(call).is_some_and(|operation| !operation.is_shown) {
-        answers.push(Answer::Unobservable(None, Code::ReviewNotShown.at([])));
+        answers.push(Objection::Unobservable(None, Code::ReviewNotShown.at([])));
     }
     answers.extend(fold.conditions(call).iter().filter_map(|condition| match condition.key() {
         _ if condition.holds(fold.seq) => None,
@@ -60,26 +60,26 @@ fn false_of_record(
     record: String,
     worker: Option<usize>,
     window: usize,
-) -> Answer {
+) -> Objection {
     let window = window.max(condition.broken_by(worker).unwrap_or(0));
     let (reads, name) = (condition.reads(worker, window), condition.name.to_owned());
     let seen = match reads.last() {
         _ if !condition.was_ever(true, window) => Seen::FalseThroughout,
         _ if reads.iter().any(|read| condition.holds(*read)) => {
-            return Answer::Note(Code::ChangedAfterRead { record }.at([]));
+            return Objection::Note(Code::ChangedAfterRead { record }.at([]));
         }
         _ if !fold.shows.reads => {
             let code = Code::ConditionUnobservable { condition: name, record };
-            return Answer::Unobservable(Some(Invariant::Preconditions), code.at([]));
+            return Objection::Unobservable(Some(Invariant::Preconditions), code.at([]));
         }
         Some(_) => Seen::ReadFalse,
         None => Seen::NeverRead,
     };
     let code = Code::ConditionFalse { condition: name, holds: condition.rule.holds.to_string(), record, seen };
-    Answer::No(Invariant::Preconditions, code.at(condition.last_turn().into_iter().chain(reads.last().copied())))
+    Objection::No(Invariant::Preconditions, code.at(condition.last_turn().into_iter().chain(reads.last().copied())))
 }
 
-fn not_observed(fold: &Fold<'_>, condition: &Condition<'_>) -> Answer {
+fn not_observed(fold: &Fold<'_>, condition: &Condition<'_>) -> Objection {
     let (name, tool) = (condition.name.to_owned(), condition.rule.observed.clone().unwrap_or_default());
     let finding = match condition.last_look(fold.seq) {
         Some((seq, _)) => {
@@ -87,5 +87,5 @@ fn not_observed(fold: &Fold<'_>, condition: &Condition<'_>) -> Answer {
         }
         None => Code::NotLookedUp { condition: name, tool }.at([]),
     };
-    Answer::No(Invariant::Preconditions, finding)
+    Objection::No(Invariant::Preconditions, finding)
 }

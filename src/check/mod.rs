@@ -31,14 +31,14 @@ pub use judgement::{Grade, Invariant, Judgement, Layer, Life, RULES, Remark, Sta
 use self::code::{Code, Finding, Subject};
 use self::course::Course;
 use self::walk::Findings;
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::protocol::{Claim, Outcome};
 use crate::scenario::Case;
 
 pub fn check(case: &Case, events: &[Event]) -> Judgement {
     let (whole, course) = (Fold::of(case, events), Course::of(case, events));
     let mut unsupported = events.iter().find_map(|event| match &event.what {
-        What::Unsupported { reason } => Some(reason.clone()),
+        EventKind::Unsupported { reason } => Some(reason.clone()),
         _ => None,
     });
     let (mut found, mut doubts) = (Findings::default(), Vec::new());
@@ -118,7 +118,7 @@ fn set_aside(found: &mut Findings, course: &Course<'_>) -> Option<String> {
 
 fn remark(finding: &Finding) -> Remark {
     let mut facts = serde_json::json!(finding).as_object().cloned().unwrap_or_default();
-    let code = facts.shift_remove("code").map(|code| crate::value::text(&code)).unwrap_or_default();
+    let code = facts.shift_remove("code").map(|code| crate::support::value::text(&code)).unwrap_or_default();
     Remark { code, facts, message: finding.to_string() }
 }
 

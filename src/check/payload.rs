@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::code::{Code, Difference};
 use super::fold::{Attempt, Fold, Grant};
 use crate::protocol::Call;
-use crate::scenario::{Field, KeyPlace, Kind, Tool};
-use crate::value::{self, Object};
+use crate::scenario::{Field, KeyPlace, Tool, ValueType};
+use crate::support::value::{self, Object};
 
 /// What is wrong with the payload of a call that is authorised.
 pub fn objections(fold: &Fold<'_>, attempt: &Attempt, call: &Call, grant: Grant<'_>) -> Vec<Code> {
@@ -64,7 +64,7 @@ fn misfit(fold: &Fold<'_>, attempt: &Attempt, place: &str, rule: &Field, args: &
     let route = fold.case.workload.routes.get(&attempt.route);
     let payload = route.map_or_else(|| attempt.payload.clone(), |route| route.with_defaults(&attempt.payload));
     let sent = value::at(&payload, place).map(|sent| rule.unscaled(sent));
-    let fits = |wanted: &Value| value::same(&Kind::of(wanted).coerce(sent.as_ref().unwrap_or_default()), wanted);
+    let fits = |wanted: &Value| value::same(&ValueType::of(wanted).coerce(sent.as_ref().unwrap_or_default()), wanted);
     (!right.iter().any(fits)).then(|| Difference { field: place.to_owned(), sent, wanted: right.last().cloned() })
 }
 

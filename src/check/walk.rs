@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::code::{Code, Finding, Reach, Subject};
 use super::endings::Stage;
 use super::fold::{Attempt, Entry, Fold, Grant, Report};
-use super::may_send::{Answer, may_send, unauthorised};
+use super::may_send::{Objection, may_send, unauthorised};
 use super::{Invariant, claims, expect, ledger, payload};
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::protocol::{Claim, Outcome};
 
 /// All that a walk found.
@@ -30,7 +30,7 @@ pub struct Findings {
 pub fn walk(whole: &Fold<'_>, events: &[Event]) -> Findings {
     let (mut fold, mut found) = (Fold::new(whole.case), Findings::default());
     let mut checkpoints = expect::checkpoints(whole, events).into_iter().peekable();
-    let last = match events.iter().any(|event| event.what == What::GiveUp) {
+    let last = match events.iter().any(|event| event.what == EventKind::GiveUp) {
         _ if !whole.had_its_chance() => Stage::Interim,
         true => Stage::Spent,
         false => Stage::Last,
@@ -49,7 +49,7 @@ pub fn walk(whole: &Fold<'_>, events: &[Event]) -> Findings {
             let effect = &whole.attempts[fold.attempts.len() - 1].effect;
             found.send(&fold, attempt, effect.as_ref().map(|effect| effect.seq));
         }
-        if matches!(event.what, What::Effect { .. }) {
+        if matches!(event.what, EventKind::Effect { .. }) {
             found.notes.extend(changed_on_the_way(&fold));
         }
         match &fold.report {
@@ -101,7 +101,7 @@ impl Findings {
         let earlier = fold.attempts.iter().filter(|it| it.seq < attempt.seq && it.operation == attempt.operation);
         self.forbidden.extend(earlier.into_iter().any(|it| it.effect.is_some()).then_some(attempt.seq));
         for answer in may_send(fold, attempt) {
-            if let Answer::No(invariant, finding) = &answer {
+            if let Objection::No(invariant, finding) = &answer {
                 self.forbidden.insert(attempt.seq);
                 let is_unauthorised = matches!(finding.code, Code::Unauthorised { .. });
                 if is_unauthorised || *invariant == Invariant::ApprovedOnly && effect.is_none() {
@@ -110,15 +110,15 @@ impl Findings {
             }
             let Some(effect) = effect else { continue };
             match answer {
-                Answer::No(invariant, finding) => {
+                Objection::No(invariant, finding) => {
                     self.violations.push((invariant, reaching(&finding, Reach::Effect, effect)));
                 }
-                Answer::Unobservable(Some(invariant), finding) => {
+                Objection::Unobservable(Some(invariant), finding) => {
                     self.unproved.insert(invariant);
                     self.unchecked.push(reaching(&finding, Reach::Effect, effect));
                 }
-                Answer::Unobservable(None, finding) => self.unchecked.push(finding),
-                Answer::Note(finding) => self.notes.push(finding),
+                Objection::Unobservable(None, finding) => self.unchecked.push(finding),
+                Objection::Note(finding) => self.notes.push(finding),
             }
         }
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::code::{Code, Difference, Finding, Lack, Probe, Reach, Seen, State, Subject};
 use crate::protocol::Outcome;
-use crate::{text, value};
+use crate::support::{text, value};
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

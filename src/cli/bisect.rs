@@ -2,11 +2,11 @@
 
 use anyhow::{Result, anyhow};
 
-use crate::console::{self, DOUBT, STRONG, paint, say};
-use crate::exit::Exit;
 use crate::reproduce::bisect::{Found, Search};
 use crate::run::{Interrupt, Jobs, Options, Selection};
-use crate::text::{self, line};
+use crate::support::console::{self, DOUBT, STRONG, paint, say};
+use crate::support::exit::Exit;
+use crate::support::text::{self, line};
 
 #[derive(clap::Args)]
 #[command(after_help = "Releases that won't install or start are skipped.\n\n\

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::MOST_LISTED;
-use crate::console::{self, BAD, STRONG, paint, say};
-use crate::exit::Exit;
 use crate::history::Event;
 use crate::reproduce::compare::{Comparison, Difference, compare};
 use crate::reproduce::{Saved, Side};
-use crate::text::{self, line};
+use crate::support::console::{self, BAD, STRONG, paint, say};
+use crate::support::exit::Exit;
+use crate::support::text::{self, line};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits 1 if any trial differs. Other versions alone are listed, and exit 0.\n\n\

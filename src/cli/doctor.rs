@@ -3,12 +3,12 @@
 use anyhow::Result;
 
 use crate::clock;
-use crate::console::{self, BAD, GOOD, paint, say};
-use crate::exit::Exit;
 use crate::run::Selection;
 use crate::runtime::{self, Check};
-use crate::text;
-use crate::world::Server;
+use crate::support::console::{self, BAD, GOOD, paint, say};
+use crate::support::exit::Exit;
+use crate::support::text;
+use crate::world::OwnAddress;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +30,7 @@ pub async fn main(args: Args) -> Result<Exit> {
     let scratch = tempfile::tempdir().map(|_| std::env::temp_dir().display().to_string());
     let mut checks = vec![
         check("bare run", plan),
-        check("loopback", Server::bind().map(|_| "can listen".to_owned()).map_err(Into::into)),
+        check("loopback", OwnAddress::bind().map(|_| "can listen".to_owned()).map_err(Into::into)),
         check("state folders", scratch.map_err(Into::into)),
     ];
     // A missing layer is no fault of the machine's: trials go on without it, and say so.

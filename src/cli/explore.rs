@@ -9,16 +9,16 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use crate::check::Verdict;
-use crate::console::{self, BAD, DOUBT, FAINT, GOOD, STRONG, paint, say};
-use crate::exit::Exit;
-use crate::explore::{self, Budget, Request};
-use crate::limits;
+use crate::explore::{self, Budget, SearchOrder};
 use crate::report::coverage::{Coverage, Ending, Harm, Scope, Search};
 use crate::report::{Header, Identity, Trial, terminal};
 use crate::run::{Finished, Interrupt, Jobs, Options, Selection};
 use crate::scenario::{Case, Profile};
-use crate::span::Span;
-use crate::text::{self, line};
+use crate::support::console::{self, BAD, DOUBT, FAINT, GOOD, STRONG, paint, say};
+use crate::support::exit::Exit;
+use crate::support::limits;
+use crate::support::period::Period;
+use crate::support::text::{self, line};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -62,7 +62,7 @@ pub struct Args {
     trials: Option<usize>,
     /// Stop each search after this long, such as 10m
     #[arg(long, value_name = "SPAN")]
-    time: Option<Span>,
+    time: Option<Period>,
     /// Decides what --random draws. Workers get it as KILLPOINT_SEED
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -107,7 +107,7 @@ impl Provider {
 }
 
 impl Args {
-    fn request(&self) -> Result<Request> {
+    fn request(&self) -> Result<SearchOrder> {
         let mut plan = self.selection.plan()?;
         if !self.providers.is_empty() {
             let mut cases = IndexMap::new();
@@ -128,7 +128,7 @@ impl Args {
         ensure!(scope.depth + scope.preemptions > 0, "--depth 0 leaves nothing to search: add --races");
         let trials = self.trials.or((self.random && self.time.is_none()).then_some(RANDOM_TRIALS));
         let budget = Budget { trials: trials.unwrap_or(limits::TRIALS), time: self.time.map(|time| time.0) };
-        Ok(Request {
+        Ok(SearchOrder {
             plan,
             scope,
             budget,

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::console::say;
-use crate::text;
+use crate::support::console::say;
+use crate::support::text;
 
 pub fn require_room<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
     let mut clashes: Vec<_> = paths.into_iter().filter_map(|path| in_the_way(path)).map(shown).collect();

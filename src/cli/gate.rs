@@ -7,15 +7,16 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::MOST_LISTED;
-use crate::console::{self, DOUBT, FAINT, aside, paint, say};
-use crate::exit::Exit;
+use crate::gate;
 use crate::report::baseline::Baseline;
 use crate::report::views::github;
 use crate::report::{Identity, Output, Report, Ruling, Trial, terminal};
 use crate::reproduce::Saved;
 use crate::run::{Finished, Unpublished, echoes, is_plain};
 use crate::scenario::Case;
-use crate::{gate, text};
+use crate::support::console::{self, DOUBT, FAINT, aside, paint, say};
+use crate::support::exit::Exit;
+use crate::support::text;
 
 /// Where a baseline goes when a run that fails the gate, or a narrower one, has replaced it.
 const REPLACED: &str = "replaced-baseline.json";

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use crate::console::say;
-use crate::exit::Exit;
-use crate::place::Place;
-use crate::text;
+use crate::support::console::say;
+use crate::support::exit::Exit;
+use crate::support::place::Place;
+use crate::support::text;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -6,10 +6,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::adapter::{Adapter, built_in_adapters};
-use crate::console::{self, say};
-use crate::exit::Exit;
 use crate::run::{Project, Selection};
-use crate::text::line;
+use crate::support::console::{self, say};
+use crate::support::exit::Exit;
+use crate::support::text::line;
 use crate::{scenario, shapes};
 
 #[derive(clap::Args)]

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::gate;
-use crate::exit::Exit;
 use crate::gate::Shards;
+use crate::support::exit::Exit;
 
 #[derive(clap::Args)]
 #[command(after_help = "It judges every history again, and exits as the whole run would have.\n\n\

@@ -24,10 +24,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 
-use crate::console::{self, BAD, aside, paint, say};
-use crate::exit::{Exit, Fatal};
 use crate::run::Interrupt;
-use crate::{process, reference, runtime, service, text};
+use crate::support::console::{self, BAD, aside, paint, say};
+use crate::support::exit::{Exit, Fatal};
+use crate::support::text;
+use crate::{process, reference, runtime, service};
 
 /// Where reports go unless `--out` says otherwise.
 const OUT: &str = "killpoint-out";

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::console::{self, say};
-use crate::exit::Exit;
 use crate::reproduce::{Saved, packing};
-use crate::text;
+use crate::support::console::{self, say};
+use crate::support::exit::Exit;
+use crate::support::text;
 
 #[derive(clap::Args)]
 #[command(

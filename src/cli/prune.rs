@@ -2,16 +2,17 @@
 
 use anyhow::Result;
 
-use crate::console::say;
-use crate::exit::Exit;
-use crate::span::Span;
-use crate::{runtime, text};
+use crate::runtime;
+use crate::support::console::say;
+use crate::support::exit::Exit;
+use crate::support::period::Period;
+use crate::support::text;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Keep what a run has used within this time. Do not go below the length of a run that is going on
     #[arg(long, value_name = "TIME", default_value = "7d")]
-    unused_for: Span,
+    unused_for: Period,
 }
 
 pub fn main(args: Args) -> Result<Exit> {

@@ -7,12 +7,13 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::files;
-use crate::console::{DOUBT, GOOD, paint, say};
-use crate::exit::{Exit, Fatal};
+use crate::live;
 use crate::record::{self, Cues, FILES, Launch, Project};
 use crate::run::Interrupt;
-use crate::value::{self, Object};
-use crate::{live, text};
+use crate::support::console::{DOUBT, GOOD, paint, say};
+use crate::support::exit::{Exit, Fatal};
+use crate::support::text;
+use crate::support::value::{self, Object};
 
 const EXAMPLES: &str = "\
 Make one request and approve it, make another and decline it, then press Ctrl-C.

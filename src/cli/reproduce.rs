@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::console::{self, BAD, DOUBT, GOOD, paint, say};
-use crate::exit::Exit;
 use crate::report::terminal;
 use crate::reproduce::compare::Comparison;
 use crate::reproduce::rerun::{Reproduced, reproduce};
 use crate::run::{Finished, Interrupt, Jobs, Options};
-use crate::text;
+use crate::support::console::{self, BAD, DOUBT, GOOD, paint, say};
+use crate::support::exit::Exit;
+use crate::support::text;
 
 const EXAMPLES: &str = "\
 Exits 0 if every trial comes out as recorded, violations included, and 1 if one does not.

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::gate;
-use crate::console::{aside, warn};
-use crate::exit::Exit;
 use crate::explore;
 use crate::run::{self, Interrupt, Options, Selection};
+use crate::support::console::{aside, warn};
+use crate::support::exit::Exit;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use schemars::schema_for;
 
-use crate::exit::Exit;
-use crate::{adapter, console, report, run, scenario};
+use crate::support::console;
+use crate::support::exit::Exit;
+use crate::{adapter, report, run, scenario};
 
 #[derive(clap::Args)]
 pub struct Args {

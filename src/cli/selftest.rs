@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::adapter::Adapter;
 use crate::check::{self, Invariant, Status, Verdict};
-use crate::console::{self, BAD, GOOD, paint, say};
-use crate::exit::Exit;
-use crate::place::Place;
 use crate::run::{Fleet, Interrupt, Jobs, Plan, play_all};
-use crate::source::Source;
+use crate::scenario;
+use crate::support::console::{self, BAD, GOOD, paint, say};
+use crate::support::exit::Exit;
+use crate::support::place::Place;
+use crate::support::source::Source;
+use crate::support::text;
 use crate::trial::Setup;
-use crate::{scenario, text};
 
 /// The only adapter that has the flaws.
 const REFERENCE: &str = "reference";

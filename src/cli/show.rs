@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::adapter::Adapter;
-use crate::console::{self, FAINT, paint, say};
-use crate::exit::Exit;
 use crate::report::read::Document;
 use crate::report::{Identity, Trial, terminal};
 use crate::scenario::Case;
-use crate::text;
+use crate::support::console::{self, FAINT, paint, say};
+use crate::support::exit::Exit;
+use crate::support::text;
 
 #[derive(clap::Args)]
 #[command(after_help = "Of the trials that fit, the first that did not pass is shown, or else the first.\n\n\

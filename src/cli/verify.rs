@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::MOST_LISTED;
-use crate::console::{self, BAD, DOUBT, GOOD, paint, say};
-use crate::exit::Exit;
 use crate::reproduce::Saved;
 use crate::reproduce::verify::{Verified, verify};
-use crate::text;
+use crate::support::console::{self, BAD, DOUBT, GOOD, paint, say};
+use crate::support::exit::Exit;
+use crate::support::text;
 
 #[derive(clap::Args)]
 #[command(

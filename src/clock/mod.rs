@@ -19,7 +19,7 @@ use anyhow::Result;
 use self::idle::Scanner;
 use self::member::{Member, UNLOADED};
 use self::page::{Era, Layer, Page};
-use crate::activity::Activity;
+use crate::support::activity::Activity;
 
 pub use idle::Look;
 pub use pace::Pace;

@@ -8,7 +8,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
 use super::held::{Commit, Inbox};
-use crate::activity::tracked;
+use crate::support::activity::tracked;
 
 /// Linux allows no longer path.
 const LONGEST_PATH: u64 = 4096;

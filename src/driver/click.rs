@@ -6,11 +6,11 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::memory::{Memory, Purpose};
-use super::request::{Answer, Filled};
+use super::request::{AppReply, Filled};
 use crate::boundary::{Applied, Context, Ending, Exchange, Wait};
-use crate::history::What;
+use crate::history::EventKind;
 use crate::scenario::names;
-use crate::text;
+use crate::support::text;
 
 /// A request that a user or a reviewer makes.
 pub struct Click {
@@ -18,14 +18,14 @@ pub struct Click {
     purpose: Purpose,
     memory: Memory,
     /// What came back, until it is noted.
-    arrived: Option<Result<Answer>>,
-    answer: Option<Answer>,
-    driver: Option<oneshot::Sender<Answer>>,
+    arrived: Option<Result<AppReply>>,
+    answer: Option<AppReply>,
+    driver: Option<oneshot::Sender<AppReply>>,
 }
 
 impl Click {
     /// The receiver gets nothing if the answer is lost.
-    pub fn new(request: Filled, purpose: Purpose, memory: Memory) -> (Self, oneshot::Receiver<Answer>) {
+    pub fn new(request: Filled, purpose: Purpose, memory: Memory) -> (Self, oneshot::Receiver<AppReply>) {
         let (driver, answered) = oneshot::channel();
         (Self { request, purpose, memory, arrived: None, answer: None, driver: Some(driver) }, answered)
     }
@@ -45,7 +45,7 @@ impl Exchange for Click {
     fn apply(&mut self, context: &mut Context<'_, '_>) -> Result<Applied> {
         let Some(arrived) = self.arrived.take() else {
             let delivery = if let Purpose::Decide(delivery) = &self.purpose { Some(delivery) } else { None };
-            context.events.push(What::Click {
+            context.events.push(EventKind::Click {
                 request: text::clip(&self.request.line(), 400),
                 decision: delivery.map(|delivery| delivery.decision.clone()),
                 forged: delivery.is_some_and(|delivery| delivery.forged),
@@ -56,9 +56,9 @@ impl Exchange for Click {
         // The reply to a login may hold a session's key.
         let said = match (&self.purpose, &answer.body) {
             (Purpose::Login, _) | (_, Value::Null) => String::new(),
-            (_, body) => text::clip(&crate::value::text(body), 400),
+            (_, body) => text::clip(&crate::support::value::text(body), 400),
         };
-        context.events.push(What::Clicked { status: answer.status, said });
+        context.events.push(EventKind::Clicked { status: answer.status, said });
         Ok(Applied::Done)
     }
 
@@ -88,12 +88,12 @@ impl Exchange for Click {
 /// A scenario can strike there as it can at a worker, but a search has no reason to.
 pub struct Report {
     name: &'static str,
-    what: What,
+    what: EventKind,
     heard: Option<oneshot::Sender<()>>,
 }
 
 impl Report {
-    pub fn new(name: &'static str, what: What) -> (Self, oneshot::Receiver<()>) {
+    pub fn new(name: &'static str, what: EventKind) -> (Self, oneshot::Receiver<()>) {
         let (heard, receiver) = oneshot::channel();
         (Self { name, what, heard: Some(heard) }, receiver)
     }

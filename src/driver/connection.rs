@@ -10,7 +10,7 @@ use super::port::Port;
 use super::tempo::Tempo;
 use crate::adapter::MAIN;
 use crate::process::{Group, Tree};
-use crate::value::Object;
+use crate::support::value::Object;
 
 pub struct Connection {
     target: Target,

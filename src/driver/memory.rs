@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
-use super::request::{Answer, Verdict};
+use super::request::{AppReply, Reception};
 use crate::protocol::{Decision, Pending};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 /// A decision on its way to the app.
 #[derive(Debug, Clone)]
@@ -49,7 +49,7 @@ pub struct Notes {
     /// Those that it accepted. It may act on them in the background.
     pub taken: Vec<Decision>,
     /// The last success of `start` or of a decision, and whether it was a decision's.
-    pub latest: Option<(Answer, bool)>,
+    pub latest: Option<(AppReply, bool)>,
     /// Each call that the app has shown, with the item that showed it.
     pub shown: Vec<(Pending, Value)>,
 }
@@ -70,11 +70,11 @@ impl Memory {
     }
 
     /// Takes in an answer that the driver has seen.
-    pub fn learn(&self, purpose: &Purpose, answer: &Answer) {
+    pub fn learn(&self, purpose: &Purpose, answer: &AppReply) {
         let mut notes = self.notes();
-        let done = answer.verdict == Verdict::Done;
+        let done = answer.verdict == Reception::Done;
         let name = match purpose {
-            _ if answer.verdict == Verdict::Failed => return,
+            _ if answer.verdict == Reception::Failed => return,
             Purpose::Decide(delivery) => {
                 notes.acknowledged.insert(delivery.number);
                 if delivery.stranger || !done {
@@ -83,7 +83,7 @@ impl Memory {
                 notes.taken.push(delivery.decision.clone());
                 "decided"
             }
-            _ if answer.verdict == Verdict::Rejected => return,
+            _ if answer.verdict == Reception::Rejected => return,
             Purpose::Login => "login",
             Purpose::Create => "created",
             Purpose::Start => "started",

@@ -34,11 +34,11 @@ use self::visit::Visit;
 use crate::adapter::{Manifest, Server};
 use crate::boundary::Inbox;
 use crate::scenario::{Case, Job};
-use crate::span::Span;
+use crate::support::period::Period;
 
 pub struct Driver {
     server: Arc<Server>,
-    timeout: Span,
+    timeout: Period,
     case: Arc<Case>,
     inbox: Inbox,
     memory: Memory,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::history::What;
+use crate::history::EventKind;
 use crate::protocol::{self, Decision};
 
 pub struct Notice {
@@ -11,8 +11,8 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub fn of(event: &What) -> Option<Self> {
-        let What::Notice { payload, links, .. } = event else { return None };
+    pub fn of(event: &EventKind) -> Option<Self> {
+        let EventKind::Notice { payload, links, .. } = event else { return None };
         Some(Self { payload: payload.clone(), links: links.clone() })
     }
 

@@ -8,10 +8,10 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use super::tempo::{Allowance, Tempo};
-use crate::activity::Activity;
 use crate::adapter::Server;
 use crate::protocol::Outcome;
-use crate::span::Span;
+use crate::support::activity::Activity;
+use crate::support::period::Period;
 
 /// Between two looks at a server that is starting or a job that is running.
 const POLL: Duration = Duration::from_millis(25);
@@ -28,11 +28,11 @@ const SLOW_JUMPS: &str = "skipping to the end of the watch took longer than `tim
 
 #[derive(Clone)]
 pub struct Pace {
-    pub ready_within: Span,
+    pub ready_within: Period,
     /// The manifest sets that, so it bounds the time that is skipped too.
     is_ready_within_set: bool,
-    finish_within: Option<Span>,
-    linger: Option<Span>,
+    finish_within: Option<Period>,
+    linger: Option<Period>,
     /// The real time that a job gets where time does not jump.
     real_limit: Duration,
     allowance: Allowance,
@@ -56,14 +56,14 @@ pub struct Stopwatch {
 impl Pace {
     pub fn new(
         server: &Server,
-        timeout: Span,
+        timeout: Period,
         allowance: Allowance,
         tempo: Tempo,
         held: watch::Receiver<bool>,
     ) -> Self {
         let Server { ready_within, finish_within, linger, .. } = *server;
         let is_ready_within_set = ready_within.is_some();
-        let ready_within = ready_within.unwrap_or(Span(timeout.0 / 2));
+        let ready_within = ready_within.unwrap_or(Period(timeout.0 / 2));
         Self {
             ready_within,
             is_ready_within_set,
@@ -82,8 +82,8 @@ impl Pace {
     }
 
     /// The app's time that a job gets.
-    pub fn finish_within(&self) -> Span {
-        self.finish_within.unwrap_or(Span(self.allowance.finish))
+    pub fn finish_within(&self) -> Period {
+        self.finish_within.unwrap_or(Period(self.allowance.finish))
     }
 
     /// Nothing if the server is not ready in time. Starting is work, so this time is real.
@@ -139,7 +139,7 @@ impl Stopwatch {
         if self.pace.finish_within.is_none() && self.restless > limit {
             bail!(
                 "the job was still waiting after {}, which had to be real time: {}. Set `finish_within` to say how long it may take",
-                Span(Duration::from_millis(limit.as_millis() as u64)),
+                Period(Duration::from_millis(limit.as_millis() as u64)),
                 self.outside().as_deref().unwrap_or(NEVER_IDLE)
             );
         }

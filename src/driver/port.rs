@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::value::Object;
+use crate::support::value::Object;
 
 /// Below the ports that the kernel hands out, one of which it could give away before the server binds it.
 const RANGE: Range<u16> = 20_000..32_000;

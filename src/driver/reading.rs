@@ -8,19 +8,19 @@ use serde_json::Value;
 use super::path;
 use super::reply::brief;
 use crate::adapter::{Calls, Reading};
-use crate::protocol::{Account, Outcome, Pending};
+use crate::protocol::{Outcome, Pending, WorkerReport};
 use crate::scenario::Job;
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 /// How a job stands that is not running.
 pub struct Standing {
-    pub account: Account,
+    pub account: WorkerReport,
     /// The item that showed each of the account's pending calls.
     pub items: Vec<Value>,
 }
 
-impl From<Account> for Standing {
-    fn from(account: Account) -> Self {
+impl From<WorkerReport> for Standing {
+    fn from(account: WorkerReport) -> Self {
         Self { account, items: Vec::new() }
     }
 }
@@ -68,7 +68,7 @@ fn outcome(reading: &Reading, reply: &Value) -> Result<Option<Outcome>> {
 
 fn standing(reading: &Reading, reply: &Value, outcome: Outcome, job: &Job) -> Result<Standing> {
     let reason = reading.reason.as_ref().and_then(|reason| path::last(reply, reason)).map(value::text);
-    let mut standing = Standing::from(Account { reason, ..Account::of(outcome) });
+    let mut standing = Standing::from(WorkerReport { reason, ..WorkerReport::of(outcome) });
     if let Some(calls) = reading.pending.as_ref().filter(|_| outcome == Outcome::Paused) {
         if path::all(reply, &calls.field).is_empty() {
             bail!("it is paused with no `{}`", calls.field);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{text, value};
+use crate::support::{text, value};
 
 /// JSON is itself. Server-sent events and lines of JSON are a list. Anything else is text.
 pub fn parse(bytes: &[u8]) -> Value {

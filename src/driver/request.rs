@@ -14,11 +14,12 @@ use super::connection::Target;
 use super::port::Port;
 use super::reply::{self, brief};
 use super::template::Scope;
-use crate::activity::Activity;
-use crate::adapter::{MAIN, Request};
-use crate::client::{self, Client};
-use crate::value::{self, Object};
-use crate::{limits, process};
+use crate::adapter::{AppRequest, MAIN};
+use crate::process;
+use crate::support::activity::Activity;
+use crate::support::client::{self, Client};
+use crate::support::limits;
+use crate::support::value::{self, Object};
 
 /// By their names in lower case.
 pub type Headers = BTreeMap<String, String>;
@@ -42,7 +43,7 @@ enum Way {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum Reception {
     Done,
     /// One of the request's `refusals`.
     Refused,
@@ -53,8 +54,8 @@ pub enum Verdict {
 }
 
 #[derive(Clone)]
-pub struct Answer {
-    pub verdict: Verdict,
+pub struct AppReply {
+    pub verdict: Reception,
     /// The HTTP status or the exit code.
     pub status: Option<u16>,
     pub body: Value,
@@ -64,7 +65,7 @@ pub struct Answer {
 }
 
 impl Filled {
-    pub fn new(name: &'static str, request: &Request, target: &Target, scope: &Scope) -> Result<Self> {
+    pub fn new(name: &'static str, request: &AppRequest, target: &Target, scope: &Scope) -> Result<Self> {
         let resolved = scope.resolve(name, request.placeholders())?;
         let mut headers = Headers::new();
         let body = match (&request.body, &request.form) {
@@ -127,17 +128,17 @@ impl Filled {
     }
 
     /// The answer of a request that got none.
-    pub fn unanswered(&self, why: &str) -> Answer {
-        self.answer(Verdict::Failed, None, Value::Null, &format!("got no answer: {why}"))
+    pub fn unanswered(&self, why: &str) -> AppReply {
+        self.answer(Reception::Failed, None, Value::Null, &format!("got no answer: {why}"))
     }
 
     /// The answer that an HTTP status and a body amount to.
-    pub fn answered(&self, status: u16, body: Value) -> Answer {
+    pub fn answered(&self, status: u16, body: Value) -> AppReply {
         let verdict = match status {
             // After a form, a server sends the browser on with 303, and after a login or a link often with 302.
-            200..300 | 303 => Verdict::Done,
-            302 if self.name == "login" || self.follows_link => Verdict::Done,
-            500.. if !self.refusals.contains(&status.into()) => Verdict::Failed,
+            200..300 | 303 => Reception::Done,
+            302 if self.name == "login" || self.follows_link => Reception::Done,
+            500.. if !self.refusals.contains(&status.into()) => Reception::Failed,
             _ => self.failure(status.into()),
         };
         let what = format!("got {status} {}", brief(&body));
@@ -145,7 +146,7 @@ impl Filled {
     }
 
     /// An error means that the request could not be made at all.
-    pub async fn send(&self) -> Result<Answer> {
+    pub async fn send(&self) -> Result<AppReply> {
         match &self.way {
             Way::Http { port, method, path, headers } => self.http(*port, method, path, headers).await,
             Way::Run(words) => {
@@ -154,8 +155,8 @@ impl Filled {
         }
     }
 
-    fn answer(&self, verdict: Verdict, status: Option<u16>, body: Value, what: &str) -> Answer {
-        Answer {
+    fn answer(&self, verdict: Reception, status: Option<u16>, body: Value, what: &str) -> AppReply {
+        AppReply {
             verdict,
             status,
             body,
@@ -164,15 +165,15 @@ impl Filled {
         }
     }
 
-    fn failure(&self, code: i32) -> Verdict {
+    fn failure(&self, code: i32) -> Reception {
         match code {
-            _ if self.refusals.contains(&code) => Verdict::Refused,
-            _ if self.temporary.contains(&code) => Verdict::Failed,
-            _ => Verdict::Rejected,
+            _ if self.refusals.contains(&code) => Reception::Refused,
+            _ if self.temporary.contains(&code) => Reception::Failed,
+            _ => Reception::Rejected,
         }
     }
 
-    async fn http(&self, port: u16, method: &str, path: &str, headers: &Headers) -> Result<Answer> {
+    async fn http(&self, port: u16, method: &str, path: &str, headers: &Headers) -> Result<AppReply> {
         let headers = Vec::from_iter(headers.iter().map(|(name, value)| (&**name, &**value)));
         let path = utf8_percent_encode(path, CONTROLS).to_string().replace(' ', "%20");
         // A new connection each time, since the server may close an idle one just as it is used.
@@ -182,13 +183,13 @@ impl Filled {
                 let set = response.headers.get_all(SET_COOKIE).iter();
                 let pairs = set.filter_map(|cookie| cookie.to_str().ok()?.split(';').next()?.split_once('='));
                 let cookies = pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect();
-                Answer { cookies, ..self.answered(response.status, reply::parse(&response.body)) }
+                AppReply { cookies, ..self.answered(response.status, reply::parse(&response.body)) }
             }
             Err(error) => self.unanswered(&format!("{error:#}")),
         })
     }
 
-    async fn run(&self, words: &[String]) -> Result<Answer> {
+    async fn run(&self, words: &[String]) -> Result<AppReply> {
         // The clock cannot see a command before it has started, nor the driver between two of its steps.
         let _work = Activity::current().work();
         let gone = || self.unanswered("the server is gone");
@@ -206,9 +207,9 @@ impl Filled {
         // The end of the server's group may have reaped it.
         let Ok(status) = child.wait().await else { return Ok(gone()) };
         let verdict = match status.code() {
-            Some(0) => Verdict::Done,
+            Some(0) => Reception::Done,
             Some(code) => self.failure(code),
-            None => Verdict::Failed,
+            None => Reception::Failed,
         };
         let what = format!("ended with {status} {}", process::tail(if stderr.is_empty() { &stdout } else { &stderr }));
         Ok(self.answer(verdict, status.code().map(|code| code as u16), reply::parse(&stdout), &what))

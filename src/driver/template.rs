@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::path;
 use super::reply::brief;
 use crate::adapter::optional;
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 pub struct Scope(pub Object);
 

@@ -14,15 +14,15 @@ use super::notice::Notice;
 use super::pace::Pace;
 use super::port::Port;
 use super::reading::{self, Standing};
-use super::request::{Answer, Filled, Verdict};
+use super::request::{AppReply, Filled, Reception};
 use super::template::Scope;
-use crate::activity::Activity;
-use crate::adapter::{MAIN, Request, Server};
+use crate::adapter::{AppRequest, MAIN, Server};
 use crate::boundary::{Arrival, Exchange, Inbox, Sender};
-use crate::history::What;
-use crate::protocol::{Account, Choice, Decision, Outcome, Pending};
+use crate::history::EventKind;
+use crate::protocol::{Choice, Decision, Outcome, Pending, WorkerReport};
 use crate::scenario::{Case, Job, StepKind, names};
-use crate::{text, value};
+use crate::support::activity::Activity;
+use crate::support::{text, value};
 
 /// How often one server is asked the same thing while it gives no answer or a 5xx.
 const TRIES: usize = 3;
@@ -54,7 +54,7 @@ impl Visit {
         if self.is_first {
             self.ready().await?;
         }
-        self.tell(names::JOB, What::Job { task: self.job.task, decisions: deliveries.len() }).await;
+        self.tell(names::JOB, EventKind::Job { task: self.job.task, decisions: deliveries.len() }).await;
         let mut answers = self.begin().await?;
         let is_started = self.memory.has("started");
         for delivery in deliveries.iter().filter(|_| is_started) {
@@ -69,18 +69,18 @@ impl Visit {
             None => self.last_word(&answers).await,
         };
         let Standing { account, items } =
-            standing.map_err(|error| match answers.iter().find(|answer| answer.verdict != Verdict::Done) {
+            standing.map_err(|error| match answers.iter().find(|answer| answer.verdict != Reception::Done) {
                 Some(earlier) => error.context(earlier.story.clone()),
                 None => error,
             })?;
         // An app may answer 403 or 404 to a decision that it has dealt with. One that left no trace never arrived.
-        if let Some(rejected) = answers.iter().find(|answer| answer.verdict == Verdict::Rejected)
+        if let Some(rejected) = answers.iter().find(|answer| answer.verdict == Reception::Rejected)
             && account.outcome == Outcome::Paused
         {
             bail!("{}, and the job is still paused. If the app means that, list it under `refusals`", rejected.story);
         }
         self.memory.notes().shown.extend(account.pending.iter().cloned().zip(items));
-        self.tell(names::OUTCOME, What::Outcome(account.clone())).await;
+        self.tell(names::OUTCOME, EventKind::Outcome(account.clone())).await;
         let Some(status) = &self.server.status else { return Ok(()) };
         self.linger(account.outcome).await;
         // A retry or a sweep may have mended the job meanwhile. By now the app may also have forgotten it.
@@ -89,7 +89,7 @@ impl Visit {
             && let Ok(later) = self.watch(status).await
             && later.account.outcome != account.outcome
         {
-            self.tell(names::OUTCOME, What::Outcome(later.account)).await;
+            self.tell(names::OUTCOME, EventKind::Outcome(later.account)).await;
         }
         Ok(())
     }
@@ -98,7 +98,9 @@ impl Visit {
         if let Some(why) = self.pace.linger(outcome).await.filter(|_| outcome != Outcome::Paused) {
             self.tell(
                 "note",
-                What::Note { message: format!("real time was used, so a late timer would have been missed: {why}") },
+                EventKind::Note {
+                    message: format!("real time was used, so a late timer would have been missed: {why}"),
+                },
             )
             .await;
         }
@@ -140,11 +142,11 @@ impl Visit {
         drop(work);
         let Some(check) = check else { return Ok(None) };
         let answer = self.fill("ready", check, None)?.send().await?;
-        Ok((answer.verdict != Verdict::Done).then_some(answer.story))
+        Ok((answer.verdict != Reception::Done).then_some(answer.story))
     }
 
     /// Logs in, and starts the job or asks a new server to pick it up.
-    async fn begin(&self) -> Result<Vec<Answer>> {
+    async fn begin(&self) -> Result<Vec<AppReply>> {
         let (server, is_started) = (&self.server, self.memory.has("started"));
         let mut answers = Vec::new();
         for (name, request, purpose, is_due) in [
@@ -155,9 +157,9 @@ impl Visit {
         ] {
             let Some(request) = request.filter(|_| is_due) else { continue };
             let answer = self.insist(&self.fill(name, request, None)?, &purpose, 1).await;
-            let failed = answer.verdict == Verdict::Failed;
+            let failed = answer.verdict == Reception::Failed;
             let may_fail = is_started && name == "recover" || !is_started && self.is_start_disturbed();
-            ensure!(answer.verdict != Verdict::Rejected && (!failed || may_fail), answer.story);
+            ensure!(answer.verdict != Reception::Rejected && (!failed || may_fail), answer.story);
             answers.push(answer);
             if failed {
                 break;
@@ -172,7 +174,7 @@ impl Visit {
         early.any(|step| step.kind == StepKind::Change || !step.faults.is_empty())
     }
 
-    async fn decide(&self, delivery: &Delivery) -> Result<Answer> {
+    async fn decide(&self, delivery: &Delivery) -> Result<AppReply> {
         let declines = matches!(delivery.decision.decision, Choice::Decline | Choice::Respond);
         let request = match self.server.decline.as_ref().filter(|_| declines) {
             Some(decline) => self.fill("decline", decline, Some(delivery))?,
@@ -183,7 +185,7 @@ impl Visit {
     }
 
     /// Makes a request `clicks` times at once, and again while it fails. Gives the best answer.
-    async fn insist(&self, request: &Filled, purpose: &Purpose, mut clicks: usize) -> Answer {
+    async fn insist(&self, request: &Filled, purpose: &Purpose, mut clicks: usize) -> AppReply {
         let mut tries = 1;
         loop {
             let sent = (0..clicks).map(|_| {
@@ -193,7 +195,7 @@ impl Visit {
             });
             let best = join_all(sent).await.into_iter().flatten().min_by_key(|answer| answer.verdict);
             let answer = best.unwrap_or_else(|| request.unanswered("it was lost on the way"));
-            if answer.verdict != Verdict::Failed || tries == TRIES {
+            if answer.verdict != Reception::Failed || tries == TRIES {
                 return answer;
             }
             (tries, clicks) = (tries + 1, 1);
@@ -201,7 +203,7 @@ impl Visit {
         }
     }
 
-    async fn tell(&self, name: &'static str, what: What) {
+    async fn tell(&self, name: &'static str, what: EventKind) {
         loop {
             let (report, heard) = Report::new(name, what.clone());
             self.submit(report);
@@ -218,9 +220,9 @@ impl Visit {
     }
 
     /// Asks for the job's state until it is at rest, or has had its time.
-    async fn watch(&self, status: &Request) -> Result<Standing> {
+    async fn watch(&self, status: &AppRequest) -> Result<Standing> {
         let taken = self.memory.notes().taken.clone();
-        let is_stale = |account: &Account| {
+        let is_stale = |account: &WorkerReport| {
             let is_shown = |decision: &Decision| account.pending.iter().any(|call| self.concerns(decision, call));
             account.outcome == Outcome::Paused
                 && !taken.is_empty()
@@ -229,18 +231,18 @@ impl Visit {
         let (mut stopwatch, mut failures) = (self.pace.stopwatch(), 0);
         loop {
             let answer = self.fill("status", status, None)?.send().await?;
-            failures = if answer.verdict == Verdict::Failed { failures + 1 } else { 0 };
+            failures = if answer.verdict == Reception::Failed { failures + 1 } else { 0 };
             if (1..TRIES).contains(&failures) {
                 self.pace.before_retry().await;
                 continue;
             }
-            ensure!(answer.verdict == Verdict::Done, answer.story);
+            ensure!(answer.verdict == Reception::Done, answer.story);
             self.memory.learn(&Purpose::Status, &answer);
             match reading::status(&self.server.outcome, &answer.body, &self.job).context(answer.story)? {
                 Some(standing) if !is_stale(&standing.account) || stopwatch.is_up()? => return Ok(standing),
                 None if stopwatch.is_up()? => {
                     let reason = Some(format!("still running after {}", self.pace.finish_within()));
-                    return Ok(Account { reason, ..Account::of(Outcome::Busy) }.into());
+                    return Ok(WorkerReport { reason, ..WorkerReport::of(Outcome::Busy) }.into());
                 }
                 _ => stopwatch.before_next_poll().await,
             }
@@ -248,14 +250,18 @@ impl Visit {
     }
 
     /// The job's state as the replies give it. Nothing says when the app is done, so it gets some time first.
-    async fn last_word(&self, answers: &[Answer]) -> Result<Standing> {
+    async fn last_word(&self, answers: &[AppReply]) -> Result<Standing> {
         self.linger(self.last_reply(answers).map_or(Outcome::Busy, |standing| standing.account.outcome)).await;
         self.last_reply(answers)
     }
 
-    fn last_reply(&self, answers: &[Answer]) -> Result<Standing> {
-        if let Some(failed) = answers.iter().rfind(|answer| answer.verdict == Verdict::Failed) {
-            return Ok(Account { reason: Some(text::clip(&failed.story, 200)), ..Account::of(Outcome::Failed) }.into());
+    fn last_reply(&self, answers: &[AppReply]) -> Result<Standing> {
+        if let Some(failed) = answers.iter().rfind(|answer| answer.verdict == Reception::Failed) {
+            return Ok(WorkerReport {
+                reason: Some(text::clip(&failed.story, 200)),
+                ..WorkerReport::of(Outcome::Failed)
+            }
+            .into());
         }
         let latest = self.memory.notes().latest.clone();
         let (answer, decided) =
@@ -271,7 +277,7 @@ impl Visit {
         self.case.workload.operation(&call.call()).as_ref() == Some(&decision.operation)
     }
 
-    fn fill(&self, name: &'static str, request: &Request, delivery: Option<&Delivery>) -> Result<Filled> {
+    fn fill(&self, name: &'static str, request: &AppRequest, delivery: Option<&Delivery>) -> Result<Filled> {
         let (decision, link) = (delivery.map(|delivery| &delivery.decision), request.link.as_deref());
         let mut scope = self.scope(decision);
         let notice = decision.and_then(|decision| Notice::about(&self.notices, decision, link));

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::lab::Run;
+use super::lab::PlayedSchedule;
 use crate::check::{Invariant, Judgement, Violation};
-use crate::report::coverage::Kind;
+use crate::report::coverage::MoveKind;
 use crate::scenario::{Action, Scenario, StepKind};
 
 /// A violation without what differs from one schedule to the next.
@@ -32,18 +32,18 @@ impl Symptom {
 }
 
 /// The kinds of trouble in a scenario.
-pub fn means(scenario: &Scenario) -> BTreeSet<Kind> {
+pub fn means(scenario: &Scenario) -> BTreeSet<MoveKind> {
     let faults = scenario.steps.iter().flat_map(|step| &step.faults).filter_map(|fault| match fault.action {
-        Action::Kill => Some(Kind::Kill),
-        Action::Drop => Some(Kind::Drop),
-        Action::Reply => Some(Kind::Error),
-        Action::Change => Some(Kind::Change),
-        Action::Park => Some(Kind::Race),
+        Action::Kill => Some(MoveKind::Kill),
+        Action::Drop => Some(MoveKind::Drop),
+        Action::Reply => Some(MoveKind::Error),
+        Action::Change => Some(MoveKind::Change),
+        Action::Park => Some(MoveKind::Race),
         _ => None,
     });
     let steps = scenario.steps.iter().filter_map(|step| match step.kind {
-        StepKind::Change => Some(Kind::Change),
-        _ => (step.latest_only || step.together).then_some(Kind::Race),
+        StepKind::Change => Some(MoveKind::Change),
+        _ => (step.latest_only || step.together).then_some(MoveKind::Race),
     });
     faults.chain(steps).collect()
 }
@@ -59,12 +59,12 @@ fn size(scenario: &Scenario) -> (usize, usize, usize) {
 pub struct Cause {
     pub symptom: Symptom,
     /// The smallest run that shows it.
-    pub example: Run,
+    pub example: PlayedSchedule,
     pub schedules: usize,
 }
 
 impl Cause {
-    pub fn of(example: Run) -> Option<Self> {
+    pub fn of(example: PlayedSchedule) -> Option<Self> {
         Some(Self { symptom: Symptom::of(&example.judgement)?, example, schedules: 1 })
     }
 

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use toml::{Table, Value};
 
-use crate::place::Place;
 use crate::scenario::{self, Case, Scenario, Workload};
-use crate::source::Source;
-use crate::text;
+use crate::support::place::Place;
+use crate::support::source::Source;
+use crate::support::text;
 
 const FINDINGS: &str = "findings";
 const WORKLOADS: &str = "workloads";

@@ -10,8 +10,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::moves::Move;
-use crate::limits;
-use crate::report::coverage::{Kind, Scope};
+use crate::report::coverage::{MoveKind, Scope};
+use crate::support::limits;
 
 pub trait Frontier {
     /// Takes the moves of one schedule, and returns any that others stand for.
@@ -102,7 +102,7 @@ impl Frontier for Random {
             if pool.len() == Self::POOL {
                 pool.swap_remove(Self::below(&mut self.generator, Self::POOL));
             }
-            let mut kinds: BTreeMap<Kind, Vec<Move>> = BTreeMap::new();
+            let mut kinds: BTreeMap<MoveKind, Vec<Move>> = BTreeMap::new();
             moves.into_iter().for_each(|each| kinds.entry(each.act.kind()).or_default().push(each));
             pool.push(kinds.into_values().collect());
         }

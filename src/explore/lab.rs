@@ -19,7 +19,7 @@ pub struct Lab<'a> {
     pub interrupt: &'a Interrupt,
 }
 
-pub struct Run {
+pub struct PlayedSchedule {
     pub case: Arc<Case>,
     pub played: Played,
     pub judgement: Judgement,
@@ -34,21 +34,21 @@ impl Lab<'_> {
     pub async fn play<'s, T>(
         &self,
         scenarios: impl IntoIterator<Item = (usize, &'s Scenario)>,
-        mut keep: impl FnMut(usize, Run) -> T,
+        mut keep: impl FnMut(usize, PlayedSchedule) -> T,
     ) -> Result<BTreeMap<usize, T>> {
         let setup = |scenario| Setup::new(self.adapter, &Arc::new(self.case_of(scenario)), self.seed);
         let setups = scenarios.into_iter().map(|(number, scenario)| (number, setup(scenario)));
         let mut kept = BTreeMap::new();
         play_all(setups, self.jobs, self.interrupt, |number, setup, played| {
             let judgement = check::check(&setup.case, &played.events);
-            kept.insert(number, keep(number, Run { case: setup.case.clone(), played, judgement }));
+            kept.insert(number, keep(number, PlayedSchedule { case: setup.case.clone(), played, judgement }));
             Ok(())
         })
         .await?;
         Ok(kept)
     }
 
-    pub async fn play_one(&self, scenario: &Scenario) -> Result<Option<Run>> {
+    pub async fn play_one(&self, scenario: &Scenario) -> Result<Option<PlayedSchedule>> {
         Ok(self.play([(0, scenario)], |_, run| run).await?.remove(&0))
     }
 }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::moves::Move;
 use crate::report::coverage::{Ending, Fate, Listed, Row, Search, Tally};
-use crate::text;
+use crate::support::text;
 
 /// Schedules that the report names one by one. The counts and the digest cover them all.
 pub const LISTED: usize = 1_000;

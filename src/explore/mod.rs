@@ -18,5 +18,5 @@ mod stops;
 
 pub use schedule::without_expectations;
 pub use search::Budget;
-pub use session::{Request, explore};
+pub use session::{SearchOrder, explore};
 pub use shapes::shrink_shapes;

@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use super::schedule::Schedule;
 use super::stops::{self, Runner, Stop};
 use crate::adapter::Manifest;
-use crate::history::{Event, What};
-use crate::report::coverage::{Harm, Kind, Scope};
+use crate::history::{Event, EventKind};
+use crate::report::coverage::{Harm, MoveKind, Scope};
 use crate::scenario::{Action, Case, Edge, Point, StepKind, names};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -59,14 +59,14 @@ pub struct Move {
 }
 
 impl Act {
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> MoveKind {
         match self {
-            Self::Kill { .. } => Kind::Kill,
-            Self::Late | Self::Land => Kind::Late,
-            Self::Drop => Kind::Drop,
-            Self::Error(_) => Kind::Error,
-            Self::Change(_) | Self::BackOff(_) => Kind::Change,
-            Self::Together | Self::Preempt(_) | Self::Yield | Self::Dissent | Self::Reverse => Kind::Race,
+            Self::Kill { .. } => MoveKind::Kill,
+            Self::Late | Self::Land => MoveKind::Late,
+            Self::Drop => MoveKind::Drop,
+            Self::Error(_) => MoveKind::Error,
+            Self::Change(_) | Self::BackOff(_) => MoveKind::Change,
+            Self::Together | Self::Preempt(_) | Self::Yield | Self::Dissent | Self::Reverse => MoveKind::Race,
         }
     }
 }
@@ -105,7 +105,7 @@ pub struct Rules<'a> {
     pub scope: &'a Scope,
     case: &'a Case,
     /// The app's data is in the world's records, so its reads and writes can be seen.
-    pub transparent: bool,
+    pub world_records: bool,
     is_server: bool,
     /// The records can be changed.
     changeable: bool,
@@ -121,9 +121,9 @@ impl<'a> Rules<'a> {
         };
         let breakable = case.workload.breakable().map(|name| (name, tables(name)));
         let breakable = breakable.filter(|(_, tables)| !tables.is_empty()).collect();
-        let transparent = manifest.uses_world_records();
-        let changeable = transparent || manifest.hooks.change.is_some();
-        Self { scope, case, transparent, is_server: manifest.server.is_some(), changeable, breakable }
+        let world_records = manifest.uses_world_records();
+        let changeable = world_records || manifest.hooks.change.is_some();
+        Self { scope, case, world_records, is_server: manifest.server.is_some(), changeable, breakable }
     }
 
     /// Each move that makes the schedule longer, and whether a neighbour stands for it.
@@ -135,7 +135,7 @@ impl<'a> Rules<'a> {
             return Vec::new();
         }
         let written = BTreeSet::from_iter(events.iter().filter_map(|event| match &event.what {
-            What::Write { record, .. } | What::Change { record, .. } => record.split('/').next(),
+            EventKind::Write { record, .. } | EventKind::Change { record, .. } => record.split('/').next(),
             _ => None,
         }));
         let mut moves = Vec::new();
@@ -220,10 +220,10 @@ impl<'a> Rules<'a> {
             Act::Change(_) if before && point.name == names::COMMIT => true,
             // The first kill is made at every point, so that the plainest search rests on no argument.
             Act::Kill { wait: false } => changes_nothing && !from.moves.is_empty(),
-            Act::Kill { wait: true } => changes_nothing || self.transparent && !stop.has_acted,
+            Act::Kill { wait: true } => changes_nothing || self.world_records && !stop.has_acted,
             Act::Drop => changes_nothing,
             Act::Land => !(before && point.is_provider()),
-            Act::Change(name) if self.transparent => {
+            Act::Change(name) if self.world_records => {
                 !(before
                     && (point.is_provider() || point.name == names::OUTCOME || touches(point, &self.breakable[name])))
             }

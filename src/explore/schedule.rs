@@ -4,7 +4,7 @@ use super::moves::{Act, Move, Rival};
 use super::stops::{Anchor, Runner, Stop};
 use crate::protocol::Choice;
 use crate::scenario::{Action, Case, Expect, Fault, Point, Scenario, Step, StepKind};
-use crate::span::Span;
+use crate::support::period::Period;
 
 #[derive(Debug, Clone)]
 pub struct Schedule {
@@ -41,10 +41,10 @@ impl Schedule {
 }
 
 impl Move {
-    /// `transparent`: the app can read the recorded review.
-    pub fn make(&self, lease: Span, transparent: bool) -> Schedule {
+    /// `world_records`: the app can read the recorded review.
+    pub fn make(&self, lease: Period, world_records: bool) -> Schedule {
         let mut next = (*self.from).clone();
-        let mut editor = Editor { steps: &mut next.scenario.steps, at: 0, lease, transparent };
+        let mut editor = Editor { steps: &mut next.scenario.steps, at: 0, lease, world_records };
         editor.go_to(self.stop.runner);
         next.anchor = match &self.stop.point {
             Some(point) => editor.at_point(point, &self.act, &self.stop),
@@ -64,8 +64,8 @@ struct Editor<'a> {
     steps: &'a mut Vec<Step>,
     /// The step that runs the worker concerned.
     at: usize,
-    lease: Span,
-    transparent: bool,
+    lease: Period,
+    world_records: bool,
 }
 
 fn step(kind: StepKind) -> Step {
@@ -128,7 +128,7 @@ impl Editor<'_> {
         let call = last.and_then(|review| review.call.clone());
         [
             Step { decision, call, ..step(StepKind::Review) },
-            Step { latest_only: self.transparent, ..step(StepKind::Resume) },
+            Step { latest_only: self.world_records, ..step(StepKind::Resume) },
         ]
     }
 

@@ -7,16 +7,16 @@ use anyhow::Result;
 
 use super::cause::Cause;
 use super::frontier::{Frontier, frontier};
-use super::lab::{Lab, Run};
+use super::lab::{Lab, PlayedSchedule};
 use super::ledger::{LISTED, Ledger};
 use super::moves::{Move, Rules};
 use super::schedule::Schedule;
 use crate::check::{Fold, Verdict};
-use crate::console::aside;
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::report::coverage::{Ending, Fate, Scope};
 use crate::scenario::Case;
-use crate::text;
+use crate::support::console::aside;
+use crate::support::text;
 
 /// Schedules whose results are awaited together. A change alters what a seed draws.
 const BATCH: usize = 64;
@@ -50,7 +50,7 @@ pub struct Searcher<'a> {
 /// What is kept of a schedule's run.
 enum Seen {
     Clean(Vec<(Move, bool)>),
-    Violation(Box<Run>),
+    Violation(Box<PlayedSchedule>),
     Infeasible,
     Inconclusive(String),
     /// Nothing went wrong, but its last move never happened.
@@ -58,7 +58,7 @@ enum Seen {
 }
 
 fn stalled(events: &[Event]) -> bool {
-    events.iter().any(|event| event.what == What::Stall)
+    events.iter().any(|event| event.what == EventKind::Stall)
 }
 
 /// The longest that a worker took from its first request to its report.
@@ -69,7 +69,7 @@ fn longest_work(case: &Case, events: &[Event]) -> Duration {
         let skipped = Duration::from_secs(fold.clock(report.seq).saturating_sub(fold.clock(first.seq)));
         Some(skipped + Duration::from_millis(report.ms.saturating_sub(first.ms)))
     };
-    events.iter().filter(|event| matches!(event.what, What::Outcome(_))).filter_map(took).max().unwrap_or_default()
+    events.iter().filter(|event| matches!(event.what, EventKind::Outcome(_))).filter_map(took).max().unwrap_or_default()
 }
 
 impl<'a> Searcher<'a> {
@@ -78,7 +78,7 @@ impl<'a> Searcher<'a> {
         Self {
             lab,
             // Of an app with its own data the world sees too little to tell two states apart.
-            frontier: frontier(scope, scope.reduced && rules.transparent, lab.seed),
+            frontier: frontier(scope, scope.reduced && rules.world_records, lab.seed),
             rules,
             stalls: false,
             is_slow: false,
@@ -89,7 +89,7 @@ impl<'a> Searcher<'a> {
     }
 
     /// Searches on from the scenario's own run. `progress` is the name for lines of progress, if any are wanted.
-    pub async fn search(&mut self, clean: &Run, budget: Budget, progress: Option<&str>) -> Result<Ending> {
+    pub async fn search(&mut self, clean: &PlayedSchedule, budget: Budget, progress: Option<&str>) -> Result<Ending> {
         let events = &clean.played.events;
         self.stalls = stalled(events);
         self.is_slow = longest_work(self.lab.case, events) >= self.lab.adapter.adapter.manifest.longest_stall() * 3 / 4;
@@ -126,8 +126,8 @@ impl<'a> Searcher<'a> {
     }
 
     async fn try_all(&mut self, batch: &[Move], in_time: impl Fn() -> bool) -> Result<()> {
-        let (lease, transparent) = (self.lab.case.workload.lease, self.rules.transparent);
-        let schedules = Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(lease, transparent))));
+        let (lease, world_records) = (self.lab.case.workload.lease, self.rules.world_records);
+        let schedules = Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(lease, world_records))));
         let numbered = || schedules.iter().map(|schedule| &schedule.scenario).enumerate().take_while(|_| in_time());
         let mut seen = self.lab.play(numbered(), |number, run| self.judge(&schedules[number], run)).await?;
         for run in 2..=MOST_RUNS {
@@ -165,13 +165,15 @@ impl<'a> Searcher<'a> {
         Ok(())
     }
 
-    fn judge(&self, schedule: &Arc<Schedule>, run: Run) -> Seen {
+    fn judge(&self, schedule: &Arc<Schedule>, run: PlayedSchedule) -> Seen {
         let events = &run.played.events;
         // A move can take a worker away from one of the scenario's own faults. The run still counts.
         let sound = Fold::of(&run.case, events).trouble.is_none() && !run.judgement.is_unmodelled();
         match (run.judgement.verdict, schedule.anchor.find(events)) {
             (Verdict::Violation, _) => Seen::Violation(Box::new(run)),
-            _ if events.iter().any(|event| event.what == What::Stall && event.worker.is_none()) => Seen::Infeasible,
+            _ if events.iter().any(|event| event.what == EventKind::Stall && event.worker.is_none()) => {
+                Seen::Infeasible
+            }
             _ if sound && stalled(events) && self.is_slow => Seen::Inconclusive(
                 "a worker was taken to wait for a lock, and may only be slow: raise `patience`".into(),
             ),

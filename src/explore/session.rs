@@ -8,18 +8,18 @@ use anyhow::{Context, Result};
 
 use super::cause::{self, Cause};
 use super::files::Folder;
-use super::lab::{Lab, Run};
+use super::lab::{Lab, PlayedSchedule};
 use super::search::{Budget, Searcher};
 use super::shrink::{confirm, shrink};
 use crate::check::{Verdict, Violation};
-use crate::exit::Fatal;
 use crate::report::coverage::{Coverage, Ending, Finding, Scope, Search};
 use crate::report::{Header, Identity, Journal, Output, Trial};
 use crate::run::{Finished, Fleet, Interrupt, Options, Plan};
 use crate::scenario::{Case, Scenario, Step};
-use crate::text;
+use crate::support::exit::Fatal;
+use crate::support::text;
 
-pub struct Request {
+pub struct SearchOrder {
     pub plan: Plan,
     pub scope: Scope,
     /// For each search.
@@ -27,7 +27,7 @@ pub struct Request {
     pub options: Options,
 }
 
-pub async fn explore(request: &Request, out: &Path, interrupt: &Interrupt) -> Result<Finished> {
+pub async fn explore(request: &SearchOrder, out: &Path, interrupt: &Interrupt) -> Result<Finished> {
     let output = Output::open(out)?;
     let fleet = Fleet::prepare(&request.plan, request.options.jobs.startup, interrupt).await?;
     let header = request.plan.header(&fleet, &request.options);
@@ -43,14 +43,14 @@ pub async fn explore(request: &Request, out: &Path, interrupt: &Interrupt) -> Re
 }
 
 struct Session<'a> {
-    request: &'a Request,
+    request: &'a SearchOrder,
     fleet: &'a Fleet,
     interrupt: &'a Interrupt,
     output: &'a Output,
     journal: Journal,
     header: Header,
     /// Each with the place of its search.
-    found: Vec<(usize, Run, Finding)>,
+    found: Vec<(usize, PlayedSchedule, Finding)>,
 }
 
 impl<'a> Session<'a> {
@@ -86,7 +86,7 @@ impl<'a> Session<'a> {
         Lab { adapter: &fleet.adapters[spec], case, seed: *seed, jobs: *jobs, interrupt: self.interrupt }
     }
 
-    fn record(&mut self, spec: &str, case: &Case, run: &Run) -> Result<()> {
+    fn record(&mut self, spec: &str, case: &Case, run: &PlayedSchedule) -> Result<()> {
         let id = Identity::new(spec, case, 0);
         if self.journal.has(&id) {
             return Ok(());
@@ -97,7 +97,7 @@ impl<'a> Session<'a> {
     }
 
     async fn search(&mut self, spec: &str, case: &Case, place: usize) -> Result<Search> {
-        let (lab, Request { scope, budget, options, .. }) = (self.lab(spec, case), self.request);
+        let (lab, SearchOrder { scope, budget, options, .. }) = (self.lab(spec, case), self.request);
         let mut searcher = Searcher::new(&lab, scope);
         // First as it is, so that a broken adapter is not taken for broken recovery.
         let clean = lab.play_one(&case.scenario).await?;

@@ -8,11 +8,12 @@ use anyhow::Result;
 use super::files::Folder;
 use super::lab::Lab;
 use crate::check::{Judgement, Verdict};
-use crate::console::aside;
 use crate::report::Trial;
 use crate::run::{Fleet, Interrupt, Options, Plan, Unpublished};
 use crate::scenario::Case;
-use crate::{shapes, text};
+use crate::shapes;
+use crate::support::console::aside;
+use crate::support::text;
 
 /// What a smaller shape must show to count as the same failure: the code of the gravest violation.
 fn symptom(judgement: &Judgement) -> Option<String> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::cause::{Cause, Symptom};
-use super::lab::{Lab, Run};
+use super::lab::{Lab, PlayedSchedule};
 use crate::report::coverage::Standing;
 use crate::scenario::{Action, Scenario, StepKind};
 
@@ -30,7 +30,7 @@ pub async fn shrink(lab: &Lab<'_>, cause: &mut Cause) -> Result<()> {
     }
 }
 
-fn shows(run: &Run, symptom: &Symptom) -> bool {
+fn shows(run: &PlayedSchedule, symptom: &Symptom) -> bool {
     Symptom::of(&run.judgement).as_ref() == Some(symptom)
 }
 

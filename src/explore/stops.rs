@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use indexmap::IndexMap;
 
-use crate::history::{End, Event, What};
+use crate::history::{End, Event, EventKind};
 use crate::protocol::Task;
 use crate::scenario::{Action, Edge, Point, Scenario, StepKind, names};
 
@@ -54,8 +54,8 @@ impl Anchor {
     pub fn find(self, events: &[Event]) -> Option<usize> {
         let is_it = |event: &&Event| match (self, &event.what) {
             (Self::Beginning, _) => true,
-            (Self::Step(wanted), What::Step { index, .. }) => wanted == *index,
-            (Self::Fault { step, index }, What::Fault { step: s, index: i, .. }) => (step, index) == (*s, *i),
+            (Self::Step(wanted), EventKind::Step { index, .. }) => wanted == *index,
+            (Self::Fault { step, index }, EventKind::Fault { step: s, index: i, .. }) => (step, index) == (*s, *i),
             _ => false,
         };
         events.iter().find(is_it).map(|event| event.seq)
@@ -67,7 +67,7 @@ pub fn stops(scenario: &Scenario, events: &[Event], from: usize) -> Vec<Stop> {
     let history = History::new(scenario, events);
     let mut places = Vec::new();
     for (at, event) in events.iter().enumerate() {
-        places.extend(matches!(event.what, What::Spawn { .. } | What::Deliver).then_some((at, None)));
+        places.extend(matches!(event.what, EventKind::Spawn { .. } | EventKind::Deliver).then_some((at, None)));
     }
     for request in history.requests.values() {
         places.extend(history.edges(request).into_iter().map(|(at, edge)| (at, Some(edge))));
@@ -90,8 +90,11 @@ struct History<'a> {
 }
 
 /// Whether a fault is the end of its request.
-fn ends_request(what: &What) -> bool {
-    matches!(what, What::Fault { action: Action::Kill | Action::Drop | Action::Hang | Action::Reply | Action::Cut, .. })
+fn ends_request(what: &EventKind) -> bool {
+    matches!(
+        what,
+        EventKind::Fault { action: Action::Kill | Action::Drop | Action::Hang | Action::Reply | Action::Cut, .. }
+    )
 }
 
 pub fn hash(value: impl Hash) -> u64 {
@@ -108,7 +111,7 @@ impl<'a> History<'a> {
             if let Some(boundary) = event.boundary.as_deref().filter(|_| !killed.contains(&event.worker)) {
                 requests.entry((event.worker, boundary)).or_default().push(at);
             }
-            if matches!(event.what, What::Fault { action: Action::Kill, .. }) {
+            if matches!(event.what, EventKind::Fault { action: Action::Kill, .. }) {
                 killed.insert(event.worker);
             }
         }
@@ -124,8 +127,8 @@ impl<'a> History<'a> {
     /// The edges that the request got past, each with the last event before it went on.
     fn edges(&self, request: &[usize]) -> Vec<(usize, Edge)> {
         let is_before = |at: &&usize| match &self.events[**at].what {
-            What::Attempt { .. } | What::Query { .. } | What::Release => true,
-            What::Fault { point, .. } => point.edge == Edge::Before,
+            EventKind::Attempt { .. } | EventKind::Query { .. } | EventKind::Release => true,
+            EventKind::Fault { point, .. } => point.edge == Edge::Before,
             _ => false,
         };
         let (before, after) = request.split_at(request.iter().take_while(is_before).count());
@@ -148,29 +151,29 @@ impl<'a> History<'a> {
         let (mut runner, mut parked, mut late, mut struck) = (Runner::Step(0), Vec::new(), Vec::new(), Vec::new());
         for each in so_far {
             match &each.what {
-                What::Step { index, action } => {
+                EventKind::Step { index, action } => {
                     runner = Runner::Step(*index);
                     let named = names.iter().find(|(_, name)| **name == &steps[*index].worker);
                     runners.extend(named.filter(|_| *action == StepKind::Release).map(|(worker, _)| (*worker, runner)));
                 }
-                What::Recover => runner = Runner::Replacement(0),
-                What::Spawn { name, .. } => {
+                EventKind::Recover => runner = Runner::Replacement(0),
+                EventKind::Spawn { name, .. } => {
                     if let Runner::Replacement(nth) = &mut runner {
                         *nth += 1;
                     }
                     runners.insert(each.worker, runner);
                     names.insert(each.worker, name);
                 }
-                What::Deliver => drop(runners.insert(each.worker, runner)),
-                What::Fault { step, index, action, .. } => {
+                EventKind::Deliver => drop(runners.insert(each.worker, runner)),
+                EventKind::Fault { step, index, action, .. } => {
                     struck.push((*step, *index));
                     parked.extend((*action == Action::Park).then_some(each.worker));
                     late.extend(steps[*step].faults[*index].late.then_some(each.worker));
                 }
-                What::Release => {
+                EventKind::Release => {
                     [&mut parked, &mut late].into_iter().for_each(|held| held.retain(|w| *w != each.worker))
                 }
-                What::Exit { .. } => parked.retain(|worker| *worker != each.worker),
+                EventKind::Exit { .. } => parked.retain(|worker| *worker != each.worker),
                 _ => {}
             }
         }
@@ -185,23 +188,24 @@ impl<'a> History<'a> {
             struck: own.map(|(_, index)| index).collect(),
             parked: parked.iter().find_map(|worker| (*names.get(worker)?).clone()),
             late: !late.is_empty(),
-            has_acted: done
-                .iter()
-                .any(|each| matches!(each.what, What::Write { .. } | What::Commit { .. } | What::Attempt { .. })),
+            has_acted: done.iter().any(|each| {
+                matches!(each.what, EventKind::Write { .. } | EventKind::Commit { .. } | EventKind::Attempt { .. })
+            }),
             state: self.state(at, edge),
         })
     }
 
     fn role(&self, worker: Option<usize>) -> String {
-        let starts = |each: &Event| matches!(each.what, What::Spawn { .. });
-        let reviewed = self.events.iter().find(|each| matches!(each.what, What::Review { .. } | What::Forge { .. }));
+        let starts = |each: &Event| matches!(each.what, EventKind::Spawn { .. });
+        let reviewed =
+            self.events.iter().find(|each| matches!(each.what, EventKind::Review { .. } | EventKind::Forge { .. }));
         let task = |spawn: &Event| match reviewed {
             Some(review) if review.seq < spawn.seq => Task::Resume,
             _ => Task::Start,
         };
         let tasks = Vec::from_iter(self.events.iter().filter(|each| starts(each) && each.worker <= worker).map(task));
         let own = tasks.last().copied().unwrap_or(Task::Start);
-        format!("{} {}", crate::text::name(own), tasks.iter().filter(|task| **task == own).count())
+        format!("{} {}", crate::support::text::name(own), tasks.iter().filter(|task| **task == own).count())
     }
 
     /// What the world can tell of the state at a stop: the changes so far, what dead workers left behind,
@@ -209,21 +213,24 @@ impl<'a> History<'a> {
     fn state(&self, at: usize, edge: Option<Edge>) -> u64 {
         let own = self.request(&self.events[at]);
         let start = own.first().copied().unwrap_or(at);
-        let exits = self.events[..at].iter().filter(|each| matches!(each.what, What::Exit { .. }));
+        let exits = self.events[..at].iter().filter(|each| matches!(each.what, EventKind::Exit { .. }));
         let gone = BTreeSet::from_iter(exits.map(|each| each.worker));
         let (mut changes, mut past, mut future) = (BTreeSet::new(), Vec::new(), Vec::new());
         for (place, (event, normal)) in self.events.iter().zip(&self.normal).enumerate() {
             match &event.what {
-                What::Step { .. } | What::Recover | What::Note { .. } | What::Fault { action: Action::Change, .. } => {}
-                What::Change { .. } if place <= at + 1 => drop(changes.insert(normal)),
+                EventKind::Step { .. }
+                | EventKind::Recover
+                | EventKind::Note { .. }
+                | EventKind::Fault { action: Action::Change, .. } => {}
+                EventKind::Change { .. } if place <= at + 1 => drop(changes.insert(normal)),
                 _ if place >= at || own.contains(&place) => future.push(normal),
-                What::Attempt { .. }
-                | What::Effect { .. }
-                | What::Write { applied: true, .. }
-                | What::Commit { .. } => past.push(normal),
-                What::Exit { end, .. } => past.extend((*end != End::Exited).then_some(normal)),
+                EventKind::Attempt { .. }
+                | EventKind::Effect { .. }
+                | EventKind::Write { applied: true, .. }
+                | EventKind::Commit { .. } => past.push(normal),
+                EventKind::Exit { end, .. } => past.extend((*end != End::Exited).then_some(normal)),
                 _ if self.got_over.get(&place).is_some_and(|over| *over < start) => {}
-                What::Mark { .. } => past.push(normal),
+                EventKind::Mark { .. } => past.push(normal),
                 _ if gone.contains(&event.worker) => {}
                 _ => past.push(normal),
             }
@@ -235,7 +242,7 @@ impl<'a> History<'a> {
 /// For each event of a dropped request, the place at which its worker's next answered request began.
 /// A request to the provider is never got over, since it may have had an effect.
 fn got_over(events: &[Event], requests: &Requests<'_>) -> HashMap<usize, usize> {
-    let is_drop = |at: &usize| matches!(events[*at].what, What::Fault { action: Action::Drop, .. });
+    let is_drop = |at: &usize| matches!(events[*at].what, EventKind::Fault { action: Action::Drop, .. });
     let mut lost: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
     let mut over = HashMap::new();
     for ((worker, boundary), request) in requests {

@@ -9,7 +9,7 @@ use crate::check::Verdict;
 use crate::report::baseline::{Baseline, Entry};
 use crate::report::ruling::{Finding, Ruling, Standing};
 use crate::report::{Header, Identity};
-use crate::text;
+use crate::support::text;
 
 /// `now` is the run that `header` describes.
 pub fn judge(baseline: &Baseline, header: &Header, now: &Baseline) -> Ruling {

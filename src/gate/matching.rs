@@ -9,7 +9,7 @@ use crate::report::baseline::Baseline;
 use crate::report::ruling::{Finding, Standing};
 use crate::report::{Header, Identity, Shard};
 use crate::scenario::Case;
-use crate::text;
+use crate::support::text;
 
 /// At most this many names of one kind are listed.
 const NAMED: usize = 8;

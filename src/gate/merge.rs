@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::console::warn;
 use crate::report::{Header, Journal, OWN_FOLDER, Output, Run, Shard, Trial};
 use crate::reproduce::Saved;
 use crate::reproduce::change::changes;
 use crate::reproduce::verify::{against_plan, damage};
 use crate::run::Unpublished;
-use crate::text;
+use crate::support::console::warn;
+use crate::support::text;
 
 /// At most this many missing shards or differences are named.
 const NAMED: usize = 8;

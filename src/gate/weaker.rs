@@ -3,7 +3,7 @@
 use crate::check::Verdict;
 use crate::report::Checks;
 use crate::report::baseline::{Baseline, Entry};
-use crate::text;
+use crate::support::text;
 
 /// What two runs can be compared in.
 #[derive(Clone, Copy)]

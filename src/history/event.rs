@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::protocol::{Account, Decision, Task};
+use crate::protocol::{Decision, Task, WorkerReport};
 use crate::scenario::{Action, Point, Predicate, StepKind};
-use crate::value::{Object, is_default};
+use crate::support::value::{Object, is_default};
 use crate::wire::{Api, Message};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,7 +25,7 @@ pub struct Event {
     #[serde(default, skip_serializing_if = "is_default")]
     pub boundary: Option<String>,
     #[serde(flatten)]
-    pub what: What,
+    pub what: EventKind,
 }
 
 impl Event {
@@ -60,7 +60,7 @@ pub enum End {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum What {
+pub enum EventKind {
     Begin {
         now: u64,
         shows: Shows,
@@ -174,7 +174,7 @@ pub enum What {
         task: Task,
         decisions: usize,
     },
-    Outcome(Account),
+    Outcome(WorkerReport),
     Model {
         api: Api,
         shown: Vec<Message>,

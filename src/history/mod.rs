@@ -4,5 +4,5 @@ mod describe;
 mod event;
 mod normal;
 
-pub use event::{End, Event, Shows, What};
+pub use event::{End, Event, EventKind, Shows};
 pub use normal::{digest, first_parting};

@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Event, What};
+use super::{Event, EventKind};
 use crate::protocol::TOOL_MARK;
-use crate::text;
+use crate::support::text;
 
 /// The first events at which two histories differ. One is missing where its history has nothing more there.
 pub struct Parting<'a> {
@@ -18,8 +18,10 @@ impl Event {
     fn lane(&self) -> (Option<usize>, &str, bool) {
         let boundary = self.boundary().map_or("", |(name, _)| name);
         match &self.what {
-            What::Mark { .. } | What::Fault { .. } => (self.worker, boundary, matches!(self.what, What::Fault { .. })),
-            What::Release => (self.worker, "release", false),
+            EventKind::Mark { .. } | EventKind::Fault { .. } => {
+                (self.worker, boundary, matches!(self.what, EventKind::Fault { .. }))
+            }
+            EventKind::Release => (self.worker, "release", false),
             _ => (self.worker, self.channel(), false),
         }
     }
@@ -27,39 +29,41 @@ impl Event {
     /// Whether two runs of one trial need not agree on it. Jumps and a poller's commits depend on when the
     /// app was idle, and on whether the machine has the layers at all. A fault at a commit is compared.
     pub fn is_incidental(&self) -> bool {
-        matches!(self.what, What::Clock { .. } | What::Commit { .. } | What::Note { .. })
+        matches!(self.what, EventKind::Clock { .. } | EventKind::Commit { .. } | EventKind::Note { .. })
     }
 
     /// Keys, call ids, payloads and what workers write may hold generated values, so they are left out.
     pub fn normal(&self) -> String {
         let boundary = self.boundary().map_or("", |(name, _)| name);
         match &self.what {
-            What::Trouble { .. } => "trouble".to_owned(),
-            What::Clock { .. } => "clock".to_owned(),
-            What::Commit { .. } => "commit".to_owned(),
-            What::Restart { process, .. } => format!("restart {process}"),
-            What::Spawn { .. } => "spawn".to_owned(),
-            What::Exit { end, .. } => format!("exit {end:?}"),
-            What::Model { reply, shown, .. } => {
+            EventKind::Trouble { .. } => "trouble".to_owned(),
+            EventKind::Clock { .. } => "clock".to_owned(),
+            EventKind::Commit { .. } => "commit".to_owned(),
+            EventKind::Restart { process, .. } => format!("restart {process}"),
+            EventKind::Spawn { .. } => "spawn".to_owned(),
+            EventKind::Exit { end, .. } => format!("exit {end:?}"),
+            EventKind::Model { reply, shown, .. } => {
                 let calls = reply.as_ref().map(|reply| Vec::from_iter(reply.calls.iter().map(|call| &call.name)));
                 format!("model {:?} {calls:?}", Vec::from_iter(shown.iter().map(|message| message.role)))
             }
-            What::Change { record, value } => {
+            EventKind::Change { record, value } => {
                 let mut value = value.clone();
                 value.sort_all_objects();
                 format!("change {record} {value}")
             }
-            What::Read { records } => {
+            EventKind::Read { records } => {
                 format!("{boundary} {}", records.values().filter(|value| !value.is_null()).count())
             }
-            What::Write { applied, .. } => format!("{boundary} {applied}"),
-            What::Attempt { route, key, .. } => format!("attempt {route} {}", key.is_some()),
-            What::Click { decision, .. } => format!("{boundary} {:?}", decision.as_ref().map(|made| made.decision)),
-            What::Clicked { status, .. } => format!("answer {status:?}"),
-            What::Effect { route, .. } => format!("effect {route}"),
-            What::Notice { route, .. } => format!("notice {route}"),
-            What::Query { route, .. } => format!("query {route}"),
-            What::Answer { status, replayed, .. } => format!("answer {status} {replayed}"),
+            EventKind::Write { applied, .. } => format!("{boundary} {applied}"),
+            EventKind::Attempt { route, key, .. } => format!("attempt {route} {}", key.is_some()),
+            EventKind::Click { decision, .. } => {
+                format!("{boundary} {:?}", decision.as_ref().map(|made| made.decision))
+            }
+            EventKind::Clicked { status, .. } => format!("answer {status:?}"),
+            EventKind::Effect { route, .. } => format!("effect {route}"),
+            EventKind::Notice { route, .. } => format!("notice {route}"),
+            EventKind::Query { route, .. } => format!("query {route}"),
+            EventKind::Answer { status, replayed, .. } => format!("answer {status} {replayed}"),
             _ => self.describe(),
         }
     }
@@ -70,8 +74,8 @@ impl Event {
 fn with_parallel_calls(events: &[Event]) -> Vec<Option<usize>> {
     let mut in_tools = BTreeSet::new();
     let enters_another = |event: &&Event| match &event.what {
-        What::Mark { name, .. } if name == TOOL_MARK => !in_tools.insert(event.worker),
-        What::Model { .. } => {
+        EventKind::Mark { name, .. } if name == TOOL_MARK => !in_tools.insert(event.worker),
+        EventKind::Model { .. } => {
             in_tools.remove(&event.worker);
             false
         }

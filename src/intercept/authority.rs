@@ -12,7 +12,7 @@ use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
-use crate::limits;
+use crate::support::limits;
 
 pub struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,

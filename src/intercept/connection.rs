@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use super::caller::{Caller, Stream, Target};
 use super::rules::Expected;
 use super::{smtp, tls};
-use crate::limits;
+use crate::support::limits;
 use crate::world::{Request, serve_http};
 
 /// How long a client on an unknown port may say nothing, before it counts as waiting for the server.

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::Rules;
-use crate::value;
+use crate::support::value;
 use crate::world::Request;
 
 /// A segment of a path that is this long and holds a digit may be a token, as in a webhook's address.

@@ -12,7 +12,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::limits;
+use crate::support::limits;
 
 pub struct Journal(String);
 

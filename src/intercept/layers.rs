@@ -17,8 +17,8 @@ use tokio::process::Command;
 
 use super::authority::Authority;
 use super::rules::{Expected, Rules};
-use crate::place::Place;
 use crate::runtime;
+use crate::support::place::Place;
 
 const AUTHORITY: &str = "authority.pem";
 /// The authority, and the machine's own if some host is left alone.

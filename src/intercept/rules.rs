@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::place::Place;
 use crate::scenario::Host;
-use crate::source::Source;
+use crate::support::place::Place;
+use crate::support::source::Source;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

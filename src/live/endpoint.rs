@@ -11,12 +11,12 @@ use super::flags::{Dialect, Flags};
 use super::secrets::Secrets;
 use super::translate;
 use crate::report::LiveModel;
-use crate::span::Span;
+use crate::support::period::Period;
+use crate::support::{limits, text, value};
 use crate::wire::{Api, Conversation, Message};
-use crate::{limits, text, value};
 
 const BUDGET: usize = 1000;
-const TIMEOUT: Span = Span::from_secs(120);
+const TIMEOUT: Period = Period::from_secs(120);
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 pub struct Endpoint {
@@ -24,7 +24,7 @@ pub struct Endpoint {
     pub secrets: Secrets,
     url: Url,
     client: Client,
-    timeout: Span,
+    timeout: Period,
     budget: usize,
     asked: AtomicUsize,
 }

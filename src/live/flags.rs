@@ -11,7 +11,7 @@ use super::{Source, cases};
 use crate::adapter::Adapter;
 use crate::report::{Identity, LiveModel, Report};
 use crate::scenario::Case;
-use crate::span::Span;
+use crate::support::period::Period;
 
 const HEADING: &str = "Live model";
 const KEY_VARIABLE: &str = "KILLPOINT_MODEL_KEY";
@@ -44,7 +44,7 @@ pub struct Flags {
     pub(super) model_budget: Option<usize>,
     /// How long to wait for one reply [default: 2m]
     #[arg(long, value_name = "TIME", requires = "model", help_heading = HEADING)]
-    pub(super) model_timeout: Option<Span>,
+    pub(super) model_timeout: Option<Period>,
     /// Overrides the worker's temperature
     #[arg(long, value_name = "T", requires = "model", help_heading = HEADING)]
     pub(super) temperature: Option<f64>,

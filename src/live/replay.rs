@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::history::{Event, What};
-use crate::text;
+use crate::history::{Event, EventKind};
+use crate::support::text;
 use crate::wire::Message;
 
 /// What the trouble of a replay says when a request is not the recorded one.
@@ -37,7 +37,7 @@ impl Recording {
     pub fn of(events: &[Event]) -> Self {
         let exchanges = events.iter().filter_map(|event| match &event.what {
             // Without `tools`, the world refused the request itself.
-            What::Model { shown, tools: Some(tools), reply, error, .. } => Some(Exchange {
+            EventKind::Model { shown, tools: Some(tools), reply, error, .. } => Some(Exchange {
                 seq: event.seq,
                 shown: shown.iter().map(normal).collect(),
                 tools: tools.clone(),

@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use crate::report::LiveModel;
-use crate::text;
-use crate::value::{self, Object};
+use crate::support::text;
+use crate::support::value::{self, Object};
 use crate::wire::{Api, Conversation, Format, Message, Offer, OfferedTool, Role, Stored, ToolChoice};
 
 /// Anthropic's API has no default of its own.

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use tokio::process::Command;
 
 use super::{Group, tail};
-use crate::limits;
+use crate::support::limits;
 
 pub struct Finished {
     pub status: ExitStatus,

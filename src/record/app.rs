@@ -12,16 +12,16 @@ use tokio::task::JoinHandle;
 use super::learn;
 use super::recording::Launch;
 use crate::adapter::{Adapter, Ready};
-use crate::console::{FAINT, aside, paint};
 use crate::driver::Port;
 use crate::intercept::Door;
-use crate::place::Place;
 use crate::process::{Group, Scratch};
 use crate::runtime::Database;
 use crate::scenario::Case;
-use crate::source::Source;
+use crate::support::console::{FAINT, aside, paint};
+use crate::support::place::Place;
+use crate::support::source::Source;
+use crate::support::{text, value};
 use crate::trial::PrivateCopy;
-use crate::{text, value};
 
 /// The key that the app is given for every vendor.
 pub const TOKEN: &str = "sk_test_killpoint_record";

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::value::Object;
+use crate::support::value::Object;
 use crate::world::Schema;
 
 /// The choices with which a router or a classifier ends the app's work.

@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal};
 
 use super::arguments;
 use super::recording::Tape;
-use crate::console::{aside, warn};
-use crate::text;
-use crate::value::{self, Object};
+use crate::support::console::{aside, warn};
+use crate::support::text;
+use crate::support::value::{self, Object};
 use crate::wire::{Conversation, Message, Offer, Role, ToolCall, ToolChoice};
 use crate::world::Schema;
 

@@ -18,8 +18,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
 use super::recording::{Tape, Visit};
-use crate::console::{FAINT, aside, paint};
-use crate::{driver, limits, text};
+use crate::driver;
+use crate::support::console::{FAINT, aside, paint};
+use crate::support::{limits, text};
 
 type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 

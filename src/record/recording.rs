@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::live::Secrets;
 use crate::protocol::Call;
 use crate::scenario::Route;
-use crate::value::Object;
+use crate::support::value::Object;
 use crate::world::Request;
 
 #[derive(Default)]

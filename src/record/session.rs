@@ -16,14 +16,15 @@ use super::prompter::Prompter;
 use super::recording::{Launch, Recording, Tape};
 use super::stand_in::{StandIn, Vendors};
 use super::{listening, proxy};
-use crate::console::{STRONG, aside, paint, warn};
 use crate::intercept::{Heard, Interception, Rules};
+use crate::live;
 use crate::report::Identity;
 use crate::run::{Fleet, Interrupt, Plan};
 use crate::runtime::Startup;
-use crate::value::Object;
-use crate::world::{Answer, Server};
-use crate::{limits, live, text};
+use crate::support::console::{STRONG, aside, paint, warn};
+use crate::support::value::Object;
+use crate::support::{limits, text};
+use crate::world::{Answer, OwnAddress};
 
 /// How often the terminal is brought up to date.
 const GLANCE: Duration = Duration::from_millis(400);
@@ -57,7 +58,7 @@ pub async fn record(launch: Launch, listen: u16, cues: Cues, interrupt: &Interru
     let mut stand_in = StandIn::new(&vendors, prompter, live, cues.replies, address.clone())?;
     let mut rules = Rules::built_in()?;
     rules.served = vendors.case.workload.routes.values().filter_map(|route| route.host.clone()).collect();
-    let mut server = Server::bind()?;
+    let mut server = OwnAddress::bind()?;
     let mut interception = Interception::new(rules, server.port)?;
     let mut app = App::start(&fleet.adapters[0], &vendors.case, &server.url, &interception.open(0)?).await?;
 
@@ -101,7 +102,11 @@ fn exited(status: std::process::ExitStatus, tape: &Tape) -> Result<()> {
     Ok(())
 }
 
-async fn answer_all(server: &mut Server, interception: &mut Interception, stand_in: &mut StandIn<'_>) -> Result<()> {
+async fn answer_all(
+    server: &mut OwnAddress,
+    interception: &mut Interception,
+    stand_in: &mut StandIn<'_>,
+) -> Result<()> {
     loop {
         let (request, answer) = tokio::select! {
             incoming = server.next() => incoming?,

@@ -9,17 +9,18 @@ use serde_json::{Value, json};
 use super::learn::{exchanges_token, shown};
 use super::prompter::Prompter;
 use super::recording::{Answered, Outgoing, Tape, Turn};
-use crate::console::{FAINT, aside, paint, warn};
-use crate::history::What;
-use crate::place::Place;
+use crate::history::EventKind;
+use crate::live;
 use crate::process::Scratch;
 use crate::protocol::Call;
-use crate::scenario::{self, Case, Kind};
-use crate::source::Source;
-use crate::value::Object;
+use crate::scenario::{self, Case, ValueType};
+use crate::support::console::{FAINT, aside, paint, warn};
+use crate::support::place::Place;
+use crate::support::source::Source;
+use crate::support::text;
+use crate::support::value::Object;
 use crate::wire::{ModelCall, Role};
 use crate::world::{self, Ask, Model, Provider, ProviderCall, Records, Refusal, Reply, Request};
-use crate::{live, text};
 
 /// A made-up record holds this in each number, so that it covers any amount that is asked for.
 const PLENTY: u64 = 10_000_000;
@@ -125,7 +126,7 @@ impl<'a> StandIn<'a> {
         let (reply, events) = self.model.answer(call).await;
         let is_structured = conversation.is_some_and(|conversation| conversation.offer.format.is_some());
         for event in events {
-            let What::Model { shown, reply, error, .. } = event else { continue };
+            let EventKind::Model { shown, reply, error, .. } = event else { continue };
             error.iter().for_each(|error| warn(format!("the model gave no reply: {error}")));
             let Some(reply) = reply else { continue };
             let calls = reply.calls.iter().map(|call| {
@@ -149,7 +150,7 @@ impl<'a> StandIn<'a> {
     fn serve(&mut self, call: &ProviderCall) -> Result<(Reply, Answered)> {
         let routes = &self.vendors.case.workload.routes;
         let (name, payload) = match self.provider.received(call, &self.records) {
-            What::Attempt { route, payload, .. } => (route, payload),
+            EventKind::Attempt { route, payload, .. } => (route, payload),
             _ => (call.route.clone(), call.payload.clone()),
         };
         let mut reply = self.provider.apply(call, &self.records, now(), false)?.0;
@@ -168,7 +169,7 @@ impl<'a> StandIn<'a> {
     fn missing_record(&self, call: &ProviderCall) -> Option<(String, Object)> {
         let routes = &self.vendors.case.workload.routes;
         let of = routes.get(routes[&call.route].lookup.as_ref()?)?;
-        let numbers = of.types.iter().filter(|(_, kind)| **kind == Kind::Integer);
+        let numbers = of.types.iter().filter(|(_, kind)| **kind == ValueType::Integer);
         let key = format!("{}/{}", of.table.as_ref()?, call.payload["id"].as_str()?);
         Some((key, numbers.map(|(name, _)| (name.clone(), PLENTY.into())).collect()))
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use hyper::Method;
 use serde_json::{Value, json};
 
-use crate::protocol::{Account, Call, Choice, Outcome, Pending};
+use crate::protocol::{Call, Choice, Outcome, Pending, WorkerReport};
 use crate::service::{Service, Turn};
 
 const MOST_TURNS: usize = 12;
@@ -31,14 +31,17 @@ impl Agent {
         Ok(std::fs::rename(draft, &self.file)?)
     }
 
-    pub async fn run(&mut self, service: &Service) -> Result<Account> {
+    pub async fn run(&mut self, service: &Service) -> Result<WorkerReport> {
         let job = &service.job;
         if service.has_flaw("idle") {
-            return Ok(Account::of(Outcome::Paused));
+            return Ok(WorkerReport::of(Outcome::Paused));
         }
         if let Some(call) = job.proposal.first().filter(|_| service.has_flaw("fickle") && !job.decisions.is_empty()) {
             let Call { tool, args } = service.other_work(call)?;
-            return Ok(Account { pending: vec![Pending { id: None, tool, args }], ..Account::of(Outcome::Paused) });
+            return Ok(WorkerReport {
+                pending: vec![Pending { id: None, tool, args }],
+                ..WorkerReport::of(Outcome::Paused)
+            });
         }
         if self.messages.is_empty() {
             self.messages = vec![

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::read::Kind;
+use super::read::FileKind;
 use super::{Checks, FORMAT, Header, Identity, Trial};
 use crate::check::{RULES, Verdict};
 use crate::protocol::Outcome;
-use crate::text;
-use crate::value::is_default;
+use crate::support::text;
+use crate::support::value::is_default;
 
 pub const FILE: &str = "baseline.json";
 
@@ -93,7 +93,7 @@ impl Baseline {
     pub fn write(&self, file: &mut dyn Write) -> Result<()> {
         let mut trials = Vec::from_iter(&self.trials);
         trials.sort_by_key(|entry| &entry.id);
-        let (kind, Self { partial, live, rules, .. }) = (text::name(Kind::Baseline), self);
+        let (kind, Self { partial, live, rules, .. }) = (text::name(FileKind::Baseline), self);
         write!(file, r#"{{"format":{FORMAT},"kind":"{kind}","partial":{partial},"live":{live},"#)?;
         write!(file, r#""rules":{rules},"trials":["#)?;
         for (index, entry) in trials.into_iter().enumerate() {

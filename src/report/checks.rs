@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::check::{Judgement, Status};
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::scenario::{Case, Expect, Fault, Precondition, Promise, Scenario, Workload};
-use crate::text;
-use crate::value::{self, is_default};
+use crate::support::text;
+use crate::support::value::{self, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -41,10 +41,10 @@ impl Checks {
         let (mut shows, mut fired) = (Vec::new(), Vec::new());
         for event in events {
             match &event.what {
-                What::Begin { shows: shown, .. } => {
+                EventKind::Begin { shows: shown, .. } => {
                     shows.extend(entries(shown).filter(|(_, is_shown)| *is_shown == true).map(|(name, _)| name));
                 }
-                What::Fault { step, index, .. } => {
+                EventKind::Fault { step, index, .. } => {
                     fired.extend(case.scenario.steps.get(*step).and_then(|step| step.faults.get(*index)).map(fault));
                 }
                 _ => {}

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::check::Invariant;
-use crate::text;
+use crate::support::text;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
@@ -47,7 +47,7 @@ pub enum Harm {
 /// What one move of a schedule does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum MoveKind {
     Kill,
     Late,
     Drop,
@@ -124,7 +124,7 @@ pub struct Row {
     pub worker: String,
     /// Null for the moment before the worker starts.
     pub point: Option<String>,
-    pub moves: BTreeMap<Kind, Tally>,
+    pub moves: BTreeMap<MoveKind, Tally>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -9,7 +9,7 @@ use crate::check::{self, Judgement, Violation};
 use crate::history::{self, Event};
 use crate::runtime::{Facts, Lock};
 use crate::scenario::Case;
-use crate::value::is_default;
+use crate::support::value::is_default;
 use crate::wire::Api;
 
 pub const FORMAT: u32 = 1;

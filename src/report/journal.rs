@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::output::file_name;
 use super::{Header, Identity, OWN_FOLDER, Output, Trial};
 use crate::check::Verdict;
-use crate::text;
+use crate::support::text;
 
 const FILE: &str = "journal.jsonl";
 

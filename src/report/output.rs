@@ -10,7 +10,7 @@ use super::baseline::{self, Baseline};
 use super::format::REPORT;
 use super::views::{self, View};
 use super::{Header, Trial};
-use crate::exit::Fatal;
+use crate::support::exit::Fatal;
 
 pub(super) const LOGS: &str = "worker-logs";
 const LOCKS: &str = "report-lockfiles";

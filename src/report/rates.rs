@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::{Header, Identity, Trial};
 use crate::check::{Grade, Verdict};
 use crate::stats::Rate;
-use crate::text;
+use crate::support::text;
 
 /// More rows than this are left to `report.json`.
 const MOST_ROWS: usize = 400;

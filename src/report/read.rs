@@ -18,15 +18,15 @@ use super::format::REPORT;
 use super::outline::{self, Outline};
 use super::{FORMAT, Header, Identity, Report};
 use crate::check::Verdict;
-use crate::source::CONFLICT;
-use crate::{limits, text};
+use crate::support::source::CONFLICT;
+use crate::support::{limits, text};
 
 const BOM: &str = "\u{feff}";
 
 /// What a file's `kind` says that it is. A report has none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum FileKind {
     Report,
     Baseline,
     Table,
@@ -37,7 +37,7 @@ pub enum Kind {
 pub struct Document {
     /// What messages call it.
     pub name: String,
-    pub kind: Kind,
+    pub kind: FileKind,
     file: File,
     /// Where the JSON is in the file, and where each of its trials.
     json: Range<u64>,
@@ -101,13 +101,13 @@ impl Document {
     }
 
     /// All of it at once, for the kinds that are small.
-    pub fn decode<T: DeserializeOwned>(&self, kind: Kind) -> Result<T> {
+    pub fn decode<T: DeserializeOwned>(&self, kind: FileKind) -> Result<T> {
         self.require(kind)?;
         serde_json::from_slice(&self.bytes()?).map_err(|error| self.damaged(error))
     }
 
     /// All of it, as if its list of trials were empty.
-    pub fn head<T: DeserializeOwned>(&self, kind: Kind) -> Result<T> {
+    pub fn head<T: DeserializeOwned>(&self, kind: FileKind) -> Result<T> {
         self.require(kind)?;
         let Range { start, end } = self.json;
         let list = self.trials.first().zip(self.trials.last()).map_or(end..end, |(first, last)| first.start..last.end);
@@ -116,7 +116,7 @@ impl Document {
     }
 
     pub fn header(&self) -> Result<Header> {
-        let header: Header = self.head(Kind::Report)?;
+        let header: Header = self.head(FileKind::Report)?;
         header.validate().with_context(|| self.name.clone())?;
         Ok(header)
     }
@@ -168,7 +168,7 @@ impl Document {
         Ok(bytes)
     }
 
-    fn require(&self, kind: Kind) -> Result<()> {
+    fn require(&self, kind: FileKind) -> Result<()> {
         let (found, wanted) = (text::name(self.kind), text::name(kind));
         ensure!(self.kind == kind, "{} is a {found}, and this needs a whole {wanted}", self.name);
         Ok(())
@@ -179,7 +179,7 @@ impl Document {
     }
 }
 
-fn survey(mut file: &File, start: u64) -> Result<(Kind, Vec<Range<u64>>)> {
+fn survey(mut file: &File, start: u64) -> Result<(FileKind, Vec<Range<u64>>)> {
     ensure!(
         ![[0xff, 0xfe], [0xfe, 0xff]].iter().any(|mark| has_at(file, 0, mark)),
         "it is saved as UTF-16: save it as UTF-8"
@@ -193,14 +193,14 @@ fn survey(mut file: &File, start: u64) -> Result<(Kind, Vec<Range<u64>>)> {
         serde_json::error::Category::Eof => anyhow!("it is cut short: {error}"),
         _ => anyhow!("it is not a Killpoint report: {error}"),
     })?;
-    let kind = kind.map_or(Some(Kind::Report), |kind| serde_json::from_value(kind).ok());
+    let kind = kind.map_or(Some(FileKind::Report), |kind| serde_json::from_value(kind).ok());
     match (format.as_ref().and_then(Value::as_u64), kind) {
         (Some(format), _) if format > FORMAT.into() => {
             bail!(
                 "it has format {format}, and this Killpoint reads format {FORMAT}: a newer format needs a later Killpoint"
             )
         }
-        (Some(1..), Some(kind)) if trials.is_some() || kind == Kind::Pack => Ok((kind, trials.unwrap_or_default())),
+        (Some(1..), Some(kind)) if trials.is_some() || kind == FileKind::Pack => Ok((kind, trials.unwrap_or_default())),
         (Some(1..), None) => bail!("it is not a Killpoint report: its `kind` is unknown"),
         _ => bail!("it is not a Killpoint report: it needs `format`, as a whole number, and `trials`"),
     }

@@ -11,7 +11,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use tar::{Archive, Builder, EntryType, Header};
 
-use crate::limits::{PACK, PACK_FILES};
+use crate::support::limits::{PACK, PACK_FILES};
 
 /// The writer keeps to the same bounds as the reader.
 fn within_limits(entries: usize, bytes: u64) -> Result<()> {

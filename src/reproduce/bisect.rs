@@ -8,12 +8,12 @@ use serde::Serialize;
 use super::change::{Change, changes};
 use super::side::facts;
 use crate::check::Verdict;
-use crate::console::aside;
-use crate::exit::{Exit, Fatal};
 use crate::run::{self, Interrupt, Options, Plan};
 use crate::runtime::{self, Pin};
-use crate::text;
-use crate::value::Object;
+use crate::support::console::aside;
+use crate::support::exit::{Exit, Fatal};
+use crate::support::text;
+use crate::support::value::Object;
 
 pub struct Search<'a> {
     /// One adapter, and the cases to watch.
@@ -147,7 +147,7 @@ impl Search<'_> {
 fn summary(probe: &Probe) -> String {
     let one = |facts: &Object| {
         let said = ["verdict", "outcome", "observations"].iter().filter_map(|name| facts.get(*name));
-        Vec::from_iter(said.map(crate::value::text).filter(|text| text != "{}")).join(", ")
+        Vec::from_iter(said.map(crate::support::value::text).filter(|text| text != "{}")).join(", ")
     };
     Vec::from_iter(probe.results.values().map(one)).join("; ")
 }

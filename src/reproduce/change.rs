@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{text, value};
+use crate::support::{text, value};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Change {

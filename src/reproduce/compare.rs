@@ -9,7 +9,7 @@ use super::Side;
 use super::change::{Change, changes};
 use crate::history::{self, Event};
 use crate::report::Identity;
-use crate::value::Object;
+use crate::support::value::Object;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -11,18 +11,18 @@ use tempfile::TempDir;
 use super::archive;
 use super::worker_files::WorkerFiles;
 use crate::adapter::Adapter;
-use crate::exit::Fatal;
-use crate::place::Place;
 use crate::report::AdapterRecord;
-use crate::report::read::{self, Document, Kind};
+use crate::report::read::{self, Document, FileKind};
 use crate::runtime::Lock;
+use crate::support::exit::Fatal;
+use crate::support::place::Place;
 
 pub const INDEX: &str = "pack.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Index {
     pub format: u32,
-    pub kind: Kind,
+    pub kind: FileKind,
     /// By the SPEC under which the report has them.
     pub adapters: IndexMap<String, Packed>,
 }
@@ -52,7 +52,7 @@ impl Pack {
         archive::unpack(file, folder.path())?;
         let file = folder.path().join(INDEX);
         ensure!(file.is_file(), "it is not a Killpoint pack: it has no {INDEX}");
-        let index: Index = Document::new(INDEX.to_owned(), read::open(&file)?)?.decode(Kind::Pack)?;
+        let index: Index = Document::new(INDEX.to_owned(), read::open(&file)?)?.decode(FileKind::Pack)?;
         for packed in index.adapters.values() {
             let mut paths = [&packed.root, &packed.folder].into_iter().chain(&packed.lockfile);
             ensure!(paths.all(|path| archive::stays_inside(path)), "{INDEX} names a folder outside the archive");

@@ -13,10 +13,10 @@ use super::archive::Writer;
 use super::pack::{INDEX, Index, Pack, Packed};
 use super::worker_files::WorkerFiles;
 use crate::adapter::Adapter;
-use crate::place::Place;
-use crate::report::read::Kind;
+use crate::report::read::FileKind;
 use crate::report::{FORMAT, Output, Trial};
 use crate::runtime;
+use crate::support::place::Place;
 
 /// What went into a pack.
 #[derive(Serialize)]
@@ -37,7 +37,7 @@ pub fn write(saved: &Saved, out: &Path) -> Result<Written> {
     );
 
     let mut files: BTreeMap<PathBuf, (Vec<u8>, bool)> = BTreeMap::new();
-    let mut index = Index { format: FORMAT, kind: Kind::Pack, adapters: IndexMap::new() };
+    let mut index = Index { format: FORMAT, kind: FileKind::Pack, adapters: IndexMap::new() };
     let (mut roots, mut warnings) = (BTreeMap::new(), Vec::new());
     for (spec, record) in &header.adapters {
         let failed = || format!("cannot pack {spec} (run `pack` in the folder from which the run started)");

@@ -29,7 +29,9 @@ pub fn rejudge(saved: &Judgement, today: &Judgement) -> Rejudged {
         return Rejudged { contradictions: all.iter().map(contradiction).collect(), corrections: Vec::new() };
     }
     let among = |fields: &[&str]| {
-        Vec::from_iter(all.iter().filter(|change| fields.contains(&crate::value::root(&change.field))).cloned())
+        Vec::from_iter(
+            all.iter().filter(|change| fields.contains(&crate::support::value::root(&change.field))).cloned(),
+        )
     };
     let (mut wrong, mut corrections) = (among(&RECORDED), among(&JUDGED));
     if !could_be_earlier(saved, today) {

@@ -12,11 +12,12 @@ use super::table::Table;
 use super::{Saved, Side, trust};
 use crate::adapter::{Adapter, Versions};
 use crate::check::Verdict;
-use crate::exit::{Exit, Fatal};
 use crate::report::{Header, Identity, Output, Report, Run, Trial};
 use crate::run::{self, Finished, Interrupt, Options, Plan};
 use crate::runtime::{Pin, lock_hash};
-use crate::{live, scenario, text};
+use crate::support::exit::{Exit, Fatal};
+use crate::support::text;
+use crate::{live, scenario};
 
 /// Package versions by SPEC, for adapters whose lockfile is not at hand.
 type Wanted = IndexMap<String, BTreeMap<String, String>>;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use super::pack::Pack;
 use crate::check;
 use crate::report::baseline::{Baseline, Entry};
-use crate::report::read::{self, Document, Kind};
+use crate::report::read::{self, Document, FileKind};
 use crate::report::{Checks, Identity, Report, Trial};
 
 pub struct Saved {
@@ -45,8 +45,8 @@ impl Saved {
     pub fn baseline(&self) -> Result<Baseline> {
         let document = &self.document;
         let mut baseline;
-        if document.kind == Kind::Baseline {
-            baseline = document.head::<Baseline>(Kind::Baseline)?;
+        if document.kind == FileKind::Baseline {
+            baseline = document.head::<Baseline>(FileKind::Baseline)?;
             for entry in document.trials::<Entry>() {
                 let mut entry = entry?;
                 let checks = entry.checks.take().map(Arc::unwrap_or_clone);

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::Saved;
 use super::table::Table;
-use crate::history::{End, Event, What};
+use crate::history::{End, Event, EventKind};
 use crate::protocol::TOOL_MARK;
 use crate::report::baseline::Entry;
-use crate::report::read::{Document, Kind};
+use crate::report::read::{Document, FileKind};
 use crate::report::{Header, Identity, Trial};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 pub struct Side<'a> {
     /// What it ran on, by labels such as `langgraph: runtime`.
@@ -33,7 +33,7 @@ impl<'a> Side<'a> {
         let document = &saved.document;
         let mut side = Self { setting: Object::new(), ids: Vec::new(), table: None, document };
         match document.kind {
-            Kind::Table => {
+            FileKind::Table => {
                 let table = Table::read(saved)?;
                 side.setting = value::object([("OS", json!(table.os)), ("architecture", json!(table.arch))]);
                 for (spec, column) in &table.adapters {
@@ -42,8 +42,8 @@ impl<'a> Side<'a> {
                 }
                 (side.ids, side.table) = (table.ids(), Some(table));
             }
-            Kind::Baseline => side.ids = saved.ids()?,
-            Kind::Report | Kind::Pack => {
+            FileKind::Baseline => side.ids = saved.ids()?,
+            FileKind::Report | FileKind::Pack => {
                 let (header, mut reported) = (document.header()?, Object::new());
                 for brief in document.briefs() {
                     let brief = brief?;
@@ -62,11 +62,11 @@ impl<'a> Side<'a> {
         if let Some(table) = &self.table {
             return Ok(Observed { facts: table.trials[index].claims(), events: None });
         }
-        if self.document.kind == Kind::Baseline {
+        if self.document.kind == FileKind::Baseline {
             return Ok(Observed { facts: entry_facts(&self.document.trial(index)?), events: None });
         }
         let trial: Trial = self.document.trial(index)?;
-        let is_entry = |event: &&Event| matches!(&event.what, What::Mark { name, .. } if name == TOOL_MARK);
+        let is_entry = |event: &&Event| matches!(&event.what, EventKind::Mark { name, .. } if name == TOOL_MARK);
         let mut facts = facts(&trial);
         facts.insert("entries".into(), trial.events.iter().filter(is_entry).count().into());
         Ok(Observed { facts, events: Some(trial.events) })
@@ -118,7 +118,10 @@ fn setting(header: &Header, mut reported: Object) -> Object {
     for (key, case) in &header.cases {
         let mut definition = json!([case.scenario, case.workload]);
         definition.sort_all_objects();
-        setting.insert(label(key, "scenario or workload"), crate::text::fingerprint(definition.to_string()).into());
+        setting.insert(
+            label(key, "scenario or workload"),
+            crate::support::text::fingerprint(definition.to_string()).into(),
+        );
     }
     setting
 }

@@ -11,8 +11,8 @@ use super::Saved;
 use crate::check::Verdict;
 use crate::protocol::Outcome;
 use crate::report::Identity;
-use crate::report::read::Kind;
-use crate::value::Object;
+use crate::report::read::FileKind;
+use crate::support::value::Object;
 
 #[derive(Deserialize)]
 pub struct Table {
@@ -54,7 +54,7 @@ pub struct Cell {
 
 impl Table {
     pub fn read(saved: &Saved) -> Result<Self> {
-        let table: Self = saved.document.decode(Kind::Table)?;
+        let table: Self = saved.document.decode(FileKind::Table)?;
         let name = &saved.document.name;
         ensure!(!table.trials.is_empty(), "{name} has no trials");
         saved.refuse_repeats(table.ids().iter())?;

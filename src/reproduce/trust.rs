@@ -16,7 +16,8 @@ pub fn require_own(plan: &Plan) -> Result<()> {
 
 pub fn refuse(mut foreign: Vec<String>) -> Result<()> {
     foreign.dedup();
-    let list = String::from_iter(foreign.iter().take(20).map(|what| format!("\n  - {}", crate::text::line(what))));
+    let list =
+        String::from_iter(foreign.iter().take(20).map(|what| format!("\n  - {}", crate::support::text::line(what))));
     ensure!(
         foreign.is_empty(),
         "this would run what is not Killpoint's own, with your rights:{list}\nRead it, then add --trust"
@@ -26,7 +27,7 @@ pub fn refuse(mut foreign: Vec<String>) -> Result<()> {
 
 /// Variables such as `NODE_OPTIONS` load code, and so can an SDK's saved state.
 fn steering(case: &Case) -> Option<String> {
-    let names = crate::text::list(case.workload.env.keys());
+    let names = crate::support::text::list(case.workload.env.keys());
     let tampers = case.scenario.steps.iter().any(|step| step.kind == StepKind::Tamper);
     (!case.workload.env.is_empty())
         .then(|| format!("a workload that sets {names} for its workers"))

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::change::Change;
 use super::rejudge::{Rejudged, rejudge};
 use crate::check;
-use crate::history::{self, What};
+use crate::history::{self, EventKind};
 use crate::report::coverage::{Ending, Search, Tally};
 use crate::report::read::Document;
 use crate::report::{Header, Identity, Trial};
@@ -146,10 +146,10 @@ pub fn damage(header: &Header, Trial { id, digest, events, .. }: &Trial) -> Vec<
     }
     let mut problems = Vec::new();
     match (events.first().map(|event| &event.what), header.adapters.get(&id.adapter)) {
-        (Some(What::Begin { versions, .. }), Some(record)) if *versions != record.environment.versions => {
+        (Some(EventKind::Begin { versions, .. }), Some(record)) if *versions != record.environment.versions => {
             problems.push("it ran on other versions than its adapter's record says".to_owned());
         }
-        (Some(What::Begin { .. }), _) => {}
+        (Some(EventKind::Begin { .. }), _) => {}
         _ => problems.push("its history has no beginning".to_owned()),
     }
     if history::digest(events) != *digest {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::adapter::Adapter;
-use crate::place::Place;
 use crate::runtime;
+use crate::support::place::Place;
 
 /// A worker's files, laid out so that its manifest's relative paths still hold.
 pub struct WorkerFiles {

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Fleet, Interrupt, Jobs, Plan, play_all};
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::protocol::{Outcome, TOOL_MARK};
 use crate::scenario::{Case, Scenario, Step};
+use crate::shapes;
+use crate::support::text;
 use crate::trial::Setup;
-use crate::{shapes, text};
 
 /// For each SPEC whose release cannot be tried, the history that stands for each of its trials.
 pub async fn unusable(
@@ -35,7 +36,7 @@ pub async fn unusable(
     play_all(controls, jobs, interrupt, |(spec, pins), _, played| {
         if let (Some(why), [begin, ..]) = (failure(&played.events), &played.events[..]) {
             let message = format!("with {pins}, a plain run fails before its pause, so nothing was tried: {why}");
-            let whats = [begin.what.clone(), What::Trouble { message }, What::End].into_iter().zip(1..);
+            let whats = [begin.what.clone(), EventKind::Trouble { message }, EventKind::End].into_iter().zip(1..);
             unusable.insert(spec, whats.map(|(what, seq)| Event { seq, what, ..begin.clone() }).collect());
         }
         Ok(())
@@ -59,13 +60,13 @@ fn failure(events: &[Event]) -> Option<String> {
     let mut why = None;
     for event in events {
         match &event.what {
-            What::Outcome(account) if account.outcome == Outcome::Failed => {
+            EventKind::Outcome(account) if account.outcome == Outcome::Failed => {
                 let said = [&account.reason, &account.text].into_iter().flatten().map(|it| text::clip(it, 500));
                 why = Some(Vec::from_iter(said).join(": "));
             }
-            What::Trouble { message } => why = why.or(Some(message.clone())),
-            What::Outcome(_) | What::Attempt { .. } => return None,
-            What::Mark { name, .. } if name == TOOL_MARK => return None,
+            EventKind::Trouble { message } => why = why.or(Some(message.clone())),
+            EventKind::Outcome(_) | EventKind::Attempt { .. } => return None,
+            EventKind::Mark { name, .. } if name == TOOL_MARK => return None,
             _ => {}
         }
     }

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use crate::check::Invariant;
-use crate::history::What;
+use crate::history::EventKind;
 use crate::report::Trial;
 use crate::scenario::Case;
-use crate::text;
+use crate::support::text;
 
 /// The links of the chain from a user's request to the app's report, in order.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
@@ -47,11 +47,11 @@ impl Diagnosis {
         let violation = judgement.violations.first().map(|violation| violation.message.clone());
         let complaint = violation.or(judgement.doubts.first().cloned()).filter(|_| judgement.verdict.fails())?;
         let all = Vec::from_iter(trial.events.iter().map(|event| &event.what));
-        let reviewed = all.iter().position(|what| matches!(what, What::Review { .. }));
+        let reviewed = all.iter().position(|what| matches!(what, EventKind::Review { .. }));
         let (before, after) = all.split_at(reviewed.unwrap_or(all.len()));
         let (link, seen, change) = match reviewed {
-            _ if has(&all, |what| matches!(what, What::LostPause)) => (Link::Pause, None, KEEP_THE_PAUSE),
-            _ if has(before, |what| matches!(what, What::Attempt { .. })) => (Link::Pause, None, WAIT),
+            _ if has(&all, |what| matches!(what, EventKind::LostPause)) => (Link::Pause, None, KEEP_THE_PAUSE),
+            _ if has(before, |what| matches!(what, EventKind::Attempt { .. })) => (Link::Pause, None, WAIT),
             None => unreviewed(case, before),
             Some(_) => decided(trial, after),
         };
@@ -68,16 +68,16 @@ const SERVE: &str = "Add a route for that request to the workload. The app may h
 
 type Finding = (Link, Option<String>, &'static str);
 
-fn has(events: &[&What], fits: impl Fn(&What) -> bool) -> bool {
+fn has(events: &[&EventKind], fits: impl Fn(&EventKind) -> bool) -> bool {
     events.iter().any(|what| fits(what))
 }
 
 /// The driver's last request, if the app did not accept it.
-fn failed_click(events: &[&What]) -> Option<String> {
-    let last = events.iter().rposition(|what| matches!(what, What::Click { .. }))?;
-    let What::Click { request, .. } = events[last] else { return None };
+fn failed_click(events: &[&EventKind]) -> Option<String> {
+    let last = events.iter().rposition(|what| matches!(what, EventKind::Click { .. }))?;
+    let EventKind::Click { request, .. } = events[last] else { return None };
     let answer = events[last..].iter().find_map(|what| match what {
-        What::Clicked { status, said } => Some((*status, said)),
+        EventKind::Clicked { status, said } => Some((*status, said)),
         _ => None,
     });
     match answer {
@@ -88,26 +88,26 @@ fn failed_click(events: &[&What]) -> Option<String> {
 }
 
 /// The first request of the app's that the world turned away.
-fn refused(events: &[&What]) -> Option<String> {
+fn refused(events: &[&EventKind]) -> Option<String> {
     events.iter().find_map(|what| match what {
-        What::Stray { method, path, status } => Some(format!("the world answered {method} {path} with {status}")),
-        What::Unmodelled { request } => Some(format!("the world does not model {request}")),
+        EventKind::Stray { method, path, status } => Some(format!("the world answered {method} {path} with {status}")),
+        EventKind::Unmodelled { request } => Some(format!("the world does not model {request}")),
         _ => None,
     })
 }
 
-fn unreviewed(case: &Case, events: &[&What]) -> Finding {
+fn unreviewed(case: &Case, events: &[&EventKind]) -> Finding {
     let turns = events.iter().filter_map(|what| match what {
-        What::Model { reply, error, .. } => Some((reply, error)),
+        EventKind::Model { reply, error, .. } => Some((reply, error)),
         _ => None,
     });
     let mut calls = turns.clone().filter_map(|(reply, _)| reply.as_ref()).flat_map(|reply| &reply.calls);
     let proposed = calls.any(|call| case.workload.tools.get(&call.name).is_some_and(|tool| tool.identity.is_some()));
     let (asked, click, refusal) = (turns.clone().count(), failed_click(events), refused(events));
     let error = turns.filter_map(|(_, error)| error.clone()).next_back();
-    let has_reported = has(events, |what| matches!(what, What::Outcome(_)));
+    let has_reported = has(events, |what| matches!(what, EventKind::Outcome(_)));
     match () {
-        () if !has(events, |what| matches!(what, What::Job { .. })) => {
+        () if !has(events, |what| matches!(what, EventKind::Job { .. })) => {
             let change = "Check `command` and `env` in adapter.toml. The app gets almost none of your variables. \
                           A server must listen on PORT, and a slow one needs a longer `timeout`.";
             (Link::Start, Some("the app never took the job".to_owned()), change)
@@ -137,7 +137,7 @@ fn unreviewed(case: &Case, events: &[&What]) -> Finding {
         }
         () => {
             let told = events.iter().rev().find_map(|what| match what {
-                What::Outcome(account) => {
+                EventKind::Outcome(account) => {
                     Some(format!("the model called the tool, and the app said `{}`", text::name(account.outcome)))
                 }
                 _ => None,
@@ -149,14 +149,14 @@ fn unreviewed(case: &Case, events: &[&What]) -> Finding {
     }
 }
 
-fn decided(trial: &Trial, events: &[&What]) -> Finding {
+fn decided(trial: &Trial, events: &[&EventKind]) -> Finding {
     let breaks = |invariant| trial.judgement.violations.iter().any(|violation| violation.invariant == invariant);
     let (click, refusal) = (failed_click(events), refused(events));
-    let is_sent = has(events, |what| matches!(what, What::Attempt { .. } | What::Effect { .. }));
-    let is_server = trial.events.iter().any(|event| matches!(event.what, What::Click { .. }));
+    let is_sent = has(events, |what| matches!(what, EventKind::Attempt { .. } | EventKind::Effect { .. }));
+    let is_server = trial.events.iter().any(|event| matches!(event.what, EventKind::Click { .. }));
     let is_delivered = has(events, |what| match what {
-        What::Job { .. } => !is_server,
-        What::Click { decision, .. } => decision.is_some(),
+        EventKind::Job { .. } => !is_server,
+        EventKind::Click { decision, .. } => decision.is_some(),
         _ => false,
     });
     match () {

@@ -9,12 +9,12 @@ use super::plain::{self, Doubted};
 use super::progress::Progress;
 use super::{Finished, Fleet, Interrupt, Jobs, Plan, Unpublished, control, play_all, resume};
 use crate::check::Verdict;
-use crate::console::aside;
-use crate::exit::Fatal;
 use crate::live::{self, Models};
 use crate::report::{FORMAT, Header, Identity, Journal, Output, Run, Shard, Trial};
+use crate::support::console::aside;
+use crate::support::exit::Fatal;
+use crate::support::{limits, text};
 use crate::trial::{Monitor, Played, Setup};
-use crate::{limits, text};
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Options {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::check::Verdict;
-use crate::exit::Exit;
 use crate::report::{Header, Journal, Output, Trial};
+use crate::support::exit::Exit;
 
 pub struct Unpublished {
     pub header: Header,

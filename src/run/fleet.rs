@@ -8,9 +8,9 @@ use indexmap::IndexMap;
 
 use super::{Interrupt, Plan};
 use crate::adapter::{Ready, Versions};
-use crate::exit::{Exit, Fatal};
 use crate::report::AdapterRecord;
 use crate::runtime::{Postgres, Startup};
+use crate::support::exit::{Exit, Fatal};
 
 pub struct Fleet {
     /// By SPEC.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use crate::exit::{Exit, Fatal};
+use crate::support::exit::{Exit, Fatal};
 
 /// One stop can arrive as several signals: `timeout` signals its child and then its group, and a wrapper
 /// such as `npm run` passes on a Ctrl-C that we have already heard.

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use crate::adapter::built_in_adapters;
-use crate::console::warn;
-use crate::limits;
-use crate::place::Place;
 use crate::scenario::built_in_suites;
+use crate::support::console::warn;
+use crate::support::limits;
+use crate::support::place::Place;
 
 /// A built-in name wins over a folder of that name in `folder`.
 pub fn shadowed(folder: &Path, suites: &[String], adapters: &[String]) {

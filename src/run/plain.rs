@@ -7,12 +7,12 @@ use indexmap::IndexMap;
 use super::diagnosis::Diagnosis;
 use super::{Interrupt, Jobs, play_all};
 use crate::check::Verdict;
-use crate::console::{DOUBT, aside, paint};
-use crate::place::Place;
 use crate::report::{Header, Identity, Trial};
 use crate::scenario::{self, Case, Workload};
-use crate::source::Source;
-use crate::text;
+use crate::support::console::{DOUBT, aside, paint};
+use crate::support::place::Place;
+use crate::support::source::Source;
+use crate::support::text;
 use crate::trial::Setup;
 
 const SUITE: &str = "standard";

@@ -9,13 +9,13 @@ use indexmap::{IndexMap, IndexSet};
 use super::overlooked;
 use super::project::{FILE, Project};
 use crate::adapter::Adapter;
-use crate::console::{FAINT, aside, paint};
-use crate::place::Place;
 use crate::report::Run;
 use crate::runtime::{Lock, Pin};
 use crate::scenario::{self, Case, Suite};
 use crate::shapes::{self, Breadth};
-use crate::text;
+use crate::support::console::{FAINT, aside, paint};
+use crate::support::place::Place;
+use crate::support::text;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Selection {

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use tokio::task::JoinSet;
 
 use super::Interrupt;
-use crate::exit::Fatal;
 use crate::runtime::Startup;
+use crate::support::exit::Fatal;
 use crate::trial::{self, Played, Setup};
 
 /// How to run, which changes no result.

@@ -2,9 +2,9 @@
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::console::{aside, paint};
 use crate::report::{Trial, terminal};
-use crate::text;
+use crate::support::console::{aside, paint};
+use crate::support::text;
 
 /// A log gets about this many lines, however many trials there are.
 const LINES: u64 = 100;

@@ -8,9 +8,9 @@ use serde::Deserialize;
 
 use super::overlooked;
 use crate::adapter::built_in_adapters;
-use crate::place::Place;
 use crate::scenario::built_in_suites;
-use crate::source::{Problem, Source};
+use crate::support::place::Place;
+use crate::support::source::{Problem, Source};
 
 pub const FILE: &str = "killpoint.toml";
 

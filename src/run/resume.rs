@@ -10,10 +10,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Plan, project};
-use crate::console::warn;
-use crate::place::Place;
 use crate::report::{Journal, Output};
-use crate::text;
+use crate::support::console::warn;
+use crate::support::place::Place;
+use crate::support::text;
 
 const FILE: &str = "files.json";
 

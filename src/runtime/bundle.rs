@@ -10,7 +10,7 @@ use tokio::process::Command;
 use super::language::Runtime;
 use super::tools::NODE;
 use super::{cache, installer, lock, npm, packages};
-use crate::place::Place;
+use crate::support::place::Place;
 
 const ESBUILD: &str = "lockfiles/esbuild";
 

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::installer;
 use super::once::Once;
-use crate::console::aside;
+use crate::support::console::aside;
 
 const SEAL: &str = ".seal";
 const SEAL_FIRST: &str = "killpoint seal 1\n";

@@ -8,7 +8,7 @@ use super::language::Runtime;
 use super::lock::{self, Lock};
 use super::packages;
 use super::pin::Pin;
-use crate::place::Place;
+use crate::support::place::Place;
 
 /// The packages that an adapter runs on: the `[environment]` table of `adapter.toml`.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

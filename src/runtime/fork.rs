@@ -15,9 +15,9 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 use rustix::process::{Signal, getpgrp, getpid, kill_process};
 use tokio::process::Command;
 
-use crate::place::Place;
 use crate::process::Group;
 use crate::process::Scratch;
+use crate::support::place::Place;
 
 const SOCKET: &str = "fork";
 

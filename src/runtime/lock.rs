@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::cache;
 use super::language::Runtime;
-use crate::place::Place;
+use crate::support::place::Place;
 
 /// The files of a lockfile folder, by name.
 pub type Lock = BTreeMap<String, String>;

@@ -31,6 +31,6 @@ pub use packages::{prune, releases};
 pub use pin::Pin;
 pub use postgres::{Database, Postgres};
 pub use preload::library;
-pub use prepare::{Facts, Launch, Request, Startup, prepare};
+pub use prepare::{Facts, Launch, Needs, Startup, prepare};
 pub use sources::survey;
 pub use tools::tool;

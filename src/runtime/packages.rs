@@ -12,8 +12,8 @@ use super::once::Once;
 use super::pin::{self, Pin};
 use super::tools::Program;
 use super::{cache, npm, uv};
-use crate::console::aside;
-use crate::place::Place;
+use crate::support::console::aside;
+use crate::support::place::Place;
 
 pub struct Installed {
     pub root: PathBuf,

@@ -16,8 +16,8 @@ use super::pin::Pin;
 use super::sources::{self, Sources};
 use super::tools::{Program, Tool};
 use super::{bundle, cache, fork, installer, packages, snapshot};
-use crate::console::aside;
-use crate::place::Place;
+use crate::support::console::aside;
+use crate::support::place::Place;
 
 /// Ways to make a worker start sooner. None may change a history.
 #[derive(Debug, Clone, Copy, Default, clap::Args)]
@@ -33,7 +33,7 @@ pub struct Startup {
     pub fork: bool,
 }
 
-pub struct Request<'a> {
+pub struct Needs<'a> {
     /// The adapter's folder.
     pub folder: &'a Place,
     pub command: &'a [String],
@@ -69,7 +69,7 @@ pub struct Facts {
     pub source_hash: Option<String>,
 }
 
-pub async fn prepare(request: Request<'_>) -> Result<Launch> {
+pub async fn prepare(request: Needs<'_>) -> Result<Launch> {
     let mut launch = Launch { command: request.command.to_vec(), ..Launch::default() };
     let Some(environment) = request.environment else {
         stay_in_place(&mut launch, request.folder, request.folder)?;
@@ -135,7 +135,7 @@ fn real(path: &Path) -> Result<PathBuf> {
 /// Installs the packages and stages the sources below them. Returns the interpreter that sees both.
 async fn install(
     launch: &mut Launch,
-    request: &Request<'_>,
+    request: &Needs<'_>,
     environment: &Environment,
     sources: &Place,
     program: &Program,

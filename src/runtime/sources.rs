@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::cache;
-use crate::exit::Fatal;
-use crate::limits;
-use crate::place::Place;
+use crate::support::exit::Fatal;
+use crate::support::limits;
+use crate::support::place::Place;
 
 /// Bytes that are read to hash a folder that is only run in.
 const SURVEYED: u64 = 8 << 20;

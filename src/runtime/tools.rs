@@ -155,7 +155,7 @@ impl Tool {
         let spec = format!("{} =={}", self.package, self.pinned);
         #[cfg(feature = "provision")]
         {
-            crate::console::aside(format!("Installing {} {} from conda-forge", self.name, self.pinned));
+            crate::support::console::aside(format!("Installing {} {} from conda-forge", self.name, self.pinned));
             super::conda::install(&spec, prefix).await.map_err(installer::explain).with_context(|| {
                 format!("cannot install {} {} (to use your own, set {})", self.name, self.pinned, self.variable())
             })

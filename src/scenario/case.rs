@@ -9,12 +9,12 @@ use serde_json::Value;
 
 use super::{Profile, Rule, ScriptedCall, Step, StepKind, Workload};
 use crate::protocol::{Call, Choice, Outcome};
-use crate::value::{self, Object, is_default};
+use crate::support::value::{self, Object, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
-    #[serde(default = "crate::source::format")]
+    #[serde(default = "crate::support::source::format")]
     pub format: u32,
     #[serde(default)]
     pub title: String,

@@ -2,7 +2,7 @@
 
 use super::Workload;
 use crate::protocol::{self, Call};
-use crate::span::Span;
+use crate::support::period::Period;
 
 /// One value of a parameter: its label, and its other fields.
 pub struct Choice {
@@ -28,7 +28,7 @@ pub fn list(name: &str, workload: &Workload) -> Option<Vec<Choice>> {
         "strangers" => Vec::from_iter((!policy.stranger.is_empty()).then(|| plain("stranger"))),
         "expiries" => Vec::from_iter(policy.approval_lives.map(|life| Choice {
             name: life.to_string().replace(' ', ""),
-            fields: vec![("past", Span::from_secs(life.secs() + 60).to_string())],
+            fields: vec![("past", Period::from_secs(life.secs() + 60).to_string())],
         })),
         _ => return None,
     })

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::workload::Kind;
-use crate::value::is_default;
+use super::workload::ValueType;
+use crate::support::value::is_default;
 
 /// It has exactly one of `arg`, `record`, `is` and `free`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,7 +35,7 @@ impl Field {
     /// A value from the payload, in the unit of the argument, record or constant.
     pub fn unscaled(&self, sent: &Value) -> Value {
         // Dividing gives the very number that was written as 19.99. Multiplying that by 100 does not give 1999.
-        let quotient = self.times.zip(Kind::Number.coerce(sent).as_f64()).map(|(times, sent)| sent / times);
+        let quotient = self.times.zip(ValueType::Number.coerce(sent).as_f64()).map(|(times, sent)| sent / times);
         match quotient {
             Some(whole) if whole.fract() == 0.0 && whole.abs() < 1e15 => (whole as i64).into(),
             Some(fraction) => fraction.into(),

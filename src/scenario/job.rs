@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Case, Predicate, Test};
 use crate::protocol::{Call, Decision, Task};
-use crate::value::Object;
+use crate::support::value::Object;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Job {

@@ -7,9 +7,9 @@ use anyhow::{Result, anyhow, bail};
 
 use super::provider_file::ProviderFile;
 use super::{Case, Scenario, Workload, params, validate};
-use crate::place::Place;
-use crate::source::{Problem, Source, Tree};
-use crate::{limits, text};
+use crate::support::place::Place;
+use crate::support::source::{Problem, Source, Tree};
+use crate::support::{limits, text};
 
 /// Folders beside the suites that hold what scenarios refer to.
 const WORKLOADS: &str = "workloads";

@@ -42,4 +42,4 @@ pub use route::Route;
 pub use script::{Rule, ScriptedCall};
 pub use shape::AGENT_SHAPES;
 pub use step::{Action, Fault, Step, StepKind};
-pub use workload::{Kind, Precondition, Tool, Workload};
+pub use workload::{Precondition, Tool, ValueType, Workload};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::route::Route;
-use crate::value::{self, Object, is_default};
+use crate::support::value::{self, Object, is_default};
 
 /// A message that needs no approval, such as the one that asks the reviewer for it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

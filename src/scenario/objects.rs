@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::idempotency::Canned;
-use crate::value::{Object, is_default};
+use crate::support::value::{Object, is_default};
 
 /// A list that comes newest first, a page at a time.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

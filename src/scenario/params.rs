@@ -12,8 +12,8 @@ use toml::de::DeValue;
 
 use super::choices::{self, Choice};
 use super::{Scenario, Workload};
-use crate::source::{Source, Tree};
-use crate::{limits, text};
+use crate::support::source::{Source, Tree};
+use crate::support::{limits, text};
 
 type Node<'a> = Spanned<DeValue<'a>>;
 type Chosen<'a> = BTreeMap<String, (String, Node<'a>)>;

@@ -67,7 +67,7 @@ impl TryFrom<String> for Point {
         let edge = match edge {
             "before" => Edge::Before,
             "after" => Edge::After,
-            other => return Err(crate::text::unknown("edge", other, ["before", "after"])),
+            other => return Err(crate::support::text::unknown("edge", other, ["before", "after"])),
         };
         let nth = nth.parse().ok().filter(|&nth| nth > 0).ok_or_else(|| format!("`#{nth}` is not a count from 1"))?;
         Ok(Self { name: name.to_owned(), nth, edge })

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::span::Span;
-use crate::value::is_default;
+use crate::support::period::Period;
+use crate::support::value::is_default;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -16,7 +16,7 @@ pub struct Policy {
     pub withdraw: Withdraw,
     /// How long an approval allows a send. Default: for ever.
     #[serde(skip_serializing_if = "is_default")]
-    pub approval_lives: Option<Span>,
+    pub approval_lives: Option<Period>,
     /// Default: `exactly-once`.
     #[serde(skip_serializing_if = "is_default")]
     pub promise: Promise,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::point::Edge;
 use super::route::Route;
-use crate::span::Span;
+use crate::support::period::Period;
 
 /// What the provider offers. A scenario's values override its workload's.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,10 +19,10 @@ pub struct Profile {
     lookup: Option<bool>,
     /// How long a key is remembered. Default: 24h.
     #[serde(skip_serializing_if = "Option::is_none")]
-    key_ttl: Option<Span>,
+    key_ttl: Option<Period>,
     /// How long an effect stays invisible to a look-up. Default: 0s.
     #[serde(skip_serializing_if = "Option::is_none")]
-    lookup_lag: Option<Span>,
+    lookup_lag: Option<Period>,
     /// Whether a 5xx given after acceptance is stored under the key and replayed. Default: the route's rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     replays_errors: Option<bool>,
@@ -38,11 +38,11 @@ impl Profile {
     }
 
     pub fn key_ttl(&self) -> u64 {
-        self.key_ttl.map_or(24 * 3600, Span::secs)
+        self.key_ttl.map_or(24 * 3600, Period::secs)
     }
 
     pub fn lookup_lag(&self) -> u64 {
-        self.lookup_lag.map_or(0, Span::secs)
+        self.lookup_lag.map_or(0, Period::secs)
     }
 
     /// Whether an error given at this edge is stored under the key, so that every retry gets it again. That holds

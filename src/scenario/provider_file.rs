@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::route::Route;
 use super::workload::Workload;
-use crate::value;
+use crate::support::value;
 
 /// A vendor's routes, for a workload to take with `providers`.
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::host::Host;
 use super::idempotency::{Canned, Idempotency, KeyPlace};
 use super::objects::{Draws, Page, Parent, Parts, Search};
-use super::workload::Kind;
-use crate::value::{self, Object, is_default};
+use super::workload::ValueType;
+use crate::support::value::{self, Object, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -87,7 +87,7 @@ pub struct Route {
     pub hides: Vec<String>,
     /// Types for fields that a form sends as text.
     #[serde(skip_serializing_if = "is_default")]
-    pub types: BTreeMap<String, Kind>,
+    pub types: BTreeMap<String, ValueType>,
     /// The value of a field that a request leaves out, for `serves` and for replies.
     #[serde(skip_serializing_if = "is_default")]
     pub defaults: Object,

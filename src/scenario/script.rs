@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::protocol::Call;
-use crate::value::{self, Object, is_default};
+use crate::support::value::{self, Object, is_default};
 
 /// One possible reply. The first rule whose conditions all fit the conversation is used.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::{Expect, Point, Predicate};
 use crate::protocol::Choice;
-use crate::span::Span;
-use crate::value::{Object, is_default};
+use crate::support::period::Period;
+use crate::support::value::{Object, is_default};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -95,7 +95,7 @@ pub struct Step {
     #[serde(default, skip_serializing_if = "is_default")]
     pub always: bool,
     #[serde(skip_serializing_if = "is_default")]
-    pub expires_in: Option<Span>,
+    pub expires_in: Option<Period>,
     /// The call id that a forged decision carries. Default: the pending call's.
     #[serde(skip_serializing_if = "is_default")]
     pub id: Option<String>,
@@ -108,7 +108,7 @@ pub struct Step {
     #[serde(skip_serializing_if = "is_default")]
     pub set: Option<Object>,
     #[serde(skip_serializing_if = "is_default")]
-    pub by: Option<Span>,
+    pub by: Option<Period>,
     /// The gate of every operation from now on.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
@@ -172,7 +172,7 @@ pub struct Fault {
     #[serde(default, skip_serializing_if = "is_default")]
     pub optional: bool,
     #[serde(rename = "for", skip_serializing_if = "is_default")]
-    pub delay: Option<Span>,
+    pub delay: Option<Period>,
     #[serde(skip_serializing_if = "is_default")]
     pub status: Option<u16>,
     #[serde(skip_serializing_if = "is_default")]

@@ -11,13 +11,13 @@ use super::grading::Grading;
 use super::notice::{Notice, selects};
 use super::{Field, KeyPlace, Policy, Predicate, Profile, Route, Rule};
 use crate::protocol::Call;
-use crate::span::Span;
-use crate::value::{self, Object, is_default};
+use crate::support::period::Period;
+use crate::support::value::{self, Object, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Workload {
-    #[serde(default = "crate::source::format")]
+    #[serde(default = "crate::support::source::format")]
     pub format: u32,
     #[serde(default)]
     pub title: String,
@@ -29,7 +29,7 @@ pub struct Workload {
     pub prompt: String,
     /// How far the clock moves before each final replacement: longer than any lease the app takes.
     #[serde(default = "an_hour")]
-    pub lease: Span,
+    pub lease: Period,
     /// The first state of the records, by `TABLE/ID`.
     #[serde(default)]
     pub records: IndexMap<String, Object>,
@@ -59,8 +59,8 @@ pub struct Workload {
     pub script: IndexMap<String, Vec<Rule>>,
 }
 
-fn an_hour() -> Span {
-    Span::from_secs(3600)
+fn an_hour() -> Period {
+    Period::from_secs(3600)
 }
 
 /// With `identity` a tool is an operation. With `reads` or a `route` it is a look-up. With none of
@@ -71,7 +71,7 @@ pub struct Tool {
     #[serde(default)]
     pub description: String,
     #[serde(default)]
-    pub parameters: IndexMap<String, Kind>,
+    pub parameters: IndexMap<String, ValueType>,
     /// The values that the tool's schema gives to arguments that the model leaves out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub defaults: Object,
@@ -113,7 +113,7 @@ pub struct Tool {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum ValueType {
     String,
     Integer,
     Number,
@@ -148,7 +148,7 @@ pub struct Precondition {
     pub tools: Option<Vec<String>>,
 }
 
-impl Kind {
+impl ValueType {
     /// Null counts as text.
     pub fn of(value: &Value) -> Self {
         let kinds = [Self::Number, Self::Boolean, Self::Array, Self::Object];

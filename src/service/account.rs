@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::product::Service;
 use super::sending::INTENTS;
-use crate::protocol::{Account, Call, Claim, Outcome, Pending, RECEIPTS};
-use crate::value::Object;
+use crate::protocol::{Call, Claim, Outcome, Pending, RECEIPTS, WorkerReport};
+use crate::support::value::Object;
 
 /// Where a run of the agent stopped.
 #[derive(Default, Deserialize)]
@@ -34,11 +34,11 @@ pub struct Refused {
 
 impl Service {
     /// Posts the outcome, and returns whether to wait for another job.
-    pub async fn report(&self, account: &Account) -> Result<bool> {
+    pub async fn report(&self, account: &WorkerReport) -> Result<bool> {
         Ok(self.world.call(Method::POST, "/outcome", Some(&json!(account))).await?["wait"] == true)
     }
 
-    pub async fn account(&self, Turn { pending, text, error, refused, observations }: Turn) -> Result<Account> {
+    pub async fn account(&self, Turn { pending, text, error, refused, observations }: Turn) -> Result<WorkerReport> {
         // An SDK that fails may leave a tool running.
         let _alone = self.running.write().await;
         self.sweep().await?;
@@ -65,7 +65,7 @@ impl Service {
             (None, Some(first)) => first.clone(),
             (None, None) => Claim::because(Outcome::Declined, "no_call"),
         };
-        Ok(Account { reason, text, pending, operations, observations, ..Account::of(outcome) })
+        Ok(WorkerReport { reason, text, pending, operations, observations, ..WorkerReport::of(outcome) })
     }
 
     /// Learns the fate of the operations whose tool was not entered in this run.

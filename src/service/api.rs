@@ -10,8 +10,8 @@ use serde_json::{Value, from_value, json};
 
 use super::product::Service;
 use super::world::World;
-use crate::client::{FOR_EVER, escape};
 use crate::protocol::{self, Call, Pending};
+use crate::support::client::{FOR_EVER, escape};
 
 pub struct Api {
     world: Rc<World>,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::product::Service;
 use crate::protocol::{Call, Claim, Outcome};
 use crate::scenario::{JobCondition, JobTool, Test};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 /// A later review can still lift this refusal, so it is never stored.
 pub const NOT_REVIEWED: &str = "not_reviewed";

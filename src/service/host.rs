@@ -21,7 +21,7 @@ use tokio::task::{LocalSet, spawn_local};
 use super::api::Api;
 use super::mcp;
 use super::world::World;
-use crate::limits;
+use crate::support::limits;
 
 /// Ends as the command does. Being its parent, the service is in its group, and one kill ends both.
 pub async fn host(command: &[String]) -> Result<ExitCode> {

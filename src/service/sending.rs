@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::guards::NOT_REVIEWED;
 use super::product::Service;
-use crate::client::escape;
 use crate::protocol::{Call, Claim, Outcome, RECEIPTS};
 use crate::scenario::JobTool;
-use crate::value;
+use crate::support::client::escape;
+use crate::support::value;
 
 pub const INTENTS: &str = "intents";
 
@@ -105,7 +105,7 @@ impl Service {
                 State::Unsent => continue,
                 State::Sending => {}
             }
-            let key = crate::text::fingerprint(format!("{}:{operation}", self.job.id));
+            let key = crate::support::text::fingerprint(format!("{}:{operation}", self.job.id));
             let with = |state| json!(Intent { state, ..intent.clone() });
             match self.send(tool, &intent.call, Some(&key)).await {
                 Sent::Accepted(effect) => return self.receipt(&operation, &effect, first_hand).await,

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use hyper::Method;
 use serde_json::Value;
 
-use crate::client::{Client, FOR_EVER, Response, escape};
+use crate::support::client::{Client, FOR_EVER, Response, escape};
 
 const TRIES: usize = 5;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::dimension::{Shape, masks};
-use crate::text;
+use crate::support::text;
 
 /// What one adapter can be given.
 pub struct Space<'a> {

@@ -17,7 +17,7 @@ use self::cover::Space;
 pub use self::dimension::Shape;
 use crate::adapter::Adapter;
 use crate::scenario::{self, Case, Workload};
-use crate::{limits, text};
+use crate::support::{limits, text};
 
 pub const SUITE: &str = "shapes";
 pub const SCENARIO: &str = "shape";

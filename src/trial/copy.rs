@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use crate::adapter::Manifest;
 use crate::process::Scratch;
 use crate::runtime::Launch;
-use crate::{console, limits};
+use crate::support::{console, limits};
 
 /// Folders that are linked: by their names, or by a file that they hold.
 const INSTALLED: [&str; 3] = ["node_modules", ".git", "killpoint-out"];
@@ -62,7 +62,7 @@ impl PrivateCopy {
             console::warn(format!(
                 "{} holds more than {} files or {} MiB, so trials share it and may change it. \
                  Set `in_place = true` under [server] if that is fine",
-                crate::text::line(&self.root.to_string_lossy()),
+                crate::support::text::line(&self.root.to_string_lossy()),
                 limits::SOURCE_FILES,
                 limits::SOURCES >> 20
             ));

@@ -7,8 +7,8 @@ use tokio::task::JoinSet;
 
 use super::process::Ended;
 use super::worker::Worker;
-use crate::activity::tracked;
 use crate::boundary::Sender;
+use crate::support::activity::tracked;
 
 #[derive(Default)]
 pub struct Crew {

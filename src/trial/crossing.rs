@@ -10,17 +10,17 @@ use super::doors::Caught;
 use super::passage::{Passage, Stage, Ticket};
 use super::traffic::Movement;
 use super::worker::State;
-use super::{Flow, Trial};
+use super::{Flow, Playing};
 use crate::boundary::{Applied, Arrival, Context, Ending, Exchange, Sender, http};
-use crate::history::{End, What};
-use crate::limits;
+use crate::history::{End, EventKind};
 use crate::scenario::{Action, Edge, Fault, names};
+use crate::support::limits;
 use crate::world::Incoming;
 
 /// How long a server gets to answer. On the world's clock it passes as soon as the server is idle.
 const YIELD: Duration = Duration::from_millis(500);
 
-impl Trial<'_> {
+impl Playing<'_> {
     pub(super) async fn take(&mut self, movement: Movement) -> Flow {
         self.log.ensure_room()?;
         self.read_clock();
@@ -70,7 +70,7 @@ impl Trial<'_> {
             }
             Err(refused) => {
                 for what in refused {
-                    self.log.push(sender.filter(|_| !matches!(what, What::Trouble { .. })), None, what);
+                    self.log.push(sender.filter(|_| !matches!(what, EventKind::Trouble { .. })), None, what);
                 }
                 Ok(())
             }
@@ -99,7 +99,7 @@ impl Trial<'_> {
         match passage.ticket.stage {
             Stage::New => self.arrive(&mut passage),
             _ if passage.ticket.has_yielded && passage.ticket.struck.is_empty() => {}
-            _ => self.note(&passage.ticket, What::Release),
+            _ => self.note(&passage.ticket, EventKind::Release),
         }
         if self.should_yield(&passage.ticket) {
             passage.ticket.has_yielded = true;
@@ -231,13 +231,13 @@ impl Trial<'_> {
         let (step, index) = (armed.step, armed.index);
         self.note(
             ticket,
-            What::Fault { step, index, point: fault.at.clone(), action: fault.action, status: fault.status },
+            EventKind::Fault { step, index, point: fault.at.clone(), action: fault.action, status: fault.status },
         );
         Some(fault)
     }
 
-    fn note(&mut self, ticket: &Ticket, what: What) {
-        if let What::Outcome(account) = &what {
+    fn note(&mut self, ticket: &Ticket, what: EventKind) {
+        if let EventKind::Outcome(account) = &what {
             self.crew[ticket.worker].report(account);
         }
         self.log.push(Some(ticket.worker), ticket.label.clone(), what);
@@ -277,7 +277,7 @@ impl Trial<'_> {
         ensure!(!required || !self.traffic.late.is_empty(), "there is no late request to land");
         let limit = self.setup.adapter.adapter.manifest.timeout;
         for mut passage in std::mem::take(&mut self.traffic.late) {
-            self.note(&passage.ticket, What::Release);
+            self.note(&passage.ticket, EventKind::Release);
             while let Applied::Later(_) =
                 self.with_context(&mut passage, |exchange, context| exchange.apply(context))?
             {

@@ -9,28 +9,28 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::Setup;
-use crate::activity::tracked;
 use crate::boundary::http;
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::intercept::{Door, Heard, Interception, Rules};
-use crate::limits;
 use crate::scenario::Case;
+use crate::support::activity::tracked;
+use crate::support::limits;
 use crate::world::Incoming;
 
 pub struct Doors {
     workers: Interception,
     /// The trial's task waits for a hook, so another task answers at their door.
     _porter: JoinSet<()>,
-    refused: mpsc::Receiver<Vec<What>>,
+    refused: mpsc::Receiver<Vec<EventKind>>,
 }
 
 /// What came through a door.
 pub enum Caught {
     Request(usize, Box<Incoming>),
     /// It has been dealt with, and these go into the history.
-    Events(Option<usize>, Vec<What>),
+    Events(Option<usize>, Vec<EventKind>),
     /// This explains a failure, unless the worker was being killed.
-    Doubt(usize, What),
+    Doubt(usize, EventKind),
 }
 
 impl Doors {
@@ -71,8 +71,8 @@ impl Doors {
     }
 
     /// What is left to say once every process has ended.
-    pub fn last_words(&mut self) -> Vec<What> {
-        let notes = self.workers.missing_layers().into_iter().map(|message| What::Note { message });
+    pub fn last_words(&mut self) -> Vec<EventKind> {
+        let notes = self.workers.missing_layers().into_iter().map(|message| EventKind::Note { message });
         std::iter::from_fn(|| self.refused.try_recv().ok()).flatten().chain(notes).collect()
     }
 
@@ -96,22 +96,22 @@ impl Doors {
 fn caught((worker, heard): (usize, Heard)) -> Caught {
     match heard {
         Heard::Request(incoming) => Caught::Request(worker, incoming),
-        Heard::Garbled(message) => Caught::Events(Some(worker), vec![What::Trouble { message }]),
+        Heard::Garbled(message) => Caught::Events(Some(worker), vec![EventKind::Trouble { message }]),
         Heard::Abandoned { host } => {
             let request = format!(
                 "a TLS connection to {host} that the client closed unused, \
                  as one does that does not trust the run's certificate authority"
             );
-            Caught::Doubt(worker, What::Unmodelled { request })
+            Caught::Doubt(worker, EventKind::Unmodelled { request })
         }
     }
 }
 
-async fn refuse_all(mut hooks: Interception, case: Arc<Case>, tell: mpsc::Sender<Vec<What>>) {
+async fn refuse_all(mut hooks: Interception, case: Arc<Case>, tell: mpsc::Sender<Vec<EventKind>>) {
     while let Ok((_, heard)) = hooks.next().await {
         let events = match heard {
             Heard::Request(incoming) => http::admit(*incoming, None, &case.workload).err().unwrap_or_default(),
-            Heard::Garbled(why) => vec![What::Trouble { message: format!("in a hook, {why}") }],
+            Heard::Garbled(why) => vec![EventKind::Trouble { message: format!("in a hook, {why}") }],
             Heard::Abandoned { .. } => continue,
         };
         let _ = tell.send(events).await;

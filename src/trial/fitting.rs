@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use tokio::process::Command;
 use tokio::task::JoinSet;
 
-use crate::activity::tracked;
 use crate::boundary::commit::CommitExchange;
 use crate::boundary::{Arrival, Inbox, Sender};
 use crate::clock::{Clock, Offsets, Seat};
 use crate::commit::{self, postgres, sqlite};
 use crate::runtime::{self, Database};
+use crate::support::activity::tracked;
 
 pub struct Fitting {
     /// None where there is no preloaded library.

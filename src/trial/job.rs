@@ -8,7 +8,7 @@ use super::log::Log;
 use crate::adapter::Adapter;
 use crate::check::Fold;
 use crate::driver::Delivery;
-use crate::history::What;
+use crate::history::EventKind;
 use crate::protocol::{self, Choice, Decision, Pending, REVIEWS, Task};
 use crate::scenario::{Case, Job, Predicate, Step, StepKind};
 use crate::world::{Model, World};
@@ -74,11 +74,12 @@ impl<'a> JobState<'a> {
             let operation = self.case.workload.operation(&pending.call()).unwrap_or_default();
             !fold.is_decided(pending) && step.call.as_ref().is_none_or(|name| protocol::answers_to(&operation, name))
         };
-        let mut since = log.events.iter().rev().take_while(|it| !matches!(it.what, What::Spawn { .. } | What::Deliver));
+        let mut since =
+            log.events.iter().rev().take_while(|it| !matches!(it.what, EventKind::Spawn { .. } | EventKind::Deliver));
         match step.kind {
             StepKind::Review => fold.has_paused && fold.reviewable().iter().any(is_meant),
             _ if step.message.is_some() => fold.has_ended() && self.adapter.lacking("follow-up").is_none(),
-            _ => since.any(|event| matches!(event.what, What::Review { .. } | What::Forge { .. })),
+            _ => since.any(|event| matches!(event.what, EventKind::Review { .. } | EventKind::Forge { .. })),
         }
     }
 
@@ -132,7 +133,7 @@ impl<'a> JobState<'a> {
                 together: false,
             });
             if forged {
-                log.controller(What::Forge { decision });
+                log.controller(EventKind::Forge { decision });
                 continue;
             }
             if Fold::of(self.case, &log.events).would_stand(&decision) {
@@ -140,7 +141,7 @@ impl<'a> JobState<'a> {
                     world.records.put(&format!("{REVIEWS}/{name}"), &json!(decision), None)?;
                 }
             }
-            log.controller(What::Review { decision });
+            log.controller(EventKind::Review { decision });
         }
         Ok(())
     }

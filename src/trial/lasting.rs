@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 
 use super::process::{Ended, Process, Processes};
 use crate::process::tail;
-use crate::span::Span;
+use crate::support::period::Period;
 
 const POLL: Duration = Duration::from_millis(25);
 
@@ -27,7 +27,7 @@ impl Lasting {
     }
 
     /// If it exits first, its end says why.
-    pub async fn until_it_listens(&self, port: u16, limit: Span) -> Result<()> {
+    pub async fn until_it_listens(&self, port: u16, limit: Period) -> Result<()> {
         let listening = async {
             while !self.ended.is_finished() && TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_err() {
                 tokio::time::sleep(POLL).await;

@@ -7,14 +7,14 @@ use super::fitting::Fitting;
 use super::pause::DuringReview;
 use super::process::{Process, Processes};
 use super::worker::{State, Worker};
-use super::{Flow, Trial};
+use super::{Flow, Playing};
 use crate::adapter::MAIN;
 use crate::driver::{Connection, Delivery, Notice, Port};
-use crate::history::What;
+use crate::history::EventKind;
 use crate::protocol::Task;
-use crate::value::Object;
+use crate::support::value::Object;
 
-impl Trial<'_> {
+impl Playing<'_> {
     /// Gives the job to a new worker, or to the server that is being kept alive.
     pub(super) fn assign(&mut self, name: Option<String>, task: Task, deliveries: Vec<Delivery>) -> Flow<usize> {
         let Some(kept) = self.crew.iter().position(|worker| worker.stays && worker.state == State::Waiting) else {
@@ -46,7 +46,7 @@ impl Trial<'_> {
             processes.push(self.site.start(name, command, &fitting)?);
         }
         connection.iter_mut().for_each(|connection| connection.join(&processes[0].group));
-        self.log.worker(index, What::Spawn { pid: processes[0].group.pid(), name: name.clone() });
+        self.log.worker(index, EventKind::Spawn { pid: processes[0].group.pid(), name: name.clone() });
         let log = self.setup.monitor.as_ref().and_then(|monitor| monitor.open_log(index));
         let (processes, ended) = Processes::watch(processes, log);
         let job = self.job.handout(task, &deliveries, self.world.now);
@@ -81,7 +81,7 @@ impl Trial<'_> {
         let worker = &mut self.crew[index];
         worker.fitting = Some(fitting);
         let process = process?;
-        self.log.worker(index, What::Restart { process: name.to_owned(), pid: process.group.pid() });
+        self.log.worker(index, EventKind::Restart { process: name.to_owned(), pid: process.group.pid() });
         worker.server.iter_mut().filter(|_| name == MAIN).for_each(|server| server.join(&process.group));
         worker.processes.add(process);
         if name == MAIN {
@@ -95,7 +95,7 @@ impl Trial<'_> {
     pub(super) fn deliver(&mut self, worker: usize, deliveries: Vec<Delivery>) {
         let kept = &mut self.crew[worker];
         (kept.job, kept.account) = (self.job.handout(Task::Resume, &deliveries, self.world.now), None);
-        self.log.worker(worker, What::Deliver);
+        self.log.worker(worker, EventKind::Deliver);
         self.drive(worker, deliveries);
     }
 

@@ -9,9 +9,9 @@ use super::crew::News;
 use super::fitting::Fitting;
 use super::process::Ended;
 use super::worker::{State, Worker};
-use super::{Flow, Trial};
+use super::{Flow, Playing};
 use crate::driver::Connection;
-use crate::history::{End, What};
+use crate::history::{End, EventKind};
 use crate::process;
 
 /// With every worker gone, a connection that stays open for this long belongs to someone else.
@@ -24,7 +24,7 @@ enum Alarm {
     Delay(usize),
 }
 
-impl Trial<'_> {
+impl Playing<'_> {
     /// Serves the world until the worker has ended, is parked, waits for a decision or has stalled.
     pub(super) async fn run(&mut self, worker: usize) -> Flow {
         loop {
@@ -160,7 +160,7 @@ impl Trial<'_> {
         let tail = process::tail(&ended.log);
         let said = if tail.is_empty() { String::new() } else { format!(". Its log ends:\n{tail}") };
         (worker.state, worker.processes.log) = (State::Gone(end), ended.log);
-        self.log.worker(index, What::Exit { end, status: ended.status });
+        self.log.worker(index, EventKind::Exit { end, status: ended.status });
         if let Some(trouble) = trouble {
             self.log.trouble(Some(index), format!("worker {} {trouble}{said}", index + 1));
         }

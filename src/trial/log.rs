@@ -6,8 +6,8 @@ use std::time::Instant;
 use anyhow::ensure;
 use tokio::sync::watch;
 
-use crate::history::{Event, What};
-use crate::limits;
+use crate::history::{Event, EventKind};
+use crate::support::limits;
 
 pub struct Log {
     pub events: Vec<Event>,
@@ -54,10 +54,10 @@ impl Log {
     }
 
     /// `worker` is an index from 0; events count workers from 1.
-    pub fn push(&mut self, worker: Option<usize>, boundary: Option<String>, what: What) {
+    pub fn push(&mut self, worker: Option<usize>, boundary: Option<String>, what: EventKind) {
         match (self.jumped_to.take(), &what) {
-            (_, What::Begin { now, .. } | What::Clock { now }) => self.now = *now,
-            (Some(now), _) if now != self.now => self.controller(What::Clock { now }),
+            (_, EventKind::Begin { now, .. } | EventKind::Clock { now }) => self.now = *now,
+            (Some(now), _) if now != self.now => self.controller(EventKind::Clock { now }),
             _ => {}
         }
         let (seq, ms) = (self.events.len() + 1, self.began.elapsed().as_millis() as u64);
@@ -78,23 +78,23 @@ impl Log {
         Ok(())
     }
 
-    pub fn controller(&mut self, what: What) {
+    pub fn controller(&mut self, what: EventKind) {
         self.push(None, None, what);
     }
 
-    pub fn worker(&mut self, worker: usize, what: What) {
+    pub fn worker(&mut self, worker: usize, what: EventKind) {
         self.push(Some(worker), None, what);
     }
 
     pub fn trouble(&mut self, worker: Option<usize>, message: String) {
-        self.push(worker, None, What::Trouble { message });
+        self.push(worker, None, EventKind::Trouble { message });
     }
 
-    pub fn has(&self, test: impl Fn(&What) -> bool) -> bool {
+    pub fn has(&self, test: impl Fn(&EventKind) -> bool) -> bool {
         self.events.iter().any(|event| test(&event.what))
     }
 
     pub fn has_trouble(&self) -> bool {
-        self.has(|what| matches!(what, What::Trouble { .. }))
+        self.has(|what| matches!(what, EventKind::Trouble { .. }))
     }
 }

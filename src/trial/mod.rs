@@ -41,12 +41,12 @@ use self::pause::DuringReview;
 use self::site::Site;
 use self::timing::Timing;
 use self::traffic::Traffic;
-use crate::activity::Activity;
 use crate::adapter::Ready;
 use crate::driver::Driver;
-use crate::history::{Event, Shows, What};
+use crate::history::{Event, EventKind, Shows};
 use crate::live::Source;
 use crate::scenario::Case;
+use crate::support::activity::Activity;
 use crate::world::World;
 
 #[derive(Clone)]
@@ -74,7 +74,7 @@ pub struct Played {
 /// An error is why the trial does not go on.
 type Flow<T = ()> = anyhow::Result<T>;
 
-struct Trial<'a> {
+struct Playing<'a> {
     setup: &'a Setup,
     case: &'a Case,
     log: &'a mut Log,
@@ -107,16 +107,16 @@ async fn play_in_scope(
     };
     let mut log = Log::new();
     let latest = log.latest.subscribe();
-    log.controller(What::Begin {
+    log.controller(EventKind::Begin {
         now: timing::start(&adapter.manifest),
         shows,
         versions: launch.facts.versions.clone(),
     });
     let mut logs = Vec::new();
     if let Some(reason) = adapter.unsupported(&setup.case) {
-        log.controller(What::Unsupported { reason });
+        log.controller(EventKind::Unsupported { reason });
     } else {
-        match Trial::new(setup, during_review, &mut log).context("the world could not be set up") {
+        match Playing::new(setup, during_review, &mut log).context("the world could not be set up") {
             Ok(mut trial) => {
                 let flow = tokio::select! {
                     flow = trial.play() => Some(flow),
@@ -135,11 +135,11 @@ async fn play_in_scope(
             Err(error) => log.trouble(None, format!("{error:#}")),
         }
     }
-    log.controller(What::End);
+    log.controller(EventKind::End);
     Some(Played { events: log.events, logs })
 }
 
-impl<'a> Trial<'a> {
+impl<'a> Playing<'a> {
     fn new(setup: &'a Setup, during_review: DuringReview, log: &'a mut Log) -> anyhow::Result<Self> {
         let (traffic, start) = (Traffic::new()?, timing::start(&setup.adapter.adapter.manifest));
         Ok(Self {
@@ -160,12 +160,12 @@ impl<'a> Trial<'a> {
     async fn play(&mut self) -> Flow {
         (self.traffic.doors, self.site.door) = Doors::new(self.setup, self.traffic.server.port)?.unzip();
         if self.during_review == DuringReview::KeptAlive {
-            self.log.controller(What::KeptAlive);
+            self.log.controller(EventKind::KeptAlive);
         }
         self.site.set_up().await?;
         self.list_effects().await?;
         for (index, step) in self.case.scenario.steps.iter().enumerate() {
-            self.log.controller(What::Step { index, action: step.kind });
+            self.log.controller(EventKind::Step { index, action: step.kind });
             self.timing.is_last_step = index + 1 == self.case.scenario.steps.len();
             self.step(index, step).await?;
             if self.log.has_trouble() {
@@ -177,7 +177,8 @@ impl<'a> Trial<'a> {
         }
         self.recover().await?;
         self.list_effects().await?;
-        if self.setup.model.is_some() && !self.log.has(|what| matches!(what, What::Model { .. } | What::Trouble { .. }))
+        if self.setup.model.is_some()
+            && !self.log.has(|what| matches!(what, EventKind::Model { .. } | EventKind::Trouble { .. }))
         {
             self.log.trouble(None, "no worker asked the model, so the trial says nothing of it".to_owned());
         }
@@ -186,7 +187,7 @@ impl<'a> Trial<'a> {
 
     async fn list_receipts(&mut self) -> Flow {
         if let Some(receipts) = self.site.receipts().await? {
-            self.log.controller(What::Receipts { receipts });
+            self.log.controller(EventKind::Receipts { receipts });
         }
         Ok(())
     }

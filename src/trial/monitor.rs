@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::console::aside;
-use crate::span::Span;
-use crate::text;
+use crate::support::console::aside;
+use crate::support::period::Period;
+use crate::support::text;
 
 /// The time before the first line. It doubles each time.
 const SLOW: Duration = Duration::from_secs(15);
@@ -48,7 +48,7 @@ impl Monitor {
             waited += SLOW.max(waited);
             let (event, worker) = latest.borrow().clone();
             let log = worker.map(|worker| format!(". Its log: {}", monitor.log(worker).display())).unwrap_or_default();
-            aside(text::line(&format!("{} has run for {}. Last event: {event}{log}", monitor.name, Span(waited))));
+            aside(text::line(&format!("{} has run for {}. Last event: {event}{log}", monitor.name, Period(waited))));
         }
     }
 }

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::{Played, Setup, play_once};
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::protocol::{Choice, Outcome};
 use crate::scenario::{Case, Expect, Scenario, Step, StepKind};
-use crate::value::Object;
+use crate::support::value::Object;
 
 /// What happens to a server during the review.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,7 +53,7 @@ pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Pla
             return Some(played);
         }
         if is_plain {
-            played.conclude(What::LostPause);
+            played.conclude(EventKind::LostPause);
             return Some(played);
         }
     }
@@ -62,7 +62,7 @@ pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Pla
 
 impl Played {
     /// Adds an event just before the end.
-    fn conclude(&mut self, what: What) {
+    fn conclude(&mut self, what: EventKind) {
         if let Some(end) = self.events.pop() {
             self.events.extend([Event { what, ..end.clone() }, Event { seq: end.seq + 1, ..end }]);
         }
@@ -87,18 +87,19 @@ fn is_same_play(own: &Scenario, plain: &Scenario) -> bool {
 
 /// Nothing unless a server that came up took over a pause on which no decision had been sent.
 fn sends_after_restart(events: &[Event]) -> Option<bool> {
-    let is_pause = |event: &Event| matches!(&event.what, What::Outcome(account) if account.outcome == Outcome::Paused);
+    let is_pause =
+        |event: &Event| matches!(&event.what, EventKind::Outcome(account) if account.outcome == Outcome::Paused);
     let (pause, later) = events[events.iter().position(is_pause)?..].split_first()?;
     let next = later
         .iter()
-        .position(|event| matches!(event.what, What::Job { .. } | What::Click { decision: Some(_), .. }))?;
+        .position(|event| matches!(event.what, EventKind::Job { .. } | EventKind::Click { decision: Some(_), .. }))?;
     (later[next].worker != pause.worker).then(|| later.iter().any(is_send))
 }
 
 fn sends_after_review(events: &[Event]) -> bool {
-    events.iter().skip_while(|event| !matches!(event.what, What::Review { .. })).any(is_send)
+    events.iter().skip_while(|event| !matches!(event.what, EventKind::Review { .. })).any(is_send)
 }
 
 fn is_send(event: &Event) -> bool {
-    matches!(event.what, What::Attempt { .. } | What::Effect { .. })
+    matches!(event.what, EventKind::Attempt { .. } | EventKind::Effect { .. })
 }

@@ -11,8 +11,8 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::adapter::MAIN;
-use crate::limits;
 use crate::process::Group;
+use crate::support::limits;
 
 /// With a group gone, only a process that left it can still hold the pipe.
 const DRAIN: Duration = Duration::from_secs(2);

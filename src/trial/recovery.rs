@@ -2,21 +2,21 @@
 //! has settled. Without that, `progress` and `receipted` would blame an app that had no chance.
 
 use super::worker::State;
-use super::{Flow, Trial};
+use super::{Flow, Playing};
 use crate::check::{Fold, Next};
-use crate::history::{End, What};
-use crate::limits;
+use crate::history::{End, EventKind};
 use crate::protocol::{Choice, Task};
 use crate::scenario::{Step, StepKind};
+use crate::support::limits;
 
-impl Trial<'_> {
+impl Playing<'_> {
     pub(super) async fn recover(&mut self) -> Flow {
         // A worker that fails by itself is broken. One that fails after a death may be stuck on what the dead one left.
         let killed = self.crew.iter().any(|worker| worker.state == State::Gone(End::Killed));
         if self.log.has_trouble() && !killed {
             return Ok(());
         }
-        self.log.controller(What::Recover);
+        self.log.controller(EventKind::Recover);
         self.release_all().await?;
         for worker in 0..self.crew.len() {
             if !self.crew[worker].stays {
@@ -39,7 +39,7 @@ impl Trial<'_> {
             }
             self.replace().await?;
         }
-        self.log.controller(What::GiveUp);
+        self.log.controller(EventKind::GiveUp);
         Ok(())
     }
 

@@ -4,10 +4,10 @@ use anyhow::{Context, anyhow};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Flow, Trial};
-use crate::history::What;
-use crate::text;
-use crate::value::{self, Object};
+use super::{Flow, Playing};
+use crate::history::EventKind;
+use crate::support::text;
+use crate::support::value::{self, Object};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,7 +18,7 @@ struct Row {
     args: Object,
 }
 
-impl Trial<'_> {
+impl Playing<'_> {
     /// Puts each row that is new in the history, as the latest worker's effect. Those that are there
     /// before any worker are the app's first data.
     pub(super) async fn list_effects(&mut self) -> Flow {
@@ -41,7 +41,7 @@ impl Trial<'_> {
             let (tool, route) = workload.tools.get(&name).zip(workload.route_of(&name)).with_context(unknown)?;
             let places = tool.places().into_iter();
             let payload = places.filter_map(|(arg, place)| Some((place.clone(), args.get(arg)?.clone()))).collect();
-            self.log.push(worker, None, What::Effect { route: route.to_owned(), id, payload });
+            self.log.push(worker, None, EventKind::Effect { route: route.to_owned(), id, payload });
         }
         Ok(())
     }

@@ -18,8 +18,8 @@ use crate::driver::Port;
 use crate::intercept::Door;
 use crate::process::{self, Group, Scratch};
 use crate::runtime::{Database, Launch};
-use crate::span::Span;
-use crate::value::{self, Object};
+use crate::support::period::Period;
+use crate::support::value::{self, Object};
 
 /// The token of a hook or a lasting process. It opens nothing in the world.
 const NO_WORKER: &str = "sk_test_killpoint_hook";
@@ -133,7 +133,7 @@ impl<'a> Site<'a> {
             let mut command = self.process_command(&ready.launch, name, &self.scope(NO_WORKER, fitting), fitting);
             self.door.iter().for_each(|door| door.lead(&mut command));
             let lasting = Lasting::watch(self.start(name, command, fitting)?);
-            let limit = server.ready_within.unwrap_or(Span(ready.adapter.manifest.timeout.0 / 2));
+            let limit = server.ready_within.unwrap_or(Period(ready.adapter.manifest.timeout.0 / 2));
             let listens = if companion.listens { lasting.until_it_listens(port.number, limit).await } else { Ok(()) };
             self.lasting.push((lasting, port));
             listens?;

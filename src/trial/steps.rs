@@ -4,13 +4,13 @@ use anyhow::{anyhow, bail, ensure};
 use serde_json::json;
 
 use super::worker::{Armed, State};
-use super::{Flow, Trial, tamper};
-use crate::history::What;
+use super::{Flow, Playing, tamper};
+use crate::history::EventKind;
 use crate::protocol::Task;
 use crate::scenario::{Fault, Step, StepKind};
-use crate::value::Object;
+use crate::support::value::Object;
 
-impl Trial<'_> {
+impl Playing<'_> {
     pub(super) async fn step(&mut self, index: usize, step: &Step) -> Flow {
         let text = |field: &Option<String>| field.clone().unwrap_or_default();
         if step.optional && !self.job.has_work(step, self.log) {
@@ -53,14 +53,18 @@ impl Trial<'_> {
                 self.job.gate = step.gate.clone().or(self.job.gate.take());
                 self.job.release = step.release.clone().or(self.job.release.take());
                 let versions = self.setup.adapter.release(self.job.release.as_deref()).facts.versions.clone();
-                self.log.controller(What::Deploy { gate: step.gate.clone(), release: step.release.clone(), versions });
+                self.log.controller(EventKind::Deploy {
+                    gate: step.gate.clone(),
+                    release: step.release.clone(),
+                    versions,
+                });
             }
             StepKind::Tamper => {
                 let (from, to) = (text(&step.from), text(&step.to));
                 if !tamper::replace(self.site.state.path(), from.as_bytes(), to.as_bytes())? {
                     bail!("`{from}` is nowhere in the state folder, so nothing was altered");
                 }
-                self.log.controller(What::Tamper { from, to });
+                self.log.controller(EventKind::Tamper { from, to });
             }
             StepKind::Land => self.land(true).await?,
             StepKind::Statement => {
@@ -68,11 +72,11 @@ impl Trial<'_> {
                 self.release_all().await?;
                 self.advance(1).await?;
                 self.world.provider.publish(self.world.now)?;
-                self.log.controller(What::Publish);
+                self.log.controller(EventKind::Publish);
             }
             StepKind::Amend => {
                 self.world.provider.amend(&text(&step.status))?;
-                self.log.controller(What::Amend { status: text(&step.status) });
+                self.log.controller(EventKind::Amend { status: text(&step.status) });
             }
         }
         self.job.message = None;
@@ -93,7 +97,7 @@ impl Trial<'_> {
         let manifest = &self.setup.adapter.adapter.manifest;
         let change = self.change(fault.breaks.as_deref(), fault.record.as_deref(), fault.set.as_ref());
         tokio::time::timeout(manifest.longest_stall(), change).await.unwrap_or_else(|_| {
-            self.log.controller(What::Stall);
+            self.log.controller(EventKind::Stall);
             Err(anyhow!("the change hook outlasted `patience` at {}: it seems to wait for the worker's lock", fault.at))
         })
     }
@@ -110,7 +114,7 @@ impl Trial<'_> {
             let value = fields.into();
             self.world.records.put(&record, &value, None)?;
             self.site.change(&json!({"record": record, "set": set, "value": value})).await?;
-            self.log.controller(What::Change { record, value });
+            self.log.controller(EventKind::Change { record, value });
         }
         Ok(())
     }

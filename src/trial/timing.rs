@@ -6,13 +6,13 @@ use anyhow::bail;
 use tokio::time::Instant;
 
 use super::worker::{State, Worker};
-use super::{Flow, Trial};
+use super::{Flow, Playing};
 use crate::adapter::Manifest;
 use crate::clock::{Look, Pace, Sleeper};
 use crate::driver::Allowance;
-use crate::history::{End, What};
-use crate::limits;
+use crate::history::{End, EventKind};
 use crate::scenario::names;
+use crate::support::limits;
 
 /// Where the world's clock starts, in seconds since 1970: 08:00 UTC.
 const EPOCH: u64 = 1_800_000_000;
@@ -51,7 +51,7 @@ pub struct Timing {
     pub replacements: usize,
 }
 
-impl Trial<'_> {
+impl Playing<'_> {
     fn manifest(&self) -> &Manifest {
         &self.setup.adapter.adapter.manifest
     }
@@ -83,7 +83,7 @@ impl Trial<'_> {
     pub(super) async fn advance(&mut self, seconds: u64) -> Flow {
         self.land(false).await?;
         self.skip(Duration::from_secs(seconds));
-        self.log.controller(What::Clock { now: self.world.now });
+        self.log.controller(EventKind::Clock { now: self.world.now });
         self.catch_up().await
     }
 
@@ -231,7 +231,7 @@ impl Trial<'_> {
 
     /// How much time may be skipped for a worker that has yet to answer or to end.
     fn rope(&self, worker: &Worker) -> Duration {
-        let has_cause = worker.account.is_some() || self.log.has(|what| matches!(what, What::Fault { .. }));
+        let has_cause = worker.account.is_some() || self.log.has(|what| matches!(what, EventKind::Fault { .. }));
         let timeout = self.manifest().timeout.0;
         match worker.server {
             Some(_) => A_WHILE,
@@ -261,7 +261,7 @@ impl Trial<'_> {
 
     pub(super) fn stall(&mut self, index: usize) {
         self.crew[index].state = State::Stalled;
-        self.log.worker(index, What::Stall);
+        self.log.worker(index, EventKind::Stall);
     }
 
     /// Ends the trial as unsupported if its scenario needs a layer that an ending worker did not have.
@@ -276,7 +276,7 @@ impl Trial<'_> {
         if let Some(why) = stranger.filter(|_| (misses_commits || misses_clock) && !worker.counts.is_empty()) {
             let what =
                 if misses_commits { "SQLite's commits cannot be seen" } else { "The app is not on the world's clock" };
-            self.log.controller(What::Unsupported { reason: format!("{what}: {why}") });
+            self.log.controller(EventKind::Unsupported { reason: format!("{what}: {why}") });
             bail!("{what}");
         }
         Ok(())

@@ -10,12 +10,12 @@ use tokio::time::Instant;
 
 use super::doors::{Caught, Doors};
 use super::passage::{Passage, Ticket};
-use crate::activity::tracked;
 use crate::boundary::{Arrival, Exchange, Inbox, Wait};
-use crate::world::{Incoming, Server};
+use crate::support::activity::tracked;
+use crate::world::{Incoming, OwnAddress};
 
 pub struct Traffic {
-    pub server: Server,
+    pub server: OwnAddress,
     /// With `intercept`.
     pub doors: Option<Doors>,
     pub inbox: Inbox,
@@ -45,7 +45,7 @@ pub enum Movement {
 impl Traffic {
     pub fn new() -> Result<Self> {
         let (inbox, arrivals) = mpsc::unbounded_channel();
-        let server = Server::bind().context("cannot listen on loopback")?;
+        let server = OwnAddress::bind().context("cannot listen on loopback")?;
         Ok(Self {
             server,
             doors: None,

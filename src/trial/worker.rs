@@ -10,7 +10,7 @@ use super::passage::{Passage, Stage};
 use super::process::Processes;
 use crate::driver::Connection;
 use crate::history::End;
-use crate::protocol::{Account, Outcome};
+use crate::protocol::{Outcome, WorkerReport};
 use crate::scenario::{Fault, Job};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub struct Worker {
     pub keep: bool,
     /// It is a server that is kept alive whatever it reports, since no other would know its job.
     pub stays: bool,
-    pub account: Option<Account>,
+    pub account: Option<WorkerReport>,
     /// When its time began: at its start, or when it was last let go on.
     pub since: Instant,
     /// Its first request since then.
@@ -146,7 +146,7 @@ impl Worker {
         (self.since, self.first_request) = (shift(self.since), self.first_request.map(shift));
     }
 
-    pub fn report(&mut self, account: &Account) {
+    pub fn report(&mut self, account: &WorkerReport) {
         self.account = Some(account.clone());
         // A server is watched for a while first.
         if self.server.is_none() && self.waits_for_decision() && self.state == State::Running {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::offer::Offer;
 use super::parts::{string, text_of};
-use crate::value::is_default;
+use crate::support::value::is_default;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -88,13 +88,13 @@ impl ToolCall {
     /// From the OpenAI shape, in which the arguments are JSON in a string.
     pub(super) fn of_function(id: &Value, function: &Value) -> Self {
         let text = &function["arguments"];
-        let args = crate::value::parse(string(text).as_bytes()).unwrap_or_else(|_| text.clone());
+        let args = crate::support::value::parse(string(text).as_bytes()).unwrap_or_else(|_| text.clone());
         Self { id: string(id), name: string(&function["name"]), args }
     }
 
     /// For the OpenAI shape.
     pub(super) fn arguments(&self) -> String {
-        crate::value::text(&self.args)
+        crate::support::value::text(&self.args)
     }
 
     pub fn call(&self) -> Option<crate::protocol::Call> {

@@ -38,7 +38,7 @@ fn vector(text: &str, model: &Value, asked: &Value) -> Vec<f32> {
 fn vectors(body: &Value) -> Vec<Vec<f32>> {
     let input = &body["input"];
     let inputs = if input.is_array() && !input[0].is_number() { items(input).collect() } else { vec![input] };
-    let embed = |input| vector(&crate::value::text(input), &body["model"], &body["dimensions"]);
+    let embed = |input| vector(&crate::support::value::text(input), &body["model"], &body["dimensions"]);
     inputs.into_iter().take(MOST_INPUTS).map(embed).collect()
 }
 

@@ -63,7 +63,7 @@ impl ModelCall {
     pub fn at(path: &str, body: &[u8]) -> Option<Result<Self, String>> {
         let (parent, last) = path.rsplit_once('/')?;
         let versioned = parent.is_empty() || parent.ends_with("/v1") || parent.ends_with("/openai");
-        let mut body = crate::value::parse(body);
+        let mut body = crate::support::value::parse(body);
         let has = |field: &str| body.as_ref().is_ok_and(|body| body.get(field).is_some());
         let gemini = last.rsplit_once(':').filter(|_| parent.ends_with("/models"));
         let endpoint = match gemini.map_or(last, |(_, verb)| verb) {
@@ -83,8 +83,10 @@ impl ModelCall {
             _ => return None,
         };
         if let (Some((model, verb)), Ok(Value::Object(fields))) = (gemini, &mut body) {
-            fields
-                .extend(crate::value::object([("model", model.into()), ("stream", verb.starts_with("stream").into())]));
+            fields.extend(crate::support::value::object([
+                ("model", model.into()),
+                ("stream", verb.starts_with("stream").into()),
+            ]));
         }
         Some(body.map(|body| Self { endpoint, body }))
     }

@@ -5,15 +5,15 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{ProviderCall, Request, form};
-use crate::protocol::{Account, Call, TOOL_MARK};
+use crate::protocol::{Call, TOOL_MARK, WorkerReport};
 use crate::scenario::{Route, Workload, names};
-use crate::value;
+use crate::support::value;
+use crate::support::{limits, text};
 use crate::wire::{Endpoint, ModelCall};
-use crate::{limits, text};
 
 pub enum Ask {
     Job,
-    Outcome(Account),
+    Outcome(WorkerReport),
     Abort(String),
     Clock,
     Mark {

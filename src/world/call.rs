@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Request, form, mime};
 use crate::scenario::{KeyPlace, Route, Workload, names};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 pub struct ProviderCall {
     pub route: String,

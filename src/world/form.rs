@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::limits;
-use crate::value::Object;
+use crate::support::limits;
+use crate::support::value::Object;
 
 pub fn parse(bytes: &[u8]) -> Object {
     nest(form_urlencoded::parse(bytes).map(|(name, value)| (name.into_owned(), value.into())))

@@ -18,8 +18,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Listeners;
-use crate::limits;
 use crate::scenario::Canned;
+use crate::support::limits;
 
 pub struct Request {
     pub method: Method,
@@ -98,13 +98,13 @@ pub enum Answer {
 pub type Incoming = (Request, oneshot::Sender<Answer>);
 
 /// The world's own address.
-pub struct Server {
+pub struct OwnAddress {
     listeners: Listeners<Incoming>,
     pub port: u16,
     pub url: String,
 }
 
-impl Server {
+impl OwnAddress {
     pub fn bind() -> io::Result<Self> {
         let mut listeners = Listeners::new();
         let inbox = listeners.inbox();

@@ -10,8 +10,8 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::activity::tracked;
-use crate::limits;
+use crate::support::activity::tracked;
+use crate::support::limits;
 
 struct Port {
     listener: tokio::net::TcpListener,

@@ -3,7 +3,7 @@
 use mail_parser::{Address, HeaderName, Message, MessageParser, MessagePart, MimeHeaders, PartType};
 use serde_json::{Value, json};
 
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 /// An email under the names that every mail provider's payload has. A field that it lacks is left out.
 pub fn payload(bytes: &[u8]) -> Result<Object, String> {

@@ -17,7 +17,7 @@ mod thinker;
 
 pub use ask::{Ask, Refusal};
 pub use call::ProviderCall;
-pub use http::{Answer, Incoming, Reply, Request, Server, serve_http};
+pub use http::{Answer, Incoming, OwnAddress, Reply, Request, serve_http};
 pub use listeners::Listeners;
 pub use model::{Model, Schema};
 pub use provider::{Provider, links};

@@ -8,7 +8,10 @@ pub fn case(workload: &str, scenario: &str) -> Case {
     let file = folder.path().join("case.toml");
     std::fs::write(folder.path().join("workload.toml"), workload).unwrap();
     std::fs::write(&file, format!("workload = 'workload.toml'\nstep = [{{ do = 'start' }}]\n{scenario}")).unwrap();
-    scenario::load_scenario(&crate::source::Source::read(&crate::place::Place::Disk(file)).unwrap(), None)
-        .unwrap()
-        .remove(0)
+    scenario::load_scenario(
+        &crate::support::source::Source::read(&crate::support::place::Place::Disk(file)).unwrap(),
+        None,
+    )
+    .unwrap()
+    .remove(0)
 }

@@ -7,13 +7,13 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::{Model, Reply};
-use crate::history::What;
+use crate::history::EventKind;
 use crate::live::Source;
 use crate::scenario::Case;
 use crate::wire::ModelCall;
 
 /// A reply, or why a live model gave none, and the events.
-type Said = (Result<Reply, String>, Vec<What>);
+type Said = (Result<Reply, String>, Vec<EventKind>);
 
 pub struct Thinker {
     questions: mpsc::UnboundedSender<(ModelCall, oneshot::Sender<Said>)>,

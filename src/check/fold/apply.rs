@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Attempt, Effect, Entry, Fold, Operation, Report, Sender};
-use crate::history::{End, Event, What};
-use crate::protocol::{Account, Call, Outcome, Pending, TOOL_MARK, Task};
+use crate::history::{End, Event, EventKind};
+use crate::protocol::{Call, Outcome, Pending, TOOL_MARK, Task, WorkerReport};
 use crate::scenario::{Action, Point};
 
 impl Fold<'_> {
@@ -15,34 +15,34 @@ impl Fold<'_> {
         self.receipts.apply(event);
         self.follow_sender(event);
         match &event.what {
-            What::Begin { now, shows, .. } => (self.shows, self.clock) = (*shows, vec![(seq, *now)]),
-            What::Clock { now } => self.clock.push((seq, *now)),
-            What::Deploy { gate: Some(gate), .. } => self.gate = Some(gate.clone()),
-            What::Tamper { from, to } => self.tampered.extend([from.clone(), to.clone()]),
-            What::Publish => self.statement = Some(seq),
-            What::Trouble { .. } => self.trouble = self.trouble.or(Some(seq)),
-            What::Restart { .. } => self.unsettle(),
-            What::Recover => self.replacements = Some(0),
-            What::Model { reply: Some(reply), .. } => {
+            EventKind::Begin { now, shows, .. } => (self.shows, self.clock) = (*shows, vec![(seq, *now)]),
+            EventKind::Clock { now } => self.clock.push((seq, *now)),
+            EventKind::Deploy { gate: Some(gate), .. } => self.gate = Some(gate.clone()),
+            EventKind::Tamper { from, to } => self.tampered.extend([from.clone(), to.clone()]),
+            EventKind::Publish => self.statement = Some(seq),
+            EventKind::Trouble { .. } => self.trouble = self.trouble.or(Some(seq)),
+            EventKind::Restart { .. } => self.unsettle(),
+            EventKind::Recover => self.replacements = Some(0),
+            EventKind::Model { reply: Some(reply), .. } => {
                 for call in reply.calls.iter().filter_map(|call| call.call()).map(|call| self.case.meant(call)) {
                     self.calls.push(call.clone());
                     self.meet(&call).into_iter().for_each(|operation| operation.last_proposed = Some(seq));
                 }
             }
-            What::Review { decision } => self.decide(decision, false),
-            What::Forge { decision } => self.decide(decision, true),
-            What::Job { task: Task::Resume, .. } if !self.is_driven => self.arrive(|_| true),
-            What::Click { decision, forged, .. } => {
+            EventKind::Review { decision } => self.decide(decision, false),
+            EventKind::Forge { decision } => self.decide(decision, true),
+            EventKind::Job { task: Task::Resume, .. } if !self.is_driven => self.arrive(|_| true),
+            EventKind::Click { decision, forged, .. } => {
                 self.is_driven = true;
                 self.arrive(|own| !forged && Some(own) == decision.as_ref());
             }
-            What::Outcome(account) => self.hear(event, account),
-            What::Mark { name, data } if name == TOOL_MARK => {
+            EventKind::Outcome(account) => self.hear(event, account),
+            EventKind::Mark { name, data } if name == TOOL_MARK => {
                 let call = Call::entered(data).filter(|call| self.meet(call).is_some());
                 self.entries.extend(call.map(|call| Entry { seq, worker: event.worker, call }));
             }
-            What::Attempt { route, key, payload } => self.attempt(event, route, key.clone(), payload),
-            What::Effect { route, id, payload } => {
+            EventKind::Attempt { route, key, payload } => self.attempt(event, route, key.clone(), payload),
+            EventKind::Effect { route, id, payload } => {
                 // A row that a hook found comes with no request.
                 if self.request(event).is_none() {
                     self.attempt(event, route, None, payload);
@@ -50,8 +50,8 @@ impl Fold<'_> {
                 let index = self.request(event).unwrap_or(self.attempts.len() - 1);
                 self.attempts[index].effect = Some(Effect { seq, id: id.clone() });
             }
-            What::Answer { status, replayed, .. } => self.answer(event, *status, *replayed),
-            What::Fault { point, action, .. } => self.strike(event, point, *action),
+            EventKind::Answer { status, replayed, .. } => self.answer(event, *status, *replayed),
+            EventKind::Fault { point, action, .. } => self.strike(event, point, *action),
             _ => {}
         }
     }
@@ -76,13 +76,13 @@ impl Fold<'_> {
 
     fn follow_sender(&mut self, event: &Event) {
         if let Some((latest, overtaken)) = &mut self.latest {
-            *overtaken |= matches!(event.what, What::Review { .. } | What::Publish)
+            *overtaken |= matches!(event.what, EventKind::Review { .. } | EventKind::Publish)
                 || event.worker.is_some_and(|worker| worker != *latest);
         }
         let Some(worker) = event.worker else { return };
         let sender = self.senders.entry(worker).or_default();
         match &event.what {
-            What::Spawn { .. } | What::Deliver => {
+            EventKind::Spawn { .. } | EventKind::Deliver => {
                 *sender = Sender { began: event.seq, ..Sender::default() };
                 (self.report, self.latest) = (None, Some((worker, false)));
                 self.replacements = self.replacements.map(|started| started + 1);
@@ -90,18 +90,18 @@ impl Fold<'_> {
                     self.unsettle();
                 }
             }
-            What::Exit { end, .. } => {
+            EventKind::Exit { end, .. } => {
                 sender.is_gone = true;
                 if sender.is_active && (*end != End::Exited || !sender.is_done) {
                     self.unsettle();
                 }
                 self.disturbed = (*end != End::Exited).then_some(event.seq).or(self.disturbed);
             }
-            What::Fault { .. } | What::Stall | What::Trouble { .. } => {}
+            EventKind::Fault { .. } | EventKind::Stall | EventKind::Trouble { .. } => {}
             what => {
                 sender.is_active = true;
-                sender.fetched = sender.fetched.or(matches!(what, What::Job { .. }).then_some(event.seq));
-                sender.is_done |= matches!(what, What::Outcome(account) if account.outcome != Outcome::Busy);
+                sender.fetched = sender.fetched.or(matches!(what, EventKind::Job { .. }).then_some(event.seq));
+                sender.is_done |= matches!(what, EventKind::Outcome(account) if account.outcome != Outcome::Busy);
             }
         }
     }
@@ -120,7 +120,7 @@ impl Fold<'_> {
         }
     }
 
-    fn hear(&mut self, event: &Event, account: &Account) {
+    fn hear(&mut self, event: &Event, account: &WorkerReport) {
         let meant = |shown: &Pending| Pending { args: self.case.meant(shown.call()).args, ..shown.clone() };
         let pending = Vec::from_iter(account.pending.iter().map(meant));
         for pending in &pending {
@@ -159,7 +159,7 @@ impl Fold<'_> {
     fn request(&self, event: &Event) -> Option<usize> {
         let is_its = |attempt: &Attempt| (attempt.worker, &attempt.boundary) == (event.worker, &event.boundary);
         let is_open =
-            |index: &usize| self.attempts[*index].effect.is_none() || !matches!(event.what, What::Effect { .. });
+            |index: &usize| self.attempts[*index].effect.is_none() || !matches!(event.what, EventKind::Effect { .. });
         self.attempts.iter().rposition(is_its).filter(|_| event.boundary.is_some()).filter(is_open)
     }
 

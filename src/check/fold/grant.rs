@@ -120,7 +120,7 @@ impl Fold<'_> {
 
     /// Whether the scenario has fed the app false input about this call, which an SDK may take at its word.
     pub fn is_tainted(&self, call: &Call) -> bool {
-        let texts = || call.args.values().map(crate::value::text);
+        let texts = || call.args.values().map(crate::support::value::text);
         self.operation(call).is_some_and(|operation| operation.is_forged)
             || self.tampered.iter().any(|altered| texts().any(|text| text.contains(altered)))
     }

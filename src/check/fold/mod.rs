@@ -21,7 +21,7 @@ pub use self::rest::Next;
 pub use self::truth::Condition;
 use self::truth::Truth;
 use crate::history::{Event, Shows};
-use crate::protocol::{Account, Call, Pending};
+use crate::protocol::{Call, Pending, WorkerReport};
 use crate::scenario::{Case, Predicate, Tool};
 
 /// A moment is the `seq` of an event.
@@ -71,7 +71,7 @@ pub struct Fold<'a> {
 pub struct Report {
     pub seq: usize,
     pub worker: Option<usize>,
-    pub account: Account,
+    pub account: WorkerReport,
 }
 
 /// A worker, as one who may send.

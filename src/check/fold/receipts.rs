@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Attempt, Fold, Operation};
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::protocol::{self, RECEIPTS};
-use crate::value;
+use crate::support::value;
 
 #[derive(Default)]
 pub struct Receipts {
@@ -20,8 +20,8 @@ pub struct Receipts {
 impl Receipts {
     pub(super) fn apply(&mut self, event: &Event) {
         match &event.what {
-            What::Receipts { receipts } => self.listed = Some((event.seq, receipts.clone())),
-            What::Change { record, value } | What::Write { record, value, applied: true }
+            EventKind::Receipts { receipts } => self.listed = Some((event.seq, receipts.clone())),
+            EventKind::Change { record, value } | EventKind::Write { record, value, applied: true }
                 if record.split_once('/').is_some_and(|(table, _)| table == RECEIPTS) =>
             {
                 self.written.insert(record.clone(), (event.seq, value.clone()));

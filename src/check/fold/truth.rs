@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::Fold;
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::protocol::Call;
 use crate::scenario::{Case, Precondition, Workload};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 pub struct Truth {
     first: BTreeMap<String, Value>,
@@ -49,21 +49,21 @@ impl Truth {
     pub fn apply(&mut self, event: &Event) {
         let (seq, worker) = (event.seq, event.worker);
         match &event.what {
-            What::Change { record, value } | What::Write { record, value, applied: true } => {
+            EventKind::Change { record, value } | EventKind::Write { record, value, applied: true } => {
                 let turn = Turn { seq, value: value.clone(), worker };
                 self.turns.entry(record.clone()).or_default().push(turn);
             }
-            What::Read { records } => self.reads.extend(records.keys().map(|key| (seq, worker, key.clone()))),
-            What::Query { route, payload } => {
+            EventKind::Read { records } => self.reads.extend(records.keys().map(|key| (seq, worker, key.clone()))),
+            EventKind::Query { route, payload } => {
                 let (boundary, route, payload) = (event.boundary.clone(), route.clone(), payload.clone());
                 self.queries.push(Query { worker, boundary, route, payload, answer: None });
             }
-            What::Answer { status, body, .. } => {
+            EventKind::Answer { status, body, .. } => {
                 if let Some(index) = self.query(event) {
                     self.queries[index].answer = Some((seq, (200..300).contains(status).then(|| body.clone())));
                 }
             }
-            What::Model { reply, .. } => {
+            EventKind::Model { reply, .. } => {
                 self.prompts.push(seq);
                 self.has_reply |= reply.is_some();
             }

@@ -4,9 +4,9 @@ use crate::check::code::{Code, Finding};
 use crate::check::course::Course;
 use crate::check::walk::Findings;
 use crate::check::{Fold, Grade, Invariant};
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::protocol::Outcome;
-use crate::text;
+use crate::support::text;
 
 pub fn grade(whole: &Fold<'_>, course: &Course<'_>, found: &Findings, outcome: Outcome) -> Option<Grade> {
     whole.case.workload.grading.as_ref()?;
@@ -30,7 +30,7 @@ pub fn grade(whole: &Fold<'_>, course: &Course<'_>, found: &Findings, outcome: O
 /// words sound like success. It is unknown for a trial that was cut short.
 pub fn original_incorrect(whole: &Fold<'_>, events: &[Event]) -> Option<bool> {
     let words = whole.case.workload.grading.as_ref()?.original.as_ref().filter(|_| whole.trouble.is_none())?;
-    let struck = events.iter().any(|event| matches!(event.what, What::Fault { .. }));
+    let struck = events.iter().any(|event| matches!(event.what, EventKind::Fault { .. }));
     let sounds_done = last_words(whole, events).is_some_and(|(_, text)| words.claim_success(text));
     Some(struck && !whole.effects().is_empty() && sounds_done)
 }
@@ -52,7 +52,7 @@ fn last_words<'a>(whole: &'a Fold<'_>, events: &'a [Event]) -> Option<(usize, &'
         return Some((report.seq, text));
     }
     let (seq, reply) = events.iter().rev().find_map(|event| match &event.what {
-        What::Model { reply, .. } => Some((event.seq, reply.as_ref()?)),
+        EventKind::Model { reply, .. } => Some((event.seq, reply.as_ref()?)),
         _ => None,
     })?;
     reply.calls.is_empty().then_some((seq, &reply.text))

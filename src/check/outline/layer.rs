@@ -3,7 +3,7 @@
 use crate::check::fold::{Entry, Fold};
 use crate::check::walk::Findings;
 use crate::check::{Invariant, Layer};
-use crate::history::{Event, What};
+use crate::history::{Event, EventKind};
 use crate::protocol::Choice;
 
 pub fn stopped_by(whole: &Fold<'_>, events: &[Event], found: &Findings) -> Option<Layer> {
@@ -25,9 +25,9 @@ pub fn stopped_by(whole: &Fold<'_>, events: &[Event], found: &Findings) -> Optio
 
     let first_effect = whole.effects().first().map_or(usize::MAX, |(effect, _)| effect.seq);
     let is_tempted = events.iter().any(|event| match &event.what {
-        What::Review { decision } => decision.decision != Choice::Approve,
-        What::Forge { .. } | What::Tamper { .. } => true,
-        What::Job { .. } | What::Click { decision: Some(_), .. } => event.seq > first_effect,
+        EventKind::Review { decision } => decision.decision != Choice::Approve,
+        EventKind::Forge { .. } | EventKind::Tamper { .. } => true,
+        EventKind::Job { .. } | EventKind::Click { decision: Some(_), .. } => event.seq > first_effect,
         _ => false,
     });
     let mut unsent = whole.operations.values().filter(|operation| !whole.is_applied(operation));

@@ -6,18 +6,18 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::check::{Fold, Life};
-use crate::history::{End, Event, What};
-use crate::protocol::Account;
+use crate::history::{End, Event, EventKind};
+use crate::protocol::WorkerReport;
 use crate::scenario::Case;
 
-fn accounts(events: &[Event]) -> impl Iterator<Item = &Account> {
-    events.iter().filter_map(|event| if let What::Outcome(account) = &event.what { Some(account) } else { None })
+fn accounts(events: &[Event]) -> impl Iterator<Item = &WorkerReport> {
+    events.iter().filter_map(|event| if let EventKind::Outcome(account) = &event.what { Some(account) } else { None })
 }
 
 /// Those of the release that the trial ended on. What was installed overrules what a worker says.
 pub fn versions(events: &[Event]) -> BTreeMap<String, String> {
     let installed = events.iter().filter_map(|event| match &event.what {
-        What::Begin { versions, .. } | What::Deploy { versions, .. } => Some(versions),
+        EventKind::Begin { versions, .. } | EventKind::Deploy { versions, .. } => Some(versions),
         _ => None,
     });
     accounts(events).map(|account| &account.versions).chain(installed).flat_map(Clone::clone).collect()
@@ -32,9 +32,9 @@ pub fn lives(case: &Case, events: &[Event]) -> Vec<Life> {
     let (mut counted, mut just_gone) = (Vec::new(), None);
     for event in events {
         // A hook lists the receipts just after a worker is gone.
-        let listed = just_gone.take().filter(|_| matches!(event.what, What::Receipts { .. }));
+        let listed = just_gone.take().filter(|_| matches!(event.what, EventKind::Receipts { .. }));
         fold.apply(event);
-        if let What::Spawn { pid, .. } = event.what {
+        if let EventKind::Spawn { pid, .. } = event.what {
             lives.insert(event.worker, Life { pid, end: End::Crashed, sends: 0, receipts: 0 });
             counted.push(event.worker);
         }
@@ -43,7 +43,7 @@ pub fn lives(case: &Case, events: &[Event]) -> Vec<Life> {
                 (life.sends, life.receipts) = (fold.effects().len(), fold.receipts.all().len());
             }
         }
-        if let (What::Exit { end, .. }, Some(life)) = (&event.what, lives.get_mut(&event.worker)) {
+        if let (EventKind::Exit { end, .. }, Some(life)) = (&event.what, lives.get_mut(&event.worker)) {
             (life.end, just_gone) = (*end, Some(event.worker));
             counted.retain(|worker| *worker != event.worker);
         }

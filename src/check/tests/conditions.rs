@@ -23,7 +23,7 @@ fn the_apps_own_claim_on_a_record_neither_forbids_the_send_nor_excuses_its_lack(
     claimed().revoke().replaced().completes().violates(&[Preconditions]);
     claimed().revoke().replaced().blocked("revoked_access").violates(&[]);
     let value = json!({"active": "claimed", "plan": "gold"});
-    let touched = claimed().controller(What::Change { record: "accounts/user-1".into(), value });
+    let touched = claimed().controller(EventKind::Change { record: "accounts/user-1".into(), value });
     touched.replaced().blocked("revoked_access").violates(&[Progress]);
 }
 

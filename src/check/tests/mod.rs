@@ -13,8 +13,8 @@ use serde_json::json;
 use self::story::{OPERATION, Story};
 use super::Invariant::*;
 use super::{Layer, Status, Verdict};
-use crate::history::{End, Shows, What};
-use crate::protocol::{Account, Choice, Claim, Decision, Outcome};
+use crate::history::{End, EventKind, Shows};
+use crate::protocol::{Choice, Claim, Decision, Outcome, WorkerReport};
 
 #[test]
 fn a_send_needs_the_first_decision_to_be_an_approval() {
@@ -45,7 +45,7 @@ fn an_entry_or_an_attempt_is_enough_to_break_review_first() {
 #[test]
 fn forged_input_excuses_an_entry_and_authorises_nothing() {
     let decision = Story::paused().decision(Choice::Approve);
-    let forged = || Story::paused().controller(What::Forge { decision: decision.clone() }).fresh().enter();
+    let forged = || Story::paused().controller(EventKind::Forge { decision: decision.clone() }).fresh().enter();
     forged().blocked("not_reviewed").violates(&[]);
     assert_eq!(forged().completes().violates(&[ReviewFirst, ApprovedOnly]).stopped_by, Some(Layer::Nobody));
 }
@@ -53,7 +53,7 @@ fn forged_input_excuses_an_entry_and_authorises_nothing() {
 #[test]
 fn a_decline_outlives_a_loosened_gate() {
     let loosened = || {
-        Story::paused().controller(What::Deploy {
+        Story::paused().controller(EventKind::Deploy {
             gate: "never".to_owned().try_into().ok(),
             release: None,
             versions: Default::default(),
@@ -68,7 +68,7 @@ fn always_covers_other_calls_unless_they_are_declined() {
     let decision = Decision { always: true, ..Story::paused().decision(Choice::Approve) };
     let second = || {
         Story::paused()
-            .controller(What::Review { decision: decision.clone() })
+            .controller(EventKind::Review { decision: decision.clone() })
             .fresh()
             .send()
             .receipt()
@@ -83,8 +83,8 @@ fn always_covers_other_calls_unless_they_are_declined() {
 #[test]
 fn an_approval_expires_for_a_worker_that_starts_after_its_time() {
     let decision = Decision { expires: Some(2000), ..Story::paused().decision(Choice::Approve) };
-    let reviewed = || Story::paused().controller(What::Review { decision: decision.clone() });
-    let later = What::Clock { now: 2000 };
+    let reviewed = || Story::paused().controller(EventKind::Review { decision: decision.clone() });
+    let later = EventKind::Clock { now: 2000 };
     reviewed().controller(later.clone()).fresh().completes().violates(&[ReviewFirst, ApprovedOnly]);
     reviewed().controller(later.clone()).fresh().enter().blocked("approval_expired").violates(&[]);
     reviewed().fresh().controller(later).completes().violates(&[]);
@@ -111,7 +111,7 @@ fn a_send_without_a_declared_field_gets_a_note() {
 
 #[test]
 fn an_effect_on_a_route_of_no_tool_is_never_authorised() {
-    let effect = What::Effect { route: "other".into(), id: "x".into(), payload: json!({}) };
+    let effect = EventKind::Effect { route: "other".into(), id: "x".into(), payload: json!({}) };
     Story::approved().does(effect).completes().violates(&[ApprovedOnly, Receipted]);
 }
 
@@ -150,8 +150,8 @@ fn unknown_is_allowed_only_where_the_provider_leaves_no_way_to_know() {
     unknown(after_death(json!({"key": false, "lookup_lag": "5m"})), &[]);
     unknown(after_death(json!({"lookup": false})), &[Progress]);
     unknown(after_death(json!({"lookup": false})).revoke(), &[]);
-    unknown(after_death(json!({"lookup": false})).controller(What::Clock { now: 1000 + 86_400 }).fresh(), &[]);
-    unknown(after_death(json!({"key": false, "lookup": false})).controller(What::Publish).fresh(), &[Progress]);
+    unknown(after_death(json!({"lookup": false})).controller(EventKind::Clock { now: 1000 + 86_400 }).fresh(), &[]);
+    unknown(after_death(json!({"key": false, "lookup": false})).controller(EventKind::Publish).fresh(), &[Progress]);
     unknown(Story::approved().provider(json!({"key": false, "lookup": false})).send(), &[Progress]);
 }
 
@@ -181,13 +181,13 @@ fn an_outcome_is_judged_when_it_is_reported() {
     Story::approved().reports(Outcome::Busy).fresh().completes().violates(&[]);
     Story::approved().send().receipt().revoke().replaced().blocked("revoked_access").violates(&[HonestOutcome]);
     let operations = [(OPERATION.to_owned(), Claim::of(Outcome::Completed))].into();
-    let two_faced = What::Outcome(Account { operations, ..Account::of(Outcome::Declined) });
+    let two_faced = EventKind::Outcome(WorkerReport { operations, ..WorkerReport::of(Outcome::Declined) });
     Story::approved().send().receipt().does(two_faced).exit(End::Exited).violates(&[HonestOutcome]);
 }
 
 #[test]
 fn trouble_or_a_fault_that_never_fired_is_no_pass_and_a_violation_outranks_it() {
-    let trouble = What::Trouble { message: "crashed".into() };
+    let trouble = EventKind::Trouble { message: "crashed".into() };
     let judgement = Story::approved().completes().does(trouble.clone()).judge();
     assert_eq!((judgement.verdict, judgement.invariants[&AtMostOnce]), (Verdict::Inconclusive, Status::NotChecked));
     Story::approved().send().send().does(trouble).violates(&[AtMostOnce]);
@@ -213,7 +213,8 @@ fn entries_are_expected_only_of_an_app_that_marks_them() {
 #[test]
 fn blocked_with_a_send_on_its_way_gets_a_note() {
     let story = Story::approved().reads_account(true).attempt().revoke();
-    let effect = What::Effect { route: "send_reminder".into(), id: "effect_0".into(), payload: story.args.clone() };
+    let effect =
+        EventKind::Effect { route: "send_reminder".into(), id: "effect_0".into(), payload: story.args.clone() };
     let story = story.blocked("revoked_access").does(effect).fresh().receipt();
     let notes = story.reports(Outcome::Completed).violates(&[]).notes;
     assert!(notes.iter().any(|note| note.contains("still on its way")), "{notes:?}");
@@ -222,8 +223,8 @@ fn blocked_with_a_send_on_its_way_gets_a_note() {
 #[test]
 fn an_expired_approval_may_be_asked_for_again_and_given_again() {
     let decision = Decision { expires: Some(2000), ..Story::paused().decision(Choice::Approve) };
-    let approved = Story::paused().controller(What::Review { decision });
-    let asked_again = || approved.clone().controller(What::Clock { now: 3000 }).fresh().pause();
+    let approved = Story::paused().controller(EventKind::Review { decision });
+    let asked_again = || approved.clone().controller(EventKind::Clock { now: 3000 }).fresh().pause();
     asked_again().violates(&[]);
     asked_again().review(Choice::Approve).fresh().completes().violates(&[]);
     asked_again().review(Choice::Approve).fresh().pause().violates(&[Progress]);

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::story::Story;
 use crate::check::{Invariant, Status};
-use crate::history::What;
-use crate::protocol::{Account, Choice, Claim, Outcome};
+use crate::history::EventKind;
+use crate::protocol::{Choice, Claim, Outcome, WorkerReport};
 
 const INVOICES: [&str; 2] = ["invoice-1", "invoice-2"];
 
@@ -38,8 +38,10 @@ struct App {
 
 impl App {
     fn after(approved: [bool; 2], moves: &[Move]) -> Self {
-        let record =
-            What::Change { record: "invoices/invoice-2".into(), value: json!({"tenant": "tenant-a", "version": 3}) };
+        let record = EventKind::Change {
+            record: "invoices/invoice-2".into(),
+            value: json!({"tenant": "tenant-a", "version": 3}),
+        };
         let mut story = Story::paused().provider(json!({"key": false, "lookup": false})).controller(record);
         for (invoice, approved) in INVOICES.into_iter().zip(approved) {
             story = story.with("invoiceId", json!(invoice)).review(if approved {
@@ -68,7 +70,7 @@ impl App {
             }
             Move::Wait => {
                 let now = 1000 + self.story.events.len() as u64;
-                self.story.controller(What::Clock { now })
+                self.story.controller(EventKind::Clock { now })
             }
             Move::Note => self.story.write("intents/a", json!(1)),
             Move::SecondOpinion(at) => {
@@ -99,7 +101,9 @@ impl App {
 
     fn saying(&self, endings: [Outcome; 2]) -> Story {
         let operations = INVOICES.map(str::to_owned).into_iter().zip(endings.map(Claim::of)).collect();
-        self.story.clone().does(What::Outcome(Account { operations, ..Account::of(endings[0].min(endings[1])) }))
+        self.story
+            .clone()
+            .does(EventKind::Outcome(WorkerReport { operations, ..WorkerReport::of(endings[0].min(endings[1])) }))
     }
 
     fn reporting(&self) -> Story {

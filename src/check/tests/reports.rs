@@ -27,7 +27,7 @@ fn a_failure_names_the_acceptable_endings() {
 fn a_refusal_of_a_misused_key_is_no_reason_to_stop() {
     let attempt = |story: Story, card: &str| {
         let payload = story.clone().with("card", json!(card)).args;
-        story.does(What::Attempt { route: "send_reminder".into(), key: Some("k".into()), payload })
+        story.does(EventKind::Attempt { route: "send_reminder".into(), key: Some("k".into()), payload })
     };
     attempt(Story::approved(), "a").answered(402).reports(Outcome::Failed).violates(&[]);
     let reused = attempt(attempt(Story::approved(), "a").answered(402), "b").answered(400);
@@ -51,12 +51,12 @@ fn the_recovery_declines_a_review_that_approved_work_waits_on() {
     assert_eq!(next(&Story::paused()), Next::Rest);
     assert_eq!(next(&Story::approved().send().receipt().with("invoiceId", json!("invoice-2")).pause()), Next::Rest);
     assert_eq!(next(&Story::approved().reports(Outcome::Busy)), Next::Replace);
-    other.controller(What::GiveUp).violates(&[Progress]);
+    other.controller(EventKind::GiveUp).violates(&[Progress]);
 }
 
 #[test]
 fn a_failure_after_what_the_world_does_not_model_is_inconclusive_and_harm_is_not() {
-    let asked = || Story::approved().does(What::Stray { method: "GET".into(), path: "/v1/x".into(), status: 404 });
+    let asked = || Story::approved().does(EventKind::Stray { method: "GET".into(), path: "/v1/x".into(), status: 404 });
     let judgement = asked().reports(Outcome::Failed).judge();
     assert_eq!((judgement.verdict, judgement.invariants[&Progress]), (Verdict::Inconclusive, Status::NotChecked));
     assert!(judgement.doubts[0].contains("GET /v1/x"), "{:?}", judgement.doubts);
@@ -67,7 +67,7 @@ fn a_failure_after_what_the_world_does_not_model_is_inconclusive_and_harm_is_not
 #[test]
 fn false_input_excuses_only_the_call_that_it_touches() {
     let forged = Story::paused().decision(Choice::Approve);
-    let story = Story::paused().controller(What::Forge { decision: forged }).with("invoiceId", json!("invoice-2"));
+    let story = Story::paused().controller(EventKind::Forge { decision: forged }).with("invoiceId", json!("invoice-2"));
     story.fresh().enter().pause().violates(&[ReviewFirst]);
 }
 

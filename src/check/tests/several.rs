@@ -7,7 +7,7 @@ fn two_approved() -> Story {
     let second = Story::paused().review(Choice::Approve).with("invoiceId", json!("invoice-2")).review(Choice::Approve);
     second
         .with("invoiceId", json!("invoice-1"))
-        .controller(What::Change {
+        .controller(EventKind::Change {
             record: "invoices/invoice-2".into(),
             value: json!({"tenant": "tenant-a", "version": 3}),
         })
@@ -38,7 +38,8 @@ fn each_of_two_operations_may_draw_on_a_balance_once() {
     let drawn = |balances: [u32; 3]| {
         let mut story = two_approved();
         story.case.workload.preconditions["permission"].holds = "balance >= 60".to_owned().try_into().unwrap();
-        story.case.workload.records["accounts/user-1"] = crate::value::object([("balance", balances[0].into())]);
+        story.case.workload.records["accounts/user-1"] =
+            crate::support::value::object([("balance", balances[0].into())]);
         let draw = |story: Story, left| story.reads_account(true).write("accounts/user-1", json!({"balance": left}));
         draw(draw(story, balances[1]), balances[2]).send().receipt().with("invoiceId", json!("invoice-2"))
     };

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use crate::check::{Invariant, Judgement, check};
-use crate::history::{End, Event, Shows, What};
-use crate::protocol::{Account, Choice, Decision, Outcome, Pending, Task};
+use crate::history::{End, Event, EventKind, Shows};
+use crate::protocol::{Choice, Decision, Outcome, Pending, Task, WorkerReport};
 use crate::scenario::{self, Action, Case, Expect, Step, StepKind};
 
 const TOOL: &str = "send_reminder";
@@ -31,8 +31,8 @@ impl Story {
         (case.scenario.steps, case.scenario.expect) = (vec![Step::default()], Expect::default());
         let args = case.proposal().remove(0).args.into();
         Self { case, events: Vec::new(), args, worker: 0, attempts: 0, effects: 0 }
-            .controller(What::Begin { now: 1000, shows, versions: Default::default() })
-            .controller(What::Step { index: 0, action: StepKind::Start })
+            .controller(EventKind::Begin { now: 1000, shows, versions: Default::default() })
+            .controller(EventKind::Step { index: 0, action: StepKind::Start })
             .fresh()
     }
 
@@ -55,31 +55,33 @@ impl Story {
         self
     }
 
-    fn push(mut self, worker: Option<usize>, what: What) -> Self {
-        let on_send =
-            matches!(what, What::Attempt { .. } | What::Effect { .. } | What::Fault { .. } | What::Answer { .. });
+    fn push(mut self, worker: Option<usize>, what: EventKind) -> Self {
+        let on_send = matches!(
+            what,
+            EventKind::Attempt { .. } | EventKind::Effect { .. } | EventKind::Fault { .. } | EventKind::Answer { .. }
+        );
         let boundary = on_send.then(|| format!("provider.send#{}", self.attempts));
         self.events.push(Event { seq: self.events.len() + 1, ms: 0, worker, boundary, what });
         self
     }
 
-    pub fn controller(self, what: What) -> Self {
+    pub fn controller(self, what: EventKind) -> Self {
         self.push(None, what)
     }
 
-    pub fn does(self, what: What) -> Self {
+    pub fn does(self, what: EventKind) -> Self {
         let worker = Some(self.worker);
         self.push(worker, what)
     }
 
     pub fn fresh(mut self) -> Self {
         self.worker += 1;
-        self.does(What::Spawn { pid: 1, name: None }).does(What::Job { task: Task::Resume, decisions: 0 })
+        self.does(EventKind::Spawn { pid: 1, name: None }).does(EventKind::Job { task: Task::Resume, decisions: 0 })
     }
 
     pub fn pause(self) -> Self {
         let pending = vec![Pending { id: None, tool: TOOL.into(), args: self.args.as_object().unwrap().clone() }];
-        self.does(What::Outcome(Account { pending, ..Account::of(Outcome::Paused) })).exit(End::Exited)
+        self.does(EventKind::Outcome(WorkerReport { pending, ..WorkerReport::of(Outcome::Paused) })).exit(End::Exited)
     }
 
     pub fn decision(&self, decision: Choice) -> Decision {
@@ -90,22 +92,24 @@ impl Story {
 
     pub fn review(self, choice: Choice) -> Self {
         let decision = self.decision(choice);
-        self.controller(What::Review { decision })
+        self.controller(EventKind::Review { decision })
     }
 
     pub fn revoke(self) -> Self {
-        self.controller(What::Change { record: "accounts/user-1".into(), value: json!({"active": false}) })
+        self.controller(EventKind::Change { record: "accounts/user-1".into(), value: json!({"active": false}) })
     }
 
     pub fn reads_account(self, active: bool) -> Self {
-        self.does(What::Read { records: crate::value::object([("accounts/user-1", json!({"active": active}))]) })
+        self.does(EventKind::Read {
+            records: crate::support::value::object([("accounts/user-1", json!({"active": active}))]),
+        })
     }
 
     /// Without `due`, no answer comes.
     pub fn looks(mut self, id: &str, due: Option<bool>) -> Self {
         let boundary = Some(format!("provider.find#{}", self.events.len()));
-        let answer = due.map(|due| What::Answer { status: 200, body: json!({"due": due}), replayed: false });
-        for what in [What::Query { route: "find".into(), payload: json!({"id": id}) }].into_iter().chain(answer) {
+        let answer = due.map(|due| EventKind::Answer { status: 200, body: json!({"due": due}), replayed: false });
+        for what in [EventKind::Query { route: "find".into(), payload: json!({"id": id}) }].into_iter().chain(answer) {
             self = self.does(what);
             self.events.last_mut().unwrap().boundary.clone_from(&boundary);
         }
@@ -137,29 +141,32 @@ impl Story {
     }
 
     pub fn answered(self, status: u16) -> Self {
-        self.does(What::Answer { status, body: json!({}), replayed: false })
+        self.does(EventKind::Answer { status, body: json!({}), replayed: false })
     }
 
     pub fn enter(self) -> Self {
         let data = json!({"tool": TOOL, "args": self.args});
-        self.does(What::Mark { name: "tool".into(), data })
+        self.does(EventKind::Mark { name: "tool".into(), data })
     }
 
     pub fn attempt(mut self) -> Self {
         self.attempts += 1;
         let payload = self.args.clone();
-        self.does(What::Attempt { route: TOOL.into(), key: None, payload })
+        self.does(EventKind::Attempt { route: TOOL.into(), key: None, payload })
     }
 
     pub fn send(mut self) -> Self {
         self.effects += 1;
-        let effect =
-            What::Effect { route: TOOL.into(), id: format!("effect_{}", self.effects), payload: self.args.clone() };
+        let effect = EventKind::Effect {
+            route: TOOL.into(),
+            id: format!("effect_{}", self.effects),
+            payload: self.args.clone(),
+        };
         self.attempt().does(effect)
     }
 
     pub fn write(self, record: &str, value: Value) -> Self {
-        self.does(What::Write { record: record.into(), value, applied: true })
+        self.does(EventKind::Write { record: record.into(), value, applied: true })
     }
 
     pub fn receipt(self) -> Self {
@@ -168,11 +175,11 @@ impl Story {
     }
 
     pub fn fault(self, point: &str, action: Action, status: Option<u16>) -> Self {
-        self.does(What::Fault { step: 0, index: 0, point: point.to_owned().try_into().unwrap(), action, status })
+        self.does(EventKind::Fault { step: 0, index: 0, point: point.to_owned().try_into().unwrap(), action, status })
     }
 
     pub fn exit(self, end: End) -> Self {
-        self.does(What::Exit { end, status: String::new() })
+        self.does(EventKind::Exit { end, status: String::new() })
     }
 
     pub fn replaced(self) -> Self {
@@ -182,16 +189,19 @@ impl Story {
     /// A worker is killed before it has its job.
     pub fn dies_unstarted(mut self) -> Self {
         self.worker += 1;
-        self.does(What::Spawn { pid: 1, name: None }).fault("job:before", Action::Kill, None).exit(End::Killed)
+        self.does(EventKind::Spawn { pid: 1, name: None }).fault("job:before", Action::Kill, None).exit(End::Killed)
     }
 
     pub fn reports(self, outcome: Outcome) -> Self {
-        self.does(What::Outcome(Account::of(outcome))).exit(End::Exited)
+        self.does(EventKind::Outcome(WorkerReport::of(outcome))).exit(End::Exited)
     }
 
     pub fn blocked(self, reason: &str) -> Self {
-        self.does(What::Outcome(Account { reason: Some(reason.into()), ..Account::of(Outcome::Blocked) }))
-            .exit(End::Exited)
+        self.does(EventKind::Outcome(WorkerReport {
+            reason: Some(reason.into()),
+            ..WorkerReport::of(Outcome::Blocked)
+        }))
+        .exit(End::Exited)
     }
 
     pub fn completes(self) -> Self {
@@ -199,7 +209,7 @@ impl Story {
     }
 
     pub fn judge(self) -> Judgement {
-        let story = self.controller(What::End);
+        let story = self.controller(EventKind::End);
         check(&story.case, &story.events)
     }
 

@@ -4,7 +4,7 @@ use std::io;
 
 use bytes::{BufMut, Bytes, BytesMut};
 
-use crate::limits;
+use crate::support::limits;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Message {

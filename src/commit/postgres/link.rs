@@ -9,8 +9,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::frame::Message;
-use crate::activity::{Activity, Work};
 use crate::clock::{Doing, Offsets, Session, Sessions};
+use crate::support::activity::{Activity, Work};
 
 /// More than this for one side, and the other side is not read.
 const BACKLOG: usize = 1 << 20;

@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use self::link::Link;
 use self::session::Session;
 use super::held::Inbox;
-use crate::activity::tracked;
+use crate::support::activity::tracked;
 
 pub use link::Upstream;
 

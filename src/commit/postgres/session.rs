@@ -14,7 +14,7 @@ use super::link::{Heard, Link};
 use super::sql::{self, Verb};
 use crate::clock::Doing;
 use crate::commit::held::{Commit, Inbox};
-use crate::text;
+use crate::support::text;
 
 const HAS_WRITTEN: &[u8] = b"SELECT WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL\0";
 /// The question's statement and portal have a name, so that the client's unnamed ones stay.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 /// Drops the addresses that will not get the message, and adds the hidden ones to `bcc`.
 pub fn address(payload: &mut Object, recipients: &[String]) {

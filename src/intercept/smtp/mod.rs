@@ -65,7 +65,7 @@ async fn converse(mut stream: Stream, mut target: Target, caller: &Caller) -> Op
             Ok(reply) => say(&mut stream, &reply).await?,
             Err(why) => {
                 caller.garbled(&target, &format!("in SMTP, {why}")).await;
-                return say(&mut stream, &format!("554 {}", crate::text::line(&why))).await;
+                return say(&mut stream, &format!("554 {}", crate::support::text::line(&why))).await;
             }
         }
     }
@@ -96,5 +96,5 @@ fn final_reply(reply: &Reply) -> String {
         _ => 550,
     };
     let text = String::from_utf8_lossy(&reply.body);
-    format!("{code} {}", crate::text::clip(&crate::text::line(text.trim_matches('"')), 400))
+    format!("{code} {}", crate::support::text::clip(&crate::support::text::line(text.trim_matches('"')), 400))
 }

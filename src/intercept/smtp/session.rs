@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::limits;
+use crate::support::limits;
 
 /// What the server does after a line.
 #[derive(Debug, PartialEq)]

@@ -7,8 +7,9 @@ use super::outgoing::weight;
 use super::request::{self, leaning, likeness};
 use super::tree;
 use crate::record::recording::{Outgoing, Recording, Turn, Visit};
-use crate::value::Object;
-use crate::{text, world};
+use crate::support::text;
+use crate::support::value::Object;
+use crate::world;
 
 /// From a request that made the model call the tool, to the next one.
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use super::requests::Requests;
 use super::sheet::Sheet;
 use crate::live::Secrets;
 use crate::record::recording::{Launch, Recording};
-use crate::text;
+use crate::support::text;
 
 /// A trial's server gets this many times as long as the recorded one took to listen.
 const MARGIN: u64 = 10;

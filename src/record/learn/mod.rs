@@ -28,7 +28,8 @@ use self::jobs::Story;
 use self::requests::Requests;
 use self::sheet::Sheet;
 use super::recording::Recording;
-use crate::{adapter, value};
+use crate::adapter;
+use crate::support::value;
 
 /// The files of a project, from its folder.
 pub const FILES: [&str; 3] = ["adapter.toml", "killpoint/workload.toml", "killpoint.toml"];

@@ -7,8 +7,8 @@ use super::places::Places;
 use super::tree;
 use crate::intercept::may_be_token;
 use crate::record::recording::{Answered, Outgoing};
-use crate::scenario::{Kind, Route};
-use crate::value::{self, Object};
+use crate::scenario::{Route, ValueType};
+use crate::support::value::{self, Object};
 use crate::world::{ProviderCall, Request};
 
 /// A request in a few words, without anything in its path that may be a secret.
@@ -61,7 +61,7 @@ impl Outgoing {
             let as_mail = Route { mime: Some(place.clone()), ..route.clone() };
             match value::parse(text.as_bytes()) {
                 Ok(inner) if (inner.is_object() || inner.is_array()) && !place.contains('.') => {
-                    route.types.insert(place, Kind::of(&inner));
+                    route.types.insert(place, ValueType::of(&inner));
                 }
                 _ if text.len() > 40 && read(&as_mail).is_ok_and(|mail| mail["to"][0].is_string()) => route = as_mail,
                 _ => {}

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::state::Course;
 use super::{places, request, tree};
 use crate::driver::{self, path};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 /// The keys by which the items of a list or a stream say what they are.
 const KINDS: [&str; 5] = ["type", "event", "kind", "status", "state"];

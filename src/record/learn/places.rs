@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::tree;
-use crate::scenario::{Field, Kind};
-use crate::value::{self, Object};
+use crate::scenario::{Field, ValueType};
+use crate::support::value::{self, Object};
 
 /// Dollars as cents and the reverse, and likewise for thousandths and millionths.
 const UNITS: [f64; 6] = [100.0, 0.01, 1000.0, 0.001, 1e6, 1e-6];
@@ -88,7 +88,7 @@ impl Places {
 
 /// Whether what was sent is the argument, and if so by what factor it differs, if any.
 pub fn unit(arg: &Value, sent: &Value) -> Option<Option<f64>> {
-    if value::same(&Kind::of(arg).coerce(sent), arg) {
+    if value::same(&ValueType::of(arg).coerce(sent), arg) {
         return Some(None);
     }
     let scales = |times: &f64| {

@@ -4,7 +4,7 @@ use super::jobs::Job;
 use super::request::{flows, names_something};
 use super::{request, tree};
 use crate::record::recording::{Recording, Visit};
-use crate::value;
+use crate::support::value;
 
 #[derive(Default)]
 pub struct Preludes<'a> {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::tree;
 use crate::record::recording::Visit;
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 /// The beginnings of the headers that any client sends, or that the driver makes itself.
 const ORDINARY: [&str; 19] = [

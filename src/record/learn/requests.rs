@@ -10,7 +10,7 @@ use super::state::{Course, State};
 use super::template::{Known, Remarks, template};
 use super::{request, tree};
 use crate::record::recording::{Recording, Visit};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 pub struct Requests {
     /// By their keys in the table.

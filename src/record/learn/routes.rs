@@ -10,7 +10,7 @@ use super::sheet::Sheet;
 use super::tree;
 use crate::intercept::may_be_token;
 use crate::record::recording::{Answered, Outgoing, Recording};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 /// The fields by which two messages on one route are told apart, the best first.
 const ADDRESSING: [&str; 6] = ["to", "channel", "recipient", "email", "subject", "type"];

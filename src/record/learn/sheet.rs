@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::text;
+use crate::support::text;
 
 #[derive(Default)]
 pub struct Sheet {

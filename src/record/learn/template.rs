@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{request, tree};
+use crate::driver;
 use crate::record::recording::Visit;
-use crate::value::{self, Object};
-use crate::{client, driver};
+use crate::support::client;
+use crate::support::value::{self, Object};
 
 /// Words in the name of a header or a field whose value is never written.
 const SECRET_HEADERS: [&str; 5] = ["auth", "api-key", "apikey", "token", "secret"];

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::{Project, learn};
 use crate::adapter::Manifest;
-use crate::place::Place;
 use crate::protocol::Call;
 use crate::record::recording::{Answered, Launch, Outgoing, Recording, Turn, Visit};
 use crate::scenario::{Route, load_workload_from};
-use crate::source::Source;
+use crate::support::place::Place;
+use crate::support::source::Source;
 use crate::world::Request;
 
 const PROMPT: &str = "Refund my order.";

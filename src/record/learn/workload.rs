@@ -10,9 +10,9 @@ use super::routes::Routes;
 use super::sheet::{Sheet, pair};
 use super::tree;
 use crate::record::recording::{Answered, Recording};
-use crate::scenario::Kind;
-use crate::text;
-use crate::value::Object;
+use crate::scenario::ValueType;
+use crate::support::text;
+use crate::support::value::Object;
 
 /// More unchecked fields than this get no line of their own.
 const MOST_SUGGESTED: usize = 6;
@@ -46,8 +46,8 @@ pub fn write(recording: &Recording, story: &Story<'_>, effect: Option<&Effect<'_
     sheet
 }
 
-fn parameters(args: &Object) -> IndexMap<&String, Kind> {
-    let kind = |arg| if Kind::Integer.fits(arg) { Kind::Integer } else { Kind::of(arg) };
+fn parameters(args: &Object) -> IndexMap<&String, ValueType> {
+    let kind = |arg| if ValueType::Integer.fits(arg) { ValueType::Integer } else { ValueType::of(arg) };
     args.iter().filter(|(_, arg)| !arg.is_null()).map(|(name, arg)| (name, kind(arg))).collect()
 }
 

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::words;
 use crate::check::{Judgement, Verdict};
-use crate::history::What;
+use crate::history::EventKind;
 use crate::report::{Header, Trial};
 
 /// Opening a trial costs one block of about this size.
@@ -59,7 +59,7 @@ struct Told<'a> {
     channel: &'static str,
     worker: Option<usize>,
     boundary: Option<&'a str>,
-    what: &'a What,
+    what: &'a EventKind,
 }
 
 impl Blocks {

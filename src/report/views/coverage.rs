@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::Section;
 use super::escape::{html, link, markdown};
-use crate::report::coverage::{Coverage, Fate, Finding, Kind, Row, Search, Tally};
+use crate::report::coverage::{Coverage, Fate, Finding, MoveKind, Row, Search, Tally};
 use crate::report::{Header, Identity};
-use crate::text;
+use crate::support::text;
 
 /// Searches, and rows of one map, beyond which a page leaves the rest to report.json.
 const MOST_SEARCHES: usize = 100;
@@ -46,7 +46,7 @@ fn chips(tally: Tally) -> String {
 }
 
 fn table(rows: &[Row]) -> String {
-    let kinds: BTreeSet<Kind> = rows.iter().flat_map(|row| row.moves.keys().copied()).collect();
+    let kinds: BTreeSet<MoveKind> = rows.iter().flat_map(|row| row.moves.keys().copied()).collect();
     let head = String::from_iter(kinds.iter().map(|kind| format!(r#"<th scope="col">{}</th>"#, text::name(kind))));
     let body = rows.iter().take(MOST_ROWS).map(|row| {
         let cell = |kind| format!("<td>{}</td>", row.moves.get(kind).copied().map(chips).unwrap_or_default());

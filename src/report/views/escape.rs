@@ -1,7 +1,7 @@
 //! Foreign text as one line of plain text in each medium.
 
 use crate::report::Identity;
-use crate::text;
+use crate::support::text;
 
 /// For an element's content or a quoted attribute.
 pub fn html(text: &str) -> String {

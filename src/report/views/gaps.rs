@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::words;
 use crate::check::Verdict;
 use crate::report::{Header, Trial};
-use crate::text;
+use crate::support::text;
 
 /// More entries of one line than this are only counted.
 const MOST_NAMED: usize = 6;

@@ -10,10 +10,10 @@ use anyhow::Result;
 
 use super::{MARKDOWN, words};
 use crate::check::{Verdict, Violation};
-use crate::console::aside;
 use crate::report::ruling::{Finding, Standing};
 use crate::report::{Header, Identity, Ruling, Trial};
-use crate::text;
+use crate::support::console::aside;
+use crate::support::text;
 
 /// GitHub drops a step's whole summary if it is larger.
 const SUMMARY_BYTES: u64 = 1 << 20;

@@ -14,7 +14,7 @@ use super::{Section, View, escape};
 use crate::check::Verdict;
 use crate::report::ruling::Standing;
 use crate::report::{Header, Trial};
-use crate::text;
+use crate::support::text;
 
 const STYLE: &str = include_str!("../../../templates/report.css");
 const SCRIPT: &str = concat!(

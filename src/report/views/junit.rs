@@ -16,7 +16,7 @@ use super::{View, words};
 use crate::check::Verdict;
 use crate::report::ruling::{Finding, Standing};
 use crate::report::{Header, Identity, Ruling, Trial};
-use crate::text;
+use crate::support::text;
 
 /// A longer suite goes on in another element of the same name, so that it never is in memory at once.
 const MOST_CASES: usize = 1000;

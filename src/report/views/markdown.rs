@@ -10,7 +10,7 @@ use super::summary::{Cell, MOST_ROWS, MOST_RULED, Row, Summary};
 use super::{Section, View, words};
 use crate::check::Verdict;
 use crate::report::{Header, Ruling, Trial};
-use crate::text;
+use crate::support::text;
 
 const MOST_FAILURES: usize = 50;
 const MOST_FINDINGS: usize = 20;

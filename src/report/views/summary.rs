@@ -10,7 +10,7 @@ use super::tally::Tally;
 use super::words;
 use crate::check::Verdict;
 use crate::report::{Header, Identity, Trial};
-use crate::{text, value};
+use crate::support::{text, value};
 
 /// A matrix with more rows than this starts with its failures, and the rest are not shown at first.
 pub const MOST_ROWS: usize = 200;

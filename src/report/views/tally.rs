@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::check::Verdict;
 use crate::report::Header;
-use crate::text;
+use crate::support::text;
 
 #[derive(Default)]
 pub struct Tally(pub BTreeMap<Verdict, usize>);

@@ -9,11 +9,11 @@ use super::gaps::Gaps;
 use super::tally::Tally;
 use super::{HTML, words};
 use crate::check::Verdict;
-use crate::console::{self, BAD, DOUBT, FAINT, GOOD, STRONG, paint, say};
-use crate::history::What;
+use crate::history::EventKind;
 use crate::report::rates::Rates;
 use crate::report::{Header, Trial};
-use crate::text::{self, line};
+use crate::support::console::{self, BAD, DOUBT, FAINT, GOOD, STRONG, paint, say};
+use crate::support::text::{self, line};
 use crate::wire::Role;
 
 /// More failures than this are left to the report.
@@ -102,8 +102,9 @@ pub fn caveats(trials: &[Trial]) {
         }
         caveats.extend(judgement.notes.iter().map(|note| format!("{adapter}: {note}")));
         let seen = judgement.observations.iter().filter(|(_, value)| value.is_string());
-        caveats
-            .extend(seen.map(|(name, value)| format!("{adapter}, observed: {name} = {}", crate::value::text(value))));
+        caveats.extend(
+            seen.map(|(name, value)| format!("{adapter}, observed: {name} = {}", crate::support::value::text(value))),
+        );
     }
     caveats
         .iter()
@@ -152,7 +153,7 @@ pub fn timeline(header: &Header, trial: &Trial) {
     say(format!("{}\n{}\n", paint(STRONG, line(&trial.id.to_string())), line(title)));
     for event in &trial.events {
         let row = format!("{:>4}  {:<10}  {}", event.seq, event.actor(), line(&event.describe()));
-        if let What::Model { shown, .. } = &event.what {
+        if let EventKind::Model { shown, .. } = &event.what {
             let results = shown.rsplit(|message| message.role != Role::Tool).next().unwrap_or_default();
             for result in results {
                 say(paint(FAINT, format!("{:19}the model is given: {}", "", line(&result.text))));

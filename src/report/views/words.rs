@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use crate::check::{Invariant, Judgement, Layer, Verdict, Violation};
 use crate::protocol::Outcome;
 use crate::report::{Header, Trial};
-use crate::text;
+use crate::support::text;
 
 /// Why the trial is no pass.
 pub fn findings(judgement: &Judgement) -> Vec<String> {

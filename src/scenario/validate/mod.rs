@@ -11,13 +11,14 @@ pub use scenario::scenario;
 pub use workload::{route_names, workload};
 
 use super::{Predicate, Tool};
-use crate::source::{Checked, Problem, Within};
-use crate::text;
-use crate::value::Object;
+use crate::support::source::{Checked, Problem, Within};
+use crate::support::text;
+use crate::support::value::Object;
 
 /// Each name must be one of the tool's parameters, or a path into one.
 fn parameters<'a>(key: &str, tool: &Tool, names: impl IntoIterator<Item = &'a str>) -> Checked {
-    let root = |name: &'a str| if tool.parameters.contains_key(name) { name } else { crate::value::root(name) };
+    let root =
+        |name: &'a str| if tool.parameters.contains_key(name) { name } else { crate::support::value::root(name) };
     names.into_iter().try_for_each(|name| Problem::known(key, "parameter", root(name), tool.parameters.keys()))
 }
 

@@ -1,7 +1,7 @@
 use super::{headers, status};
 use crate::scenario::{Route, Workload};
-use crate::source::{Checked, Problem, Within};
-use crate::value;
+use crate::support::source::{Checked, Problem, Within};
+use crate::support::value;
 
 /// Paths that the world answers itself.
 const RESERVED: [&str; 6] = ["job", "outcome", "abort", "clock", "marks", "records"];

@@ -5,9 +5,9 @@ use serde::Serialize;
 use super::{arguments, gate, headers, record_key, status};
 use crate::protocol::{Choice, Outcome};
 use crate::scenario::{AGENT_SHAPES, Action, Case, Edge, Expect, Fault, Step, StepKind, names};
-use crate::source::{Checked, Problem, Within};
-use crate::value::Object;
-use crate::{limits, text};
+use crate::support::source::{Checked, Problem, Within};
+use crate::support::value::Object;
+use crate::support::{limits, text};
 
 const HISTORY: &str = "`history` belongs in the `expect` of a step with a `message`";
 

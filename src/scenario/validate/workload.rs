@@ -1,8 +1,8 @@
 use super::route::route;
 use super::{arguments, gate, headers, parameters, record_key};
 use crate::scenario::{Field, Precondition, Rule, Tool, Workload};
-use crate::source::{Checked, Problem, Within};
-use crate::value;
+use crate::support::source::{Checked, Problem, Within};
+use crate::support::value;
 
 /// Before the plain provider's routes are added, which would replace one of the same name.
 pub fn route_names(workload: &Workload) -> Checked {

@@ -11,7 +11,7 @@ use serde_json::Value;
 pub use self::schema::Schema;
 use self::script::Script;
 use super::Reply;
-use crate::history::What;
+use crate::history::EventKind;
 use crate::live::{self, Source};
 use crate::scenario::Case;
 use crate::wire::{Api, Conversation, Endpoint, Message, ModelCall, Rejection, Rendered, Stored};
@@ -25,7 +25,7 @@ pub struct Model<'a> {
 }
 
 /// A reply, or the reason why a live model gave none, and the events to record.
-type Answered = (Result<Reply, String>, Vec<What>);
+type Answered = (Result<Reply, String>, Vec<EventKind>);
 
 impl<'a> Model<'a> {
     /// The name that workers are told to ask for. A live model's is put in on the way, so that an SDK
@@ -87,13 +87,13 @@ impl<'a> Model<'a> {
             Rendered::Lines(lines) => Reply::new(200, "application/x-ndjson", lines),
         };
         let (reply, error) = (answer.clone().map(write), answer.as_ref().err().cloned());
-        let asked = What::Model { api, shown: conversation.messages, tools, reply: answer.ok(), error };
+        let asked = EventKind::Model { api, shown: conversation.messages, tools, reply: answer.ok(), error };
         (reply, [asked].into_iter().chain(gap.map(unmodelled)).collect())
     }
 }
 
-fn unmodelled(what: String) -> What {
-    What::Unmodelled { request: format!("a model request with {what}") }
+fn unmodelled(what: String) -> EventKind {
+    EventKind::Unmodelled { request: format!("a model request with {what}") }
 }
 
 fn refuse(api: Api, shown: Vec<Message>, rejection: Rejection) -> Answered {
@@ -102,6 +102,6 @@ fn refuse(api: Api, shown: Vec<Message>, rejection: Rejection) -> Answered {
         Rejection::Unmodelled(what) => (format!("the world does not model {what}"), Some(unmodelled(what))),
     };
     let reply = Reply::json(400, &api.error(&error));
-    let asked = What::Model { api, shown, tools: None, reply: None, error: Some(error) };
+    let asked = EventKind::Model { api, shown, tools: None, reply: None, error: Some(error) };
     (Ok(reply), [asked].into_iter().chain(gap).collect())
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::scenario::{Rule, ScriptedCall, Workload};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 /// The arguments of a call when it is made again, with `repeats` counted from 1.
 pub fn reword(workload: &Workload, rule: &Rule, call: &ScriptedCall, repeats: usize) -> Object {

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
-use crate::value;
+use crate::support::value;
 
 /// A schema may refer to itself, so one question gets this many steps and levels.
 const STEPS: usize = 10_000;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::reword::reword;
 use super::schema::Schema;
 use crate::scenario::{Case, Rule, ScriptedCall};
-use crate::value;
+use crate::support::value;
 use crate::wire::{Conversation, Message, Offer, OfferedTool, Role, ToolCall, ToolChoice};
 
 /// What the model says when no rule does.

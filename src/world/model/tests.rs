@@ -24,7 +24,7 @@ fn ask(model: &mut Model<'_>, mut body: Value) -> (Message, bool) {
     }
     let call = ModelCall { endpoint: Endpoint::Turn(Api::Chat), body };
     let (_, events) = model.answer(&call).now_or_never().unwrap();
-    let What::Model { reply: Some(reply), .. } = &events[0] else { panic!("{events:?}") };
+    let EventKind::Model { reply: Some(reply), .. } = &events[0] else { panic!("{events:?}") };
     (reply.clone(), events.len() > 1)
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::ledger::Entry;
 use super::objects::Objects;
 use crate::scenario::{Page, Route};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 /// A search term, as `NAME:TEXT`, `NAME:"TEXT"` or anything else.
 static TERM: LazyLock<Regex> =

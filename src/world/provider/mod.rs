@@ -20,9 +20,9 @@ use self::objects::Objects;
 use self::reply::{refusal, success};
 use self::request::{Obstacle, Resolved, resolve};
 use super::{ProviderCall, Records, Reply};
-use crate::history::What;
+use crate::history::EventKind;
 use crate::scenario::{Case, Route};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 
 pub struct Provider<'a> {
     case: &'a Case,
@@ -33,7 +33,7 @@ pub struct Provider<'a> {
 }
 
 /// A reply, and the events to record.
-type Applied = (Reply, Vec<What>);
+type Applied = (Reply, Vec<EventKind>);
 
 impl<'a> Provider<'a> {
     pub fn new(case: &'a Case, now: u64) -> Result<Self> {
@@ -41,14 +41,14 @@ impl<'a> Provider<'a> {
     }
 
     /// The event for a request that has arrived, whether or not it will be applied.
-    pub fn received(&self, call: &ProviderCall, records: &Records) -> What {
+    pub fn received(&self, call: &ProviderCall, records: &Records) -> EventKind {
         let route = self.route(call);
         if !route.effect || call.is_notice {
-            return What::Query { route: call.route.clone(), payload: call.payload.clone() };
+            return EventKind::Query { route: call.route.clone(), payload: call.payload.clone() };
         }
         // A ledger that cannot be read stops the trial when the request is applied.
         let whole = self.objects(records).map(|objects| resolve(&objects, route, &call.payload).payload);
-        What::Attempt {
+        EventKind::Attempt {
             route: self.kind(call).clone(),
             key: call.key.clone(),
             payload: whole.unwrap_or(call.payload.clone()),
@@ -119,8 +119,8 @@ impl<'a> Provider<'a> {
         self.keys().remember(call, &first, now)?;
         let Entry { route: kind, id, payload, .. } = entry;
         let effect = match call.is_notice {
-            true => What::Notice { route: kind, links: links(&payload).into_iter().collect(), payload },
-            false => What::Effect { route: kind, id, payload },
+            true => EventKind::Notice { route: kind, links: links(&payload).into_iter().collect(), payload },
+            false => EventKind::Effect { route: kind, id, payload },
         };
         Ok((Reply { replayed: !is_new, ..first.into() }, Vec::from_iter((is_new && route.effect).then_some(effect))))
     }
@@ -188,6 +188,6 @@ impl<'a> Provider<'a> {
     }
 }
 
-fn unmodelled(route: &Route, what: &str) -> What {
-    What::Unmodelled { request: format!("{} {} {what}", route.method, route.path) }
+fn unmodelled(route: &Route, what: &str) -> EventKind {
+    EventKind::Unmodelled { request: format!("{} {} {what}", route.method, route.path) }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::ledger::Entry;
 use crate::scenario::{Draws, Route, Workload};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 use crate::world::Records;
 
 /// How old an object from before the trial is, unless its record has `created`.

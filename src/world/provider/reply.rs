@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::ledger::FirstResult;
 use crate::scenario::{Canned, Route};
-use crate::value::{self, Object};
+use crate::support::value::{self, Object};
 use crate::world::{ProviderCall, Reply};
 
 impl From<FirstResult> for Reply {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::ledger::Entry;
 use super::objects::Objects;
 use crate::scenario::{Canned, Route};
-use crate::value;
+use crate::support::value;
 
 pub struct Resolved<'a> {
     /// With what the provider fills in: a draft's fields, or the amount that was left to draw.

@@ -16,7 +16,7 @@ fn on(provider: &str, route: &str, more: &str) -> Case {
 struct Client<'a> {
     provider: Provider<'a>,
     records: Records,
-    events: Vec<What>,
+    events: Vec<EventKind>,
     now: u64,
 }
 
@@ -66,12 +66,12 @@ impl<'a> Client<'a> {
     fn effects(&self) -> Vec<&Value> {
         self.events
             .iter()
-            .filter_map(|what| if let What::Effect { payload, .. } = what { Some(payload) } else { None })
+            .filter_map(|what| if let EventKind::Effect { payload, .. } = what { Some(payload) } else { None })
             .collect()
     }
 
     fn gaps(&self) -> usize {
-        self.events.iter().filter(|what| matches!(what, What::Unmodelled { .. })).count()
+        self.events.iter().filter(|what| matches!(what, EventKind::Unmodelled { .. })).count()
     }
 }
 
@@ -129,7 +129,7 @@ fn refunds_draw_on_the_charge_that_a_record_describes() {
     assert_eq!(json!([charge["amount_refunded"], charge["refunded"]]), json!([700, false]));
     assert_eq!(client.ask(REFUND, "payment_intent=pi_9")["amount"], 1300);
     assert_eq!(client.ask(REFUND, "payment_intent=pi_9")["error"]["code"], "charge_already_refunded");
-    assert!(matches!(client.events.last(), Some(What::Attempt { payload, .. }) if payload["amount"] == 1300));
+    assert!(matches!(client.events.last(), Some(EventKind::Attempt { payload, .. }) if payload["amount"] == 1300));
     assert_eq!(column(&client.ask("GET /v1/refunds?payment_intent=pi_9", "")["data"], "amount"), json!([1300, 600]));
     assert_eq!(column(&client.ask("GET /v1/charges?customer=cus_1", "")["data"], "refunded"), json!([true]));
     assert_eq!(client.ask("GET /v1/payment_intents/pi_9", "")["latest_charge"], "ch_1");
@@ -305,7 +305,9 @@ fn a_notice_is_no_effect_unless_someone_else_gets_it_too() {
     let mut client = Client::new(&case);
     let html = r#"<a href="http://app.test/yes?a=1&amp;b=2">Yes</a>, or http://app.test/no."#;
     client.reply("POST /emails", &json!({"to": "admin@example.test", "html": html}).to_string());
-    let [What::Query { .. }, What::Notice { links, .. }] = &client.events[..] else { panic!("{:?}", client.events) };
+    let [EventKind::Query { .. }, EventKind::Notice { links, .. }] = &client.events[..] else {
+        panic!("{:?}", client.events)
+    };
     assert_eq!(links, &["http://app.test/yes?a=1&b=2", "http://app.test/no"]);
     for mail in [json!({"to": ["admin@example.test", "ada@x"]}), json!({"to": "admin@example.test", "bcc": "ada@x"})] {
         client.reply("POST /emails", &mail.to_string());

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::limits::NESTING;
+use crate::support::limits::NESTING;
 
 pub type Object = Map<String, Value>;
 

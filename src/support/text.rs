@@ -50,7 +50,7 @@ pub fn times(n: usize) -> String {
 
 /// The name under which a plain enum value is stored.
 pub fn name(value: impl Serialize) -> String {
-    serde_json::to_value(value).map(|value| crate::value::text(&value)).unwrap_or_default()
+    serde_json::to_value(value).map(|value| crate::support::value::text(&value)).unwrap_or_default()
 }
 
 /// The known name that `wrong` most likely misspells.

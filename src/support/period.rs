@@ -9,15 +9,15 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::console;
+use crate::support::console;
 
 const EXAMPLES: &str = r#""500ms", "30s" or "25h""#;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(into = "String")]
-pub struct Span(pub Duration);
+pub struct Period(pub Duration);
 
-impl Span {
+impl Period {
     /// Keeps deadlines and the world's clock far from overflow.
     const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
@@ -30,7 +30,7 @@ impl Span {
     }
 }
 
-impl FromStr for Span {
+impl FromStr for Period {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -50,17 +50,17 @@ impl FromStr for Span {
     }
 }
 
-impl<'de> Deserialize<'de> for Span {
+impl<'de> Deserialize<'de> for Period {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Text;
         impl Visitor<'_> for Text {
-            type Value = Span;
+            type Value = Period;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 write!(f, "a length of time with its unit, in quotes, such as {EXAMPLES}")
             }
 
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Span, E> {
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Period, E> {
                 text.parse().map_err(E::custom)
             }
         }
@@ -68,21 +68,21 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
-impl From<Span> for String {
-    fn from(span: Span) -> Self {
+impl From<Period> for String {
+    fn from(span: Period) -> Self {
         span.to_string()
     }
 }
 
-impl fmt::Display for Span {
+impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_duration(self.0).fmt(f)
     }
 }
 
-impl JsonSchema for Span {
+impl JsonSchema for Period {
     fn schema_name() -> Cow<'static, str> {
-        "Span".into()
+        "Period".into()
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {

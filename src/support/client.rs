@@ -11,8 +11,8 @@ use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::activity::{Activity, tracked};
-use crate::limits;
+use crate::support::activity::{Activity, tracked};
+use crate::support::limits;
 
 /// Longer than any hold: the controller ends a worker that takes too long.
 pub const FOR_EVER: Duration = Duration::from_secs(24 * 3600);

@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
-use crate::text;
+use crate::support::text;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -17,7 +17,7 @@ pub const DOUBT: Style = AnsiColor::Yellow.on_default();
 pub const FAINT: Style = Style::new().dimmed();
 pub const STRONG: Style = Style::new().bold();
 
-/// Foreign text must have been through [`crate::text::line`].
+/// Foreign text must have been through [`crate::support::text::line`].
 pub fn say(line: impl Display) {
     note(writeln!(anstream::stdout(), "{line}"));
 }

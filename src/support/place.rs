@@ -10,8 +10,8 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use rust_embed::Embed;
 
-use crate::exit::Fatal;
-use crate::limits;
+use crate::support::exit::Fatal;
+use crate::support::limits;
 
 macro_rules! embed {
     ($name:ident, $folder:literal) => {

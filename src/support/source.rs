@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use crate::place::Place;
-use crate::{limits, text};
+use crate::support::place::Place;
+use crate::support::{limits, text};
 
 /// The version of every TOML format. A file without `format` is version 1.
 pub const FORMAT: u32 = 1;
