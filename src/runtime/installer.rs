@@ -20,7 +20,7 @@ const CAUSES: [(&[&str], &str); 3] = [
         &[
             "econnrefused",
             "econnreset",
-            "enotfound",
+            " enotfound",
             "enotcached",
             "eai_again",
             "etimedout",
@@ -75,4 +75,16 @@ pub fn path_with(folders: &[&Path]) -> String {
 pub fn find(name: &str, path: &str) -> Option<PathBuf> {
     let mut files = std::env::split_paths(path).filter_map(|folder| std::path::absolute(folder.join(name)).ok());
     files.find(|file| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_holds_an_errors_code_is_not_that_error() {
+        let blames_network = |said: &str| explain(anyhow!("{said}")).to_string().contains("cannot be reached");
+        assert!(blames_network("npm error code ENOTFOUND"));
+        assert!(!blames_network("No matching export for import \"KnowledgeNotFoundError\""));
+    }
 }

@@ -119,8 +119,11 @@ async fn with_companions(
     until: Option<&str>,
 ) -> Result<BTreeMap<String, String>> {
     let mut moved = pins.clone();
-    let mut unchecked: VecDeque<_> = pins.clone().into_iter().collect();
-    for _ in 0..pins.len() + MOVES {
+    if let Some(until) = until {
+        moved.extend(plugins_as_of(pins, direct, tree, until).await?);
+    }
+    let mut unchecked: VecDeque<_> = moved.clone().into_iter().collect();
+    for _ in 0..moved.len() + MOVES {
         let Some((name, version)) = unchecked.pop_front() else { return Ok(moved) };
         Version::parse(&version).with_context(|| format!("{version} is not a full version, such as 1.2.3"))?;
         let (spec, fields) = (format!("{name}@{version}"), ["name", "version", "dependencies", "peerDependencies"]);
@@ -144,6 +147,38 @@ async fn with_companions(
         }
     }
     bail!("the packages that it needs do not agree on their versions")
+}
+
+/// The direct dependencies that refuse a pinned release as their peer, each at its newest by `until`.
+async fn plugins_as_of(
+    pins: &BTreeMap<String, String>,
+    direct: &[String],
+    tree: &Value,
+    until: &str,
+) -> Result<BTreeMap<String, String>> {
+    let mut moved = BTreeMap::new();
+    for (plugin, host, range) in plugins(pins, direct, tree) {
+        let accepted = versions(&format!("{host}@{range}"), "version").await?;
+        if accepted.iter().all(|version| version.to_string() != pins[host]) {
+            let newest = newest_by(releases(plugin).await?, &times(plugin).await?, until);
+            moved.extend(newest.map(|version| (plugin.to_owned(), version)));
+        }
+    }
+    Ok(moved)
+}
+
+/// Each direct dependency that has a pinned package as its peer, with that package and the range that it asks for.
+fn plugins<'a>(pins: &BTreeMap<String, String>, direct: &'a [String], tree: &'a Value) -> Vec<(&'a str, &'a str, &'a str)> {
+    let peers = |plugin: &'a String| {
+        let peers = entries(&tree["packages"][format!("node_modules/{plugin}")], "peerDependencies");
+        peers.filter_map(move |(host, range)| Some((plugin.as_str(), host.as_str(), range.as_str()?)))
+    };
+    let all = direct.iter().flat_map(peers);
+    all.filter(|(plugin, host, _)| pins.contains_key(*host) && !pins.contains_key(*plugin)).collect()
+}
+
+fn newest_by(oldest_first: Vec<String>, times: &Value, until: &str) -> Option<String> {
+    oldest_first.into_iter().rfind(|version| times[version].as_str().is_some_and(|time| time <= until))
 }
 
 /// What the registry says about each release that matches `spec`.
@@ -188,4 +223,31 @@ pub async fn latest(package: &str) -> Result<String> {
 pub async fn releases(package: &str) -> Result<Vec<String>> {
     let all = versions(package, "versions").await?;
     Ok(all.iter().filter(|version| version.pre.is_empty()).map(Version::to_string).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plugin_is_a_direct_dependency_whose_peer_is_pinned() {
+        let tree = json!({"packages": {
+            "node_modules/store": {"peerDependencies": {"core": ">=2", "zod": "^4"}},
+            "node_modules/pinned": {"peerDependencies": {"core": ">=2"}},
+            "node_modules/indirect": {"peerDependencies": {"core": ">=2"}},
+            "node_modules/user": {"dependencies": {"core": "^2"}},
+        }});
+        let pins = ["core", "pinned"].map(|name| (name.to_owned(), "1.0.0".to_owned())).into();
+        let direct = ["core", "pinned", "store", "user", "zod"].map(String::from);
+        assert_eq!(plugins(&pins, &direct, &tree), [("store", "core", ">=2")]);
+    }
+
+    #[test]
+    fn a_plugin_goes_back_to_its_highest_release_of_that_day() {
+        // 1.0.1 is a later patch to an older line, and 1.2.0 has no date.
+        let times = json!({"1.0.1": "2026-03-02T00:00:00Z", "1.1.0": "2026-03-01T00:00:00Z", "2.0.0": "2026-04-01T00:00:00Z"});
+        let by = |until| newest_by(["1.0.1", "1.1.0", "1.2.0", "2.0.0"].map(String::from).into(), &times, until);
+        assert_eq!(by("2026-03-15T00:00:00Z").as_deref(), Some("1.1.0"));
+        assert_eq!(by("2026-01-01T00:00:00Z"), None);
+    }
 }
