@@ -69,19 +69,6 @@ export interface Turn {
   observations?: Record<string, string | number | undefined>;
 }
 
-/** The tool by which an agent reaches its sub-agent. */
-export const DELEGATE = { name: "delegate", description: "Hand the task to the specialist." };
-
-/** The names of the agents above the one with the tools, from the nearest up. */
-export const managers = ({ shape }: Job) =>
-  ({ flat: [], one: ["manager"], two: ["manager", "director"] })[shape.nesting];
-
-export const gatedTools = (job: Job) => job.tools.filter(({ gate }) => gate.length > 0).map(({ name }) => name);
-
-/** The tools whose result ends the run. */
-export const finalTools = (job: Job) =>
-  job.tools.filter(({ effect }) => effect && job.shape.finish === "tool").map(({ name }) => name);
-
 export function variable(name: string): string {
   const value = process.env[name];
   if (!value) throw new Error(`${name} is not set: this worker must be started by killpoint`);

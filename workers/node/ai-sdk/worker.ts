@@ -1,18 +1,8 @@
 import { createOpenAI } from "@ai-sdk/openai";
 import { hasToolCall, isStepCount, jsonSchema, ToolLoopAgent, type ToolSet, tool, wrapLanguageModel } from "ai";
 import { typed } from "../schema.ts";
-import {
-  type Args,
-  callTool,
-  finalTools,
-  gatedTools,
-  type Job,
-  mcpUrl,
-  modelEndpoint,
-  needsReview,
-  serve,
-  variable,
-} from "../service.ts";
+import { type Args, callTool, type Job, mcpUrl, modelEndpoint, needsReview, serve, variable } from "../service.ts";
+import { finalTools, gatedTools } from "../shape.ts";
 import { converse } from "./history.ts";
 
 const MOST_STEPS = 20;

@@ -17,20 +17,8 @@ import { chatModel } from "../graph/model.ts";
 import type { Verdict } from "../graph/review.ts";
 import { userSays } from "../graph/thread.ts";
 import { typed } from "../schema.ts";
-import {
-  type Args,
-  callTool,
-  DELEGATE,
-  finalTools,
-  gatedTools,
-  type Job,
-  managers,
-  mcpUrl,
-  mustAsk,
-  needsReview,
-  type Pending,
-  type Tool,
-} from "../service.ts";
+import { type Args, callTool, type Job, mcpUrl, mustAsk, needsReview, type Pending, type Tool } from "../service.ts";
+import { DELEGATE, finalTools, gatedTools, managers } from "../shape.ts";
 
 const gateOf = (job: Job, name: string): InterruptOnConfig => ({
   // Older releases throw at the word "respond", so it is named only when it is needed.

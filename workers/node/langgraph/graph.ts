@@ -8,7 +8,8 @@ import {
   StateGraph,
 } from "@langchain/langgraph";
 import type { Verdict } from "../graph/review.ts";
-import { type Call, type Job, managers, needsReview, type Pending } from "../service.ts";
+import { type Call, type Job, needsReview, type Pending } from "../service.ts";
+import { managers } from "../shape.ts";
 
 /** All that the graph does to the world. */
 interface Effects {

@@ -8,11 +8,7 @@ import { typed } from "../schema.ts";
 import {
   type Args,
   callTool,
-  DELEGATE,
-  finalTools,
-  gatedTools,
   type Job,
-  managers,
   markSession,
   mcpUrl,
   modelEndpoint,
@@ -21,6 +17,7 @@ import {
   type Tool,
   variable,
 } from "../service.ts";
+import { DELEGATE, finalTools, gatedTools, managers } from "../shape.ts";
 
 const MOST_STEPS = 20;
 

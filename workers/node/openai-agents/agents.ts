@@ -11,18 +11,8 @@ import {
   tool,
 } from "@openai/agents";
 import { typed } from "../schema.ts";
-import {
-  callTool,
-  DELEGATE,
-  finalTools,
-  gatedTools,
-  type Job,
-  managers,
-  mcpUrl,
-  modelEndpoint,
-  needsReview,
-  type Tool,
-} from "../service.ts";
+import { callTool, type Job, mcpUrl, modelEndpoint, needsReview, type Tool } from "../service.ts";
+import { DELEGATE, finalTools, gatedTools, managers } from "../shape.ts";
 
 const TRIP_NOTHING = [{ name: "pass", execute: async () => ({ tripwireTriggered: false, outputInfo: null }) }];
 const ALLOW_ALL = [{ name: "pass", run: async () => ToolGuardrailFunctionOutputFactory.allow() }];
