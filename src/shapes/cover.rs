@@ -90,3 +90,59 @@ fn combinations(values: &[usize], size: usize) -> Vec<Combination> {
     };
     (0..values.len()).flat_map(led_by).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Five dimensions with two unusual values each. `a=1` and `b=1` do not go together.
+    fn space() -> Space<'static> {
+        let values =
+            ["a", "b", "c", "d", "e"].iter().flat_map(|name| [1, 2].map(|it| (name.to_string(), it.to_string())));
+        fn complete(shape: Shape) -> Option<Shape> {
+            ["a", "b"].iter().any(|name| shape.get(*name).is_none_or(|value| value != "1")).then_some(shape)
+        }
+        Space { values: values.collect(), complete: &complete }
+    }
+
+    fn holds(shape: &Shape, part: &Shape) -> bool {
+        part.iter().all(|(name, value)| shape.get(name) == Some(value))
+    }
+
+    #[test]
+    fn each_combination_that_goes_together_is_in_some_shape() {
+        let space = space();
+        for (size, possible) in [(1, 10), (2, 39), (3, 74)] {
+            let shapes = space.cover(size, 4);
+            let all = combinations(&Vec::from_iter(0..10), size);
+            let wanted = Vec::from_iter(all.iter().filter_map(|values| space.with(Shape::new(), values)));
+            assert_eq!(wanted.len(), possible);
+            assert!(wanted.iter().all(|part| shapes.iter().any(|shape| holds(shape, part))), "{size}");
+            assert!(shapes.iter().all(|shape| shape.len() <= 4 && (space.complete)(shape.clone()).is_some()));
+            assert!(size == 1 || shapes.len() < possible, "{size}: {} shapes", shapes.len());
+        }
+    }
+
+    #[test]
+    fn a_pair_is_not_left_to_a_shape_that_another_value_may_end() {
+        let mut space = space();
+        space.values.insert(0, ("neighbour".to_owned(), "unknown".to_owned()));
+        let mut shapes = space.cover(2, 6);
+        shapes.retain(|shape| !shape.contains_key("neighbour"));
+        for values in combinations(&Vec::from_iter(1..11), 2) {
+            let pair = space.with(Shape::new(), &values);
+            assert!(pair.is_none_or(|pair| shapes.iter().any(|shape| holds(shape, &pair))), "{values:?}");
+        }
+    }
+
+    #[test]
+    fn a_seed_decides_a_sample_and_a_longer_one_starts_the_same() {
+        let space = space();
+        let sample = space.sample(20, 7);
+        assert_eq!(BTreeSet::from_iter(&sample).len(), 20);
+        assert!(sample.iter().all(|shape| shape.len() >= 2 && (space.complete)(shape.clone()).is_some()));
+        assert_eq!(space.sample(5, 7), sample[..5]);
+        assert_ne!(space.sample(20, 8), sample);
+        assert!(space.sample(1000, 7).len() < 3_usize.pow(5));
+    }
+}

@@ -166,3 +166,6 @@ fn choose(adapter: &Adapter, breadth: Breadth) -> Vec<Shape> {
     // The usual shape then says why the adapter cannot run the suite.
     if shapes.is_empty() { vec![Shape::new()] } else { shapes }
 }
+
+#[cfg(test)]
+mod tests;
