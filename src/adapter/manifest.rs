@@ -1,6 +1,6 @@
 //! `adapter.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use indexmap::IndexMap;
@@ -101,6 +101,8 @@ pub struct Variant {
     pub lacks: BTreeMap<String, String>,
     pub postgres: bool,
     pub env: BTreeMap<String, String>,
+    /// Takes the place of the environment's, for a value that needs more packages.
+    pub lockfile: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -175,6 +177,9 @@ impl Manifest {
         self.lacks.extend(variant.lacks);
         self.postgres |= variant.postgres;
         self.env.extend(variant.env);
+        if let (Some(environment), Some(lockfile)) = (&mut self.environment, variant.lockfile) {
+            environment.lockfile = Some(lockfile);
+        }
     }
 
     fn validate(&self) -> Checked {
@@ -199,6 +204,10 @@ impl Manifest {
             setting.values.keys().try_for_each(|value| word("values", value)).within("options", name)?;
             Problem::known("default", "value", &setting.default, setting.values.keys()).within("options", name)?;
         }
+        let values = self.options.values().flat_map(|setting| setting.values.values());
+        let lockfiles = BTreeSet::from_iter(values.filter_map(|variant| variant.lockfile.as_ref()));
+        let message = "the values can name only one `lockfile` between them, and it needs an `[environment]`";
+        Problem::unless(lockfiles.len() <= usize::from(self.environment.is_some()), "options", message)?;
         let can_release = self.releases.is_empty() || self.environment.is_some();
         Problem::unless(can_release, "releases", "a release needs an `[environment]`")?;
         for (key, hook) in self.hooks.all() {

@@ -1,6 +1,6 @@
 //! What an adapter can be asked for: other options, and the values of a shape.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -18,6 +18,17 @@ impl Adapter {
             more if more.is_empty() => Ok(self.clone()),
             more => Self::in_folder(self.folder.clone(), &(self.suffix.clone() + &more)),
         }
+    }
+
+    /// With the lockfile that the options of one of these cases need. All of a SPEC's trials share one environment.
+    pub fn fitted<'a>(mut self, cases: impl IntoIterator<Item = &'a Case>) -> Self {
+        let lockfile = |adapter: &Self| adapter.manifest.environment.as_ref().and_then(|it| it.lockfile.clone());
+        let asked = BTreeSet::from_iter(cases.into_iter().map(|case| &case.scenario.options));
+        let mut variants = asked.into_iter().filter_map(|options| self.with(options).ok());
+        if let Some(variant) = variants.find(|variant| lockfile(variant) != lockfile(&self)) {
+            self.manifest.environment = variant.manifest.environment;
+        }
+        self
     }
 
     /// The features that it has without listing them: `DIMENSION=VALUE` by its dimension's name, or if there is
@@ -38,5 +49,26 @@ impl Adapter {
             Ok(variant) => shape.find_map(|(name, value)| variant.lacking(&format!("{name}={value}"))),
             Err(error) => Some(format!("The scenario's options do not fit: {}", error.root_cause())),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_run_that_needs_them_gets_an_options_packages() {
+        let packages = |adapter: Adapter| {
+            let tree: serde_json::Value =
+                serde_json::from_str(&adapter.lock().unwrap().unwrap()["package-lock.json"]).unwrap();
+            let all = tree["packages"].as_object().unwrap().iter();
+            BTreeSet::from_iter(all.map(|(path, package)| format!("{path} {}", package["version"])))
+        };
+        let load = |spec| Adapter::load(spec).unwrap();
+        let mut case = crate::scenario::load_suite("approval", None).unwrap().remove(0);
+        let (plain, with_mcp) = (packages(load("ai-sdk").fitted([&case])), packages(load("ai-sdk,tools=mcp")));
+        assert!(plain.is_subset(&with_mcp) && plain != with_mcp);
+        case.scenario.options.insert("tools".into(), "mcp".into());
+        assert_eq!(packages(load("ai-sdk").fitted([&case])), with_mcp);
     }
 }

@@ -57,7 +57,7 @@ pub fn write(saved: &Saved, out: &Path) -> Result<Written> {
         for (name, place) in worker.files.iter().filter(|(_, place)| Some(*place) != earlier.as_ref()) {
             files.insert(root.join(name), (place.read()?, place.is_executable()));
         }
-        let lock = record.lock.clone().or(adapter.lock()?);
+        let lock = record.lock.clone().or(adapter.clone().fitted(header.cases.values()).lock()?);
         let lock = lock.filter(|lock| Some(runtime::lock_hash(lock)) == record.environment.lockfile_hash);
         if lock.is_none() && record.environment.lockfile_hash.is_some() {
             warnings

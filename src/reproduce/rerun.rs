@@ -109,6 +109,7 @@ fn plan_report(saved: &Saved, header: &Header) -> Result<(Plan, Wanted)> {
                 (Adapter::load(&record.argument).with_context(hint)?, None)
             }
         };
+        let adapter = adapter.fitted(header.cases.values());
         let own = adapter.lock()?;
         match record.lock.clone().or(packed) {
             Some(lock) if Some(&lock) != own.as_ref() => drop(plan.locks.insert(spec.clone(), lock)),

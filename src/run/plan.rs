@@ -99,6 +99,8 @@ impl Selection {
                 "each of these scenarios has a workload of its own, so {name} would not run: try the suite `standard`"
             );
         }
+        let adapters =
+            IndexMap::<_, _>::from_iter(adapters.into_iter().map(|(spec, it)| (spec, it.fitted(all.values()))));
         let cases: Vec<Arc<Case>> = all.into_values().map(Arc::new).collect();
 
         if let Some(pin) = self.pins.iter().find(|pin| !adapters.values().any(|adapter| adapter.takes(pin))) {

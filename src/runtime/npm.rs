@@ -168,7 +168,11 @@ async fn plugins_as_of(
 }
 
 /// Each direct dependency that has a pinned package as its peer, with that package and the range that it asks for.
-fn plugins<'a>(pins: &BTreeMap<String, String>, direct: &'a [String], tree: &'a Value) -> Vec<(&'a str, &'a str, &'a str)> {
+fn plugins<'a>(
+    pins: &BTreeMap<String, String>,
+    direct: &'a [String],
+    tree: &'a Value,
+) -> Vec<(&'a str, &'a str, &'a str)> {
     let peers = |plugin: &'a String| {
         let peers = entries(&tree["packages"][format!("node_modules/{plugin}")], "peerDependencies");
         peers.filter_map(move |(host, range)| Some((plugin.as_str(), host.as_str(), range.as_str()?)))
@@ -245,7 +249,8 @@ mod tests {
     #[test]
     fn a_plugin_goes_back_to_its_highest_release_of_that_day() {
         // 1.0.1 is a later patch to an older line, and 1.2.0 has no date.
-        let times = json!({"1.0.1": "2026-03-02T00:00:00Z", "1.1.0": "2026-03-01T00:00:00Z", "2.0.0": "2026-04-01T00:00:00Z"});
+        let times =
+            json!({"1.0.1": "2026-03-02T00:00:00Z", "1.1.0": "2026-03-01T00:00:00Z", "2.0.0": "2026-04-01T00:00:00Z"});
         let by = |until| newest_by(["1.0.1", "1.1.0", "1.2.0", "2.0.0"].map(String::from).into(), &times, until);
         assert_eq!(by("2026-03-15T00:00:00Z").as_deref(), Some("1.1.0"));
         assert_eq!(by("2026-01-01T00:00:00Z"), None);

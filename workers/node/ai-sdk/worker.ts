@@ -1,5 +1,6 @@
 import { createOpenAI } from "@ai-sdk/openai";
 import { hasToolCall, isStepCount, jsonSchema, ToolLoopAgent, type ToolSet, tool, wrapLanguageModel } from "ai";
+import { notInstalled } from "../optional.ts";
 import { typed } from "../schema.ts";
 import { type Args, callTool, type Job, mcpUrl, modelEndpoint, needsReview, serve, variable } from "../service.ts";
 import { finalTools, gatedTools } from "../shape.ts";
@@ -9,7 +10,7 @@ const MOST_STEPS = 20;
 
 async function toolsOf(job: Job): Promise<ToolSet> {
   if (job.options.tools === "mcp") {
-    const { createMCPClient } = await import("@ai-sdk/mcp");
+    const { createMCPClient } = await import("@ai-sdk/mcp").catch(notInstalled);
     return (await createMCPClient({ transport: { type: "http", url: mcpUrl() } })).tools();
   }
   const tools = job.tools.map((spec) => [

@@ -16,6 +16,7 @@ import { checkpointerFor } from "../graph/checkpointer.ts";
 import { chatModel } from "../graph/model.ts";
 import type { Verdict } from "../graph/review.ts";
 import { userSays } from "../graph/thread.ts";
+import { notInstalled } from "../optional.ts";
 import { typed } from "../schema.ts";
 import { type Args, callTool, type Job, mcpUrl, mustAsk, needsReview, type Pending, type Tool } from "../service.ts";
 import { DELEGATE, finalTools, gatedTools, managers } from "../shape.ts";
@@ -45,7 +46,7 @@ function functionTool(job: Job, spec: Tool) {
 
 async function toolsOf(job: Job) {
   if (job.options.tools !== "mcp") return job.tools.map((spec) => functionTool(job, spec));
-  const { loadMcpTools } = await import("@langchain/mcp-adapters");
+  const { loadMcpTools } = await import("@langchain/mcp-adapters").catch(notInstalled);
   const { Client, StreamableHTTPClientTransport } = await import("@modelcontextprotocol/client");
   const client = new Client({ name: "assistant", version: "1" });
   await client.connect(new StreamableHTTPClientTransport(new URL(mcpUrl())));
