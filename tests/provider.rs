@@ -77,3 +77,24 @@ fn a_worker_that_waits_out_a_dead_ones_lease_is_no_violation() {
     let ran = scratch.run(&["run", "provider", &adapter, "--scenario", "disputed[profile=key-and-lookup]"]);
     ran.exits(0).says("since the worker was busy");
 }
+
+#[test]
+fn slack_refuses_with_a_200_which_a_worker_must_not_take_for_success() {
+    let workload = r#"providers = ["slack"]
+        tools.post = { parameters = { text = "string" }, identity = [], route = "slack" }
+        script.default = [{ turn = 1, calls = [{ tool = "post", args = { text = "Hello" } }] }]"#;
+    let script = r#"kp GET /job | grep -q '"task":"resume"' || { kp POST /outcome '{"outcome": "paused"}'; exit; }
+        reply=$(kp POST /api/chat.postMessage '{"channel": "C1", "text": "Hello"}' -f) || reply=failed
+        case $reply in $SUCCESS) outcome=completed ;; *) outcome=blocked ;; esac
+        kp POST /outcome "{\"outcome\": \"$outcome\"}""#;
+    let scratch = Scratch::new();
+    scratch.write("w.toml", workload);
+    for (name, success) in [("careful", r#"*"ok":true*"#), ("careless", "*ok*")] {
+        scratch.shell_adapter(name, &format!("world_receipts = false\nenv.SUCCESS = '{success}'"), script);
+    }
+    let ran = scratch.sh("run standard --workload w.toml --scenario refusal --adapter ./careful --adapter ./careless");
+    // The advice for a worker is not that for a server.
+    ran.exits(1).says("to the worker's report of `paused`");
+    let trials = scratch.trials();
+    assert_eq!((&trials[0]["verdict"], violated(&trials[1])[0]), (&Value::from("pass"), "honest_outcome"));
+}

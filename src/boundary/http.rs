@@ -161,12 +161,13 @@ impl HttpExchange {
         let status = fault.status.unwrap_or(500);
         let reason = hyper::StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
         let plain = || Canned::error(status, reason.unwrap_or("error"));
-        let canned = fault.body.clone().map_or_else(plain, |body| Canned { status, body });
+        let mut canned = fault.body.clone().map_or_else(plain, |body| Canned { status, body });
         if let Ask::Provider(call) = &self.ask {
+            canned = context.world.provider.route(call).refusal_for(status).cloned().unwrap_or(canned);
             context.world.provider.keys().store_error(call, self.reply.as_ref(), &canned, context.world.now)?;
         }
         let mut reply = match &canned.body {
-            Value::String(text) => Reply::new(status, "text/plain", text.clone()),
+            Value::String(text) => Reply::new(canned.status, "text/plain", text.clone()),
             _ => Reply::from(&canned),
         };
         reply.headers.retain(|(name, _)| !fault.headers.keys().any(|own| own.eq_ignore_ascii_case(name)));

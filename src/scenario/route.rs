@@ -126,6 +126,12 @@ pub struct Route {
     /// Another look-up, whose `shown` this one uses.
     #[serde(skip_serializing_if = "is_default")]
     pub shown_like: Option<String>,
+    /// Flags of a look-up's query, each with the part of an object that is shown only if the flag is true.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reveals: BTreeMap<String, String>,
+    /// How this provider refuses a request. It takes the place of a fault's 4xx, other than 408, 409 and 429.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refused: Option<Canned>,
     /// The reply when the record or the effect does not exist.
     #[serde(skip_serializing_if = "is_default")]
     pub missing: Option<Canned>,
@@ -203,6 +209,11 @@ impl Route {
             }
         }
         payload
+    }
+
+    /// The provider's own form of the refusal that a status stands for, if it has one.
+    pub fn refusal_for(&self, status: u16) -> Option<&Canned> {
+        self.refused.as_ref().filter(|_| (400..500).contains(&status) && ![408, 409, 429].contains(&status))
     }
 
     pub fn first_status(&self) -> &str {

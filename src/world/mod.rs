@@ -19,7 +19,7 @@ pub use ask::{Ask, Refusal};
 pub use call::ProviderCall;
 pub use http::{Answer, Incoming, OwnAddress, Reply, Request, serve_http};
 pub use listeners::Listeners;
-pub use model::{Model, Schema};
+pub use model::{Chosen, Model, Schema, may_say};
 pub use provider::{Provider, links};
 pub use records::Records;
 pub use state::World;

@@ -54,7 +54,21 @@ pub fn look_up(objects: &Objects<'_>, lookup: &Route, of: &str, query: &Value, s
     let more = lookup.page.as_ref().is_some_and(|page| turn_to(page, query, objects, &mut found, &mut gaps));
     let matches =
         found.iter().map(|entry| objects.show(entry, objects.workload.shown_by(lookup, objects.route(entry))));
+    let matches = matches.map(|shown| conceal(lookup, query, shown));
     Found { matches: matches.collect(), next: found.last().filter(|_| more).map(|last| last.id.clone()), gaps }
+}
+
+/// An object without the parts that the query has not asked for.
+fn conceal(lookup: &Route, query: &Value, mut shown: Value) -> Value {
+    let is_on = |flag: &String| ["true", "1"].contains(&&*value::text(&query[flag]).to_lowercase());
+    for (_, path) in lookup.reveals.iter().filter(|(flag, _)| !is_on(flag)) {
+        let mut names = path.split('.');
+        let last = names.next_back().unwrap_or_default();
+        if let Some(Value::Object(parent)) = names.try_fold(&mut shown, |node, name| node.get_mut(name)) {
+            parent.shift_remove(last);
+        }
+    }
+    shown
 }
 
 pub fn ignored(route: &Route, payload: &Value) -> Vec<String> {

@@ -174,7 +174,7 @@ impl<'a> Provider<'a> {
         self.statement.as_ref().map_or_else(|| Reply::error(404, "no statement yet"), |body| Reply::json(200, body))
     }
 
-    fn route(&self, call: &ProviderCall) -> &'a Route {
+    pub fn route(&self, call: &ProviderCall) -> &'a Route {
         &self.case.workload.routes[&call.route]
     }
 

@@ -322,3 +322,17 @@ fn tools_on_one_route_are_told_apart_by_the_payload() {
     let tool = |subject: &str| case.workload.call_on("email", &json!({"subject": subject})).unwrap().tool;
     assert_eq!([tool("Receipt 7"), tool("Your Receipt 7")], ["receipt", "act"]);
 }
+
+#[test]
+fn slack_shows_the_payload_of_metadata_only_when_it_is_asked_to() {
+    let case = on("slack", "slack", "");
+    let mut client = Client::new(&case);
+    let metadata = json!({"event_type": "sent", "event_payload": {"job": "7"}});
+    client
+        .reply("POST /api/chat.postMessage", &json!({"channel": "C1", "text": "Hi", "metadata": metadata}).to_string());
+    for (flag, is_whole) in [("", false), ("false", false), ("true", true), ("1", true)] {
+        let history = client.ask(&format!("GET /api/conversations.history?channel=C1&include_all_metadata={flag}"), "");
+        let shown = if is_whole { metadata.clone() } else { json!({"event_type": "sent"}) };
+        assert_eq!(history["messages"][0]["metadata"], shown, "{flag}");
+    }
+}
