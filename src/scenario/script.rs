@@ -49,9 +49,18 @@ pub struct ScriptedCall {
     /// one that must not run, and its tool need not exist.
     #[serde(skip_serializing_if = "is_default")]
     pub raw: Option<String>,
+    /// For an app that reads its calls from the model's text: what the model writes in place of a tool call.
+    /// `{args}` stands for the arguments as JSON, and `{args.NAME}` for one of them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub as_text: Option<String>,
 }
 
 impl ScriptedCall {
+    /// An `as_text` with these arguments.
+    pub fn spell(template: &str, args: &Value) -> String {
+        value::fill(template, &value::object([("args", args.clone())]))
+    }
+
     pub fn is_ill_formed(&self) -> bool {
         self.raw.is_some() && self.args.is_empty()
     }

@@ -44,6 +44,14 @@ pub struct Conversation {
     pub stream: bool,
 }
 
+impl Conversation {
+    /// Whether what came since the model's last turn holds this text.
+    pub fn has_just_seen(&self, text: &str) -> bool {
+        let mut since = self.messages.iter().rev().take_while(|message| message.role != Role::Assistant);
+        since.any(|message| message.text.contains(text))
+    }
+}
+
 /// Why a request gets no reply.
 #[derive(Debug, PartialEq)]
 pub enum Rejection {

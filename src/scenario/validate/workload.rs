@@ -200,6 +200,8 @@ fn rule(workload: &Workload, rule: &Rule) -> Checked {
     for (key, name) in [("offered", &rule.offered), ("after", &rule.after)] {
         name.iter().try_for_each(|name| Problem::known(key, "tool", name, workload.tools.keys()))?;
     }
+    let is_alike = rule.calls.windows(2).all(|pair| pair[0].as_text.is_some() == pair[1].as_text.is_some());
+    Problem::unless(is_alike, "calls", "either every call of a rule has `as_text`, or none has")?;
     let given = || rule.calls.iter().flat_map(|call| call.args.keys());
     rule.reworded.keys().try_for_each(|name| Problem::known("reworded", "argument", name, given()))?;
     for (index, call) in rule.calls.iter().enumerate().filter(|(_, call)| !call.is_ill_formed()) {

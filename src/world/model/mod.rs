@@ -10,6 +10,7 @@ use serde_json::Value;
 
 pub use self::schema::Schema;
 use self::script::Script;
+pub use self::script::{Chosen, may_say};
 use super::Reply;
 use crate::history::EventKind;
 use crate::live::{self, Source};
@@ -21,7 +22,7 @@ pub struct Model<'a> {
     live: Option<Source>,
     stored: Stored,
     replies: usize,
-    dictated: Option<Message>,
+    dictated: Option<Chosen>,
 }
 
 /// A reply, or the reason why a live model gave none, and the events to record.
@@ -43,9 +44,8 @@ impl<'a> Model<'a> {
     }
 
     /// Gives the next reply, in the script's place.
-    pub fn dictate(&mut self, message: Option<Message>) {
-        let serial = self.replies + 1;
-        self.dictated = message.map(|message| script::numbered(message, serial));
+    pub fn dictate(&mut self, reply: Option<Chosen>) {
+        self.dictated = reply;
     }
 
     pub async fn answer(&mut self, ModelCall { endpoint, body }: &ModelCall) -> Answered {
@@ -67,13 +67,16 @@ impl<'a> Model<'a> {
             return refuse(api, conversation.messages, why.into());
         }
         self.replies += 1;
+        let mut is_text = false;
         let (answer, tools, gap) = match &mut self.live {
             Some(source) => {
                 (source.answer(api, body, &conversation).await, Some(live::tools_digest(&conversation.offer)), None)
             }
             None => {
-                let dictated = self.dictated.take().map(|message| (message, None));
-                let (mut message, gap) = dictated.unwrap_or_else(|| self.script.reply(&conversation, self.replies));
+                let chosen = self.dictated.take().unwrap_or_else(|| self.script.reply(&conversation));
+                // Each reply's calls have new ids, as on the real APIs.
+                let Chosen { mut message, gap, is_text: spells } = chosen.numbered(self.replies);
+                is_text = spells;
                 // A request without tools may be a side question, whose sender reads only `content`.
                 if api == Api::Chat && conversation.offer.tools.is_none() && message.text.is_empty() {
                     message.text = "One moment.".to_owned();
@@ -86,7 +89,8 @@ impl<'a> Model<'a> {
             Rendered::Stream(events) => Reply::new(200, "text/event-stream", events),
             Rendered::Lines(lines) => Reply::new(200, "application/x-ndjson", lines),
         };
-        let (reply, error) = (answer.clone().map(write), answer.as_ref().err().cloned());
+        let sent = |message: Message| if is_text { Message { calls: Vec::new(), ..message } } else { message };
+        let (reply, error) = (answer.clone().map(sent).map(write), answer.as_ref().err().cloned());
         let asked = EventKind::Model { api, shown: conversation.messages, tools, reply: answer.ok(), error };
         (reply, [asked].into_iter().chain(gap.map(unmodelled)).collect())
     }

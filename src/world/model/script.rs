@@ -24,16 +24,36 @@ pub struct Script<'a> {
     used: HashMap<(usize, Vec<String>), usize>,
 }
 
-/// A reply, and what it had to guess, if anything.
-type Chosen = (Message, Option<String>);
+/// A reply of the model's.
+pub struct Chosen {
+    pub message: Message,
+    /// The app gets only the text, which spells the calls.
+    pub is_text: bool,
+    /// What the script had to guess, if anything.
+    pub gap: Option<String>,
+}
+
+impl From<Message> for Chosen {
+    fn from(message: Message) -> Self {
+        Self { message, is_text: false, gap: None }
+    }
+}
+
+impl Chosen {
+    /// With an id for each call that has none.
+    pub(super) fn numbered(mut self, serial: usize) -> Self {
+        let unnamed = self.message.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty());
+        unnamed.for_each(|(index, call)| call.id = format!("call_{serial}_{index}"));
+        self
+    }
+}
 
 impl<'a> Script<'a> {
     pub fn new(case: &'a Case) -> Self {
         Self { case, lists_tools: false, used: HashMap::new() }
     }
 
-    /// `serial` is new for each reply, and so its calls' ids are, as on the real APIs.
-    pub fn reply(&mut self, conversation: &Conversation, serial: usize) -> Chosen {
+    pub fn reply(&mut self, conversation: &Conversation) -> Chosen {
         let offer = &conversation.offer;
         self.lists_tools |= !offer.listed().is_empty();
         let fitting = self.case.script().iter().enumerate().filter(|(_, rule)| fits(rule, conversation));
@@ -42,22 +62,24 @@ impl<'a> Script<'a> {
             allowed.iter().filter(|(_, rule)| rule.calls.is_empty()).filter_map(|(_, rule)| rule.say.as_deref());
         let texts = Vec::from_iter(texts);
         let must_call = matches!(offer.choice, ToolChoice::Required | ToolChoice::Named(_));
-        let (message, gap) = match allowed.first() {
+        match allowed.first() {
             Some(&(number, rule)) if !rule.calls.is_empty() => self.make_calls(number, rule, conversation),
             _ if must_call => self.forced_call(offer, &texts),
             _ => match &offer.format {
                 Some(format) => {
                     let (value, gap) = structured(format.schema.as_ref().unwrap_or(&json!({"type": "object"})), &texts);
-                    (Message::new(Role::Assistant, value.to_string()), gap)
+                    Chosen { gap, ..Message::new(Role::Assistant, value.to_string()).into() }
                 }
-                None => (Message::new(Role::Assistant, (*texts.first().unwrap_or(&LAST_WORD)).to_owned()), None),
+                None => Message::new(Role::Assistant, (*texts.first().unwrap_or(&LAST_WORD)).to_owned()).into(),
             },
-        };
-        (numbered(message, serial), gap)
+        }
     }
 
     /// A small worker may never list its tools, and is taken to have those of the script.
     fn may(&self, call: &ScriptedCall, offer: &Offer) -> bool {
+        if let Some(template) = &call.as_text {
+            return may_say(&ScriptedCall::spell(template, &call.args.clone().into()), offer);
+        }
         match &offer.choice {
             ToolChoice::None => false,
             ToolChoice::Named(name) => *name == call.tool,
@@ -76,10 +98,14 @@ impl<'a> Script<'a> {
             let (id, args) = (call.id.clone().unwrap_or_default(), call.written().unwrap_or(args.into()));
             ToolCall { id, name: call.tool.clone(), args }
         });
-        let text = rule.say.clone().unwrap_or_default();
-        let gap = (conversation.offer.one_call_at_most && rule.calls.len() > 1)
+        let calls = Vec::from_iter(calls);
+        let spelt = rule.calls.iter().zip(&calls);
+        let spelt = spelt.filter_map(|(own, call)| Some(ScriptedCall::spell(own.as_text.as_ref()?, &call.args)));
+        let text = Vec::from_iter(rule.say.clone().into_iter().chain(spelt)).join("\n");
+        let is_text = rule.calls.iter().any(|call| call.as_text.is_some());
+        let gap = (conversation.offer.one_call_at_most && calls.len() > 1 && !is_text)
             .then(|| "parallel tool calls turned off, where the script makes several calls at once".to_owned());
-        (Message { calls: calls.collect(), ..Message::new(Role::Assistant, text) }, gap)
+        Chosen { message: Message { calls, ..Message::new(Role::Assistant, text) }, is_text, gap }
     }
 
     /// The request demands a call and the script has none. That is how many SDKs ask for structured output.
@@ -91,7 +117,7 @@ impl<'a> Script<'a> {
         let is_scripted = |tool: &OfferedTool| scripted(&tool.schema, texts).is_some();
         let ends = |tool: &OfferedTool| ENDINGS.iter().any(|word| tool.name.to_lowercase().contains(word));
         let Some(tool) = candidates.iter().min_by_key(|tool| (acts(tool), !is_scripted(tool), !ends(tool))) else {
-            return (Message::new(Role::Assistant, LAST_WORD.to_owned()), None);
+            return Message::new(Role::Assistant, LAST_WORD.to_owned()).into();
         };
         let (args, gap) = structured(&tool.schema, texts);
         let guessed = acts(tool) || candidates.len() > 1 && !is_scripted(tool) && !ends(tool);
@@ -99,27 +125,27 @@ impl<'a> Script<'a> {
             .or(guessed
                 .then(|| format!("a required tool call, for which the script has none and took `{}`", tool.name)));
         let calls = vec![ToolCall { id: String::new(), name: tool.name.clone(), args }];
-        (Message { calls, ..Message::new(Role::Assistant, String::new()) }, gap)
+        Chosen { gap, ..Message { calls, ..Message::new(Role::Assistant, String::new()) }.into() }
     }
 }
 
-/// With an id for each call that has none.
-pub fn numbered(mut message: Message, serial: usize) -> Message {
-    let unnamed = message.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty());
-    unnamed.for_each(|(index, call)| call.id = format!("call_{serial}_{index}"));
-    message
+/// Whether a request allows this text as its reply.
+pub fn may_say(text: &str, offer: &Offer) -> bool {
+    let any = json!({"type": "object"});
+    !matches!(offer.choice, ToolChoice::Required | ToolChoice::Named(_))
+        && offer.format.iter().all(|format| scripted(format.schema.as_ref().unwrap_or(&any), &[text]).is_some())
 }
 
-fn fits(rule: &Rule, Conversation { messages, offer, .. }: &Conversation) -> bool {
+fn fits(rule: &Rule, conversation: &Conversation) -> bool {
+    let Conversation { messages, offer, .. } = conversation;
     let is_turn = |message: &Message| message.role == Role::Assistant;
     let turn = 1 + messages.iter().filter(|message| is_turn(message)).count();
     let last = messages.iter().rposition(is_turn);
     let called = last.map_or(&[][..], |last| &messages[last].calls);
-    let since = &messages[last.map_or(0, |last| last + 1)..];
     rule.turn.is_none_or(|wanted| wanted == turn)
         && rule.offered.as_ref().is_none_or(|tool| offer.has(tool))
         && rule.after.as_ref().is_none_or(|tool| called.iter().any(|call| call.name == *tool))
-        && rule.saw.as_ref().is_none_or(|text| since.iter().any(|message| message.text.contains(text)))
+        && rule.saw.as_ref().is_none_or(|text| conversation.has_just_seen(text))
 }
 
 /// The first of the script's texts that is JSON of this schema.
