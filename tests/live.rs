@@ -11,15 +11,15 @@ use serde_json::{Value, json};
 const KEY: &str = "key-for/tests-0123456789";
 const CONTROL: &str = "payment --scenario control --adapter reference";
 
-struct Upstream {
-    url: String,
+pub struct Upstream {
+    pub url: String,
     /// Each request's head and body.
     seen: Arc<Mutex<Vec<(String, Value)>>>,
 }
 
 impl Upstream {
     /// A status of 0 hangs up.
-    fn serve(mut answer: impl FnMut(&str, &Value) -> (u16, String) + Send + 'static) -> Self {
+    pub fn serve(mut answer: impl FnMut(&str, &Value) -> (u16, String) + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let upstream = Self { url: format!("http://{}", listener.local_addr().unwrap()), seen: Arc::default() };
         let seen = upstream.seen.clone();
@@ -56,7 +56,7 @@ fn run(scratch: &Scratch, line: &str) -> Ran {
     Ran::of(scratch.command(&["run"]).args(words).env("KILLPOINT_MODEL_KEY", KEY))
 }
 
-fn chat(message: Value) -> (u16, String) {
+pub fn chat(message: Value) -> (u16, String) {
     (200, json!({"choices": [{"message": message, "finish_reason": "stop"}]}).to_string())
 }
 

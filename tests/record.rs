@@ -9,9 +9,12 @@ use serde_json::{Value, json};
 
 use crate::browser::Browser;
 use crate::common::{Ran, Scratch, eventually, repo, tool, violated};
+use crate::live::{Upstream, chat};
 
 const KEY: &str = "user-key-456";
 const FILES: [&str; 3] = ["adapter.toml", "killpoint/workload.toml", "killpoint.toml"];
+
+const SAYS_DECLINED: &str = "[server.outcome]\nfield = 'type'\nwords = { approval = 'paused', text = 'declined' }";
 
 /// A running `killpoint record`.
 struct Recorder {
@@ -22,7 +25,7 @@ struct Recorder {
 
 fn apps() -> Scratch {
     let scratch = Scratch::new();
-    for name in ["base.py", "stream.py", "desk.py", "desk.html"] {
+    for name in ["base.py", "stream.py", "billing.py", "desk.py", "desk.html"] {
         scratch.write(name, std::fs::read(repo("tests/fixtures/recorded").join(name)).unwrap());
     }
     scratch
@@ -52,6 +55,10 @@ impl Recorder {
         let (url, key) = (format!("{}{path}", self.url), format!("Authorization: Bearer {KEY}"));
         let ran = Ran::of(Command::new("curl").args(["-fsS", "-H", &key, "-d", &body.to_string(), &url])).exits(0);
         ran.stdout.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data: ")?).ok()).collect()
+    }
+
+    fn curl(&self, method: &str, path: &str) -> String {
+        Ran::of(Command::new("curl").args(["-sS", "-X", method, &format!("{}{path}", self.url)])).exits(0).stdout
     }
 
     fn chat_and_decide(&self, approved: bool) {
@@ -112,6 +119,7 @@ fn a_stream_with_no_status_route_is_recorded_and_its_duplicate_found() {
         (FILES[0], r#"type = "approval""#, r#"type = "other""#, "pause", 3),
         (FILES[0], "{started.chat}", "{job}", "decision", 1),
         (FILES[1], "times = 100", "times = 10", "send", 1),
+        (FILES[0], "[server.outcome]", SAYS_DECLINED, "outcome", 1),
     ] {
         let right = scratch.read(file);
         assert!(right.contains(from), "no `{from}` in:\n{right}");
@@ -124,7 +132,48 @@ fn a_stream_with_no_status_route_is_recorded_and_its_duplicate_found() {
     // Neither a shard that lacks the plain case nor a run that leaves it out passes for that.
     scratch.write(FILES[0], scratch.read(FILES[0]).replace("stream.py", "gone.py"));
     run(&scratch, "run --scenario approve --scenario decline --shard 2/2").exits(3).says("[start]");
-    run(&scratch, "run --scenario decline").exits(3).says("[start]");
+    let ran = run(&scratch, "run --scenario decline --scenario lost-reply --scenario refusal").exits(3);
+    ran.says("[start]").says("plain case works: 2 other trials");
+}
+
+#[test]
+fn three_processes_with_a_call_in_text_and_no_decline_are_recorded_and_the_duplicate_found() {
+    let (scratch, python) = (apps(), tool("python").join("python3"));
+    // Below the ports that the kernel and Killpoint hand out.
+    let port = (10_000..20_000).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap();
+    let flags = format!(
+        r#"--service "broker={python:?} billing.py broker" --process "worker={python:?} billing.py worker"
+           --setup 'touch migrated' --env BROKER=http://127.0.0.1:{{ports.broker}} --env API_PORT={port}
+           --tool invoice --args '{{"trip": "To Oslo", "dollars": 19.99}}' --call-as '{{"next": "confirm", "args": {{args}}}}'
+           --say 'sensible?={{"sensible": true}}' --say 'has run={{"next": "question"}}'
+           --reply '/customer={{"email": "ada@example.test"}}'"#
+    );
+    let flags = shlex::split(&flags).unwrap();
+    let recorder = Recorder::start(&scratch, &Vec::from_iter(flags.iter().map(String::as_str)), "billing.py");
+    for (path, word) in [("/prompt?text=Bill+my+trip.", "confirm"), ("/confirm", "question")] {
+        recorder.curl("POST", path);
+        eventually(word, || recorder.curl("GET", "/log").contains(word));
+        recorder.curl("GET", "/log");
+    }
+    recorder.finish().exits(0).says("no way to decline").says("The project works");
+    assert!(scratch.read(FILES[0]).contains(&format!("port = {port}")) && !scratch.path("migrated").exists());
+    assert!(scratch.read(FILES[1]).contains(r#"to = { is = "ada@example.test" }"#));
+
+    scratch.sh("run --scenario decline --scenario kill-after-acceptance").exits(1);
+    let trials = scratch.trials();
+    assert_eq!((&trials[0]["verdict"], violated(&trials[1])), (&json!("unsupported"), vec!["at_most_once"]));
+}
+
+#[test]
+fn a_live_model_s_call_becomes_the_script() {
+    let args = json!({"order": "B-200", "dollars": 12.5}).to_string();
+    let call = json!({"tool_calls": [{"id": "c", "function": {"name": "refund", "arguments": args}}]});
+    let (scratch, upstream) = (apps(), Upstream::serve(move |_, _| chat(call.clone())));
+    let model = format!("m@{}/v1", upstream.url);
+    let recorder = Recorder::start(&scratch, &["--tool", "refund", "--model", &model], "stream.py");
+    [true, false].into_iter().for_each(|approved| recorder.chat_and_decide(approved));
+    recorder.finish().exits(0).says("The project works");
+    assert!(scratch.read(FILES[1]).contains(r#"args = { order = "B-200", dollars = 12.5 }"#));
 }
 
 #[test]
@@ -134,6 +183,8 @@ fn a_recording_that_lacks_something_says_what_and_writes_nothing() {
     recorder.post("/chat", &json!({"text": "Hello there."}));
     recorder.finish().exits(3).says("2. refund").says("--tool and one of `find` and `refund`");
     scratch.sh("record -- false").exits(2).says("the app ended by itself");
+    scratch.sh("record --setup false -- sleep 60").exits(2).says("--setup failed");
+    scratch.sh("record --service db=false -- sleep 60").exits(2).says("the process `db` ended by itself");
     assert!(FILES.iter().all(|file| !scratch.path(file).exists()));
 }
 

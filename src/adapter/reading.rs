@@ -33,7 +33,7 @@ pub struct Reading {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Calls {
-    /// A list of calls, or one.
+    /// A list of calls, or one. An empty path is the whole reply.
     pub field: String,
     /// Only the items that have these values are calls.
     #[serde(default)]

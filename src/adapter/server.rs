@@ -54,6 +54,9 @@ pub struct Server {
     pub decide: AppRequest,
     /// Takes the place of `decide` for a decline.
     pub decline: Option<AppRequest>,
+    /// The app has no way to decline, so the scenarios with a decline are unsupported.
+    #[serde(default)]
+    pub cannot_decline: bool,
     /// Made once to each new server that finds the job started, before any decision.
     pub recover: Option<AppRequest>,
     /// Reads the job's state. Without it, the replies to `start` and to the decisions give that.
@@ -70,7 +73,7 @@ impl Server {
         };
         let preset: Self = preset::load(name, &self.with)?;
         // A `decide` of the manifest's own may carry declines too.
-        let decline = preset.decline.filter(|_| self.decide == AppRequest::default());
+        let decline = preset.decline.filter(|_| self.decide == AppRequest::default() && !self.cannot_decline);
         for (own, given) in [(&mut self.start, preset.start), (&mut self.decide, preset.decide)] {
             if *own == AppRequest::default() {
                 *own = given;
@@ -130,8 +133,11 @@ impl Server {
             request.map_or(Ok(()), |request| self.validate_request(request, stages)).under(key)?;
         }
         let tells = self.decide.placeholders().iter().any(|name| ["decision", "approved"].contains(name));
-        let message = "a decline would be sent as an approval: use `{approved}` or `{decision}`, or add `decline`";
-        Problem::unless(tells || self.decline.is_some(), "decide", message)?;
+        let message = "a decline would be sent as an approval: use `{approved}` or `{decision}`, or add `decline`. \
+                       If the app has none, set `cannot_decline = true`";
+        Problem::unless(tells || self.decline.is_some() || self.cannot_decline, "decide", message)?;
+        let message = "there is a `decline`, so take this line out";
+        Problem::unless(!self.cannot_decline || self.decline.is_none(), "cannot_decline", message)?;
         self.require_secrets()?;
         self.outcome.validate().under("outcome")
     }

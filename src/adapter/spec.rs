@@ -9,6 +9,7 @@ use super::manifest::{FILE, Manifest};
 use crate::scenario::{Action, Case, StepKind, names};
 use crate::support::place::Place;
 use crate::support::text;
+use crate::support::value::Object;
 
 /// An adapter has these features unless it says otherwise: its own workload and manifest show them.
 const ASSUMED: [&str; 3] = ["own-routes", "releases", "clock"];
@@ -101,10 +102,9 @@ impl Adapter {
         let steps = &case.scenario.steps;
         let mut releases = steps.iter().filter_map(|step| step.release.as_ref());
         let release = releases.find(|release| *release != CURRENT && !manifest.releases.contains_key(*release));
-        let changes = steps.iter().any(|step| {
-            step.kind == StepKind::Change || step.faults.iter().any(|fault| fault.action == Action::Change)
-        });
-        let unchangeable = changes && !manifest.uses_world_records() && manifest.hooks.change.is_none();
+        let unchangeable = changes_own_data(case) && !manifest.uses_world_records() && manifest.hooks.change.is_none();
+        let declines = manifest.server.as_ref().is_some_and(|server| server.cannot_decline)
+            && steps.iter().any(|step| step.decision.is_some_and(|decision| !decision.allows()));
         let clashes = manifest.server.as_ref().is_some_and(|server| server.would_clash(case));
         let clicks = steps.iter().any(|step| {
             step.together || step.stranger || step.faults.iter().any(|fault| names::DRIVER.contains(&&*fault.at.name))
@@ -124,10 +124,28 @@ impl Adapter {
             .or(off_clock.map(|why| format!("The app is not on the world's clock: {why}")))
             .or(no_commits.map(|why| format!("SQLite's commits cannot be seen: {why}")))
             .or((clicks && manifest.server.is_none()).then(|| NO_SERVER.to_owned()))
+            .or(declines.then(|| "The app has no way to decline".to_owned()))
             .or(clashes.then(|| "Two servers cannot share the fixed `port`".to_owned()))
             .or(release.map(|release| format!("The adapter has no release `{release}`")))
             .or(unchangeable.then(|| "The app has its own data and no `change` hook".to_owned()))
     }
+}
+
+/// Whether the case changes a record other than one of a provider's objects, which the world holds for any app.
+fn changes_own_data(case: &Case) -> bool {
+    let is_providers = |record: &String| {
+        let table = record.split('/').next();
+        case.workload.routes.values().any(|route| route.table.as_deref() == table)
+    };
+    let is_own = |breaks: &Option<String>, record: &Option<String>, set: Option<&Object>| {
+        let changes = case.changes(breaks.as_deref(), record.as_deref(), set);
+        changes.is_empty() || !changes.keys().all(is_providers)
+    };
+    case.scenario.steps.iter().any(|step| {
+        let mut faults = step.faults.iter().filter(|fault| fault.action == Action::Change);
+        step.kind == StepKind::Change && is_own(&step.breaks, &step.record, step.set.as_ref())
+            || faults.any(|fault| is_own(&fault.breaks, &fault.record, fault.set.as_ref()))
+    })
 }
 
 /// The options that are given, and the guards that are off.

@@ -7,9 +7,11 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::files;
+use crate::adapter::MAIN;
 use crate::live;
-use crate::record::{self, Cues, FILES, Launch, Project};
+use crate::record::{self, Cues, FILES, Launch, Project, SideProcess};
 use crate::run::Interrupt;
+use crate::scenario::Rule;
 use crate::support::console::{DOUBT, GOOD, paint, say};
 use crate::support::exit::{Exit, Fatal};
 use crate::support::text;
@@ -34,9 +36,12 @@ pub struct Args {
     /// The arguments with which the model calls it [default: made up from its schema]
     #[arg(long, value_name = "JSON", value_parser = object, conflicts_with = "model")]
     args: Option<Object>,
-    /// The model's reply when the app asks for JSON of this form
-    #[arg(long, value_name = "JSON", value_parser = object, conflicts_with = "model")]
-    say: Vec<Object>,
+    /// For an app that reads its calls from the model's text: that text, with {args} or {args.NAME} in it
+    #[arg(long, value_name = "TEXT", requires_all = ["tool", "args"])]
+    call_as: Option<String>,
+    /// A reply of the model's: to the requests that hold the words CUE, or without those where it has no call to make
+    #[arg(long, value_name = "[CUE=]TEXT", value_parser = cued, conflicts_with = "model")]
+    say: Vec<Rule>,
     /// The reply to the app's requests whose path ends so, where no built-in provider has one
     #[arg(long, value_name = "PATH=JSON", value_parser = reply)]
     reply: Vec<(String, Value)>,
@@ -46,6 +51,16 @@ pub struct Args {
     /// Give the app an empty PostgreSQL database, in DATABASE_URL
     #[arg(long)]
     postgres: bool,
+    /// A shell command that runs before the app, such as its migrations
+    #[arg(long, value_name = "COMMAND")]
+    setup: Option<String>,
+    /// A shell command for another of the app's processes, such as a queue worker. It dies with the app
+    #[arg(long, value_name = "NAME=COMMAND", value_parser = named)]
+    process: Vec<(String, String)>,
+    /// A shell command for a server that the app needs and that no kill takes, such as a broker. It gets a port as
+    /// {port}, which the others have as {ports.NAME}
+    #[arg(long, value_name = "NAME=COMMAND", value_parser = named)]
+    service: Vec<(String, String)>,
     #[command(flatten)]
     model: live::Flags,
     /// Starts the app, which gets a port in PORT and as {port}
@@ -57,6 +72,26 @@ fn object(text: &str) -> Result<Object, String> {
     value::parse(text.as_bytes())?.as_object().cloned().ok_or_else(|| "it is not a JSON object".to_owned())
 }
 
+/// JSON is a reply as it stands, whatever signs it holds.
+fn cued(text: &str) -> Result<Rule, String> {
+    let (saw, say) = match text.split_once('=').filter(|_| !text.starts_with(['{', '['])) {
+        Some((cue, say)) => (Some(cue.to_owned()).filter(|cue| !cue.is_empty()), say),
+        None => (None, text),
+    };
+    if say.starts_with('{') {
+        value::parse(say.as_bytes())?;
+    }
+    Ok(Rule { saw, say: Some(say.to_owned()), ..Rule::default() })
+}
+
+fn named(text: &str) -> Result<(String, String), String> {
+    let is_word = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    match text.split_once('=').filter(|(name, command)| is_word(name) && *name != MAIN && !command.is_empty()) {
+        Some((name, command)) => Ok((name.to_owned(), command.to_owned())),
+        None => Err(format!("write a name other than `{MAIN}`, `=` and a command, as in worker='python worker.py'")),
+    }
+}
+
 fn reply(text: &str) -> Result<(String, Value), String> {
     let (path, body) = text.split_once('=').ok_or("write a path, `=` and JSON, as in /orders/7={\"total\": 5}")?;
     Ok((path.to_owned(), value::parse(body.as_bytes())?))
@@ -66,8 +101,8 @@ pub async fn main(args: Args) -> Result<Exit> {
     let paths = FILES.map(PathBuf::from);
     files::require_room(&paths)?;
     let launch = launch(&args)?;
-    let says = args.say.into_iter().map(|say| Value::from(say).to_string()).collect();
-    let cues = Cues { tool: args.tool, args: args.args, says, replies: args.reply, model: args.model };
+    let (tool, call_as, says) = (args.tool, args.call_as, args.say);
+    let cues = Cues { tool, args: args.args, call_as, says, replies: args.reply, model: args.model };
     let interrupt = Interrupt::listen()?;
     let recording = record::record(launch, args.listen.unwrap_or(0), cues, &interrupt).await?;
     let lacking = |lack| anyhow!(Fatal(Exit::Inconclusive, format!("nothing was written, because {lack}")));
@@ -82,7 +117,13 @@ pub async fn main(args: Args) -> Result<Exit> {
     if let Some(exit) = interrupt.exit().filter(|exit| *exit != Exit::Signal(libc::SIGINT as u8)) {
         return Ok(exit);
     }
-    prove(&project).await?;
+    if project.has_effect {
+        prove(&project).await?;
+    }
+    if !project.secrets.is_empty() {
+        say(format!("No credential was written. Before a run, set {}.", text::list(project.secrets.keys())));
+    }
+    say("Next: killpoint run");
     Ok(Exit::Passed)
 }
 
@@ -92,6 +133,13 @@ fn launch(args: &Args) -> Result<Launch> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_alphanumeric(), "-");
     let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("app").to_owned();
     let mut launch = Launch { name, command: args.command.clone(), postgres: args.postgres, ..Launch::default() };
+    launch.setup = args.setup.clone();
+    for (lasts, given) in [(true, &args.service), (false, &args.process)] {
+        for (name, command) in given {
+            let process = SideProcess { command: command.clone(), lasts, port: None };
+            ensure!(launch.processes.insert(name.clone(), process).is_none(), "two processes are called `{name}`");
+        }
+    }
     for variable in &args.env {
         ensure!(!variable.is_empty() && !variable.starts_with('='), "--env takes NAME or NAME=VALUE");
         match variable.split_once('=') {
@@ -116,9 +164,5 @@ async fn prove(project: &Project) -> Result<()> {
         Some(1) => paint(DOUBT, "\nThe replay shows a violation: a first finding, unless one of the guesses is wrong."),
         _ => paint(DOUBT, "\nThe project does not work yet. Change what is named above."),
     });
-    if !project.secrets.is_empty() {
-        say(format!("No credential was written. Before a run, set {}.", text::list(project.secrets.keys())));
-    }
-    say("Next: killpoint run");
     Ok(())
 }

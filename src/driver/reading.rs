@@ -31,6 +31,11 @@ pub fn status(reading: &Reading, reply: &Value, job: &Job) -> Result<Option<Stan
     outcome(reading, &reply)?.map(|outcome| standing(reading, &reply, outcome, job)).transpose()
 }
 
+/// Whether a reply has any word for the job's state.
+pub fn has_word(reading: &Reading, reply: &Value) -> bool {
+    reply.is_string() || !path::all(reply, reading.field()).is_empty()
+}
+
 /// The reply to `start` or to a decision, for an app that has no `status`. Where it has no word for the
 /// state, or says `running`, a start is taken to pause and a decision to end the job.
 pub fn reply(reading: &Reading, reply: &Value, decided: bool, job: &Job) -> Result<Standing> {
@@ -82,11 +87,16 @@ fn standing(reading: &Reading, reply: &Value, outcome: Outcome, job: &Job) -> Re
 }
 
 fn items<'a>(calls: &Calls, reply: &'a Value) -> Vec<&'a Value> {
-    calls_at(reply, &calls.field, &calls.when)
+    let shown = Vec::from_iter(calls.args.iter().chain(calls.shows.values()).map(String::as_str));
+    calls_at(reply, &calls.field, &calls.when, &shown)
 }
 
-/// The items at `field` that have the values in `when`.
-pub fn calls_at<'a>(reply: &'a Value, field: &str, when: &Object) -> Vec<&'a Value> {
+/// The items at `field` that have the values in `when`. An empty `field` is the whole reply, which is a call
+/// only if it has the arguments at the paths in `shown`.
+pub fn calls_at<'a>(reply: &'a Value, field: &str, when: &Object, shown: &[&str]) -> Vec<&'a Value> {
+    if field.is_empty() && shown.iter().any(|at| path::last(reply, at).is_none()) {
+        return Vec::new();
+    }
     let fits = |item: &Value| {
         when.iter().all(|(at, wanted)| path::last(item, at).is_some_and(|found| value::same(found, wanted)))
     };

@@ -57,7 +57,9 @@ impl Visit {
         self.tell(names::JOB, EventKind::Job { task: self.job.task, decisions: deliveries.len() }).await;
         let mut answers = self.begin().await?;
         let is_started = self.memory.has("started");
-        for delivery in deliveries.iter().filter(|_| is_started) {
+        // Where there is no way to decline, the reviewer who would do so leaves the call alone.
+        let can_deliver = |delivery: &&Delivery| delivery.decision.decision.allows() || !self.server.cannot_decline;
+        for delivery in deliveries.iter().filter(can_deliver).filter(|_| is_started) {
             if delivery.again || !self.memory.notes().acknowledged.contains(&delivery.number) {
                 let answer = self.decide(delivery).await?;
                 // However a stranger is turned away, it is on purpose.
@@ -222,6 +224,7 @@ impl Visit {
     /// Asks for the job's state until it is at rest, or has had its time.
     async fn watch(&self, status: &AppRequest) -> Result<Standing> {
         let taken = self.memory.notes().taken.clone();
+        let was_decided = !self.memory.notes().acknowledged.is_empty();
         let is_stale = |account: &WorkerReport| {
             let is_shown = |decision: &Decision| account.pending.iter().any(|call| self.concerns(decision, call));
             account.outcome == Outcome::Paused
@@ -231,17 +234,24 @@ impl Visit {
         let (mut stopwatch, mut failures) = (self.pace.stopwatch(), 0);
         loop {
             let answer = self.fill("status", status, None)?.send().await?;
-            failures = if answer.verdict == Reception::Failed { failures + 1 } else { 0 };
+            let is_temporary = answer.status.is_some_and(|code| status.temporary.contains(&code.into()));
+            failures = if answer.verdict == Reception::Failed && !is_temporary { failures + 1 } else { 0 };
             if (1..TRIES).contains(&failures) {
                 self.pace.before_retry().await;
                 continue;
             }
-            ensure!(answer.verdict == Reception::Done, answer.story);
+            ensure!(answer.verdict == Reception::Done || is_temporary, answer.story);
             self.memory.learn(&Purpose::Status, &answer);
-            match reading::status(&self.server.outcome, &answer.body, &self.job).context(answer.story)? {
-                Some(standing) if !is_stale(&standing.account) || stopwatch.is_up()? => return Ok(standing),
-                None if stopwatch.is_up()? => {
-                    let reason = Some(format!("still running after {}", self.pace.finish_within()));
+            let read = || reading::status(&self.server.outcome, &answer.body, &self.job).context(answer.story.clone());
+            // A job that runs in the background is not in a list or a log of the app's from the first instant.
+            let is_early = !was_decided && !reading::has_word(&self.server.outcome, &answer.body);
+            let is_up = || stopwatch.is_up().context(answer.story.clone());
+            match if is_temporary { None } else { read()? } {
+                Some(standing) if !is_stale(&standing.account) && !is_early || is_up()? => return Ok(standing),
+                None if is_up()? => {
+                    let last =
+                        if is_temporary { format!(": {}", text::clip(&answer.story, 200)) } else { String::new() };
+                    let reason = Some(format!("still running after {}{last}", self.pace.finish_within()));
                     return Ok(WorkerReport { reason, ..WorkerReport::of(Outcome::Busy) }.into());
                 }
                 _ => stopwatch.before_next_poll().await,

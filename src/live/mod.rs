@@ -13,7 +13,7 @@ use serde_json::Value;
 
 pub use flags::{Flags, Models};
 pub use replay::DIVERGED;
-pub use secrets::Secrets;
+pub use secrets::{MASK, Secrets};
 pub use translate::tools_digest;
 
 use self::endpoint::Endpoint;

@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use serde_json::Value;
 
-const MASK: &str = "REDACTED";
+pub const MASK: &str = "REDACTED";
 /// Anything shorter is a placeholder for a local server, and masking it would mangle replies.
 const SHORTEST: usize = 6;
 /// A segment of a path that is this long may be a token.

@@ -2,16 +2,18 @@
 //! user does leaves nothing behind for the trials to find.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
+use futures_util::future::select_all;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe::Receiver;
-use tokio::task::JoinHandle;
+use tokio::task::JoinSet;
 
-use super::learn;
-use super::recording::Launch;
-use crate::adapter::{Adapter, Ready};
+use super::recording::{Launch, Tape};
+use super::{learn, listening};
+use crate::adapter::{Adapter, MAIN, Ready};
 use crate::driver::Port;
 use crate::intercept::Door;
 use crate::process::{Group, Scratch};
@@ -20,18 +22,30 @@ use crate::scenario::Case;
 use crate::support::console::{FAINT, aside, paint};
 use crate::support::place::Place;
 use crate::support::source::Source;
-use crate::support::{text, value};
+use crate::support::text;
+use crate::support::value::{self, Object};
 use crate::trial::PrivateCopy;
 
 /// The key that the app is given for every vendor.
 pub const TOKEN: &str = "sk_test_killpoint_record";
 
-pub struct App {
-    pub group: Group,
-    pub port: Port,
-    log: JoinHandle<()>,
+/// The likeliest reason why an app ends before it is used.
+pub const FEW_VARIABLES: &str =
+    "It gets almost none of your variables: give it those that it needs with --env NAME=VALUE or --env NAME";
+
+pub struct App<'a> {
+    ready: &'a Ready,
+    case: &'a Case,
+    door: Door,
+    scope: Object,
+    /// By name, in the order in which they started.
+    processes: Vec<(String, Group)>,
+    /// What the `setup` hook left running.
+    hook: Option<Group>,
+    logs: JoinSet<()>,
     database: Option<Database>,
-    _files: (Scratch, Option<PrivateCopy>),
+    copy: Option<PrivateCopy>,
+    _held: (Scratch, Vec<Port>),
 }
 
 /// The manifest as far as it is known before anything is recorded.
@@ -41,40 +55,105 @@ pub fn adapter(launch: &Launch) -> Result<Adapter> {
     Ok(Adapter { folder, manifest, options: BTreeMap::new(), without: Vec::new(), suffix: String::new() })
 }
 
-impl App {
-    pub async fn start(ready: &Arc<Ready>, case: &Case, url: &str, door: &Door) -> Result<Self> {
-        let (state, port) = (Scratch::new(&std::env::temp_dir(), "")?, Port::take(None)?);
-        let copy = PrivateCopy::make(&ready.adapter.manifest, &ready.launch).await?;
-        let moved = copy.as_ref().map(|copy| copy.of(&ready.launch));
+impl<'a> App<'a> {
+    /// Makes its folder, its database and its ports, and starts nothing.
+    pub async fn prepare(ready: &'a Ready, case: &'a Case, url: &str, door: Door) -> Result<Self> {
+        let (manifest, state) = (&ready.adapter.manifest, Scratch::new(&std::env::temp_dir(), "")?);
         let mut scope = value::object([
             ("url", url.into()),
             ("token", TOKEN.into()),
             ("state", state.path().to_string_lossy().into()),
             ("seed", 0.into()),
-            ("port", port.number.into()),
         ]);
-        let mut database = None;
+        let others = manifest.server.iter().flat_map(|server| server.processes.keys()).map(String::as_str);
+        let ports = others.chain([MAIN]).map(|name| Ok(Port::take(None)?.named(name, &mut scope)));
+        let _held = (state, ports.collect::<Result<_>>()?);
+        let (copy, mut database) = (PrivateCopy::make(manifest, &ready.launch).await?, None);
         if let Some(postgres) = &ready.postgres {
             let own = database.insert(postgres.database().await?);
             scope.insert("database".to_owned(), own.url(own.port()).into());
         }
-        let words = Vec::from_iter(ready.launch.command.iter().map(|word| value::fill(word, &scope)));
-        let mut command = ready.command(moved.as_ref().unwrap_or(&ready.launch), &words, case, &scope);
-        command.env("PORT", port.number.to_string());
-        door.lead(&mut command);
-        let (group, pipe) = Group::spawn_logged(command).with_context(|| format!("cannot start `{}`", words[0]))?;
-        Ok(Self { group, port, log: tokio::spawn(show(pipe)), database, _files: (state, copy) })
+        let (processes, logs) = (Vec::new(), JoinSet::new());
+        Ok(Self { ready, case, door, scope, processes, hook: None, logs, database, copy, _held })
     }
 
-    pub async fn stop(self) -> Result<()> {
-        self.group.end().await.context("cannot end the app")?;
-        // Only a process that escaped can keep the pipe open.
-        let _ = tokio::time::timeout(std::time::Duration::from_secs(2), self.log).await;
+    /// Starts its processes in a trial's order, and notes on the tape where they listen. Gives the main one's port.
+    pub async fn start(&mut self, tape: &Tape) -> Result<u16> {
+        let (ready, manifest) = (self.ready, &self.ready.adapter.manifest);
+        let others = manifest.server.iter().flat_map(|server| &server.processes);
+        let (lasting, mortal): (Vec<_>, Vec<_>) = others.partition(|(_, process)| process.lasts);
+        let began = Instant::now();
+        for (name, process) in lasting {
+            let fixed = self.serve(name, &process.command).await?;
+            tape.open().launch.processes[name].port = fixed;
+        }
+        if let Some(words) = &manifest.hooks.setup {
+            let hook = self.spawn(words, self.scope.clone())?;
+            let status = self.hook.insert(hook).wait().await?;
+            ensure!(status.success(), "the command of --setup failed ({status})");
+        }
+        for (name, process) in mortal {
+            self.add(name, &process.command)?;
+        }
+        let fixed = self.serve(MAIN, &ready.launch.command).await?;
+        let mut recording = tape.open();
+        (recording.launch.port, recording.launch.took) = (fixed, began.elapsed());
+        Ok(fixed.unwrap_or(Port::of(MAIN, &self.scope)))
+    }
+
+    /// Says which of its processes is the first to end, and how.
+    pub async fn ended(&mut self) -> Result<String> {
+        let (status, index, others) =
+            select_all(self.processes.iter_mut().map(|(_, group)| Box::pin(group.wait()))).await;
+        drop(others);
+        Ok(ending(&self.processes[index].0, status?))
+    }
+
+    pub async fn stop(mut self) -> Result<()> {
+        for group in self.processes.into_iter().map(|(_, group)| group).rev().chain(self.hook) {
+            group.end().await.context("cannot end the app")?;
+        }
+        // Only a process that escaped can keep a pipe open.
+        let shown = async { while self.logs.join_next().await.is_some() {} };
+        let _ = tokio::time::timeout(Duration::from_secs(2), shown).await;
         if let Some(database) = self.database {
             database.remove().await;
         }
         Ok(())
     }
+
+    /// Starts a process and waits until it listens. Gives its port, if that is not the one that it was given.
+    async fn serve(&mut self, name: &str, words: &[String]) -> Result<Option<u16>> {
+        let (given, is_named) = (Port::of(name, &self.scope), words.iter().any(|word| word.contains("{port}")));
+        let tree = self.add(name, words)?.tree();
+        tokio::select! {
+            port = listening::wait(given, is_named, tree) => Ok(Some(port).filter(|port| *port != given)),
+            ended = self.ended() => bail!("{}. {FEW_VARIABLES}", ended?),
+        }
+    }
+
+    fn add(&mut self, name: &str, words: &[String]) -> Result<&Group> {
+        let mut scope = self.scope.clone();
+        scope.insert("port".to_owned(), Port::of(name, &scope).into());
+        let group = self.spawn(&Vec::from_iter(words.iter().map(|word| value::fill(word, &scope))), scope)?;
+        self.processes.push((name.to_owned(), group));
+        Ok(&self.processes[self.processes.len() - 1].1)
+    }
+
+    fn spawn(&mut self, words: &[String], scope: Object) -> Result<Group> {
+        let moved = self.copy.as_ref().map(|copy| copy.of(&self.ready.launch));
+        let mut command = self.ready.command(moved.as_ref().unwrap_or(&self.ready.launch), words, self.case, &scope);
+        command.envs(scope.get("port").map(|port| ("PORT", port.to_string())));
+        self.door.lead(&mut command);
+        let (group, pipe) = Group::spawn_logged(command).with_context(|| format!("cannot start `{}`", words[0]))?;
+        self.logs.spawn(show(pipe));
+        Ok(group)
+    }
+}
+
+fn ending(name: &str, status: ExitStatus) -> String {
+    let who = if name == MAIN { "the app".to_owned() } else { format!("the process `{name}`") };
+    format!("{who} ended by itself ({status})")
 }
 
 async fn show(pipe: Receiver) {

@@ -12,9 +12,11 @@ use crate::process::Tree;
 const PAUSE: Duration = Duration::from_millis(100);
 /// An app may open another port first, so that one counts only after this many looks.
 const PATIENCE: usize = 30;
+/// The same where its command names the given port.
+const LONG_PATIENCE: usize = 600;
 
 /// `given` as soon as it takes a connection, or else a port that one of the app's own processes holds.
-pub async fn wait(given: u16, tree: Tree) -> u16 {
+pub async fn wait(given: u16, is_named: bool, tree: Tree) -> u16 {
     let mut looks = 0;
     loop {
         if TcpStream::connect((Ipv4Addr::LOCALHOST, given)).await.is_ok() {
@@ -22,7 +24,7 @@ pub async fn wait(given: u16, tree: Tree) -> u16 {
         }
         if let Some(other) = ports_of(tree).into_iter().min() {
             looks += 1;
-            if looks > PATIENCE {
+            if looks > if is_named { LONG_PATIENCE } else { PATIENCE } {
                 return other;
             }
         }

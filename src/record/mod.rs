@@ -14,5 +14,5 @@ mod session;
 mod stand_in;
 
 pub use learn::{FILES, Project, learn};
-pub use recording::Launch;
+pub use recording::{Launch, SideProcess};
 pub use session::{Cues, record};

@@ -4,17 +4,16 @@ use std::io::{self, IsTerminal};
 
 use super::arguments;
 use super::recording::Tape;
+use crate::scenario::ScriptedCall;
 use crate::support::console::{aside, warn};
 use crate::support::text;
-use crate::support::value::{self, Object};
+use crate::support::value::Object;
 use crate::wire::{Conversation, Message, Offer, Role, ToolCall, ToolChoice};
-use crate::world::Schema;
+use crate::world::{Chosen, Schema, may_say};
 
 pub struct Prompter {
     pub tape: Tape,
     pub args: Option<Object>,
-    /// Structured replies that the user has chosen.
-    pub says: Vec<String>,
 }
 
 impl Prompter {
@@ -56,39 +55,54 @@ impl Prompter {
         self.tape.open().tool = picked;
     }
 
-    /// Nothing, where the plain script will do.
-    pub fn reply(&self, conversation: &Conversation) -> Option<Message> {
-        let Conversation { offer, .. } = conversation;
-        let (tool, lists_tools) = {
-            let recording = self.tape.open();
-            (recording.tool.clone(), !recording.offered.is_empty())
-        };
-        let may_call = |tool: &String| match &offer.choice {
-            ToolChoice::None => false,
-            ToolChoice::Named(name) => name == tool,
-            _ => offer.has(tool) || !lists_tools && offer.format.is_none() && self.args.is_some(),
-        };
-        if let Some(name) = tool.filter(|tool| may_call(tool) && is_due(&conversation.messages, tool)) {
-            let schema = offer.listed().iter().find(|tool| tool.name == name).map(|tool| &tool.schema);
-            let args = self.args.clone().or(schema.map(arguments::traceable))?.into();
-            if schema.is_some_and(|schema| !Schema::new(schema).admits(&args)) {
-                warn(format!("{args} does not fit the schema of `{name}`: {}", text::clip(&schema?.to_string(), 600)));
-            }
-            let calls = vec![ToolCall { id: String::new(), name, args }];
-            return Some(Message { calls, ..Message::new(Role::Assistant, String::new()) });
+    /// Nothing, where the script with the user's replies will do.
+    pub fn reply(&self, conversation: &Conversation) -> Option<Chosen> {
+        let says = self.tape.open().says.clone();
+        if says.iter().filter_map(|rule| rule.saw.as_ref()).any(|cue| conversation.has_just_seen(cue)) {
+            return None;
         }
-        let schema = offer.format.as_ref()?.schema.as_ref()?;
-        let fits = |say: &&String| value::parse(say.as_bytes()).is_ok_and(|say| Schema::new(schema).admits(&say));
-        let say = self.says.iter().find(fits).cloned().or_else(|| Some(arguments::onward(schema)?.to_string()))?;
-        Some(Message::new(Role::Assistant, say))
+        self.call(conversation).or_else(|| {
+            let mut own = says.iter().filter(|rule| rule.saw.is_none()).filter_map(|rule| rule.say.as_ref());
+            let offer = Some(&conversation.offer).filter(|offer| !own.any(|say| may_say(say, offer)))?;
+            let onward = arguments::onward(offer.format.as_ref()?.schema.as_ref()?)?;
+            Some(Message::new(Role::Assistant, onward.to_string()).into())
+        })
+    }
+
+    /// The call of the chosen tool, if it is due and the request allows it.
+    fn call(&self, Conversation { messages, offer, .. }: &Conversation) -> Option<Chosen> {
+        let (name, template, lists_tools) = {
+            let recording = self.tape.open();
+            (recording.tool.clone()?, recording.call_as.clone(), !recording.offered.is_empty())
+        };
+        let schema = offer.listed().iter().find(|tool| tool.name == name).map(|tool| &tool.schema);
+        let args = self.args.clone().or(schema.map(arguments::traceable))?.into();
+        let text = template.map(|template| ScriptedCall::spell(&template, &args));
+        let may_call = match (&text, &offer.choice) {
+            (Some(text), _) => may_say(text, offer),
+            (None, ToolChoice::None) => false,
+            (None, ToolChoice::Named(wanted)) => *wanted == name,
+            (None, _) => offer.has(&name) || !lists_tools && offer.format.is_none(),
+        };
+        let is_call = |message: &Message| match &text {
+            Some(text) => message.role == Role::Assistant && message.text.trim() == text.trim(),
+            None => message.calls.iter().any(|call| call.name == name),
+        };
+        if !may_call || !is_due(messages, is_call) {
+            return None;
+        }
+        if schema.is_some_and(|schema| !Schema::new(schema).admits(&args)) {
+            warn(format!("{args} does not fit the schema of `{name}`: {}", text::clip(&schema?.to_string(), 600)));
+        }
+        let (calls, is_text) = (vec![ToolCall { id: String::new(), name, args }], text.is_some());
+        let message = Message { calls, ..Message::new(Role::Assistant, text.unwrap_or_default()) };
+        Some(Chosen { message, is_text, gap: None })
     }
 }
 
 /// Whether the conversation has no call of the tool yet, or the user has spoken again since that was dealt with.
-fn is_due(messages: &[Message], tool: &str) -> bool {
-    let Some(called) = messages.iter().rposition(|message| message.calls.iter().any(|call| call.name == tool)) else {
-        return true;
-    };
+fn is_due(messages: &[Message], is_call: impl Fn(&Message) -> bool) -> bool {
+    let Some(called) = messages.iter().rposition(is_call) else { return true };
     matches!(&messages[called + 1..], [.., closing, last] if closing.role == Role::Assistant && last.role == Role::User)
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::live::Secrets;
 use crate::protocol::Call;
-use crate::scenario::Route;
+use crate::scenario::{Route, Rule};
 use crate::support::value::Object;
 use crate::world::Request;
 
@@ -18,6 +18,10 @@ pub struct Recording {
     pub launch: Launch,
     /// The tool under test, once it is chosen.
     pub tool: Option<String>,
+    /// The text in which the model gives its call, for an app that reads calls from text.
+    pub call_as: Option<String>,
+    /// The replies that the user has chosen for the model.
+    pub says: Vec<Rule>,
     /// Every tool that the app has offered its model.
     pub offered: Vec<String>,
     pub visits: Vec<Visit>,
@@ -40,10 +44,24 @@ pub struct Launch {
     pub env: BTreeMap<String, String>,
     pub pass_env: Vec<String>,
     pub postgres: bool,
+    /// A shell command that runs before the app.
+    pub setup: Option<String>,
+    /// Its processes beside `command`, by name.
+    pub processes: IndexMap<String, SideProcess>,
     /// The port on which it listens, if that is not the one in `PORT`.
     pub port: Option<u16>,
     /// How long it took to listen.
     pub took: Duration,
+}
+
+#[derive(Clone)]
+pub struct SideProcess {
+    /// For a shell.
+    pub command: String,
+    /// It is a server that no kill takes.
+    pub lasts: bool,
+    /// The port on which such a server listens, if that is not the one that it was given.
+    pub port: Option<u16>,
 }
 
 /// A request of the user's, and the app's reply.

@@ -2,10 +2,9 @@
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -13,14 +12,15 @@ use tokio::sync::watch;
 use super::app::{self, App};
 use super::learn::learn;
 use super::prompter::Prompter;
+use super::proxy;
 use super::recording::{Launch, Recording, Tape};
 use super::stand_in::{StandIn, Vendors};
-use super::{listening, proxy};
 use crate::intercept::{Heard, Interception, Rules};
 use crate::live;
 use crate::report::Identity;
 use crate::run::{Fleet, Interrupt, Plan};
 use crate::runtime::Startup;
+use crate::scenario::Rule;
 use crate::support::console::{STRONG, aside, paint, warn};
 use crate::support::value::Object;
 use crate::support::{limits, text};
@@ -32,11 +32,15 @@ const GLANCE: Duration = Duration::from_millis(400);
 /// How long the app may go on after Ctrl-C, to finish a send in its background.
 const GRACE: Duration = Duration::from_millis(700);
 
+const NO_DECLINE: &str =
+    "So far, no decline was seen: make another request and decline it. If the app has no decline, press Ctrl-C.";
+
 /// What the user has chosen for the model and the stubs to say.
 pub struct Cues {
     pub tool: Option<String>,
     pub args: Option<Object>,
-    pub says: Vec<String>,
+    pub call_as: Option<String>,
+    pub says: Vec<Rule>,
     pub replies: Vec<(String, Value)>,
     pub model: live::Flags,
 }
@@ -46,38 +50,42 @@ pub async fn record(launch: Launch, listen: u16, cues: Cues, interrupt: &Interru
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, listen)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {listen}: choose another with --listen"))?;
     let address = format!("http://{}", listener.local_addr()?);
-    let (vendors, adapter) = (Vendors::load()?, app::adapter(&launch)?);
+    let (vendors, adapter) = (Vendors::load(&cues.says)?, app::adapter(&launch)?);
     let live = cues.model.models([&adapter])?.map(|models| models.source(&Identity::new("", &vendors.case, 0)));
     let cases = vec![Arc::new(vendors.case.clone())];
     let plan = Plan { adapters: [(launch.name.clone(), adapter)].into(), cases, ..Plan::default() };
     let fleet = Fleet::prepare(&plan, Startup::default(), interrupt).await?;
 
     let tape = Tape::default();
-    *tape.open() = Recording { launch, tool: cues.tool, ..Recording::default() };
-    let prompter = Prompter { tape: tape.clone(), args: cues.args, says: cues.says };
+    *tape.open() =
+        Recording { launch, tool: cues.tool, call_as: cues.call_as, says: cues.says, ..Recording::default() };
+    let prompter = Prompter { tape: tape.clone(), args: cues.args };
     let mut stand_in = StandIn::new(&vendors, prompter, live, cues.replies, address.clone())?;
     let mut rules = Rules::built_in()?;
     rules.served = vendors.case.workload.routes.values().filter_map(|route| route.host.clone()).collect();
     let mut server = OwnAddress::bind()?;
     let mut interception = Interception::new(rules, server.port)?;
-    let mut app = App::start(&fleet.adapters[0], &vendors.case, &server.url, &interception.open(0)?).await?;
+    let mut app = App::prepare(&fleet.adapters[0], &vendors.case, &server.url, interception.open(0)?).await?;
 
     let (found, upstream) = watch::channel(None);
-    let (given, tree, began) = (app.port.number, app.group.tree(), Instant::now());
-    let guide = async {
-        let port = listening::wait(given, tree).await;
-        tape.open().launch.took = began.elapsed();
-        tape.open().launch.port = Some(port).filter(|port| *port != given);
-        found.send_replace(Some(port));
+    let used = async {
+        found.send_replace(Some(app.start(&tape).await?));
         aside(format!("Your app is at {}. Use it there, in a browser or with curl.", paint(STRONG, &address)));
-        narrate(&tape).await
+        tokio::select! {
+            () = narrate(&tape) => Ok(()),
+            ended = app.ended() => exited(&ended?, &tape),
+        }
+    };
+    let session = async {
+        let ended = interrupt.unless_raised(used).await;
+        tokio::time::sleep(GRACE).await;
+        ended.unwrap_or(Ok(()))
     };
     aside("Starting the app. It has a copy of this folder, and its requests to other hosts end here.");
     let ended = tokio::select! {
-        () = interrupt.unless_raised(guide).then(|_| tokio::time::sleep(GRACE)) => Ok(()),
+        ended = session => ended,
         failed = proxy::serve(listener, upstream, tape.clone()) => failed.map(drop).context("cannot serve the app"),
         failed = answer_all(&mut server, &mut interception, &mut stand_in) => failed,
-        status = app.group.wait() => exited(status?, &tape),
     };
     app.stop().await?;
     fleet.stop().await;
@@ -91,14 +99,11 @@ pub async fn record(launch: Launch, listen: u16, cues: Cues, interrupt: &Interru
 }
 
 /// What was recorded before the app ended is kept.
-fn exited(status: std::process::ExitStatus, tape: &Tape) -> Result<()> {
+fn exited(how: &str, tape: &Tape) -> Result<()> {
     if tape.open().turns.is_empty() {
-        bail!(
-            "the app ended by itself ({status}). It gets almost none of your variables: \
-             give it those that it needs with --env NAME=VALUE or --env NAME"
-        );
+        bail!("{how}. {}", app::FEW_VARIABLES);
     }
-    warn(format!("the app ended by itself ({status})"));
+    warn(how);
     Ok(())
 }
 
@@ -138,7 +143,10 @@ async fn narrate(tape: &Tape) {
             }
             if ticks.replace(recording.ticks) != Some(recording.ticks) {
                 let lines = match learn(&recording) {
-                    Ok(project) => [project.understood, vec!["Press Ctrl-C to write the project.".to_owned()]].concat(),
+                    Ok(project) => {
+                        let next = if project.has_decline { "Press Ctrl-C to write the project." } else { NO_DECLINE };
+                        [project.understood, vec![next.to_owned()]].concat()
+                    }
                     Err(lack) => vec![format!("So far, {lack}.")],
                 };
                 if lines != said {

@@ -13,7 +13,7 @@ use crate::history::EventKind;
 use crate::live;
 use crate::process::Scratch;
 use crate::protocol::Call;
-use crate::scenario::{self, Case, ValueType};
+use crate::scenario::{self, Case, Rule, ValueType};
 use crate::support::console::{FAINT, aside, paint, warn};
 use crate::support::place::Place;
 use crate::support::source::Source;
@@ -36,7 +36,8 @@ pub struct Vendors {
 }
 
 impl Vendors {
-    pub fn load() -> Result<Self> {
+    /// `says` are the whole script.
+    pub fn load(says: &[Rule]) -> Result<Self> {
         let (mut providers, mut names) = (HashMap::new(), Vec::new());
         for file in Place::embedded("scenarios/providers").children()? {
             let table: toml::Table = Source::read(&file)?.parse()?;
@@ -46,7 +47,8 @@ impl Vendors {
         }
         let scratch = Scratch::new(&std::env::temp_dir(), "")?;
         std::fs::write(scratch.path().join("blank.toml"), format!("providers = {}\n{BLANK}", json!(names)))?;
-        let case = crate::run::plain_case(&scenario::load_workload_from("blank.toml", scratch.path())?)?;
+        let mut case = crate::run::plain_case(&scenario::load_workload_from("blank.toml", scratch.path())?)?;
+        case.workload.script.insert(case.script_name().to_owned(), says.to_vec());
         Ok(Self { case, providers })
     }
 }
@@ -124,7 +126,8 @@ impl<'a> StandIn<'a> {
             self.model.dictate(message);
         }
         let (reply, events) = self.model.answer(call).await;
-        let is_structured = conversation.is_some_and(|conversation| conversation.offer.format.is_some());
+        let is_structured = conversation.as_ref().is_some_and(|conversation| conversation.offer.format.is_some());
+        let has_tools = conversation.is_some_and(|conversation| !conversation.offer.listed().is_empty());
         for event in events {
             let EventKind::Model { shown, reply, error, .. } = event else { continue };
             error.iter().for_each(|error| warn(format!("the model gave no reply: {error}")));
@@ -134,12 +137,14 @@ impl<'a> StandIn<'a> {
                 Call { tool: call.name.clone(), args: call.args.as_object().cloned().unwrap_or_default() }
             });
             let calls = Vec::from_iter(calls.filter(|_| is_chosen));
-            if is_structured {
-                note("model:", &format!("says {}. --say chooses another reply", reply.text));
+            if calls.is_empty() && (is_structured || !has_tools) {
+                let asked = text::clip(shown.last().map_or("", |message| &message.text), 120);
+                note("model:", &format!("is asked \"{asked}\" and says \"{}\". --say changes that", reply.text));
             }
             let from = |role| shown.iter().filter(move |message| message.role == role);
             let heard = Vec::from_iter(from(Role::User).map(|message| &*message.text)).join("\n");
-            let (number, say) = (1 + from(Role::Assistant).count(), (is_chosen && is_structured).then_some(reply.text));
+            let say = (is_chosen && is_structured && calls.is_empty()).then_some(reply.text);
+            let number = 1 + from(Role::Assistant).count();
             let mut recording = self.tape.open();
             let at = recording.tick();
             recording.turns.push(Turn { at, number, heard, calls, say });

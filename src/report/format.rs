@@ -105,6 +105,9 @@ pub struct AdapterRecord {
     /// The `--adapter` that loads it.
     pub argument: String,
     pub built_in: bool,
+    /// Killpoint drives it from outside.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub server: bool,
     pub environment: Facts,
     /// The lockfile's files, if they are not the binary's own.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -1,16 +1,18 @@
 //! Runs a plan and publishes its report.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
-use super::plain::{self, Doubted};
+use super::plain;
 use super::progress::Progress;
 use super::{Finished, Fleet, Interrupt, Jobs, Plan, Unpublished, control, play_all, resume};
 use crate::check::Verdict;
 use crate::live::{self, Models};
 use crate::report::{FORMAT, Header, Identity, Journal, Output, Run, Shard, Trial};
+use crate::scenario::Case;
 use crate::support::console::aside;
 use crate::support::exit::Fatal;
 use crate::support::{limits, text};
@@ -140,8 +142,7 @@ async fn play(
     for id in open.extract_if(.., |id| unusable.contains_key(&id.adapter)) {
         save(Trial::judge(id.clone(), &header.cases[&id.case_key()], unusable[&id.adapter].clone()), &[])?;
     }
-    let setup = |id: Identity| {
-        let case = plan.cases.get(header.cases.get_index_of(&id.case_key())?)?.clone();
+    let setup_of = |id: Identity, case: Arc<Case>| {
         let setup = Setup {
             adapter: fleet.adapters.get(&id.adapter)?.clone(),
             case,
@@ -155,13 +156,33 @@ async fn play(
         };
         Some((id, setup))
     };
+    let setup = |id: Identity| {
+        let case = plan.cases.get(header.cases.get_index_of(&id.case_key())?)?.clone();
+        setup_of(id, case)
+    };
 
     let (own, mut broken) = (Vec::from_iter(open.extract_if(.., |id| is_first(id))), Vec::new());
-    play_all(first.into_iter().filter_map(setup), options.jobs, interrupt, |id, setup, Played { events, logs }| {
+    let mut probes = plain::unvouched(header, open.iter().filter(|_| options.plain_first).cloned().filter_map(setup));
+    let mut first = Vec::from_iter(first.into_iter().filter_map(setup));
+    for (id, probe) in &probes {
+        let case = plain::plain_case(&probe.case.workload)?;
+        first.extend(setup_of(Identity::new(&id.adapter, &case, 0), case.into()));
+    }
+    play_all(first, options.jobs, interrupt, |id, setup, Played { events, logs }| {
         let trial = Trial::judge(id, &setup.case, events);
         progress.suspend(|| plain::explain(&setup.case, &trial));
         broken.extend((trial.judgement.verdict == Verdict::Inconclusive).then(|| trial.id.adapter.clone()));
         if own.contains(&trial.id) { save(trial, &logs) } else { Ok(()) }
+    })
+    .await?;
+
+    // A plain case that nobody asked for stops the run only if a trial that was asked for proves nothing either.
+    probes.retain(|(id, _)| broken.contains(&id.adapter));
+    open.retain(|id| probes.iter().all(|(probe, _)| probe != id));
+    play_all(probes, options.jobs, interrupt, |id, setup, Played { events, logs }| {
+        let trial = Trial::judge(id, &setup.case, events);
+        broken.retain(|adapter| *adapter != trial.id.adapter || trial.judgement.verdict == Verdict::Inconclusive);
+        save(trial, &logs)
     })
     .await?;
     if let left @ 1.. = open.extract_if(.., |id| broken.contains(&id.adapter)).count() {
@@ -169,16 +190,9 @@ async fn play(
             .suspend(|| aside(format!("Not run until the plain case works: {}.", text::count(left, "other trial"))));
     }
 
-    let mut doubted = Doubted::default();
     play_all(open.into_iter().filter_map(setup), options.jobs, interrupt, |id, setup, Played { events, logs }| {
-        let trial = Trial::judge(id, &setup.case, events);
-        doubted.note(&trial, setup);
-        save(trial, &logs)
+        save(Trial::judge(id, &setup.case, events), &logs)
     })
     .await?;
-    drop(progress);
-    if options.plain_first {
-        doubted.explain(header, options.jobs, interrupt).await?;
-    }
     Ok(journal)
 }

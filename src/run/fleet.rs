@@ -51,6 +51,7 @@ impl Fleet {
         let record = |ready: &Ready| AdapterRecord {
             argument: ready.adapter.argument(),
             built_in: ready.adapter.folder.is_embedded(),
+            server: ready.adapter.manifest.server.is_some(),
             environment: ready.launch.facts.clone(),
             lock: ready.launch.lock.clone(),
         };

@@ -5,8 +5,8 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
 use super::diagnosis::Diagnosis;
-use super::{Interrupt, Jobs, play_all};
 use crate::check::Verdict;
+use crate::protocol::Call;
 use crate::report::{Header, Identity, Trial};
 use crate::scenario::{self, Case, Workload};
 use crate::support::console::{DOUBT, aside, paint};
@@ -34,38 +34,22 @@ fn is_users(header: &Header, id: &Identity) -> bool {
     header.run.model.is_none() && header.adapters.get(&id.adapter).is_some_and(|adapter| !adapter.built_in)
 }
 
-/// The apps on which nothing has concluded. A run that leaves the plain case out plays it for those, to say why.
-#[derive(Default)]
-pub(super) struct Doubted {
-    /// By SPEC: one of its trials, or nothing once one has concluded.
-    apps: IndexMap<String, Option<Setup>>,
-}
-
-impl Doubted {
-    pub fn note(&mut self, trial: &Trial, setup: &Setup) {
-        let (spec, verdict) = (trial.id.adapter.clone(), trial.judgement.verdict);
-        if verdict.is_concluded() {
-            self.apps.insert(spec, None);
-        } else if verdict == Verdict::Inconclusive && setup.case.suite == SUITE {
-            self.apps.entry(spec).or_insert_with(|| Some(setup.clone()));
+/// For each app of the user's, if the run leaves the plain case out: the first of its trials for which the plain case
+/// speaks. That is one of Killpoint's own scenarios for any workload, on a workload that has a call to review.
+pub(super) fn unvouched(header: &Header, trials: impl Iterator<Item = (Identity, Setup)>) -> Vec<(Identity, Setup)> {
+    if header.whole_plan().any(|id| is_plain(header, &id)) {
+        return Vec::new();
+    }
+    let mut firsts = IndexMap::new();
+    for (id, setup) in trials.filter(|(id, _)| is_users(header, id)) {
+        let case = &setup.case;
+        let is_gated = |call: &Call| case.workload.tools[&call.tool].gate.gates(&call.args);
+        let fits = || case.built_in && case.scenario.portable && case.proposal().iter().any(is_gated);
+        if !firsts.contains_key(&id.adapter) && fits() && setup.adapter.adapter.unsupported(case).is_none() {
+            firsts.insert(id.adapter.clone(), (id, setup));
         }
     }
-
-    pub async fn explain(self, header: &Header, jobs: Jobs, interrupt: &Interrupt) -> Result<()> {
-        let mut setups = Vec::new();
-        for (spec, setup) in self.apps.into_iter().filter_map(|(spec, setup)| Some((spec, setup?))) {
-            let case = plain_case(&setup.case.workload)?;
-            let id = Identity::new(&spec, &case, 0);
-            if is_users(header, &id) && !header.cases.contains_key(&id.case_key()) {
-                setups.push((id, Setup::new(&setup.adapter, &case.into(), setup.seed)));
-            }
-        }
-        play_all(setups, jobs, interrupt, |id, setup, played| {
-            explain(&setup.case, &Trial::judge(id, &setup.case, played.events));
-            Ok(())
-        })
-        .await
-    }
+    firsts.into_values().collect()
 }
 
 /// Says where a plain case broke, if it did.

@@ -24,14 +24,15 @@ impl<'a> Effect<'a> {
     pub fn of(recording: &'a Recording, Story { approved, declined, .. }: &Story<'_>) -> Option<Self> {
         let args = &approved.args;
         let follows_decline = |sent: &Outgoing| {
-            declined.sends(recording).any(|other| {
-                other.address(&declined.args) == sent.address(args)
-                    && weight(other, &declined.args) >= weight(sent, args)
+            declined.iter().any(|job| {
+                let is_same = |other: &Outgoing| other.address(&job.args) == sent.address(args);
+                job.sends(recording).any(|other| is_same(other) && weight(other, &job.args) >= weight(sent, args))
             })
         };
         let rank = |sent: &&Outgoing| (!follows_decline(sent), weight(sent, args), Reverse(sent.at));
         // An app that sends in the background may do so once the next job has begun.
-        let (early, late) = (approved.span.start..approved.decision.began, approved.span.end..declined.decision.began);
+        let late = approved.span.end..declined.as_ref().map_or(usize::MAX, |declined| declined.decision.began);
+        let early = approved.span.start..approved.decision.began;
         let is_usual = |sent: &Outgoing| {
             recording
                 .outgoing

@@ -11,6 +11,9 @@ use crate::support::text;
 use crate::support::value::Object;
 use crate::world;
 
+const NO_TOOLS: &str = "the app has offered its model no tool. If it reads a call or a draft from the model's text, \
+                        record again with --tool, --args and --call-as";
+
 /// From a request that made the model call the tool, to the next one.
 #[derive(Clone)]
 pub struct Job<'a> {
@@ -27,7 +30,8 @@ pub struct Job<'a> {
 pub struct Story<'a> {
     pub tool: &'a str,
     pub approved: Job<'a>,
-    pub declined: Job<'a>,
+    /// Some apps have no way to decline.
+    pub declined: Option<Job<'a>>,
 }
 
 impl<'a> Story<'a> {
@@ -61,18 +65,14 @@ impl<'a> Story<'a> {
         let rank = |job: &&Job<'_>| {
             (leaning(job.decision).is_some(), Reverse(job.span.start), likeness(job.decision, approved.decision))
         };
-        let declined = decided.iter().filter(is_decline).max_by_key(rank).ok_or_else(|| {
-            let approval = approved.decision.line();
-            format!(
-                "{begun}, and `{approval}` approves it, but no decline was seen: make another request and decline it"
-            )
-        })?;
-        Ok(Self { tool, approved: approved.clone(), declined: declined.clone() })
+        let declined = decided.iter().filter(is_decline).max_by_key(rank).cloned();
+        Ok(Self { tool, approved: approved.clone(), declined })
     }
 
-    /// The earlier one met the app as a trial does: with nothing left over from another job.
+    /// The earlier one met the app as a trial does: with nothing left over from another job. Without a decline, both
+    /// are the approved job.
     pub fn in_order(&self) -> [&Job<'a>; 2] {
-        let mut both = [&self.approved, &self.declined];
+        let mut both = [&self.approved, self.declined.as_ref().unwrap_or(&self.approved)];
         both.sort_by_key(|job| job.span.start);
         both
     }
@@ -94,7 +94,7 @@ fn jobs(recording: &Recording) -> Result<(&str, Vec<Job<'_>>), String> {
         _ if recording.turns.is_empty() => {
             return Err("the app has not asked its model: make a request that needs approval".to_owned());
         }
-        None if offered.is_empty() => return Err("the app has offered its model no tool".to_owned()),
+        None if offered.is_empty() => return Err(NO_TOOLS.to_owned()),
         None => return Err(format!("no tool is chosen: record again with --tool and one of {offered}")),
         Some(tool) => tool,
     };

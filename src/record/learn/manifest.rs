@@ -4,9 +4,9 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::requests::Requests;
-use super::sheet::Sheet;
-use crate::live::Secrets;
-use crate::record::recording::{Launch, Recording};
+use super::sheet::{Sheet, pair};
+use crate::live::{self, Secrets};
+use crate::record::recording::{Launch, Recording, SideProcess};
 use crate::support::text;
 
 /// A trial's server gets this many times as long as the recorded one took to listen.
@@ -16,10 +16,11 @@ const WIDTH: usize = 110;
 
 /// The manifest up to the requests.
 pub fn opening(launch: &Launch) -> String {
-    head(launch, &Secrets::default()).text
+    head(launch, &Secrets::default(), true).text
 }
 
-fn head(launch: &Launch, secrets: &Secrets) -> Sheet {
+fn head(launch: &Launch, secrets: &Secrets, has_effect: bool) -> Sheet {
+    let shell = |command: &String| secrets.mask_value(json!(["sh", "-c", command]));
     let mut sheet = Sheet::default();
     sheet.comment("How to start and drive the app. `killpoint record` wrote this, and it is yours to edit.");
     sheet.set("format", 1);
@@ -32,10 +33,24 @@ fn head(launch: &Launch, secrets: &Secrets) -> Sheet {
         sheet.set("postgres", true);
     }
     if !launch.env.is_empty() {
-        sheet.set("env", secrets.mask_value(json!(launch.env)));
+        // A value that is a credential and nothing else gives way to Killpoint's dummy key.
+        let written = |value: &String| match secrets.mask_value(json!(value)) {
+            masked if masked == live::MASK => json!("{token}"),
+            masked => masked,
+        };
+        sheet.set("env", Value::from_iter(launch.env.iter().map(|(name, value)| (name.clone(), written(value)))));
     }
     if !launch.pass_env.is_empty() {
         sheet.set("pass_env", &launch.pass_env);
+    }
+    if launch.setup.is_some() || !has_effect {
+        sheet.table(&["hooks"]);
+    }
+    launch.setup.iter().for_each(|setup| sheet.set("setup", shell(setup)));
+    if !has_effect {
+        sheet
+            .comment("The app sent nothing. If its effect is a row of its own, name a command that prints those rows.");
+        sheet.comment(r#"effects = ["python3", "effects.py"]   # [{ "id": "7", "args": { ... } }]"#);
     }
     sheet.gap();
     sheet.comment("The requests of a user and a reviewer. `{started}` is the reply to `start`, and so on.");
@@ -44,17 +59,26 @@ fn head(launch: &Launch, secrets: &Secrets) -> Sheet {
         sheet.comment("The app ignores PORT, so trials take turns. `{port}` in `command` would give it a free one.");
         sheet.set("port", port);
     }
+    for (name, SideProcess { command, lasts, port }) in &launch.processes {
+        let lasts = lasts.then_some(true);
+        let process = json!({"command": shell(command), "port": port, "listens": lasts, "lasts": lasts});
+        sheet.text += &format!("processes.{}\n", pair(name, &process));
+    }
     sheet
 }
 
 pub fn write(recording: &Recording, requests: &Requests, has_effect: bool) -> Sheet {
-    let mut sheet = head(&recording.launch, &recording.secrets);
+    let mut sheet = head(&recording.launch, &recording.secrets, has_effect);
     if !requests.remarks.untraced.is_empty() {
         let ids = text::list(IndexSet::<_>::from_iter(&requests.remarks.untraced));
         sheet.guess(&format!("no reply that the driver can read gave the id {ids}, and it is the same in each trial"));
     }
     for name in requests.remarks.secrets.keys() {
         sheet.comment(&format!("{{secret.{name}}} is read from {}.", crate::adapter::secret_variable(name)));
+    }
+    if !requests.has_decline {
+        sheet.guess("the app has no way to decline, so the scenarios with a decline are not run");
+        sheet.set("cannot_decline", true);
     }
     let (long, short): (Vec<_>, Vec<_>) =
         requests.all.iter().partition(|(_, own)| json!(own).to_string().len() > WIDTH);
@@ -83,12 +107,6 @@ pub fn write(recording: &Recording, requests: &Requests, has_effect: bool) -> Sh
             sheet.set("pending", Value::from(pending.calls.clone()));
         }
         None => sheet.comment("No reply showed the call's arguments, so what the reviewer sees is not checked."),
-    }
-    if !has_effect {
-        sheet.table(&["hooks"]);
-        sheet
-            .comment("The app sent nothing. If its effect is a row of its own, name a command that prints those rows.");
-        sheet.comment(r#"effects = ["python3", "effects.py"]   # [{ "id": "7", "args": { ... } }]"#);
     }
     sheet
 }

@@ -43,6 +43,9 @@ pub struct Project {
     pub guesses: Vec<String>,
     /// What the user must see to.
     pub problems: Vec<String>,
+    pub has_decline: bool,
+    /// Whether the app was seen to send anything, which a replay could then look for.
+    pub has_effect: bool,
     /// The credentials that the files leave out, by the variable that a run takes each from.
     pub secrets: BTreeMap<String, String>,
 }
@@ -64,7 +67,7 @@ pub fn learn(recording: &Recording) -> Result<Project, String> {
         Some(effect) => effect.follows_decline.then(|| format!("the app also sent {sent} after the decline")),
         None => Some(format!(
             "the app sent nothing after the approval. If the effect is a row in its own database, add the `effects` \
-             hook at the end of {}. If it goes to a service on this machine, record again and give the app --env NAME={{url}} as its address",
+             hook in {}. If it goes to a service on this machine, record again and give the app --env NAME={{url}} as its address",
             FILES[0]
         )),
     });
@@ -75,6 +78,8 @@ pub fn learn(recording: &Recording) -> Result<Project, String> {
         guesses: [manifest.guesses, workload.guesses].concat(),
         files: [manifest.text, workload.text, settings().text],
         problems,
+        has_decline: story.declined.is_some(),
+        has_effect: effect.is_some(),
         secrets: secrets.collect(),
     })
 }

@@ -11,8 +11,6 @@ use crate::support::value::{self, Object};
 
 /// The keys by which the items of a list or a stream say what they are.
 const KINDS: [&str; 5] = ["type", "event", "kind", "status", "state"];
-/// Words in the names of a review, as against those of a log of what the model did.
-const REVIEWS: [&str; 7] = ["approv", "review", "pending", "interrupt", "confirm", "escalat", "paus"];
 
 pub struct Pending {
     /// As `outcome.pending` has it.
@@ -48,8 +46,8 @@ impl Pending {
                 if pending.items(reply) != [item] || !goes && !is_polled {
                     continue;
                 }
-                let names = format!("{place} {}", json!(KINDS.map(|key| item.get(key)))).to_lowercase();
-                let is_review = REVIEWS.iter().any(|word| names.contains(word));
+                let names = format!("{place} {}", json!(KINDS.map(|key| item.get(key))));
+                let is_review = tree::names_review(&names);
                 let has_id = tree::leaves(item).iter().any(|(_, leaf)| ids.iter().any(|id| **leaf == **id));
                 let is_part = !place.is_empty();
                 // Other runs may have other events in a stream, so its items are better named.
@@ -65,7 +63,9 @@ impl Pending {
     }
 
     pub fn items<'v>(&self, reply: &'v Value) -> Vec<&'v Value> {
-        driver::calls_at(reply, &self.field, &self.when)
+        let shows = self.calls.get("shows").and_then(Value::as_object).into_iter().flat_map(Object::values);
+        let shown = Vec::from_iter(shows.chain(self.calls.get("args")).filter_map(Value::as_str));
+        driver::calls_at(reply, &self.field, &self.when, &shown)
     }
 }
 

@@ -32,6 +32,8 @@ impl Places {
                 fits.extend(unit(arg, sent).filter(|_| is_telling).map(|times| (likeness, name, place, times)));
             }
         }
+        // A total counts before the parts that it is made of.
+        fits.sort_by_key(|(_, _, place, _)| place.split('.').count());
         fits.sort_by(|a, b| a.3.is_some().cmp(&b.3.is_some()).then(b.0.total_cmp(&a.0)));
         // Each argument gets its best place before any gets a second.
         for again in [false, true] {

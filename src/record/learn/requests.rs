@@ -1,5 +1,7 @@
 //! The requests of the manifest's `[server]` table, and how their replies are read.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -18,6 +20,7 @@ pub struct Requests {
     /// The field with the job's state, and the meanings of its words.
     pub state: Option<(String, IndexMap<String, &'static str>)>,
     pub pending: Option<Pending>,
+    pub has_decline: bool,
     pub remarks: Remarks,
     /// What the driver cannot do as the user did.
     pub problems: Vec<String>,
@@ -31,7 +34,8 @@ impl Requests {
         let public =
             serde_json::json!(Vec::from_iter(given.chain(launch.env.values().map(String::as_str)))).to_string();
         let remarks = Remarks { public, ..Remarks::default() };
-        let mut own = Self { all: IndexMap::new(), state: None, pending: None, remarks, problems: Vec::new() };
+        let (all, has_decline) = (IndexMap::new(), story.declined.is_some());
+        let mut own = Self { all, state: None, pending: None, has_decline, remarks, problems: Vec::new() };
         let preludes = jobs.map(|job| Preludes::of(recording, job));
         let mut known = [0, 1].map(|at| Known {
             prompt: jobs[at].prompt.clone(),
@@ -70,6 +74,8 @@ impl Requests {
             let at = usize::from(polls[0].is_empty());
             let twin = polls[1 - at].first().unwrap_or(&polls[at][0]);
             own.add("status", polls[at][0], &known[at], (twin, &known[1 - at]));
+            let codes = setbacks(recording, polls);
+            own.all["status"].extend((!codes.is_empty()).then(|| ("temporary".to_owned(), serde_json::json!(codes))));
         }
         let approved = usize::from(jobs[0].span != story.approved.span);
         // The events of a stream are many and their words the app's own, so there the ledger says how the job ended.
@@ -83,14 +89,15 @@ impl Requests {
             known.replies.extend(is_polled.then(|| ("status", course.paused().clone())));
             known.replies.extend(item.map(|item| ("pending", item.clone())));
         }
-        for (key, at) in [("decide", approved), ("decline", 1 - approved)] {
+        for (key, at) in [("decide", approved)].into_iter().chain(has_decline.then_some(("decline", 1 - approved))) {
             let (visit, other) = (jobs[at].decision, jobs[1 - at].decision);
             match link(recording, visit) {
                 Some(link) => drop(own.all.insert(key, link)),
                 None => own.add(key, visit, &known[at], (other, &known[1 - at])),
             }
         }
-        if let Some(both) = joined(&own.all["decide"].clone().into(), &own.all["decline"].clone().into())
+        if has_decline
+            && let Some(both) = joined(&own.all["decide"].clone().into(), &own.all["decline"].clone().into())
             && both.to_string().contains("{approved}")
         {
             own.all.shift_remove("decline");
@@ -119,7 +126,7 @@ fn uuid(recording: &Recording, job: &Job<'_>, other: &Job<'_>, create: Option<&V
         let is_new = |text: &&str| !earlier.clone().any(|earlier| earlier.reply.to_string().contains(*text));
         Vec::from_iter(texts.filter(is_new).map(str::to_owned))
     });
-    made.filter(|uuid| !theirs.contains(uuid)).min_by_key(|uuid| !decision.contains(uuid))
+    made.filter(|uuid| job.span == other.span || !theirs.contains(uuid)).min_by_key(|uuid| !decision.contains(uuid))
 }
 
 /// Each job's polls of the route that best shows its state.
@@ -148,6 +155,13 @@ fn status<'a>(recording: &'a Recording, jobs: [&'a Job<'a>; 2], known: &[Known; 
         shows_it.then_some(((state.rank.0, path.contains('{'), state.rank), polls))
     });
     ranked.max_by_key(|(rank, _)| *rank).map(|(_, polls)| polls)
+}
+
+/// The statuses with which a poll failed, and later succeeded.
+fn setbacks(recording: &Recording, polls: &[Vec<&Visit>; 2]) -> BTreeSet<u16> {
+    let recovers =
+        |failed: &&Visit| polls.iter().flatten().any(|poll| poll.began > failed.began && poll.line() == failed.line());
+    recording.visits.iter().filter(|visit| visit.status >= 400).filter(recovers).map(|visit| visit.status).collect()
 }
 
 /// A decision that is a link in one of the app's messages, known by its decisive word.

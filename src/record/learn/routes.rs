@@ -42,7 +42,7 @@ impl<'a> Routes<'a> {
 
     fn args(&self, sent: &Outgoing) -> &'a Object {
         let Story { approved, declined, .. } = self.story;
-        if declined.span.contains(&sent.at) { &declined.args } else { &approved.args }
+        &declined.as_ref().filter(|job| job.span.contains(&sent.at)).unwrap_or(approved).args
     }
 
     fn address(&self, sent: &Outgoing) -> String {

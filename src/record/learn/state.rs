@@ -48,6 +48,8 @@ impl<'a> Course<'a> {
 pub struct State {
     pub field: String,
     paused: String,
+    /// The reply keeps the job's earlier words, and the last one counts.
+    is_log: bool,
     /// Higher for a field that is more likely the right one.
     pub rank: (bool, usize, Reverse<usize>),
 }
@@ -58,7 +60,7 @@ fn words(reply: &Value, field: &str) -> Vec<String> {
 }
 
 impl State {
-    /// A word that both jobs show while they wait, and that the first stops showing.
+    /// A word that both jobs show while they wait, and that the first stops showing or that a log goes on from.
     pub fn of([first, second]: &[Course<'_>; 2]) -> Option<Self> {
         let candidate = |(path, leaf): (String, &Value)| {
             let (field, paused) = (tree::general(&path), value::text(leaf));
@@ -70,8 +72,11 @@ impl State {
             let changes = ends.iter().any(|end| !end.contains(&paused));
             let is_polled = first.last().began != first.job.decision.began;
             let shown = ends.iter().filter(|end| !end.is_empty()).count() + usize::from(ends[0] != ends[1]);
-            let fits = is_word && is_shared && changes && (is_named || is_polled);
-            fits.then_some(Self { rank: (is_named, shown, Reverse(field.len())), field, paused })
+            let waits = tree::names_review(&paused) && !paused.contains(' ');
+            let was_last = words(first.paused(), &field).last() == Some(&paused);
+            let is_log = !changes && waits && was_last && ends[0].last() != Some(&paused);
+            let fits = is_word && is_shared && (changes || is_log) && (is_named || is_polled);
+            fits.then_some(Self { rank: (is_named, shown, Reverse(field.len())), field, paused, is_log })
         };
         tree::leaves(first.paused()).into_iter().filter_map(candidate).max_by_key(|state| state.rank)
     }
@@ -88,7 +93,7 @@ impl State {
         // A list may show the other job too.
         let ending = |course: &Course<'_>| {
             let (mut last, earlier) = (said(course.last()), words(course.paused(), &self.field));
-            let new = last.iter().rposition(|word| !earlier.contains(word));
+            let new = last.iter().rposition(|word| self.is_log || !earlier.contains(word));
             new.map(|at| last.swap_remove(at)).or(last.pop()).filter(|word| *word != self.paused)
         };
         let (done, refused) = (ending(approved), ending(declined));

@@ -128,11 +128,14 @@ impl Filler<'_> {
     /// The text with a placeholder for what it took from a reply. `other` is what the other job has in its place.
     fn source(&self, place: &str, text: &str, other: Option<&Value>) -> Option<String> {
         let mut found = Vec::new();
+        // A page may send back the very words that it was given to show.
+        let mut words = self.known.args.values().filter_map(Value::as_str).filter(|arg| arg.contains(' '));
+        let is_draft = words.any(|arg| text.contains(arg));
         for (name, reply) in &self.known.replies {
             let theirs = self.twin.iter().flat_map(|(_, known)| &known.replies).find(|(own, _)| own == name);
             for (from, leaf) in tree::leaves(reply) {
-                let is_likely = request::flows(&from, leaf, place, text);
                 let is_same = value::text(leaf) == text;
+                let is_likely = request::flows(&from, leaf, place, text) || is_same && is_draft;
                 let Some(way) = (is_likely || is_same).then(|| tree::way_to(reply, &from, leaf)).flatten() else {
                     continue;
                 };

@@ -252,6 +252,33 @@ fn a_decision_may_be_a_link_in_a_message_on_a_built_in_provider() {
     assert_eq!(server["decline"], json!({"http": "GET {link}", "link": "/reject"}));
     assert_eq!(workload["providers"], json!(["resend"]));
     assert_eq!(workload["notices"], json!([{"route": "email", "when": {"to": "admin@example.test"}}]));
+    assert_eq!(workload["tools"]["refund"]["fields"], json!({"to.0": {"is": "ada@example.test"}}));
+}
+
+#[test]
+fn a_draft_may_be_the_whole_reply_and_come_back_in_the_approval() {
+    let (mut session, draft) = (Session::new(), "Dear Ada, please pay.");
+    session.0.launch.env.insert("MAIL_PASSWORD".to_owned(), "mail-password".to_owned());
+    session.0.secrets.add("mail-password");
+    session.visit_with("POST /draft", json!({"text": PROMPT}), json!({"email": draft}), Session::propose);
+    session.0.turns[0].calls[0].args = json!({"words": draft}).as_object().unwrap().clone();
+    session.visit_with("POST /send", json!({"body": draft}), json!({"success": true}), |session| {
+        session.send("POST mail.example.test/send", &json!({"text": draft}).to_string());
+    });
+    let (server, _, project) = session.learnt();
+    assert_eq!(server["outcome"]["pending"], json!({"field": "", "shows": {"words": "email"}}));
+    assert_eq!(server["decide"]["body"], json!({"body": "{started.email}"}));
+    assert!(project.files[0].contains(r#"MAIL_PASSWORD = "{token}""#));
+}
+
+#[test]
+fn an_amount_is_bound_to_the_total_and_not_to_one_of_its_parts() {
+    let session = Session::plain(|session, approved| {
+        if approved {
+            session.send("POST pay.example.test/invoices", r#"{"parts": [{"amount": 1999}], "amount": 1999}"#);
+        }
+    });
+    assert_eq!(session.learnt().1["tools"]["refund"]["fields"], json!({"amount": {"arg": "dollars", "times": 100.0}}));
 }
 
 #[test]
@@ -261,8 +288,11 @@ fn what_cannot_be_told_is_said() {
     assert!(workload["notices"].is_null(), "a send after a decline was excused");
     assert!(Session::plain(|_, _| {}).learnt().2.problems[0].contains("sent nothing after the approval"));
 
-    let mut session = Session::plain(|_, _| {});
-    for (kept, lack) in [(3, "no decline was seen"), (1, "no approval was seen"), (0, "has had no request")] {
+    let mut session = Session::plain(Session::refund_if);
+    session.0.visits.truncate(3);
+    let (server, _, project) = session.learnt();
+    assert!(server["cannot_decline"] == true && project.guesses[0].contains("no way to decline"));
+    for (kept, lack) in [(1, "no approval was seen"), (0, "has had no request")] {
         session.0.visits.truncate(kept);
         assert!(learn(&session.0).err().unwrap().contains(lack), "{lack}");
     }

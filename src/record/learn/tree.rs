@@ -65,6 +65,12 @@ pub fn names_id(path: &str) -> bool {
     ["id", "token", "csrf", "nonce", "key", "ref", "number", "session"].iter().any(|end| name(path).ends_with(end))
 }
 
+/// Whether a name is that of a review, as against that of a log of what the model did.
+pub fn names_review(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["approv", "review", "pending", "interrupt", "confirm", "escalat", "paus"].iter().any(|word| name.contains(word))
+}
+
 pub fn is_uuid(text: &str) -> bool {
     text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
 }

@@ -9,6 +9,7 @@ use super::outgoing::shown;
 use super::routes::Routes;
 use super::sheet::{Sheet, pair};
 use super::tree;
+use crate::protocol::Call;
 use crate::record::recording::{Answered, Recording};
 use crate::scenario::ValueType;
 use crate::support::text;
@@ -58,12 +59,11 @@ fn identity(sheet: &mut Sheet, args: &Object, sent: Vec<&String>) {
     if chosen.is_empty() {
         chosen.extend(sent.iter().filter(is_word));
     }
-    let same = if chosen.is_empty() {
-        String::new()
-    } else {
-        format!(" with the same {}", text::list(chosen.iter().map(|name| format!("`{name}`"))))
-    };
-    sheet.guess(&format!("two effects{same} are a duplicate"));
+    let names = text::list(chosen.iter().map(|name| format!("`{name}`")));
+    sheet.guess(&match chosen.is_empty() {
+        true => "a second effect of this tool is a duplicate, whatever its arguments".to_owned(),
+        false => format!("two effects with the same {names} are a duplicate"),
+    });
     sheet.set("identity", chosen);
 }
 
@@ -111,8 +111,10 @@ fn operation(sheet: &mut Sheet, recording: &Recording, story: &Story<'_>, effect
         .iter()
         .filter(|(_, field)| !is_secret(&json!(field)))
         .for_each(|(place, field)| sheet.set(place, field));
+    // A field in which a second item would add a recipient holds the first.
+    let chooses = |place: &str| effect.route.is_sensitive(&format!("{}.1", place.trim_end_matches(".0")));
     let (sensitive, plain): (Vec<_>, Vec<_>) =
-        others.into_iter().partition(|(place, _)| effect.route.is_sensitive(place));
+        others.into_iter().partition(|(place, _)| effect.route.is_sensitive(place) || chooses(place));
     for (place, sent) in sensitive {
         sheet.guess(&format!("`{place}` chooses who gets the effect, and this value is meant"));
         sheet.set(&place, json!({"is": sent}));
@@ -141,14 +143,22 @@ fn script(sheet: &mut Sheet, recording: &Recording, story: &Story<'_>) {
         sheet.table(&["tools", name]);
         sheet.set("parameters", parameters(&args));
     }
+    let (cued, uncued): (Vec<_>, Vec<_>) = recording.says.iter().partition(|rule| rule.saw.is_some());
+    for rule in cued {
+        sheet.text += "\n[[script.default]]\n";
+        sheet.set("saw", &rule.saw);
+        sheet.set("say", &rule.say);
+    }
+    let scripted = |call: &Call| json!({"tool": call.tool, "args": call.args, "as_text": recording.call_as});
     for turn in calling {
         sheet.text += "\n[[script.default]]\n";
         sheet.set("turn", turn.number.saturating_sub(earlier).max(1));
-        sheet.set("calls", &turn.calls);
+        sheet.set("calls", Vec::from_iter(turn.calls.iter().map(scripted)));
     }
-    for say in IndexSet::<_>::from_iter(turns(job.span.start, job.span.end).filter_map(|turn| turn.say.as_ref())) {
+    let said = turns(job.span.start, job.span.end).filter_map(|turn| turn.say.as_ref());
+    for say in IndexSet::<_>::from_iter(uncued.iter().filter_map(|rule| rule.say.as_ref()).chain(said)) {
         sheet.text += "\n[[script.default]]\n";
-        sheet.comment("The reply when the app asks for JSON of this form.");
+        sheet.comment("A reply for a request that gets no call. JSON is used where its form is asked for.");
         sheet.set("say", say);
     }
 }

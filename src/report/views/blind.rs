@@ -23,7 +23,10 @@ pub fn blind_spots(header: &Header, trials: &[Trial]) -> IndexSet<(String, Strin
                     spots.insert(("whether the request's other fields are right".to_owned(), line));
                 }
                 ("review_not_shown", ..) => {
-                    let line = "pending = { field = \"PATH\" } under [server.outcome] in adapter.toml";
+                    let line = match header.adapters[&id.adapter].server {
+                        true => "pending = { field = \"PATH\" } under [server.outcome] in adapter.toml",
+                        false => "\"pending\": [CALL] to the worker's report of `paused`",
+                    };
                     spots.insert(("what the reviewer is shown".to_owned(), line.to_owned()));
                 }
                 ("condition_unobservable", ..) => {
