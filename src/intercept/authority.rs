@@ -9,9 +9,9 @@ use rcgen::{
     KeyUsagePurpose, SerialNumber,
 };
 use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
+use crate::support::client::ciphers;
 use crate::support::limits;
 
 pub struct Authority {
@@ -50,7 +50,7 @@ impl Authority {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let key = KeyPair::generate()?;
         let chain = vec![params.signed_by(&key, &self.issuer)?.der().clone()];
-        let mut server = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        let mut server = ServerConfig::builder_with_provider(ciphers().into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;

@@ -56,7 +56,7 @@ impl Endpoint {
 
         // A redirect would take the key to a host that the user did not name.
         let timeout = flags.model_timeout.unwrap_or(TIMEOUT);
-        let mut client = Client::builder()
+        let mut client = crate::support::client::internet()
             .redirect(reqwest::redirect::Policy::none())
             .timeout(timeout.0)
             .default_headers(headers(api, key.as_deref())?);

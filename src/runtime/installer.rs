@@ -26,6 +26,7 @@ const CAUSES: [(&[&str], &str); 3] = [
             "etimedout",
             "enetunreach",
             "error sending request",
+            "download error",
             "network was disabled",
             "exit handler never called",
         ],

@@ -152,16 +152,15 @@ impl Tool {
     }
 
     async fn install(&self, prefix: &Path) -> Result<()> {
-        let spec = format!("{} =={}", self.package, self.pinned);
         #[cfg(feature = "provision")]
         {
             crate::support::console::aside(format!("Installing {} {} from conda-forge", self.name, self.pinned));
-            super::conda::install(&spec, prefix).await.map_err(installer::explain).with_context(|| {
+            super::conda::install(self.package, self.pinned, prefix).await.with_context(|| {
                 format!("cannot install {} {} (to use your own, set {})", self.name, self.pinned, self.variable())
             })
         }
         #[cfg(not(feature = "provision"))]
-        bail!("cannot install {spec} in {}: {}", prefix.display(), self.lacking())
+        bail!("cannot install {} {} in {}: {}", self.package, self.pinned, prefix.display(), self.lacking())
     }
 
     fn variable(&self) -> String {
@@ -228,6 +227,17 @@ mod tests {
         let serves = |version: &str| NODE.serves(&Program { path: "node".into(), version: version.into() });
         assert_eq!(["20.20.2", "22.17.1", "23.5.0"].map(serves), [false; 3]);
         assert_eq!(["22.18.0", "23.6.0", "26.0.0"].map(serves), [true; 3]);
+    }
+
+    #[cfg(feature = "provision")]
+    #[test]
+    fn every_pinned_build_is_locked_with_its_libraries() {
+        for Tool { package, pinned, .. } in ALL {
+            let lock = super::super::conda::lockfile(rattler_conda_types::Subdir::Linux64, package, pinned);
+            let lock = String::from_utf8(lock.expect(package).read().unwrap()).unwrap();
+            assert!(lock.contains(&format!("/{package}-{pinned}-")), "{lock}");
+            assert!(lock.lines().all(|line| line.split_once('#').is_some_and(|(_, hash)| hash.len() == 64)));
+        }
     }
 
     #[test]

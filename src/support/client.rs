@@ -10,6 +10,7 @@ use hyper::{HeaderMap, Method, Request};
 use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 
 use crate::support::activity::{Activity, tracked};
 use crate::support::limits;
@@ -114,6 +115,18 @@ impl Client {
         self.idle = Some(connection);
         Ok(Response { status: head.status.as_u16(), headers: head.headers, body })
     }
+}
+
+/// For an address that may be anywhere: with TLS, and the user's proxies and certificates.
+pub fn internet() -> reqwest::ClientBuilder {
+    // An error means that an earlier call has done this.
+    let _ = ciphers().install_default();
+    reqwest::Client::builder()
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but the other provider is slow to build")]
+pub fn ciphers() -> CryptoProvider {
+    ring::default_provider()
 }
 
 /// Text as one segment of a path, or as a value in a query.
