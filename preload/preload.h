@@ -50,6 +50,8 @@ struct page {
     struct sleeper sleepers[SLEEPERS];
     /* When SIGALRM is due, on the machine's monotonic clock. */
     _Atomic int64_t alarm;
+    /* Real nanoseconds by which a wait that begins now runs over, unless the controller ends it. */
+    _Atomic int64_t grace;
     _Atomic int64_t era_count;
     struct era eras[ERAS];
 };

@@ -20,6 +20,7 @@
 
 struct limit {
     int64_t deadline;
+    volatile int64_t grace;
     /* The deadline on one of the machine's clocks. libc reads it anew after a signal, in waits that no signal ends. */
     clockid_t clock;
     struct timespec date;
@@ -38,7 +39,7 @@ struct wait {
 static int64_t now(clockid_t clock) { return machine_time(clock) + offset_of(clock); }
 
 static int64_t left(void) {
-    int64_t nanos = limit.deadline - now(CLOCK_MONOTONIC);
+    int64_t nanos = limit.deadline + limit.grace - now(CLOCK_MONOTONIC);
     return nanos > 0 ? nanos : 0;
 }
 
@@ -56,6 +57,7 @@ static void set_date(void) {
 
 static void on_wake(int signal) {
     (void)signal;
+    limit.grace = 0;
     set_date();
     limit.woken = 1;
 }
@@ -85,6 +87,7 @@ static struct wait begin(int64_t nanos, clockid_t clock) {
         if (atomic_compare_exchange_strong(&page->sleepers[tried].thread, &free, thread)) wait.sleeper = &page->sleepers[tried];
     }
     if (!wait.sleeper) return wait;
+    if (nanos > 0) limit.grace = page->grace;
     wait.sleeper->since = since;
     wait.sleeper->deadline = limit.deadline;
     return wait;

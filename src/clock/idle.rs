@@ -52,8 +52,9 @@ impl Scanner {
 
         let (mut sleepers, mut inodes, mut outside) = (Vec::new(), BTreeSet::new(), None);
         for (member, threads) in members.iter_mut().zip(&threads) {
+            let seen = system::monotonic();
             let timed = Vec::from_iter(member.page.sleepers().into_iter().filter(|it| threads.contains(&it.thread)));
-            if timed.iter().any(|sleeper| sleeper.deadline <= 0) {
+            if timed.iter().any(|sleeper| member.page.has_passed(sleeper, seen)) {
                 // It is a parent, or the signal came just before its wait began.
                 member.page.wake(|_| true);
                 return None;

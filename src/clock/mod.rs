@@ -29,6 +29,8 @@ pub use sessions::{Doing, Offsets, Session, Sessions};
 
 /// The longest time between two scans of a busy app that will soon be idle, and the shortest for any other.
 const SCAN_EVERY: Duration = Duration::from_millis(16);
+/// The most that a wait is made to run over.
+const MOST_GRACE: Duration = Duration::from_millis(250);
 
 /// Stands for the processes of one worker, or of the hooks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,7 +83,7 @@ impl Clock {
 
     /// Also returns the value for `KILLPOINT_PAGE`.
     pub fn seat(&mut self) -> Result<(Seat, String)> {
-        let page = Page::new(!self.eras.is_empty())?;
+        let mut page = Page::new(!self.eras.is_empty())?;
         self.eras.iter().for_each(|era| page.begin(*era));
         page.shift(nanos(self.skipped));
         self.seats += 1;
@@ -122,15 +124,15 @@ impl Clock {
         self.sessions.shift(by);
         self.members.values().for_each(|member| member.page.begin(era));
         // No thread is woken before every clock has moved.
-        let awake = || self.members.values().filter(|member| !member.is_suspended);
-        awake().for_each(|member| member.page.shift(by));
-        awake().for_each(Member::wake_children);
+        self.members.values_mut().filter(|member| !member.is_suspended).for_each(|member| member.page.shift(by));
+        self.members.values().filter(|member| !member.is_suspended).for_each(Member::wake_children);
     }
 
     /// Waits until every process is asleep and the controller owes none of them anything. Use it in a
     /// `select!` beside all else that the trial's task waits for. Unless idleness `is_expected`, it scans seldom.
     pub async fn quiet(&mut self, is_expected: bool) -> Look {
         let (activity, mut pause) = (Activity::current(), if is_expected { Duration::ZERO } else { SCAN_EVERY });
+        let mut graced = Graced { members: &mut self.members, is_kept: false };
         loop {
             tokio::time::sleep(pause).await;
             pause = (pause + pause / 2 + Duration::from_micros(300)).min(if is_expected {
@@ -143,12 +145,41 @@ impl Clock {
             for _ in 0..2 {
                 tokio::task::yield_now().await;
             }
-            let mut awake = Vec::from_iter(self.members.values_mut().filter(|member| !member.is_suspended));
-            if let Some(look) = self.scanner.scan(&mut awake, &self.sessions)
-                && activity.mark() == Some(mark)
-            {
-                return look;
+            let (began, mut awake) = (Instant::now(), Vec::from_iter(graced.members.values_mut()));
+            awake.retain(|member| !member.is_suspended);
+            match self.scanner.scan(&mut awake, &self.sessions) {
+                Some(look) if activity.mark() == Some(mark) => {
+                    graced.is_kept = matches!(look, Look::Idle(_));
+                    return look;
+                }
+                None if is_expected && pause >= SCAN_EVERY / 4 => graced.outlast(pause + began.elapsed()),
+                _ => {}
             }
         }
+    }
+}
+
+/// A thread that wakes more often than a scan takes would never be seen idle. So while the controller looks for
+/// idleness, such an app's waits run over a little, as they might on a busy machine.
+struct Graced<'a> {
+    members: &'a mut BTreeMap<Seat, Member>,
+    /// The app was idle, so the next look follows at once.
+    is_kept: bool,
+}
+
+impl Graced<'_> {
+    fn outlast(&self, scan: Duration) {
+        let grace = nanos((3 * scan).min(MOST_GRACE));
+        for Member { page, .. } in self.members.values().filter(|member| !member.is_suspended) {
+            if page.sleepers().iter().any(|sleeper| sleeper.deadline.saturating_sub(sleeper.since) < grace) {
+                page.set_grace(grace);
+            }
+        }
+    }
+}
+
+impl Drop for Graced<'_> {
+    fn drop(&mut self) {
+        self.members.values().filter(|_| !self.is_kept).for_each(|member| member.page.set_grace(0));
     }
 }

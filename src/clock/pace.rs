@@ -40,7 +40,9 @@ impl Pace {
         let ends =
             sleepers.iter().map(|sleeper| sleeper.deadline.max(sleeper.since.saturating_add(stride).min(to_hour)));
         let jump = ends.min().map_or(most, |nanos| Duration::from_nanos(nanos.max(0) as u64).min(most));
-        self.quiet += jump;
+        // A poller that is always due already would otherwise never be stretched.
+        let waited = sleepers.iter().filter(|sleeper| sleeper.deadline <= 0).map(|sleeper| -sleeper.since).min();
+        self.quiet += jump + Duration::from_nanos(waited.unwrap_or(0).max(0) as u64);
         jump
     }
 }

@@ -21,7 +21,8 @@ const ATTACHED: usize = 4;
 const PROCESSES: std::ops::Range<usize> = 5..5 + 1024;
 const SLEEPERS: std::ops::Range<usize> = PROCESSES.end..PROCESSES.end + 3 * 1024;
 const ALARM: usize = SLEEPERS.end;
-const ERA_COUNT: usize = ALARM + 1;
+const GRACE: usize = ALARM + 1;
+const ERA_COUNT: usize = GRACE + 1;
 const ERAS: std::ops::Range<usize> = ERA_COUNT + 1..ERA_COUNT + 1 + 2 * 4096;
 
 /// A job of the preloaded library.
@@ -65,6 +66,8 @@ pub struct Page {
     words: Words,
     /// How many of the attached processes have been handed out.
     taken: i64,
+    /// The machine's monotonic time at the last jump.
+    jumped: i64,
 }
 
 impl Page {
@@ -73,7 +76,7 @@ impl Page {
         file.file.set_len(ERAS.end as u64 * 8)?;
         let words = Words::new(&file.file)?;
         words.all()[WANTED].store(if with_clock { Layer::Clock as i64 } else { 0 }, SeqCst);
-        Ok(Self { file, words, taken: 0 })
+        Ok(Self { file, words, taken: 0, jumped: system::monotonic() })
     }
 
     pub fn has_announced(&self, layer: Layer) -> bool {
@@ -91,8 +94,19 @@ impl Page {
     }
 
     /// Moves the monotonic clock on.
-    pub fn shift(&self, nanos: i64) {
+    pub fn shift(&mut self, nanos: i64) {
         self.words.all()[MONOTONIC].fetch_add(nanos, SeqCst);
+        self.jumped = system::monotonic();
+    }
+
+    /// Whether the sleeper's time had come by the end of the last jump. `seen` is a moment before it was listed.
+    pub fn has_passed(&self, sleeper: &Sleeper, seen: i64) -> bool {
+        sleeper.deadline <= self.jumped - seen
+    }
+
+    /// Makes each wait that begins from now on last this much longer, unless a jump ends it.
+    pub fn set_grace(&self, nanos: i64) {
+        self.words.all()[GRACE].store(nanos, SeqCst);
     }
 
     /// Whether SIGALRM is due, in real time.

@@ -37,12 +37,13 @@ impl App {
 
     /// Jumps whenever it is idle, until it has ended. Returns what it printed.
     async fn finish(mut self) -> String {
+        let mut pace = Pace::default();
         loop {
             tokio::select! {
                 _ = self.group.wait() => break,
                 look = self.clock.quiet(true) => match look {
                     Look::Idle(sleepers) if sleepers.is_empty() => panic!("idle with no timer"),
-                    Look::Idle(sleepers) => self.clock.skip(Pace::default().jump(&sleepers, Duration::ZERO, Duration::MAX)),
+                    Look::Idle(sleepers) => self.clock.skip(pace.jump(&sleepers, Duration::ZERO, Duration::MAX)),
                     Look::Outside(why) => panic!("{why}"),
                 },
             }
@@ -113,6 +114,20 @@ print(time.time() - began < 3000, flush=True)
 peer.shutdown(socket.SHUT_RDWR)
 "#;
     assert_eq!(App::start("python", code).await.finish().await, "True\n");
+}
+
+#[tokio::test]
+async fn threads_that_wake_more_often_than_a_scan_takes_do_not_hold_up_the_clock() {
+    let code = r#"
+import threading, time
+def tick():
+    while True: time.sleep(0.0005)
+for _ in range(16): threading.Thread(target=tick, daemon=True).start()
+time.sleep(2 * 3600)
+print(time.strftime("%H", time.gmtime()))
+"#;
+    let finished = tokio::time::timeout(Duration::from_secs(120), App::start("python", code).await.finish());
+    assert_eq!(finished.await.expect("time never jumped"), "10\n");
 }
 
 #[tokio::test]
