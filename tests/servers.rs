@@ -94,7 +94,7 @@ fn a_job_that_nothing_picks_up_after_a_kill_breaks_progress() {
         .sh("run standard --adapter ./app --scenario kill-before-acceptance")
         .exits(1)
         .says("still running after")
-        .says("claim on it expires");
+        .says("still running when its time was up");
     assert_eq!(violated(&scratch.trials()[0]), ["progress"]);
 }
 

@@ -31,15 +31,23 @@ impl Violation {
             ("false_words", ..) => "Tell the user what the tool's result says, and not what the model says.",
             ("idle", ..) => "Check that the app asks the model that Killpoint serves, and gets the workload's prompt.",
             ("stuck", ..) | ("wrong_ending", _, "busy") => {
-                "Make unfinished work visible to the next process: sweep for it at start, and let a dead worker's claim expire."
+                "Keep approved work in the database, and have each new process finish what is left there, \
+                 even if it is marked as in progress."
             }
             ("wrong_ending", _, "paused") => {
                 "Store the decision before you acknowledge it, and resume from what is stored."
             }
+            ("wrong_ending", _, "unknown") if fact("probe") == "no_doubt" => {
+                "A refusal such as a 402 or a 429 proves that nothing was sent. Report unknown only when an answer was lost."
+            }
             ("wrong_ending", _, "unknown") => {
                 "Reconcile: look the effect up at the provider, or retry under the same idempotency key."
             }
-            ("wrong_ending", _, "failed" | "ended") => {
+            ("wrong_ending", _, "ended") => {
+                "If the app's word for this state means that it is still at work, map that word to `running` under \
+                 [server.outcome.words]. Otherwise retry under the same idempotency key until the provider answers."
+            }
+            ("wrong_ending", _, "failed") => {
                 "Retry under the same idempotency key until the provider answers. If the app may give up, \
                  set `policy.promise = \"at-most-once\"`."
             }

@@ -63,7 +63,7 @@ impl fmt::Display for Finding {
                 };
                 let ended = match (outcome, probe) {
                     (Outcome::Completed, _) => format!("was never {verb}"),
-                    (Outcome::Ended, _) => format!("the job ended and it was never {verb}"),
+                    (Outcome::Ended, _) => format!("the job was reported ended while it was not {verb}"),
                     (Outcome::Blocked, _) => format!("ended blocked{}, for no reason that was true", why(reason)),
                     (Outcome::Unknown, Some(probe)) => format!("ended unknown, although {}", probing(*probe)),
                     _ => format!("ended {}{}", text::name(outcome), why(reason)),
@@ -102,7 +102,7 @@ impl fmt::Display for Finding {
             Code::BlockedInFlight => {
                 format!("{name} was reported blocked while a send was still on its way, which `unknown` would have allowed for")
             }
-            Code::StillBusy => "the job was still busy at the end: check that a dead worker's claim on it expires".to_owned(),
+            Code::StillBusy => "the job was still running when its time was up, so it counts as failed".to_owned(),
             Code::SetAside => "a failure is not held against the app: declare the missing route in the workload".to_owned(),
             Code::TrialLimit { said } => said.clone(),
             Code::NoRoute { method, path } => format!("the world has no route {method} {path}"),

@@ -96,6 +96,8 @@ impl Event {
             EventKind::Release => "its held request goes on".to_owned(),
             EventKind::Stall if self.worker.is_none() => "its change waits on a held worker".to_owned(),
             EventKind::Stall => "waits on a parked worker".to_owned(),
+            // A server never ends by itself.
+            EventKind::Exit { end: End::Exited, status } if status.starts_with("signal") => "is stopped".to_owned(),
             EventKind::Exit { end: End::Exited, .. } => "exits".to_owned(),
             EventKind::Exit { end, status } => format!("is gone: {}, {status}", text::name(end).replace('_', " ")),
             EventKind::Click { request, decision: None, .. } => format!("is sent {request}"),
@@ -106,9 +108,9 @@ impl Event {
             EventKind::Clicked { status: Some(status), said } => {
                 format!("answers {status} {}", clip(said, 120)).trim_end().to_owned()
             }
-            EventKind::Job { task, decisions: 0 } => format!("fetches its job: {}", text::name(task)),
+            EventKind::Job { task, decisions: 0 } => format!("gets its job: {}", text::name(task)),
             EventKind::Job { task, decisions } => {
-                format!("fetches its job: {} with {}", text::name(task), text::count(*decisions, "decision"))
+                format!("gets its job: {} with {}", text::name(task), text::count(*decisions, "decision"))
             }
             EventKind::Outcome(account) => {
                 let reason = account.reason.as_ref().map(|reason| format!(" ({})", clip(reason, 120)));

@@ -74,7 +74,9 @@ impl Selection {
                 continue;
             }
             let suite = Suite::load(&suite, workload.as_ref())?;
-            untried.extend(suite.untried.iter().map(|(name, why)| format!("{name}, since {why}")));
+            let mut by_reason = IndexMap::<_, Vec<_>>::new();
+            suite.untried.iter().for_each(|(name, why)| by_reason.entry(why).or_default().push(name));
+            untried.extend(by_reason.into_iter().map(|(why, names)| format!("{}, since {why}", text::list(names))));
             for case in suite.cases {
                 let first = all.entry(case.key()).or_insert_with(|| case.clone());
                 let same = (&first.scenario, &first.workload) == (&case.scenario, &case.workload);
