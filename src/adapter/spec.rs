@@ -6,10 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::manifest::{FILE, Manifest};
-use crate::scenario::{Action, Case, StepKind, names};
+use crate::scenario::{Case, Step, names};
 use crate::support::place::Place;
 use crate::support::text;
-use crate::support::value::Object;
 
 /// An adapter has these features unless it says otherwise: its own workload and manifest show them.
 const ASSUMED: [&str; 3] = ["own-routes", "releases", "clock"];
@@ -137,15 +136,8 @@ fn changes_own_data(case: &Case) -> bool {
         let table = record.split('/').next();
         case.workload.routes.values().any(|route| route.table.as_deref() == table)
     };
-    let is_own = |breaks: &Option<String>, record: &Option<String>, set: Option<&Object>| {
-        let changes = case.changes(breaks.as_deref(), record.as_deref(), set);
-        changes.is_empty() || !changes.keys().all(is_providers)
-    };
-    case.scenario.steps.iter().any(|step| {
-        let mut faults = step.faults.iter().filter(|fault| fault.action == Action::Change);
-        step.kind == StepKind::Change && is_own(&step.breaks, &step.record, step.set.as_ref())
-            || faults.any(|fault| is_own(&fault.breaks, &fault.record, fault.set.as_ref()))
-    })
+    let mut all = case.scenario.steps.iter().flat_map(Step::changes).map(|change| case.changes(change));
+    all.any(|changes| changes.is_empty() || !changes.keys().all(is_providers))
 }
 
 /// The options that are given, and the guards that are off.

@@ -10,7 +10,7 @@ use super::stops::{self, Runner, Stop};
 use crate::adapter::Manifest;
 use crate::history::{Event, EventKind};
 use crate::report::coverage::{Harm, MoveKind, Scope};
-use crate::scenario::{Action, Case, Edge, Point, StepKind, names};
+use crate::scenario::{Action, Case, Edge, Point, RecordChange, StepKind, names};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Act {
@@ -116,7 +116,7 @@ pub struct Rules<'a> {
 impl<'a> Rules<'a> {
     pub fn new(scope: &'a Scope, case: &'a Case, manifest: &Manifest) -> Self {
         let tables = |name: &String| {
-            let records = case.changes(Some(name), None, None).into_keys();
+            let records = case.changes(RecordChange::Break { precondition: name }).into_keys();
             Vec::from_iter(records.filter_map(|record| Some(record.split_once('/')?.0.to_owned())))
         };
         let breakable = case.workload.breakable().map(|name| (name, tables(name)));

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Profile, Rule, ScriptedCall, Step, StepKind, Workload};
+use super::{Profile, RecordChange, Rule, ScriptedCall, Step, StepKind, Workload};
 use crate::protocol::{Call, Choice, Outcome};
 use crate::support::value::{self, Object, is_default};
 
@@ -194,18 +194,15 @@ impl Case {
         records.into_iter().map(|(key, fields)| (key, fields.into())).collect()
     }
 
-    /// The fields to set, by record, for a change that names a precondition or a record.
-    pub fn changes(
-        &self,
-        breaks: Option<&str>,
-        record: Option<&str>,
-        set: Option<&Object>,
-    ) -> BTreeMap<String, Object> {
-        let mut changes = BTreeMap::from_iter(record.map(str::to_owned).zip(set.cloned()));
+    /// The fields that a change sets, by record.
+    pub fn changes(&self, change: RecordChange<'_>) -> BTreeMap<String, Object> {
+        let precondition = match change {
+            RecordChange::Set { record, fields } => return BTreeMap::from([(record.to_owned(), fields.clone())]),
+            RecordChange::Break { precondition } => precondition,
+        };
+        let mut changes = BTreeMap::new();
         for call in self.proposal() {
-            for (_, condition) in
-                self.workload.preconditions_of(&call.tool).filter(|(name, _)| Some(&***name) == breaks)
-            {
+            for (_, condition) in self.workload.preconditions_of(&call.tool).filter(|(name, _)| *name == precondition) {
                 let key = condition.record.as_ref().map(|record| value::fill(record, &call.args));
                 changes.extend(key.zip(condition.broken.clone()));
             }

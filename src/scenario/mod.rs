@@ -11,6 +11,7 @@ mod load;
 mod notice;
 mod objects;
 mod params;
+mod parsed;
 mod point;
 mod policy;
 mod predicate;
@@ -33,6 +34,7 @@ pub use load::{
 };
 pub use objects::{Draws, Page};
 pub use params::schema;
+pub use parsed::{ParsedFault, ParsedStep, RecordChange, Strike};
 pub use point::{Edge, Point, names};
 pub use policy::{Policy, Promise, Withdraw};
 pub use predicate::{Predicate, Test};

@@ -1,7 +1,7 @@
 //! The steps of a scenario and the faults that strike in them.
 //!
-//! Both are flat tables, not tagged enums, because serde loses a value's line inside a tagged enum.
-//! `validate` says which keys go with which `do`.
+//! Both are read as flat tables, because serde loses a value's line inside a tagged enum. `parsed` makes
+//! enums of them.
 
 use std::collections::BTreeMap;
 

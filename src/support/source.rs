@@ -33,6 +33,12 @@ pub struct Problem {
 
 pub type Checked<T = ()> = Result<T, Problem>;
 
+impl From<Problem> for anyhow::Error {
+    fn from(problem: Problem) -> Self {
+        Self::msg(problem.message)
+    }
+}
+
 impl Problem {
     pub fn at(key: impl Display, message: impl Display) -> Self {
         Self { path: vec![key.to_string()], message: message.to_string() }

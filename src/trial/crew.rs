@@ -46,9 +46,9 @@ impl Crew {
         }
     }
 
-    pub fn named(&self, name: Option<&String>) -> Result<usize> {
-        let found = self.workers.iter().position(|worker| worker.name.as_ref() == name);
-        found.with_context(|| format!("no worker is called `{}`", name.map_or("", String::as_str)))
+    pub fn named(&self, name: &str) -> Result<usize> {
+        let found = self.workers.iter().position(|worker| worker.name.as_deref() == Some(name));
+        found.with_context(|| format!("no worker is called `{name}`"))
     }
 }
 

@@ -13,7 +13,7 @@ use super::worker::State;
 use super::{Flow, Playing};
 use crate::boundary::{Applied, Arrival, Context, Ending, Exchange, Sender, http};
 use crate::history::{End, EventKind};
-use crate::scenario::{Action, Edge, Fault, names};
+use crate::scenario::{Action, Edge, Fault, ParsedFault, Strike, names};
 use crate::support::limits;
 use crate::world::Incoming;
 
@@ -125,11 +125,13 @@ impl Playing<'_> {
     async fn cross(&mut self, mut passage: Passage) -> Flow {
         loop {
             match self.next_fault(&mut passage.ticket) {
-                Some(fault) if fault.action == Action::Change => self.change_under_a_request(&fault).await?,
-                Some(fault) if fault.action == Action::Land => self.land(true).await?,
-                // Nothing says which process made the request, so it goes on.
-                Some(Fault { process: Some(name), .. }) => self.restart(passage.ticket.worker, &name).await?,
-                Some(fault) => return self.strike(passage, &fault),
+                Some(fault) => match fault.parsed()? {
+                    ParsedFault::Change(change) => self.change_under_a_request(change, &fault.at).await?,
+                    ParsedFault::Land => self.land(true).await?,
+                    // Nothing says which process made the request, so it goes on.
+                    ParsedFault::Restart { process } => self.restart(passage.ticket.worker, process).await?,
+                    ParsedFault::Strike(strike) => return self.strike(passage, strike, &fault),
+                },
                 None if passage.ticket.stage == Stage::After => return self.end(&mut passage, Ending::Answer),
                 None => {
                     if passage.ticket.names.iter().any(|(name, _)| name == names::OUTCOME) {
@@ -142,29 +144,27 @@ impl Playing<'_> {
         }
     }
 
-    /// A fault that holds or ends the exchange.
-    fn strike(&mut self, mut passage: Passage, fault: &Fault) -> Flow {
+    fn strike(&mut self, mut passage: Passage, strike: Strike, fault: &Fault) -> Flow {
         let worker = &mut self.crew[passage.ticket.worker];
-        worker.denied |= matches!(fault.action, Action::Drop | Action::Hang | Action::Reply | Action::Cut);
-        match fault.action {
-            Action::Kill => {
+        worker.denied |= matches!(strike, Strike::Drop | Strike::Hang | Strike::Reply | Strike::Cut);
+        match strike {
+            Strike::Kill { late } => {
                 worker.end(End::Killed);
                 self.end(&mut passage, Ending::Death)?;
-                match fault.late {
+                match late {
                     true => self.traffic.late.push(passage),
                     false => self.crew[passage.ticket.worker].held.push((None, passage)),
                 }
             }
-            Action::Park => {
+            Strike::Park => {
                 worker.state = State::Parked;
                 worker.queue.push_front(passage);
             }
-            Action::Hang => worker.held.push((None, passage)),
-            Action::Delay => worker.held.push((Some(Instant::now() + fault.delay.unwrap_or_default().0), passage)),
-            Action::Drop => self.end(&mut passage, Ending::Close)?,
-            Action::Cut => self.end(&mut passage, Ending::Cut)?,
-            Action::Reply => self.end(&mut passage, Ending::Replace(fault))?,
-            Action::Change | Action::Land => {}
+            Strike::Hang => worker.held.push((None, passage)),
+            Strike::Delay(period) => worker.held.push((Some(Instant::now() + period.0), passage)),
+            Strike::Drop => self.end(&mut passage, Ending::Close)?,
+            Strike::Cut => self.end(&mut passage, Ending::Cut)?,
+            Strike::Reply => self.end(&mut passage, Ending::Replace(fault))?,
         }
         Ok(())
     }

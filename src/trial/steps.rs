@@ -7,76 +7,67 @@ use super::worker::{Armed, State};
 use super::{Flow, Playing, tamper};
 use crate::history::EventKind;
 use crate::protocol::Task;
-use crate::scenario::{Fault, Step, StepKind};
-use crate::support::value::Object;
+use crate::scenario::{ParsedStep, Point, RecordChange, Step};
 
 impl Playing<'_> {
     pub(super) async fn step(&mut self, index: usize, step: &Step) -> Flow {
-        let text = |field: &Option<String>| field.clone().unwrap_or_default();
         if step.optional && !self.job.has_work(step, self.log) {
             return Ok(());
         }
         self.job.message.clone_from(&step.message);
-        match step.kind {
-            StepKind::Resume if self.job.is_unreviewed => {}
-            StepKind::Start | StepKind::Resume => {
-                let worker = match step.kind {
-                    StepKind::Start => self.assign(step.worker.clone(), Task::Start, Vec::new())?,
+        match step.parsed()? {
+            ParsedStep::Resume if self.job.is_unreviewed => {}
+            parsed @ (ParsedStep::Start | ParsedStep::Resume) => {
+                let worker = match parsed {
+                    ParsedStep::Start => self.assign(step.worker.clone(), Task::Start, Vec::new())?,
                     _ => self.assign(step.worker.clone(), Task::Resume, self.job.deliveries(step))?,
                 };
                 self.crew[worker].keep = step.keep;
                 self.arm_and_run(worker, index, step).await?;
             }
-            StepKind::Deliver => {
-                let worker = self.crew.named(step.worker.as_ref())?;
-                ensure!(
-                    self.crew[worker].state == State::Waiting,
-                    "worker {} is not waiting for a decision",
-                    worker + 1
-                );
+            ParsedStep::Deliver { worker } => {
+                let worker = self.crew.named(worker)?;
+                let is_waiting = self.crew[worker].state == State::Waiting;
+                ensure!(is_waiting, "worker {} is not waiting for a decision", worker + 1);
                 self.deliver(worker, self.job.deliveries(step));
                 self.crew[worker].keep = step.keep;
                 self.arm_and_run(worker, index, step).await?;
             }
-            StepKind::Release => self.arm_and_run(self.crew.named(step.worker.as_ref())?, index, step).await?,
-            StepKind::Kill => {
-                let worker = self.crew.named(step.worker.as_ref())?;
+            ParsedStep::Release { worker } => self.arm_and_run(self.crew.named(worker)?, index, step).await?,
+            ParsedStep::Kill { worker } => {
+                let worker = self.crew.named(worker)?;
                 if self.crew[worker].is_gone() {
                     bail!("worker {} had ended before it could be killed", worker + 1);
                 }
                 self.kill(worker).await?;
             }
-            StepKind::Review | StepKind::Forge => self.job.review(step, &mut self.world, self.log)?,
-            StepKind::Change => self.change(step.breaks.as_deref(), step.record.as_deref(), step.set.as_ref()).await?,
-            StepKind::Advance => self.advance(step.by.unwrap_or_default().secs()).await?,
-            StepKind::Deploy => {
-                self.job.gate = step.gate.clone().or(self.job.gate.take());
-                self.job.release = step.release.clone().or(self.job.release.take());
+            ParsedStep::Decide(_) => self.job.review(step, &mut self.world, self.log)?,
+            ParsedStep::Change(change) => self.change(change).await?,
+            ParsedStep::Advance(by) => self.advance(by.secs()).await?,
+            ParsedStep::Deploy { gate, release } => {
+                let (gate, release) = (gate.cloned(), release.cloned());
+                self.job.gate = gate.clone().or(self.job.gate.take());
+                self.job.release = release.clone().or(self.job.release.take());
                 let versions = self.setup.adapter.release(self.job.release.as_deref()).facts.versions.clone();
-                self.log.controller(EventKind::Deploy {
-                    gate: step.gate.clone(),
-                    release: step.release.clone(),
-                    versions,
-                });
+                self.log.controller(EventKind::Deploy { gate, release, versions });
             }
-            StepKind::Tamper => {
-                let (from, to) = (text(&step.from), text(&step.to));
+            ParsedStep::Tamper { from, to } => {
                 if !tamper::replace(self.site.state.path(), from.as_bytes(), to.as_bytes())? {
                     bail!("`{from}` is nowhere in the state folder, so nothing was altered");
                 }
-                self.log.controller(EventKind::Tamper { from, to });
+                self.log.controller(EventKind::Tamper { from: from.to_owned(), to: to.to_owned() });
             }
-            StepKind::Land => self.land(true).await?,
-            StepKind::Statement => {
+            ParsedStep::Land => self.land(true).await?,
+            ParsedStep::Statement => {
                 // A statement is final only if nothing is still on its way.
                 self.release_all().await?;
                 self.advance(1).await?;
                 self.world.provider.publish(self.world.now)?;
                 self.log.controller(EventKind::Publish);
             }
-            StepKind::Amend => {
-                self.world.provider.amend(&text(&step.status))?;
-                self.log.controller(EventKind::Amend { status: text(&step.status) });
+            ParsedStep::Amend { status } => {
+                self.world.provider.amend(status)?;
+                self.log.controller(EventKind::Amend { status: status.to_owned() });
             }
         }
         self.job.message = None;
@@ -93,19 +84,18 @@ impl Playing<'_> {
 
     /// The held request's worker may have the lock that the hook needs. Whether a hook that was
     /// given up on has changed anything is unknown, so the trial ends there.
-    pub(super) async fn change_under_a_request(&mut self, fault: &Fault) -> Flow {
+    pub(super) async fn change_under_a_request(&mut self, change: RecordChange<'_>, at: &Point) -> Flow {
         let manifest = &self.setup.adapter.adapter.manifest;
-        let change = self.change(fault.breaks.as_deref(), fault.record.as_deref(), fault.set.as_ref());
-        tokio::time::timeout(manifest.longest_stall(), change).await.unwrap_or_else(|_| {
+        tokio::time::timeout(manifest.longest_stall(), self.change(change)).await.unwrap_or_else(|_| {
             self.log.controller(EventKind::Stall);
-            Err(anyhow!("the change hook outlasted `patience` at {}: it seems to wait for the worker's lock", fault.at))
+            Err(anyhow!("the change hook outlasted `patience` at {at}: it seems to wait for the worker's lock"))
         })
     }
 
-    async fn change(&mut self, breaks: Option<&str>, record: Option<&str>, set: Option<&Object>) -> Flow {
-        let changes = self.case.changes(breaks, record, set);
-        if changes.is_empty() {
-            bail!("no call in the script depends on `{}`, so nothing changed", breaks.unwrap_or_default());
+    async fn change(&mut self, change: RecordChange<'_>) -> Flow {
+        let changes = self.case.changes(change);
+        if let RecordChange::Break { precondition } = change {
+            ensure!(!changes.is_empty(), "no call in the script depends on `{precondition}`, so nothing changed");
         }
         self.list_effects().await?;
         for (record, set) in changes {

@@ -4,7 +4,9 @@ use serde::Serialize;
 
 use super::{arguments, gate, headers, record_key, status};
 use crate::protocol::{Choice, Outcome};
-use crate::scenario::{AGENT_SHAPES, Action, Case, Edge, Expect, Fault, Step, StepKind, names};
+use crate::scenario::{
+    AGENT_SHAPES, Action, Case, Edge, Expect, Fault, ParsedFault, ParsedStep, RecordChange, Step, StepKind, names,
+};
 use crate::support::source::{Checked, Problem, Within};
 use crate::support::value::Object;
 use crate::support::{limits, text};
@@ -36,36 +38,34 @@ pub fn scenario(case: &Case) -> Checked {
     expect(case, &scenario.expect).under("expect")
 }
 
-/// Refuses keys that mean nothing for this `do`, and asks for those that it needs.
-fn keys(table: &impl Serialize, kind: impl Serialize, needs: &[&str], takes: &[&str]) -> Checked {
+/// Refuses keys that mean nothing for this `do`.
+fn keys(table: &impl Serialize, kind: impl Serialize, takes: &[&str]) -> Checked {
     let kind = text::name(kind);
     let table = serde_json::to_value(table).unwrap_or_default();
     let given = table.as_object().into_iter().flat_map(|table| table.keys());
-    for key in given.filter(|key| !["do", "at", "expect", "optional"].contains(&key.as_str())) {
-        let known = needs.contains(&&**key) || takes.contains(&&**key);
-        Problem::unless(known, key, format!("`{key}` does not go with `do = \"{kind}\"`"))?;
-    }
-    needs.iter().try_for_each(|key| Problem::unless(table.get(key).is_some(), "do", format!("`{kind}` needs `{key}`")))
+    given.filter(|key| !["do", "at", "expect", "optional"].contains(&key.as_str())).try_for_each(|key| {
+        Problem::unless(takes.contains(&&**key), key, format!("`{key}` does not go with `do = \"{kind}\"`"))
+    })
 }
 
 fn step(case: &Case, step: &Step, earlier: &[Step]) -> Checked {
     use StepKind::*;
-    let (needs, takes): (&[&str], &[&str]) = match step.kind {
-        Start => (&[], &["worker", "keep", "faults"]),
-        Resume => (&[], &["worker", "keep", "faults", "latest_only", "again", "together", "message"]),
-        Deliver => (&["worker"], &["keep", "faults", "latest_only", "again", "together", "message"]),
-        Release => (&["worker"], &["faults"]),
-        Kill => (&["worker"], &[]),
-        Review => (&["decision"], &["call", "args", "text", "always", "expires_in"]),
-        Forge => (&["decision"], &["call", "args", "text", "id", "stranger"]),
-        Change => (&[], &["break", "record", "set"]),
-        Advance => (&["by"], &[]),
-        Deploy => (&[], &["gate", "release"]),
-        Tamper => (&["from", "to"], &[]),
-        Amend => (&["status"], &[]),
-        Land | Statement => (&[], &[]),
+    let takes: &[&str] = match step.kind {
+        Start => &["worker", "keep", "faults"],
+        Resume | Deliver => &["worker", "keep", "faults", "latest_only", "again", "together", "message"],
+        Release => &["worker", "faults"],
+        Kill => &["worker"],
+        Review => &["decision", "call", "args", "text", "always", "expires_in"],
+        Forge => &["decision", "call", "args", "text", "id", "stranger"],
+        Change => &["break", "record", "set"],
+        Advance => &["by"],
+        Deploy => &["gate", "release"],
+        Tamper => &["from", "to"],
+        Amend => &["status"],
+        Land | Statement => &[],
     };
-    keys(step, step.kind, needs, takes)?;
+    keys(step, step.kind, takes)?;
+    let parsed = step.parsed()?;
     let may_skip = matches!(step.kind, Review | Deliver) || step.kind == Resume && step.worker.is_none();
     Problem::unless(
         may_skip || !step.optional,
@@ -77,22 +77,18 @@ fn step(case: &Case, step: &Step, earlier: &[Step]) -> Checked {
     let started = earlier.iter().any(|step| step.kind == Start);
     let needs_start = matches!(step.kind, Resume | Review | Forge | Tamper);
     Problem::unless(started || !needs_start, "do", "this step needs a `start` before it")?;
-    match step.kind {
-        Start | Resume | Deliver | Release | Kill => worker(step, earlier)?,
-        Review | Forge => decision(case, step)?,
-        Change => change(case, &step.breaks, &step.record, &step.set)?,
-        Deploy => {
-            Problem::unless(step.gate.is_some() || step.release.is_some(), "do", "`deploy` needs `gate` or `release`")?;
-            for tool in case.workload.tools.values().filter(|tool| tool.identity.is_some()) {
-                step.gate.iter().try_for_each(|predicate| gate(tool, predicate))?;
-            }
+    match parsed {
+        ParsedStep::Decide(choice) => decision(case, step, choice)?,
+        ParsedStep::Change(it) => change(case, it)?,
+        ParsedStep::Deploy { gate: Some(predicate), .. } => {
+            let mut operations = case.workload.tools.values().filter(|tool| tool.identity.is_some());
+            operations.try_for_each(|tool| gate(tool, predicate))?;
         }
-        Tamper => {
-            let (from, to) = (step.from.as_deref().unwrap_or_default(), step.to.as_deref().unwrap_or_default());
+        ParsedStep::Tamper { from, to } => {
             let fits = from.len() == to.len() && from != to;
             Problem::unless(fits, "to", "`to` must differ from `from` and have as many bytes")?;
         }
-        Advance | Land | Statement | Amend => {}
+        _ => worker(step, earlier)?,
     }
     for (index, each) in step.faults.iter().enumerate() {
         fault(case, each).within("faults", index)?;
@@ -122,8 +118,8 @@ fn worker(step: &Step, earlier: &[Step]) -> Checked {
     }
 }
 
-fn decision(case: &Case, step: &Step) -> Checked {
-    let is = |choice| step.decision == Some(choice);
+fn decision(case: &Case, step: &Step, choice: Choice) -> Checked {
+    let is = |wanted| choice == wanted;
     Problem::unless(is(Choice::Edit) == step.args.is_some(), "decision", "`args` and `edit` go together")?;
     Problem::unless(!is(Choice::Respond) || step.text.is_some(), "decision", "`respond` needs `text`")?;
     Problem::unless(is(Choice::Approve) || !step.always, "always", "only an approval can be `always`")?;
@@ -145,30 +141,32 @@ fn decision(case: &Case, step: &Step) -> Checked {
     Ok(())
 }
 
-fn change(case: &Case, breaks: &Option<String>, record: &Option<String>, set: &Option<Object>) -> Checked {
-    match (breaks, record, set) {
-        (Some(name), None, None) => Problem::known("break", "breakable precondition", name, case.workload.breakable()),
-        (None, Some(record), Some(set)) => {
+fn change(case: &Case, change: RecordChange<'_>) -> Checked {
+    match change {
+        RecordChange::Break { precondition } => {
+            Problem::known("break", "breakable precondition", precondition, case.workload.breakable())
+        }
+        RecordChange::Set { record, fields } => {
             let records = case.first_records();
             Problem::known("record", "record", record, records.keys())?;
-            let fields = || records[record].as_object().into_iter().flat_map(|fields| fields.keys());
-            set.keys().try_for_each(|field| Problem::known(field, "field", field, fields())).under("set")
+            let known = || records[record].as_object().into_iter().flat_map(|fields| fields.keys());
+            fields.keys().try_for_each(|field| Problem::known(field, "field", field, known())).under("set")
         }
-        _ => Err(Problem::at("do", "`change` needs either `break`, or `record` and `set`")),
     }
 }
 
 fn fault(case: &Case, fault: &Fault) -> Checked {
     use Action::*;
-    let (needs, takes): (&[&str], &[&str]) = match fault.action {
-        Kill => (&[], &["late", "process"]),
-        Park | Land => (&[], &[]),
-        Drop | Hang | Cut => (&[], &["times"]),
-        Delay => (&["for"], &["times"]),
-        Reply => (&["status"], &["body", "headers", "times"]),
-        Change => (&[], &["break", "record", "set"]),
+    let takes: &[&str] = match fault.action {
+        Kill => &["late", "process"],
+        Park | Land => &[],
+        Drop | Hang | Cut => &["times"],
+        Delay => &["for", "times"],
+        Reply => &["status", "body", "headers", "times"],
+        Change => &["break", "record", "set"],
     };
-    keys(fault, fault.action, needs, takes)?;
+    keys(fault, fault.action, takes)?;
+    let parsed = fault.parsed()?;
     boundary(case, "at", &fault.at.name)?;
     let suits_a_commit = !fault.late && matches!(fault.action, Kill | Park | Change | Delay | Land);
     let message = "a commit is no request, so it can only be a place to kill, park, change, delay or land";
@@ -180,7 +178,7 @@ fn fault(case: &Case, fault: &Fault) -> Checked {
     Problem::unless(fault.times != Some(0), "times", "`times` counts from 1")?;
     status("status", fault.status)?;
     headers(&fault.headers).under("headers")?;
-    if fault.action == Change { change(case, &fault.breaks, &fault.record, &fault.set) } else { Ok(()) }
+    if let ParsedFault::Change(it) = parsed { change(case, it) } else { Ok(()) }
 }
 
 fn boundary(case: &Case, key: &str, name: &str) -> Checked {
