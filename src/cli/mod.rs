@@ -22,7 +22,9 @@ mod verify;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, Parser, Subcommand};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::run::Interrupt;
 use crate::support::console::{self, BAD, aside, paint, say};
@@ -45,9 +47,18 @@ Examples:
 Exit status: 0 all passed; 1 a violation, regression or mismatch; 2 bad usage or input;
 3 inconclusive, or nothing ran; 128+N after signal N.";
 
-/// Proves, or disproves, that an agent does exactly the authorised thing, once, when workers die
+/// Tests whether an agent does exactly what was approved, once, when processes die and tools fail
 #[derive(Parser)]
 #[command(name = "killpoint", version, after_help = EXAMPLES)]
+struct Cli {
+    /// Log each process, event and jump of the clock to stderr, as it happens
+    #[arg(long, short, global = true)]
+    verbose: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
 enum Command {
     /// Run scenarios on adapters and write a report
     Run(Box<run::Args>),
@@ -96,7 +107,7 @@ pub fn main() -> ExitCode {
         Some("reference-worker") => work(async { reference::work().await.map(|()| ExitCode::SUCCESS) }),
         Some("service-worker") => work(service::host(&words[1..])),
         Some("fork-client") => runtime::fork_client(words[1..].to_vec()),
-        _ => control(Command::parse()).map(|exit| exit.code().into()),
+        _ => control(Cli::parse()).map(|exit| exit.code().into()),
     };
     result.unwrap_or_else(|error| {
         let message = format!("{error:#}");
@@ -113,7 +124,12 @@ fn work(worker: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(worker)
 }
 
-fn control(command: Command) -> Result<Exit> {
+fn control(Cli { verbose, command }: Cli) -> Result<Exit> {
+    if verbose {
+        let own = Targets::new().with_target("killpoint", tracing::Level::DEBUG);
+        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_level(false);
+        tracing_subscriber::registry().with(own).with(lines).init();
+    }
     process::adopt_orphans();
     let runtime = tokio::runtime::Runtime::new().context(Fatal::machine("cannot start"))?;
     let result = runtime.block_on(dispatch(command));
@@ -146,7 +162,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Schema(args) => schema::main(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "killpoint", &mut script);
+            clap_complete::generate(shell, &mut Cli::command(), "killpoint", &mut script);
             say(String::from_utf8_lossy(&script));
             Ok(Exit::Passed)
         }
@@ -182,7 +198,7 @@ mod tests {
         let commands = Vec::from_iter(text.lines().filter(|line| line.starts_with("killpoint ")));
         assert!(commands.len() > 20);
         for command in commands {
-            if let Err(error) = Command::try_parse_from(shlex::split(command).unwrap()) {
+            if let Err(error) = Cli::try_parse_from(shlex::split(command).unwrap()) {
                 panic!("{command}\n{error}");
             }
         }

@@ -60,6 +60,7 @@ impl Group {
         Tree(id).plant(&mut command);
         let child = command.spawn()?;
         let pid = child.id().unwrap_or_default();
+        tracing::debug!(pid, "started {:?}", command.as_std().get_program());
         Ok(Self { guard, child, id, pid })
     }
 

@@ -64,9 +64,17 @@ impl Log {
         // Counting cannot fail.
         let _ = serde_json::to_writer(&mut self.weight, &what);
         self.events.push(Event { seq, ms, worker: worker.map(|index| index + 1), boundary, what });
-        if let Some(event) = self.events.last().filter(|_| !self.latest.is_closed()) {
-            let words = format!("{} {}", event.actor(), event.describe());
-            self.latest.send_modify(|latest| *latest = (words, worker.or(latest.1)));
+        let words = |event: &Event| format!("{} {}", event.actor(), event.describe());
+        let event = &self.events[seq - 1];
+        // The event may hold a credential, which is masked only when the trial ends.
+        tracing::debug!(
+            at = event.boundary,
+            "event {seq}, {}: {}",
+            event.actor(),
+            serde_json::json!(event.what)["kind"]
+        );
+        if !self.latest.is_closed() {
+            self.latest.send_modify(|latest| *latest = (words(event), worker.or(latest.1)));
         }
     }
 

@@ -74,6 +74,7 @@ impl Playing<'_> {
                 worker.skip(span);
             }
         }
+        tracing::debug!("the clock jumps by {span:?}");
         self.site.clock.skip(span);
         self.read_clock();
         self.log.clock(self.world.now);
@@ -184,6 +185,9 @@ impl Playing<'_> {
     }
 
     pub(super) fn go_real(&mut self, why: String) {
+        if self.timing.outside.as_ref() != Some(&why) {
+            tracing::debug!(why, "time is real");
+        }
         self.crew.iter().flat_map(|worker| &worker.server).for_each(|server| server.tempo.go_real(&why));
         (self.timing.outside, self.timing.last_look) = (Some(why), Some(false));
     }
