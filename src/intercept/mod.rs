@@ -42,7 +42,7 @@ pub struct Interception {
 
 impl Interception {
     pub fn new(rules: Rules, world: u16) -> Result<Self> {
-        let folder = Scratch::new(&std::env::temp_dir(), "")?;
+        let folder = Scratch::new()?;
         layers::write_files(folder.path(), &rules).context("cannot write the files of interception")?;
         let (listeners, journals, secrets) = (Listeners::new(), Vec::new(), Arc::default());
         Ok(Self { rules: rules.into(), folder: folder.into(), world, listeners, journals, secrets })

@@ -58,7 +58,7 @@ pub fn adapter(launch: &Launch) -> Result<Adapter> {
 impl<'a> App<'a> {
     /// Makes its folder, its database and its ports, and starts nothing.
     pub async fn prepare(ready: &'a Ready, case: &'a Case, url: &str, door: Door) -> Result<Self> {
-        let (manifest, state) = (&ready.adapter.manifest, Scratch::new(&std::env::temp_dir(), "")?);
+        let (manifest, state) = (&ready.adapter.manifest, Scratch::new()?);
         let mut scope = value::object([
             ("url", url.into()),
             ("token", TOKEN.into()),

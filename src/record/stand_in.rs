@@ -45,7 +45,7 @@ impl Vendors {
             routes.for_each(|route| _ = providers.entry(route.clone()).or_insert_with(|| file.name()));
             names.push(file.name());
         }
-        let scratch = Scratch::new(&std::env::temp_dir(), "")?;
+        let scratch = Scratch::new()?;
         std::fs::write(scratch.path().join("blank.toml"), format!("providers = {}\n{BLANK}", json!(names)))?;
         let mut case = crate::run::plain_case(&scenario::load_workload_from("blank.toml", scratch.path())?)?;
         case.workload.script.insert(case.script_name().to_owned(), says.to_vec());

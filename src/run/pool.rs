@@ -4,8 +4,10 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
 use tokio::task::JoinSet;
+use tracing::Instrument;
 
 use super::Interrupt;
+use crate::process::Scratch;
 use crate::runtime::Startup;
 use crate::support::exit::Fatal;
 use crate::trial::{self, Played, Setup};
@@ -49,6 +51,8 @@ pub async fn play_all<T: Send + 'static>(
     let (mut trials, jobs) = (trials.into_iter(), jobs.count());
     let mut running = JoinSet::new();
     let mut result = Ok(());
+    // It keeps the trials' temporary folders under one janitor. Each trial says so if there can be none.
+    let _shared = Scratch::new();
     loop {
         while running.len() < jobs
             && !interrupt.is_raised()
@@ -56,7 +60,8 @@ pub async fn play_all<T: Send + 'static>(
         {
             let interrupt = interrupt.watch();
             let setup = Setup { adapter: setup.adapter.with(&setup.case.scenario.options), ..setup };
-            running.spawn(async move { (trial::play(&setup, interrupt).await, tag, setup) });
+            let span = tracing::debug_span!("trial", case = setup.case.key());
+            running.spawn(async move { (trial::play(&setup, interrupt).await, tag, setup) }.instrument(span));
         }
         let Some(ended) = running.join_next().await else { return result };
         result = result.and_then(|()| match ended.context(Fatal::machine("a trial broke down"))? {

@@ -38,7 +38,7 @@ impl Parent {
         env: &BTreeMap<String, String>,
     ) -> Result<Self> {
         let temp = Some(std::env::temp_dir()).filter(|temp| temp.as_os_str().len() <= LONGEST_TEMP);
-        let scratch = Scratch::new(&temp.unwrap_or_else(|| "/tmp".into()), "")?;
+        let scratch = Scratch::apart(&temp.unwrap_or_else(|| "/tmp".into()), "")?;
         // Whoever can connect can run code as this user.
         rustix::fs::chmod(scratch.path(), rustix::fs::Mode::RWXU)?;
         let listener = UnixListener::bind(scratch.path().join(SOCKET)).context("cannot listen for --fork")?;

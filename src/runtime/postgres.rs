@@ -88,7 +88,7 @@ impl Postgres {
         let user = if geteuid().is_root() { Some((nobody("-u").await?, nobody("-g").await?)) } else { None };
         // As root, the folder must be open to the other user, and its path short enough for `relocate`.
         let temp = if user.is_some() { "/tmp".into() } else { std::env::temp_dir() };
-        let scratch = Scratch::new(&temp, FREE_MEMORY)?;
+        let scratch = Scratch::apart(&temp, FREE_MEMORY)?;
         let mut site = Site { bin: bin.clone(), folder: scratch.path().canonicalize()?, user };
         rustix::fs::chmod(&site.folder, rustix::fs::Mode::RWXU)?;
         if user.is_some() && !is_open_to_all(&bin) {

@@ -40,7 +40,7 @@ impl PrivateCopy {
         if manifest.server.as_ref().is_none_or(|server| server.in_place) || root.parent().is_none() {
             return Ok(None);
         }
-        let copy = Self { scratch: Scratch::new(&std::env::temp_dir(), "")?, root: root.to_owned() };
+        let copy = Self { scratch: Scratch::new()?, root: root.to_owned() };
         let failed = || format!("cannot copy {}: set `in_place = true` under [server] to do without", root.display());
         tokio::task::spawn_blocking(move || copy.fill()).await?.with_context(failed)
     }
@@ -75,7 +75,9 @@ impl PrivateCopy {
             if beside.len() > NEIGHBOURS {
                 beside = vec![above.join("node_modules"), above.join("package.json")];
             }
-            for path in beside.iter().filter(|path| !self.root.starts_with(path) && **path != self.scratch.path()) {
+            for path in
+                beside.iter().filter(|path| !self.root.starts_with(path) && !self.scratch.path().starts_with(path))
+            {
                 symlink(path, self.place(path))?;
             }
         }

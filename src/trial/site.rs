@@ -48,7 +48,7 @@ impl<'a> Site<'a> {
     /// `start` is the world's time, in seconds since 1970.
     pub fn new(setup: &'a Setup, url: String, start: u64) -> Result<Self> {
         let clock = Clock::new(start, setup.adapter.adapter.manifest.why_real_time().is_none());
-        let state = Scratch::new(&std::env::temp_dir(), "")?;
+        let state = Scratch::new()?;
         Ok(Self {
             setup,
             url,
