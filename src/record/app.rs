@@ -71,7 +71,7 @@ impl<'a> App<'a> {
         let (copy, mut database) = (PrivateCopy::make(manifest, &ready.launch).await?, None);
         if let Some(postgres) = &ready.postgres {
             let own = database.insert(postgres.database().await?);
-            scope.insert("database".to_owned(), own.url(own.port()).into());
+            scope.extend(own.scope(own.port()));
         }
         let (processes, logs) = (Vec::new(), JoinSet::new());
         Ok(Self { ready, case, door, scope, processes, hook: None, logs, database, copy, _held })

@@ -11,12 +11,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, geteuid, kill_process};
+use serde_json::json;
 use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::{cache, installer, preload, tools};
-use crate::process::Scratch;
-use crate::process::{self, Group};
+use crate::process::{self, Group, Scratch};
+use crate::support::value::{self, Object};
 
 const USER: &str = "killpoint";
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -135,9 +136,12 @@ impl Database {
         self.client.port
     }
 
-    /// Its address, through a proxy at this port.
-    pub fn url(&self, port: u16) -> String {
-        format!("postgresql://{USER}:{}@127.0.0.1:{port}/{}", self.client.password, self.name)
+    /// The placeholders for its address, through a proxy at this port.
+    pub fn scope(&self, port: u16) -> Object {
+        let (host, password, name) = ("127.0.0.1", &self.client.password, &self.name);
+        let parts = json!({"user": USER, "password": password, "host": host, "port": port, "name": name});
+        let url = format!("postgresql://{USER}:{password}@{host}:{port}/{name}");
+        value::object([("database", url.into()), ("postgres", parts)])
     }
 
     /// Frees the space. A database that stays does no harm, and goes with the server.

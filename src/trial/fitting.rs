@@ -12,12 +12,13 @@ use crate::clock::{Clock, Offsets, Seat};
 use crate::commit::{self, postgres, sqlite};
 use crate::runtime::{self, Database};
 use crate::support::activity::tracked;
+use crate::support::value::Object;
 
 pub struct Fitting {
     /// None where there is no preloaded library.
     pub seat: Option<Seat>,
-    /// The address of the trial's database, for these processes alone.
-    pub database: Option<String>,
+    /// The placeholders that lead to the trial's database, for these processes alone.
+    pub database: Object,
     variables: Vec<(&'static str, String)>,
     inbox: Arc<Mutex<Option<Inbox>>>,
     _listeners: JoinSet<()>,
@@ -35,7 +36,7 @@ impl Fitting {
                 inbox.lock().unwrap().as_ref().map(|inbox| inbox.send(arrival));
             })
         });
-        let (mut seat, mut url, mut variables, mut listeners) = (None, None, Vec::new(), JoinSet::new());
+        let (mut seat, mut scope, mut variables, mut listeners) = (None, Object::new(), Vec::new(), JoinSet::new());
         if runtime::library().is_ok() {
             let (taken, page) = clock.seat()?;
             seat = Some(taken);
@@ -50,10 +51,10 @@ impl Fitting {
             let offsets = Arc::new(Offsets::new(&database.offsets)?);
             let upstream = postgres::Upstream { port: database.port(), sessions: clock.sessions.clone(), offsets };
             let (port, serve) = postgres::listen(upstream, commits).context("cannot listen for PostgreSQL")?;
-            url = Some(database.url(port));
+            scope = database.scope(port);
             listeners.spawn(tracked(serve));
         }
-        Ok(Self { seat, database: url, variables, inbox, _listeners: listeners })
+        Ok(Self { seat, database: scope, variables, inbox, _listeners: listeners })
     }
 
     pub fn equip(&self, command: &mut Command) {

@@ -82,7 +82,7 @@ impl<'a> Site<'a> {
             ("state", self.state.path().to_string_lossy().into()),
             ("seed", self.setup.seed.into()),
         ]);
-        scope.extend(fitting.database.as_deref().map(|url| ("database".to_owned(), url.into())));
+        scope.extend(fitting.database.clone());
         scope.extend(self.ports.clone());
         scope
     }
