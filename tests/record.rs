@@ -159,6 +159,10 @@ fn three_processes_with_a_call_in_text_and_no_decline_are_recorded_and_the_dupli
     assert!(scratch.read(FILES[0]).contains(&format!("port = {port}")) && !scratch.path("migrated").exists());
     assert!(scratch.read(FILES[1]).contains(r#"to = { is = "ada@example.test" }"#));
 
+    // A recording need not have seen how `status` fails while the worker starts.
+    let manifest = scratch.read(FILES[0]);
+    assert!(manifest.contains(", temporary = [404]"), "{manifest}");
+    scratch.write(FILES[0], manifest.replace(", temporary = [404]", ""));
     scratch.sh("run --scenario decline --scenario kill-after-acceptance").exits(1);
     let trials = scratch.trials();
     assert_eq!((&trials[0]["verdict"], violated(&trials[1])), (&json!("unsupported"), vec!["at_most_once"]));

@@ -151,6 +151,11 @@ impl Stopwatch {
         self.pace.is_ready_within_set && self.has_reached(self.pace.ready_within.0)
     }
 
+    /// Whether a process that started with the watch may not be ready yet.
+    pub fn is_early(&self) -> bool {
+        !self.has_reached(self.pace.ready_within.0)
+    }
+
     /// Until the app has done something and is idle again, or has waited as long again as it has so far.
     pub async fn before_next_poll(&mut self) {
         let least = if self.outside().is_some() { POLL } else { RARE_POLL };

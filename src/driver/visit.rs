@@ -232,8 +232,15 @@ impl Visit {
                 && (account.pending.is_empty() || taken.iter().any(is_shown))
         };
         let (mut stopwatch, mut failures) = (self.pace.stopwatch(), 0);
+        // Nothing says when a process without a port is ready, and until then `status` may fail in any way.
+        let mut is_starting = self.is_first && self.server.processes.values().any(|it| !it.listens && !it.lasts);
         loop {
             let answer = self.fill("status", status, None)?.send().await?;
+            is_starting &= answer.verdict != Reception::Done && stopwatch.is_early();
+            if is_starting {
+                stopwatch.before_next_poll().await;
+                continue;
+            }
             let is_temporary = answer.status.is_some_and(|code| status.temporary.contains(&code.into()));
             failures = if answer.verdict == Reception::Failed && !is_temporary { failures + 1 } else { 0 };
             if (1..TRIES).contains(&failures) {
