@@ -140,6 +140,13 @@ fn a_lost_pause_is_one_finding_and_the_other_scenarios_keep_the_server_alive() {
             name => assert_eq!((verdict, events(&trial, "spawn").len()), ("pass", 1), "{name}"),
         }
     }
+
+    // The kept server has reported once already, and a new one would not have.
+    let resume = r#"{ do = "resume", faults = [{ at = "outcome:before", do = "delay", for = "1ms" }] }"#;
+    let steps = format!(r#"step = [{{ do = "start" }}, {{ do = "review", decision = "approve" }}, {resume}]"#);
+    scratch.write("own/slow.toml", format!("workload = \"invoice-reminder\"\n{steps}"));
+    scratch.sh("run own --adapter ./app,design=memory").exits(0);
+    assert_eq!(events(&scratch.trials()[0], "fault").len(), 1);
 }
 
 #[test]

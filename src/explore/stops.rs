@@ -181,10 +181,18 @@ impl<'a> History<'a> {
         let own = struck.into_iter().filter(|(step, _)| matches!(runner, Runner::Step(own) if own == *step));
         // An event that is no part of getting to `before` has not happened there yet.
         let done = if edge == Some(Edge::Before) { &so_far[..at] } else { so_far };
+        // On a server that is kept alive, the faults of a `resume` count from its delivery.
+        let is_resume = !matches!(runner, Runner::Step(index) if steps[index].kind != StepKind::Resume);
+        let own_events = so_far.iter().rev().filter(|each| is_resume && each.worker == event.worker);
+        let earlier = own_events.skip_while(|each| each.what != EventKind::Deliver).filter_map(Event::boundary);
+        let point = event.boundary().zip(edge).map(|((name, nth), edge)| {
+            let passed = earlier.filter(|(other, _)| *other == name).map(|(_, nth)| nth).max().unwrap_or(0);
+            Point { name: name.to_owned(), nth: nth.saturating_sub(passed).max(1), edge }
+        });
         Some(Stop {
             worker: self.role(event.worker),
             runner,
-            point: event.boundary().zip(edge).map(|((name, nth), edge)| Point { name: name.to_owned(), nth, edge }),
+            point,
             struck: own.map(|(_, index)| index).collect(),
             parked: parked.iter().find_map(|worker| (*names.get(worker)?).clone()),
             late: !late.is_empty(),

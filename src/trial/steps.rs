@@ -7,7 +7,7 @@ use super::worker::{Armed, State};
 use super::{Flow, Playing, tamper};
 use crate::history::EventKind;
 use crate::protocol::Task;
-use crate::scenario::{ParsedStep, Point, RecordChange, Step};
+use crate::scenario::{ParsedStep, Point, RecordChange, Step, StepKind};
 
 impl Playing<'_> {
     pub(super) async fn step(&mut self, index: usize, step: &Step) -> Flow {
@@ -74,9 +74,15 @@ impl Playing<'_> {
         Ok(())
     }
 
-    async fn arm_and_run(&mut self, worker: usize, step: usize, Step { faults, .. }: &Step) -> Flow {
-        let armed = faults.iter().enumerate().map(|(index, fault)| Armed { step, index, fault: fault.clone() });
-        self.crew[worker].faults.extend(armed);
+    async fn arm_and_run(&mut self, worker: usize, step: usize, Step { kind, faults, .. }: &Step) -> Flow {
+        for (index, mut fault) in faults.iter().cloned().enumerate() {
+            // A server that is kept alive stands in for a fresh one, whose requests would count from one.
+            if *kind == StepKind::Resume {
+                let earlier = self.crew[worker].counts.get(&fault.at.name).copied().unwrap_or(0);
+                fault.at.nth = fault.at.nth.saturating_add(earlier);
+            }
+            self.crew[worker].faults.push(Armed { step, index, fault });
+        }
         self.let_go(worker).await?;
         // A parked worker may hold a lock that the hook needs.
         if self.crew.iter().any(|worker| worker.state == State::Parked) { Ok(()) } else { self.list_effects().await }
