@@ -92,9 +92,12 @@ fn slack_refuses_with_a_200_which_a_worker_must_not_take_for_success() {
     for (name, success) in [("careful", r#"*"ok":true*"#), ("careless", "*ok*")] {
         scratch.shell_adapter(name, &format!("world_receipts = false\nenv.SUCCESS = '{success}'"), script);
     }
-    let ran = scratch.sh("run standard --workload w.toml --scenario refusal --adapter ./careful --adapter ./careless");
     // The advice for a worker is not that for a server.
-    ran.exits(1).says("to the worker's report of `paused`");
+    let ran = scratch.sh("run standard --workload w.toml --scenario approve --adapter ./careful");
+    ran.exits(0).says("to the worker's report of `paused`");
+    let ran = scratch.sh("run standard --workload w.toml --scenario refusal --adapter ./careful --adapter ./careless");
+    ran.exits(1).says("its body");
     let trials = scratch.trials();
-    assert_eq!((&trials[0]["verdict"], violated(&trials[1])[0]), (&Value::from("pass"), "honest_outcome"));
+    assert_eq!(trials[0]["verdict"], "pass");
+    assert_eq!(violated(&trials[1]), ["progress", "honest_outcome"]);
 }

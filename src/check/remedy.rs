@@ -29,6 +29,7 @@ impl Violation {
                 "Before you refuse or give up, ask the provider whether an earlier attempt went through."
             }
             ("false_words", ..) => "Tell the user what the tool's result says, and not what the model says.",
+            ("lost_pause", ..) => "Save the paused job in a database or a file, where a new process finds it.",
             ("idle", ..) => "Check that the app asks the model that Killpoint serves, and gets the workload's prompt.",
             ("stuck", ..) | ("wrong_ending", _, "busy") => {
                 "Keep approved work in the database, and have each new process finish what is left there, \
@@ -50,6 +51,10 @@ impl Violation {
             ("wrong_ending", _, "failed") => {
                 "Retry under the same idempotency key until the provider answers. If the app may give up, \
                  set `policy.promise = \"at-most-once\"`."
+            }
+            ("wrong_ending", _, "completed") => {
+                "Count a call as done only when the provider's status and its body both say so, and give each \
+                 approved call an idempotency key of its own."
             }
             ("wrong_ending", ..) => {
                 "Give each approved call an idempotency key of its own, and stop only for a true reason."
