@@ -33,10 +33,13 @@ async function say(agent: Agent, job: Job, text: string) {
   return (await agent.stream(text, options)).getFullOutput();
 }
 
-/** `approveToolCall` and `declineToolCall` are these calls with the answer filled in. */
+/**
+ * `approveToolCall` and `declineToolCall` are these calls with the answer filled in. As in Mastra's
+ * documentation, they name the run and leave its options to the SDK.
+ */
 async function resume(agent: Agent, job: Job, { runId, toolCallId }: Suspended, decision: Decision) {
   const answer = { approved: approves(decision), ...(decision.text && { reason: decision.text }) };
-  const options = { ...runOptions(job), runId, toolCallId };
+  const options = { runId, toolCallId };
   if (!streams(job)) return agent.resumeGenerate(answer, options);
   return (await agent.resumeStream(answer, options)).getFullOutput();
 }
