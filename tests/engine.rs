@@ -192,3 +192,13 @@ fn an_odd_name_reruns_a_spec_is_shown_in_any_order_and_a_subfolder_is_named() {
     scratch.sh("show killpoint-out --adapter reference,without=tenant+key").exits(0);
     scratch.sh(ran.stdout.lines().find_map(|line| line.strip_prefix("  rerun: killpoint ")).unwrap()).exits(1);
 }
+
+#[test]
+fn verbose_logs_each_process_and_event_to_stderr_alone() {
+    let scratch = Scratch::new();
+    let ran = scratch.sh("run -v --adapter reference --scenario approve").exits(0);
+    let events = scratch.trials()[0]["events"].as_array().unwrap().len();
+    assert!(ran.stderr.contains("started") && ran.stderr.contains(&format!("event {events}, controller: \"end\"")));
+    assert!(!ran.stdout.contains("event 1"));
+    assert!(!scratch.sh("run --adapter reference --scenario approve").exits(0).stderr.contains("event 1"));
+}

@@ -48,9 +48,10 @@ fn the_kill_takes_the_server_itself_and_its_replacement_sends_again() {
     assert_eq!(violated(trial), ["at_most_once"]);
     assert_eq!(trial["workers"][1]["end"], "killed");
     let pids = scratch.read("app/pids");
-    assert_eq!(pids.lines().count(), 3);
+    // The first two are those of the plain case.
+    assert_eq!(pids.lines().count(), 5);
     assert!(!pids.lines().any(is_alive));
-    assert_eq!(pids.lines().next(), Some(&*trial["workers"][0]["pid"].to_string()));
+    assert_eq!(pids.lines().nth(2), Some(&*trial["workers"][0]["pid"].to_string()));
 }
 
 #[test]
