@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +29,7 @@ class Cost:
     peak_mib: float
 
 
-def measure(command: Sequence[str], expected: int = 0) -> Cost:
+def measure(command: Sequence[str], expected: Sequence[int] = (0,)) -> Cost:
     with tempfile.TemporaryFile() as log:
         began = time.perf_counter()
         process = subprocess.Popen(command, stdout=log, stderr=log)
@@ -40,15 +40,20 @@ def measure(command: Sequence[str], expected: int = 0) -> Cost:
         own_cpu = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != expected:
+        if process.returncode not in expected:
             log.seek(0)
             sys.exit(f"{shlex.join(command)} failed:\n{log.read().decode(errors='replace')[-2000:]}")
     return Cost(seconds, usage.ru_utime + usage.ru_stime, own_cpu, usage.ru_maxrss / 1024)
 
 
-def side_by_side(commands: dict[str, list[str]], rounds: int, failing: str | None = None) -> dict[str, Cost]:
+def side_by_side(
+    commands: dict[str, list[str]], rounds: int, exits: Mapping[str, Sequence[int]] | None = None
+) -> dict[str, Cost]:
     """Runs the commands in turn, so that a drift in the machine's speed hits them alike."""
-    runs = [{name: measure(command, int(name == failing)) for name, command in commands.items()} for _ in range(rounds)]
+    runs = [
+        {name: measure(command, (exits or {}).get(name, (0,))) for name, command in commands.items()}
+        for _ in range(rounds)
+    ]
     medians = {}
     for name in commands:
         costs = [run[name] for run in runs]
@@ -83,9 +88,14 @@ class Bench:
     rounds: int
     baseline: str | None
     other: str | None
+    servers: list[str]
+    """The flags for three servers: one that sends inline, one with an outbox, and one that gets stuck."""
 
     def run(self, *args: str) -> list[str]:
         return [self.binary, "run", "approval", "--quiet", "--out", self.out, *args]
+
+    def with_other(self, command: list[str]) -> dict[str, list[str]]:
+        return {"this build": command} | ({"other build": [self.other, *command[1:]]} if self.other else {})
 
     def matrix(self) -> None:
         commands = {"all cores": self.run(), "one job": self.run("--jobs", "1")}
@@ -111,6 +121,27 @@ class Bench:
         costs = side_by_side({"fresh": self.run(*adapters), "forked": self.run(*adapters, "--fork")}, self.rounds)
         print(f"  forking: {costs['fresh'].seconds / costs['forked'].seconds:.2f}x")
 
+    def trials(self) -> None:
+        costs = side_by_side(self.with_other(self.run("--adapter", "reference", "--repeat", "143")), self.rounds)
+        for name, cost in costs.items():
+            print(f"  {name}: {143 * APPROVAL_SCENARIOS / cost.seconds:.0f} trials a second")
+
+    def explore(self) -> None:
+        searches = {
+            "server": ["standard", *shlex.split(self.servers[0])],
+            "ai-sdk": ["approval", "--adapter", "ai-sdk", "--depth", "2", "--trials", "60"],
+        }
+        for app, words in searches.items():
+            commands = self.with_other([self.binary, "explore", "--scenario", "approve", "--quiet", *words])
+            commands = {
+                f"{app}, {name}": [*command, "--out", f"{self.out}/{app}, {name}"] for name, command in commands.items()
+            }
+            # A search that its budget cuts short exits 3.
+            for name, cost in side_by_side(commands, self.rounds, dict.fromkeys(commands, (0, 3))).items():
+                total = json.loads(Path(self.out, name, "report.json").read_text())["coverage"]["searches"][0]["total"]
+                tried = sum(total.get(result, 0) for result in ("clean", "violation", "inconclusive", "infeasible"))
+                print(f"  {name}: {tried} schedules, {tried / cost.seconds:.2f} a second")
+
     def scale(self) -> None:
         trials = {"small": 143 * APPROVAL_SCENARIOS, "large": 1430 * APPROVAL_SCENARIOS}
         commands = {
@@ -124,11 +155,11 @@ class Bench:
         print(f"  ten times the trials: {costs['large'].seconds / costs['small'].seconds:.2f}x the time")
 
     def clock(self) -> None:
-        apps = {"inline": "design=inline", "outbox": "design=outbox", "stuck": "flaw=stuck"}
-        standard = [self.binary, "run", "standard", "--quiet", "--out", self.out, "--adapter"]
-        commands = {name: [*standard, f"{OUTBOX},{option}"] for name, option in apps.items()}
+        standard = [self.binary, "run", "standard", "--quiet", "--out", self.out]
+        apps = zip(("inline", "outbox", "stuck"), self.servers, strict=True)
+        commands = {name: [*standard, *shlex.split(flags)] for name, flags in apps}
         measure([*commands["inline"], "--scenario", "approve"])
-        costs = side_by_side(commands, self.rounds, failing="stuck")
+        costs = side_by_side(commands, self.rounds, {"stuck": (1,)})
         for name in ("outbox", "stuck"):
             print(f"  {name} against inline: {costs[name].seconds / costs['inline'].seconds:.2f}x")
 
@@ -154,13 +185,15 @@ class Bench:
             file.truncate(9 << 30)
         scenario.write_text("workload = 'invoice-reminder'\n" + "[[step]]\ndo='start'\n" * 50_000)
         for name, words in {"9 GiB": ["show", str(report)], "50,000 steps": ["list", str(scenario)]}.items():
-            cost = measure([self.binary, *words], expected=2)
+            cost = measure([self.binary, *words], expected=(2,))
             print(f"  {name}: {cost.cpu:.2f} s of CPU, peak {cost.peak_mib:.0f} MiB")
 
 
 MEASURES: dict[str, Callable[[Bench], None]] = {
     "matrix": Bench.matrix,
     "fork": Bench.fork,
+    "trials": Bench.trials,
+    "explore": Bench.explore,
     "scale": Bench.scale,
     "clock": Bench.clock,
     "reports": Bench.reports,
@@ -174,7 +207,14 @@ def main() -> None:
     parser.add_argument("--binary", default="target/release/killpoint")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--baseline", metavar="COMMAND", help="another way to run the 21 trials, already warm")
-    parser.add_argument("--other", metavar="BINARY", help="another build of Killpoint, to run the matrix beside")
+    parser.add_argument("--other", metavar="BINARY", help="another build of Killpoint, to run beside this one")
+    parser.add_argument(
+        "--servers",
+        nargs=3,
+        metavar=("INLINE", "OUTBOX", "STUCK"),
+        default=[f"--adapter '{OUTBOX},{option}'" for option in ("design=inline", "design=outbox", "flaw=stuck")],
+        help="the flags that choose each of three servers",
+    )
     args = parser.parse_args()
     if unknown := set(args.measures) - set(MEASURES):
         parser.error(f"unknown measure: {', '.join(sorted(unknown))}")
@@ -183,7 +223,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as out:
         for name in args.measures or MEASURES:
             print(name)
-            MEASURES[name](Bench(args.binary, out, args.rounds, args.baseline, args.other))
+            MEASURES[name](Bench(args.binary, out, args.rounds, args.baseline, args.other, args.servers))
 
 
 if __name__ == "__main__":
