@@ -103,7 +103,12 @@ fn jobs(recording: &Recording) -> Result<(&str, Vec<Job<'_>>), String> {
         let Some(call) = proposal.calls.iter().find(|call| call.tool == *tool) else { continue };
         let since = jobs.last().map_or(0, |job| job.proposal.at);
         let before = recording.visits.iter().filter(|visit| (since..proposal.at).contains(&visit.began));
-        let asked = before.filter(|visit| visit.succeeded()).map(|visit| (visit, prompt(visit, proposal)));
+        // An app may first ask the model about the user's words, and ask for the call with that answer alone.
+        let heard = |visit: &Visit| {
+            let mut turns = recording.turns.iter().rev().filter(|turn| (visit.began..=proposal.at).contains(&turn.at));
+            turns.find_map(|turn| prompt(visit, turn))
+        };
+        let asked = before.filter(|visit| visit.succeeded()).map(|visit| (visit, heard(visit)));
         let asked = Vec::from_iter(asked.filter(|(visit, prompt)| visit.writes() || is_asked_in_query(visit, prompt)));
         let said = asked.iter().max_by_key(|(_, prompt)| prompt.as_ref().map(|prompt| prompt.contains(' ')));
         let Some((asking, prompt)) = said.cloned() else { continue };

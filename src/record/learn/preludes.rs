@@ -29,7 +29,9 @@ impl<'a> Preludes<'a> {
             logins.truncate(1);
         }
         let is_needed = |visit: &&Visit| visit.began == job.asking.began || names_something(visit, job.start);
-        let creates = before.iter().copied().filter(|visit| visit.writes() && visit.began < job.start.began);
+        // Where even the start is a GET, the method says nothing.
+        let may_create = |visit: &Visit| visit.writes() || !job.asking.writes() && !visit.reply.is_null();
+        let creates = before.iter().copied().filter(|visit| may_create(visit) && visit.began < job.start.began);
         let mut creates = Vec::from_iter(creates.filter(is_needed));
         creates.retain(|visit| logins.iter().all(|login| login.began != visit.began));
 

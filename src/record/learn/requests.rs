@@ -67,7 +67,7 @@ impl Requests {
                 .push("the reply to `start` lasts through the review, and the driver waits for its end".to_owned());
         }
 
-        let polled = status(recording, jobs, &known);
+        let polled = status(recording, jobs, &known, preludes.each_ref().map(|it| it.create));
         let is_polled = polled.is_some();
         let courses = [0, 1].map(|at| Course::of(jobs[at], polled.as_ref().map_or(&[], |polls| &polls[at])));
         if let Some(polls) = &polled {
@@ -130,13 +130,24 @@ fn uuid(recording: &Recording, job: &Job<'_>, other: &Job<'_>, create: Option<&V
 }
 
 /// Each job's polls of the route that best shows its state.
-fn status<'a>(recording: &'a Recording, jobs: [&'a Job<'a>; 2], known: &[Known; 2]) -> Option<[Vec<&'a Visit>; 2]> {
+fn status<'a>(
+    recording: &'a Recording,
+    jobs: [&'a Job<'a>; 2],
+    known: &[Known; 2],
+    creates: [Option<&Visit>; 2],
+) -> Option<[Vec<&'a Visit>; 2]> {
     let mut routes = IndexMap::<String, [Vec<&Visit>; 2]>::new();
     for (at, job) in jobs.into_iter().enumerate() {
         let is_poll = |visit: &&Visit| {
             let is_own =
                 (job.start.began + 1..job.span.end).contains(&visit.began) && visit.began != job.decision.began;
-            is_own && visit.method == "GET" && visit.status == 200 && !visit.reply.is_null() && !visit.is_stream
+            let creates_next = creates.iter().flatten().any(|create| create.began == visit.began);
+            is_own
+                && !creates_next
+                && visit.method == "GET"
+                && visit.status == 200
+                && !visit.reply.is_null()
+                && !visit.is_stream
         };
         let mut paths = IndexMap::new();
         for poll in recording.visits.iter().filter(is_poll) {

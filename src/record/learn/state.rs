@@ -75,7 +75,9 @@ impl State {
             let waits = tree::names_review(&paused) && !paused.contains(' ');
             let was_last = words(first.paused(), &field).last() == Some(&paused);
             let is_log = !changes && waits && was_last && ends[0].last() != Some(&paused);
-            let fits = is_word && is_shared && (changes || is_log) && (is_named || is_polled);
+            // The reply to a decision is the app's last word, so a word that outlasts a decline does not mean a pause.
+            let outlasts = !is_polled && ends.iter().any(|end| *end == [paused.as_str()]);
+            let fits = is_word && is_shared && (changes || is_log) && (is_named || is_polled) && !outlasts;
             fits.then_some(Self { rank: (is_named, shown, Reverse(field.len())), field, paused, is_log })
         };
         tree::leaves(first.paused()).into_iter().filter_map(candidate).max_by_key(|state| state.rank)
