@@ -178,6 +178,14 @@ impl Case {
         calls.filter(|call| self.workload.operation(call).is_some_and(|id| seen.insert(id))).collect()
     }
 
+    /// Whether the script gives this call the id of an earlier one.
+    pub fn reuses_id(&self, call: &Call) -> bool {
+        let mut ids = BTreeSet::new();
+        let calls = self.script().iter().flat_map(|rule| &rule.calls);
+        let mut later = calls.filter(|own| own.id.as_ref().is_some_and(|id| !ids.insert(id)));
+        later.any(|own| own.meant().as_ref() == Some(call))
+    }
+
     /// A call as the script means it. The model writes `raw` arguments, and an app may show them as they are.
     pub fn meant(&self, call: Call) -> Call {
         let args = Value::from(call.args.clone());
