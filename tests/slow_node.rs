@@ -100,3 +100,13 @@ fn only_a_signature_makes_the_ai_sdk_refuse_altered_arguments() {
     assert_eq!(signed["reason"], "AI_InvalidToolApprovalSignatureError");
     assert_eq!(signed["attempts"], 0);
 }
+
+#[test]
+#[ignore = "slow: .ci/run runs it"]
+fn a_live_process_and_a_refusal_of_a_reused_id_are_no_failures() {
+    let shapes = ["process=live", "process=live,store=memory", "neighbour=reused-id"];
+    let filters = String::from_iter(shapes.map(|shape| format!(" --scenario shape[{shape}]")));
+    let trials = passes(&format!("shapes --adapter openai-agents,without=all{filters}"), 3);
+    assert!(trials.iter().all(|trial| trial["sends"] == 1));
+    assert!(trials.iter().any(|trial| trial["reason"] == "ModelBehaviorError"));
+}

@@ -43,7 +43,7 @@ const NEEDS: [(Values, &[Values]); 5] = [
 ];
 
 /// Together, these have no one right result.
-const CLASHES: [(Values, Values); 9] = [
+const CLASHES: [(Values, Values); 12] = [
     // The run is over, or with another agent, before the second call.
     (("neighbour", &["later", "reused-id"]), ("finish", &["tool"])),
     (("neighbour", &["later", "reused-id"]), ("handoff", &["beside"])),
@@ -62,6 +62,10 @@ const CLASHES: [(Values, Values); 9] = [
     ),
     (("decision", &["message"]), ("delivery", &["stepwise"])),
     (("decision", &["message"]), ("session", &["failing"])),
+    // These go on after the job may have ended, and a live process ends with its job.
+    (("process", &["live"]), ("delivery", &["repeated"])),
+    (("process", &["live"]), ("session", &["failing"])),
+    (("process", &["live"]), ("decision", &["message"])),
 ];
 
 /// Each with its values, the usual one first.

@@ -149,7 +149,7 @@ fn choose(adapter: &Adapter, breadth: Breadth) -> Vec<Shape> {
     let complete = |shape| {
         let shape = dimension::completed(shape)?;
         let live = || shape.clone().into_iter().chain([("process".to_owned(), "live".to_owned())]).collect();
-        if is_possible(&shape) { Some(shape) } else { Some(live()).filter(is_possible) }
+        if is_possible(&shape) { Some(shape) } else { dimension::completed(live()).filter(is_possible) }
     };
     let values = dimensions(adapter)
         .into_iter()

@@ -27,12 +27,13 @@ pub fn scenario(shape: &Shape) -> serde_json::Result<Scenario> {
     // A sub-agent's calls are not in its parent's history, and calls that share an id cannot be told apart there.
     let shows_results = !shape.contains_key("nesting") && !is("neighbour", &["same-id", "reused-id"]);
     let history = json!({"history": shows_results.then_some(DONE)});
-    steps.push(json!({"do": "resume", "message": MESSAGE, "optional": true, "expect": history}));
     if is("process", &["live"]) {
         for step in steps.iter_mut().filter(|step| step["do"] != "review") {
             step["do"] = if step["do"] == "start" { "start" } else { "deliver" }.into();
             (step["worker"], step["keep"]) = ("app".into(), true.into());
         }
+    } else {
+        steps.push(json!({"do": "resume", "message": MESSAGE, "optional": true, "expect": history}));
     }
     let values = Vec::from_iter(shape.iter().map(|(name, value)| format!("{name} {value}")));
     let with = if values.is_empty() { "nothing unusual".to_owned() } else { values.join(", ") };

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::worker::{Armed, State};
 use super::{Flow, Playing, tamper};
+use crate::check::Fold;
 use crate::history::EventKind;
 use crate::protocol::Task;
 use crate::scenario::{ParsedStep, Point, RecordChange, Step, StepKind};
@@ -25,6 +26,8 @@ impl Playing<'_> {
                 self.crew[worker].keep = step.keep;
                 self.arm_and_run(worker, index, step).await?;
             }
+            // A job that ended or failed before its pause has no worker that waits.
+            ParsedStep::Deliver { .. } if !Fold::of(self.case, &self.log.events).has_paused => {}
             ParsedStep::Deliver { worker } => {
                 let worker = self.crew.named(worker)?;
                 let is_waiting = self.crew[worker].state == State::Waiting;
