@@ -33,7 +33,11 @@ class Task(BaseModel):
 def as_tool(job: Json, tool: Json) -> FunctionTool:
     gate = job["shape"]["gate"]
 
-    async def run(tool_context: ToolContext, **args: object) -> str:
+    # Python would fill these in for a function that was written with them.
+    defaults = {name: it["default"] for name, it in tool["parameters"]["properties"].items() if "default" in it}
+
+    async def run(tool_context: ToolContext, **given: object) -> str:
+        args = defaults | given
         if gate == "inside" and await service.gated_inside(job, tool, args):
             if tool_context.tool_confirmation is None:
                 tool_context.request_confirmation(hint="Review this call.")
