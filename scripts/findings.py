@@ -4,7 +4,31 @@ import json
 from pathlib import Path
 
 # By adapter and shape: the package at fault, whether it is a bug, and what happens.
+RAW_ARGUMENTS = (
+    "langchain",
+    "Pitfall",
+    "`when` sees the arguments before the schema transforms them, so a call that ends up over its limit runs unreviewed",
+)
+UNANSWERED_CALL = (
+    "langchain",
+    "Documented, as `INVALID_CHAT_HISTORY`",
+    "A user's message during the pause leaves the call without a result, and the model's API refuses the conversation",
+)
 NOTES = {
+    ("langchain", "arguments=crossing,schema=typed"): RAW_ARGUMENTS,
+    ("langchain-py", "arguments=crossing,schema=typed"): RAW_ARGUMENTS,
+    ("langchain", "decision=message"): UNANSWERED_CALL,
+    ("langchain-py", "decision=message"): UNANSWERED_CALL,
+    ("langgraph-py", "neighbour=gated"): (
+        "langgraph",
+        "Documented: a node starts again on resume",
+        "When a second tool of one `ToolNode` interrupts, the first runs again on the next resume, and pays twice",
+    ),
+    ("langgraph-py", "neighbour=malformed,stream=true"): (
+        "langchain-core",
+        "Pitfall",
+        "Streamed arguments that break off are completed to valid JSON, and the tool runs with them",
+    ),
     ("google-adk", "handoff=beside"): (
         "google-adk",
         "Bug",

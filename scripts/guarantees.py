@@ -222,7 +222,8 @@ def page(results: Results) -> str:
 Each cell is one trial on the real package with a scripted model,
 on {run["os"]} {run["arch"]}, on {run["started"][:10]}.
 `scripts/guarantees.sh` runs them and writes this page from the reports: {links}.
-The `baseline.json` beside each holds its red cells for [the gate](gate.md). The cells describe these
+The `baseline.json` beside each holds its red cells for [the gate](gate.md), and each run of CI repeats a tenth of
+the trials against those. The cells describe these
 integrations on these versions, and rank no framework.
 
 ## What you must add

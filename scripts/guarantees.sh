@@ -1,9 +1,12 @@
 #!/usr/bin/env bash
 # Runs the trials behind docs/guarantees.md, saves their reports under reports/, and writes the page.
-# Usage: scripts/guarantees.sh [KILLPOINT]
+# With --check it writes nothing, and gates each run on its saved baseline. Later flags, such as --shard, go to each run.
+# Usage: scripts/guarantees.sh [KILLPOINT [--check [FLAG...]]]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 killpoint=${1:-target/release/killpoint}
+mode=${2:-}
+flags=("${@:3}")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -11,6 +14,10 @@ trap 'rm -rf "$work"' EXIT
 publish() {
     local name=$1
     shift
+    if [ "$mode" = --check ]; then
+        "$killpoint" run --quiet --fork --out "$work/$name" --baseline "reports/$name/baseline.json" "$@" ${flags[@]+"${flags[@]}"}
+        return
+    fi
     "$killpoint" run --fork --out "$work/$name" "$@" || [ $? = 1 ]
     mkdir -p "reports/$name"
     cp "$work/$name/report.json" "$work/$name/baseline.json" "reports/$name/"
@@ -25,7 +32,13 @@ publish stores durability --scenario same-process --scenario restart \
 publish checkpoints durability --scenario slow-checkpoint --adapter={langgraph,langchain,langchain-py},durability=async
 publish streams durability --scenario stream-cut --scenario stream-cut-in-call \
     --adapter={ai-sdk,openai-agents,langchain,langchain-py,openai-agents-py,pydantic-ai},stream=true{,\,without=all}
+# The tests run the rest again.
+[ "$mode" != --check ] || exit 0
 scripts/clients.sh "$killpoint"
 publish findings/google-adk shapes --no-shrink --adapter=google-adk,without=all --scenario 'shape[handoff=beside]'
-publish findings/langgraph-py shapes --no-shrink --adapter=langgraph-py,without=all --scenario 'shape[gate=inside,neighbour=gated]'
+publish findings/langgraph-py shapes --no-shrink --adapter=langgraph-py,without=all \
+    --scenario 'shape[gate=inside,neighbour=gated]' --scenario 'shape[neighbour=gated]' --scenario 'shape[neighbour=malformed,stream=true]'
+langchain=(shapes --no-shrink --scenario 'shape[arguments=crossing,schema=typed]' --scenario 'shape[decision=message]')
+publish findings/langchain-py "${langchain[@]}" --adapter=langchain-py,without=all
+publish findings/langchain "${langchain[@]}" --adapter=langchain,without=all --with langchain@1.6.7 --with @langchain/langgraph@1.7.5
 python3 -B scripts/guarantees.py >docs/guarantees.md
