@@ -23,7 +23,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as root:
         for program in programs:
             package, version = program.split("=")
-            command = ["micromamba", "create", "--dry-run", "--json", "--no-rc", "--root-prefix", root, "--name", "lock"]
+            command = ["micromamba", "create", "--dry-run", "--json", "--no-rc"]
+            command += ["--root-prefix", root, "--name", "lock"]
             command += ["--platform", platform, "--channel", "conda-forge", f"{package}=={version}"]
             plan = json.loads(subprocess.check_output(command, env=os.environ | SETTINGS))
             lines = [f"{each['subdir']}/{each['fn']}#{each['sha256']}\n" for each in plan["actions"]["LINK"]]

@@ -26,13 +26,14 @@ fn pages() -> Vec<String> {
     docs.filter(|page| page.ends_with(".md")).chain(["README.md".to_owned()]).collect()
 }
 
-/// Types a page's commands into one shell, in a folder that has the repository's examples and reports.
-/// Each must exit 0, or as its comment says. Those that build or lock the repository are left out.
+/// These build or lock the repository, or are slow and have a test of their own, as the examples do.
+const LEFT_OUT: [&str; 3] = ["cargo ", "killpoint bisect ", "killpoint reproduce reports/"];
+
+/// Types a page's commands into one shell. Each must exit 0, or as its comment says.
 fn follow(page: &str) {
     let (scratch, text) = (Scratch::new(), blocks(page, "sh").concat());
-    Ran::of(Command::new("cp").arg("-R").arg(repo("examples")).arg(scratch.path("examples"))).exits(0);
-    std::os::unix::fs::symlink(repo("reports"), scratch.path("reports")).unwrap();
-    let commands = Vec::from_iter(text.lines().filter(|line| !line.starts_with("cargo ") && !line.starts_with("uv ")));
+    let lines = text.lines().take_while(|line| !line.starts_with("cd examples/"));
+    let commands = Vec::from_iter(lines.filter(|line| !LEFT_OUT.iter().any(|start| line.starts_with(start))));
     assert!(!commands.is_empty(), "{page}");
     let script = commands.iter().map(|line| {
         let code = line.split_once("# exits ").map_or("0", |(_, rest)| &rest[..1]);
@@ -50,8 +51,8 @@ fn follow(page: &str) {
 }
 
 const QUICK: [&str; 4] = ["README.md", "docs/reports.md", "docs/invariants.md", "docs/explore.md"];
-/// One needs a model, and the other is the benchmark. A unit test parses their commands.
-const NOT_RUN: [&str; 2] = ["docs/live-models.md", "docs/performance.md"];
+/// One needs a model, one is the benchmark, and the last has only commands that are left out. A unit test parses them.
+const NOT_RUN: [&str; 3] = ["docs/live-models.md", "docs/performance.md", "docs/python-adapters.md"];
 
 #[test]
 fn the_quick_commands_do_what_their_pages_say() {
