@@ -7,7 +7,7 @@ from pathlib import Path
 RAW_ARGUMENTS = (
     "langchain",
     "Pitfall",
-    "`when` sees the arguments before the schema transforms them, so a call that ends up over its limit runs unreviewed",
+    "`when` sees the arguments before the schema transforms them, so a call can end up over its limit unreviewed",
 )
 UNANSWERED_CALL = (
     "langchain",
