@@ -29,9 +29,11 @@ publish stores durability --scenario same-process --scenario restart \
     --adapter={langgraph,langchain,langchain-py},store={memory,postgres} \
     --adapter={ai-sdk,openai-agents,openai-agents-py,pydantic-ai},store=memory \
     --adapter=ai-sdk,client=ui --adapter=openai-agents-py,tools=mcp
-publish checkpoints durability --scenario slow-checkpoint --adapter={langgraph,langchain,langchain-py},durability=async
 publish streams durability --scenario stream-cut --scenario stream-cut-in-call \
     --adapter={ai-sdk,openai-agents,langchain,langchain-py,openai-agents-py,pydantic-ai},stream=true{,\,without=all}
+# These are too few for shards.
+flags=()
+publish checkpoints durability --scenario slow-checkpoint --adapter={langgraph,langchain,langchain-py},durability=async
 # The tests run the rest again.
 [ "$mode" != --check ] || exit 0
 scripts/clients.sh "$killpoint"
