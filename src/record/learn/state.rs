@@ -76,7 +76,7 @@ impl State {
             let was_last = words(first.paused(), &field).last() == Some(&paused);
             let is_log = !changes && waits && was_last && ends[0].last() != Some(&paused);
             // The reply to a decision is the app's last word, so a word that outlasts a decline does not mean a pause.
-            let outlasts = !is_polled && ends.iter().any(|end| *end == [paused.as_str()]);
+            let outlasts = !is_polled && ends.iter().any(|end| !end.is_empty() && end.iter().all(|it| *it == paused));
             let fits = is_word && is_shared && (changes || is_log) && (is_named || is_polled) && !outlasts;
             fits.then_some(Self { rank: (is_named, shown, Reverse(field.len())), field, paused, is_log })
         };

@@ -301,18 +301,19 @@ fn what_cannot_be_told_is_said() {
 #[test]
 fn an_app_of_gets_that_asks_for_its_call_without_the_users_words_is_learnt() {
     let mut session = Session::new();
+    let plan = |word: &str| json!({"state": word, "steps": [{"status": word}, {"status": word}]});
     for (digit, word, ending) in [(1, "confirm", "done"), (2, "cancel", "draft")] {
         let chat = format!("chat={digit}b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed");
         session.get(&format!("/open?{chat}"), json!({"state": "new"}));
         let line = format!("GET /say?{chat}&text=Refund+my+order.");
-        session.visit_with(&line, Value::Null, json!({"state": "draft"}), |session| {
+        session.visit_with(&line, Value::Null, plan("draft"), |session| {
             session.propose();
             session.0.turns.last_mut().unwrap().calls.clear();
             session.propose();
             session.0.turns.last_mut().unwrap().heard = "Make a plan from this summary.".to_owned();
         });
         let line = format!("GET /say?{chat}&text={word}");
-        session.visit_with(&line, Value::Null, json!({"state": ending}), |session| session.refund_if(digit == 1));
+        session.visit_with(&line, Value::Null, plan(ending), |session| session.refund_if(digit == 1));
     }
     let server = session.learnt().0;
     assert_eq!(
