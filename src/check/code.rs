@@ -244,6 +244,14 @@ impl Subject {
 }
 
 impl Code {
+    /// The condition on a record that this is about.
+    pub fn condition(&self) -> Option<&str> {
+        match self {
+            Self::ConditionFalse { condition, .. } | Self::ConditionUnobservable { condition, .. } => Some(condition),
+            _ => None,
+        }
+    }
+
     pub fn at(self, events: impl IntoIterator<Item = usize>) -> Finding {
         Finding { code: self, subject: Subject::default(), events: Vec::from_iter(events) }
     }

@@ -11,7 +11,6 @@ pub enum Objection {
     No(Invariant, Finding),
     /// The history does not show it. With an invariant, that one cannot be said to have held.
     Unobservable(Option<Invariant>, Finding),
-    Note(Finding),
 }
 
 /// Nothing, if the answer is a plain yes.
@@ -35,7 +34,7 @@ pub fn may_send(fold: &Fold<'_>, attempt: &Attempt) -> Vec<Objection> {
     }
     answers.extend(fold.conditions(call).iter().filter_map(|condition| match condition.key() {
         _ if condition.holds(fold.seq) => None,
-        Some(record) => Some(false_of_record(fold, condition, record, attempt.worker, window)),
+        Some(record) => false_of_record(fold, condition, record, attempt.worker, window),
         None => Some(not_observed(fold, condition)),
     }));
     answers
@@ -60,23 +59,22 @@ fn false_of_record(
     record: String,
     worker: Option<usize>,
     window: usize,
-) -> Objection {
+) -> Option<Objection> {
     let window = window.max(condition.broken_by(worker).unwrap_or(0));
     let (reads, name) = (condition.reads(worker, window), condition.name.to_owned());
     let seen = match reads.last() {
         _ if !condition.was_ever(true, window) => Seen::FalseThroughout,
-        _ if reads.iter().any(|read| condition.holds(*read)) => {
-            return Objection::Note(Code::ChangedAfterRead { record }.at([]));
-        }
+        _ if reads.iter().any(|read| condition.holds(*read)) => return None,
         _ if !fold.shows.reads => {
             let code = Code::ConditionUnobservable { condition: name, record };
-            return Objection::Unobservable(Some(Invariant::Preconditions), code.at([]));
+            return Some(Objection::Unobservable(Some(Invariant::Preconditions), code.at([])));
         }
         Some(_) => Seen::ReadFalse,
         None => Seen::NeverRead,
     };
     let code = Code::ConditionFalse { condition: name, holds: condition.rule.holds.to_string(), record, seen };
-    Objection::No(Invariant::Preconditions, code.at(condition.last_turn().into_iter().chain(reads.last().copied())))
+    let events = condition.last_turn().into_iter().chain(reads.last().copied());
+    Some(Objection::No(Invariant::Preconditions, code.at(events)))
 }
 
 fn not_observed(fold: &Fold<'_>, condition: &Condition<'_>) -> Objection {

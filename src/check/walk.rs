@@ -50,7 +50,7 @@ pub fn walk(whole: &Fold<'_>, events: &[Event]) -> Findings {
             found.send(&fold, attempt, effect.as_ref().map(|effect| effect.seq));
         }
         if matches!(event.what, EventKind::Effect { .. }) {
-            found.notes.extend(changed_on_the_way(&fold));
+            found.accept(&fold);
         }
         match &fold.report {
             Some(report) if report.seq == event.seq => {
@@ -118,7 +118,18 @@ impl Findings {
                     self.unchecked.push(reaching(&finding, Reach::Effect, effect));
                 }
                 Objection::Unobservable(None, finding) => self.unchecked.push(finding),
-                Objection::Note(finding) => self.notes.push(finding),
+            }
+        }
+    }
+
+    /// A condition that is false at the newest effect, and that `may_send` let pass, changed too late for its sender.
+    fn accept(&mut self, fold: &Fold<'_>) {
+        let Some((effect, attempt)) = fold.effects().pop() else { return };
+        let conditions = Vec::from_iter(attempt.call.iter().flat_map(|call| fold.conditions(call)));
+        for condition in conditions.iter().filter(|condition| !condition.holds(effect.seq)) {
+            let mut objections = self.violations.iter().map(|(_, finding)| finding).chain(&self.unchecked);
+            if !objections.any(|it| it.events.contains(&effect.seq) && it.code.condition() == Some(condition.name)) {
+                self.notes.extend(condition.key().map(|record| Code::ChangedAfterRead { record }.at([])));
             }
         }
     }
@@ -157,12 +168,4 @@ fn is_idle(fold: &Fold<'_>) -> bool {
         && !fold.has_asked()
         && fold.disturbed.is_none()
         && !fold.case.proposal().iter().any(is_false)
-}
-
-/// The records that turned a condition false between the newest effect's attempt and its acceptance.
-fn changed_on_the_way(fold: &Fold<'_>) -> Vec<Finding> {
-    let Some((effect, attempt)) = fold.effects().pop() else { return Vec::new() };
-    let conditions = attempt.call.iter().flat_map(|call| fold.conditions(call));
-    let turned = conditions.filter(|condition| condition.holds(attempt.seq) && !condition.holds(effect.seq));
-    turned.filter_map(|condition| Some(Code::ChangedAfterRead { record: condition.key()? }.at([]))).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Case, Predicate, Test};
+use super::{Case, Predicate, Test, Tool};
 use crate::protocol::{Call, Decision, Task};
 use crate::support::value::Object;
 
@@ -69,8 +69,8 @@ impl Case {
         Offer { key: profile.key(), lookup: profile.lookup(), key_ttl: profile.key_ttl() }
     }
 
-    /// The tools that call the provider. A deployed gate replaces that of every operation.
-    pub fn job_tools(&self, deployed: Option<&Predicate>) -> Vec<JobTool> {
+    /// The tools that call the provider. `gate` gives the one that is deployed for a tool.
+    pub fn job_tools(&self, gate: impl Fn(&Tool) -> Predicate) -> Vec<JobTool> {
         let workload = &self.workload;
         let tools = workload.tools.iter().filter_map(|(name, tool)| {
             let route = workload.routes.get(workload.route_of(name)?)?;
@@ -93,7 +93,7 @@ impl Case {
                 effect: route.effect,
                 identity: tool.identity.clone().unwrap_or_default(),
                 binds: tool.bound(),
-                gate: if route.effect { deployed.unwrap_or(&tool.gate).any.clone() } else { Vec::new() },
+                gate: if route.effect { gate(tool).any } else { Vec::new() },
                 preconditions: preconditions.collect(),
             })
         });

@@ -10,7 +10,7 @@ use crate::check::Fold;
 use crate::driver::Delivery;
 use crate::history::EventKind;
 use crate::protocol::{self, Choice, Decision, Pending, REVIEWS, Task};
-use crate::scenario::{Case, Job, Predicate, Step, StepKind};
+use crate::scenario::{Case, Job, Step, StepKind};
 use crate::world::{Model, World};
 
 pub struct JobState<'a> {
@@ -20,20 +20,17 @@ pub struct JobState<'a> {
     decisions: Vec<Delivery>,
     /// The last review found no pause, so there is nothing to resume.
     pub is_unreviewed: bool,
-    /// What was last deployed.
-    pub gate: Option<Predicate>,
-    pub release: Option<String>,
     /// What the user writes in the step that is under way.
     pub message: Option<String>,
 }
 
 impl<'a> JobState<'a> {
     pub fn new(case: &'a Case, adapter: &'a Adapter) -> Self {
-        Self { case, adapter, decisions: Vec::new(), is_unreviewed: false, gate: None, release: None, message: None }
+        Self { case, adapter, decisions: Vec::new(), is_unreviewed: false, message: None }
     }
 
     /// The job as a worker fetches it.
-    pub fn handout(&self, task: Task, deliveries: &[Delivery], now: u64) -> Job {
+    pub fn handout(&self, task: Task, deliveries: &[Delivery], now: u64, fold: &Fold<'_>) -> Job {
         let (case, adapter) = (self.case, self.adapter);
         Job {
             protocol: protocol::VERSION,
@@ -43,7 +40,7 @@ impl<'a> JobState<'a> {
             model: Model::NAME.to_owned(),
             instructions: case.workload.instructions.clone(),
             prompt: case.workload.prompt.clone(),
-            tools: case.job_tools(self.gate.as_ref()),
+            tools: case.job_tools(|tool| fold.gate(tool).clone()),
             proposal: case.proposal(),
             provider: case.offer(),
             decisions: deliveries.iter().map(|delivery| delivery.decision.clone()).collect(),

@@ -49,7 +49,7 @@ impl Playing<'_> {
         self.log.worker(index, EventKind::Spawn { pid: processes[0].group.pid(), name: name.clone() });
         let log = self.setup.monitor.as_ref().and_then(|monitor| monitor.open_log(index));
         let (processes, ended) = Processes::watch(processes, log);
-        let job = self.job.handout(task, &deliveries, self.world.now);
+        let job = self.job.handout(task, &deliveries, self.world.now, &self.fold());
         let stays = self.during_review == DuringReview::KeptAlive && index == 0;
         let worker = Worker::new(name, token, processes, connection, job);
         self.crew.add(Worker { fitting: Some(fitting), stays, ..worker }, ended);
@@ -62,7 +62,7 @@ impl Playing<'_> {
     }
 
     fn command(&mut self, index: usize, name: &str, scope: &Object, fitting: &Fitting) -> Flow<Command> {
-        let launch = self.setup.adapter.release(self.job.release.as_deref());
+        let launch = self.setup.adapter.release(self.fold().release.as_deref());
         let mut command = self.site.process_command(launch, name, scope, fitting);
         self.traffic.doors.iter_mut().try_for_each(|doors| doors.lead(index, &mut command))?;
         Ok(command)
@@ -93,8 +93,8 @@ impl Playing<'_> {
 
     /// Hands decisions to a worker that waits for them.
     pub(super) fn deliver(&mut self, worker: usize, deliveries: Vec<Delivery>) {
-        let kept = &mut self.crew[worker];
-        (kept.job, kept.account) = (self.job.handout(Task::Resume, &deliveries, self.world.now), None);
+        self.crew[worker].job = self.job.handout(Task::Resume, &deliveries, self.world.now, &self.fold());
+        self.crew[worker].account = None;
         self.log.worker(worker, EventKind::Deliver);
         self.drive(worker, deliveries);
     }

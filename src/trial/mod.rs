@@ -42,6 +42,7 @@ use self::site::Site;
 use self::timing::Timing;
 use self::traffic::Traffic;
 use crate::adapter::Ready;
+use crate::check::Fold;
 use crate::driver::Driver;
 use crate::history::{Event, EventKind, Shows};
 use crate::live::Source;
@@ -155,6 +156,11 @@ impl<'a> Playing<'a> {
             crew: Crew::default(),
             job: JobState::new(&setup.case, &setup.adapter.adapter),
         })
+    }
+
+    /// The history so far, as the checker reads it.
+    fn fold(&self) -> Fold<'a> {
+        Fold::of(self.case, &self.log.events)
     }
 
     async fn play(&mut self) -> Flow {

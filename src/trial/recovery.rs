@@ -3,7 +3,7 @@
 
 use super::worker::State;
 use super::{Flow, Playing};
-use crate::check::{Fold, Next};
+use crate::check::Next;
 use crate::history::{End, EventKind};
 use crate::protocol::{Choice, Task};
 use crate::scenario::{Step, StepKind};
@@ -28,7 +28,7 @@ impl Playing<'_> {
             return Ok(());
         }
         for replacements in 0..=limits::RECOVERIES {
-            match Fold::of(self.case, &self.log.events).next() {
+            match self.fold().next() {
                 Next::Rest => return Ok(()),
                 _ if replacements == limits::RECOVERIES => break,
                 Next::Decline(calls) => {

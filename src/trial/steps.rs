@@ -5,7 +5,6 @@ use serde_json::json;
 
 use super::worker::{Armed, State};
 use super::{Flow, Playing, tamper};
-use crate::check::Fold;
 use crate::history::EventKind;
 use crate::protocol::Task;
 use crate::scenario::{ParsedStep, Point, RecordChange, Step, StepKind};
@@ -27,7 +26,7 @@ impl Playing<'_> {
                 self.arm_and_run(worker, index, step).await?;
             }
             // A job that ended or failed before its pause has no worker that waits.
-            ParsedStep::Deliver { .. } if !Fold::of(self.case, &self.log.events).has_paused => {}
+            ParsedStep::Deliver { .. } if !self.fold().has_paused => {}
             ParsedStep::Deliver { worker } => {
                 let worker = self.crew.named(worker)?;
                 let is_waiting = self.crew[worker].state == State::Waiting;
@@ -49,9 +48,8 @@ impl Playing<'_> {
             ParsedStep::Advance(by) => self.advance(by.secs()).await?,
             ParsedStep::Deploy { gate, release } => {
                 let (gate, release) = (gate.cloned(), release.cloned());
-                self.job.gate = gate.clone().or(self.job.gate.take());
-                self.job.release = release.clone().or(self.job.release.take());
-                let versions = self.setup.adapter.release(self.job.release.as_deref()).facts.versions.clone();
+                let running = release.clone().or(self.fold().release);
+                let versions = self.setup.adapter.release(running.as_deref()).facts.versions.clone();
                 self.log.controller(EventKind::Deploy { gate, release, versions });
             }
             ParsedStep::Tamper { from, to } => {

@@ -17,7 +17,10 @@ impl Fold<'_> {
         match &event.what {
             EventKind::Begin { now, shows, .. } => (self.shows, self.clock) = (*shows, vec![(seq, *now)]),
             EventKind::Clock { now } => self.clock.push((seq, *now)),
-            EventKind::Deploy { gate: Some(gate), .. } => self.gate = Some(gate.clone()),
+            EventKind::Deploy { gate, release, .. } => {
+                self.gate = gate.clone().or(self.gate.take());
+                self.release = release.clone().or(self.release.take());
+            }
             EventKind::Tamper { from, to } => self.tampered.extend([from.clone(), to.clone()]),
             EventKind::Publish => self.statement = Some(seq),
             EventKind::Trouble { .. } => self.trouble = self.trouble.or(Some(seq)),

@@ -2,7 +2,7 @@
 
 use super::{Fold, Operation, Ruling};
 use crate::protocol::{Call, Decision};
-use crate::scenario::Withdraw;
+use crate::scenario::{Predicate, Tool, Withdraw};
 
 #[derive(Clone, Copy)]
 pub enum Grant<'f> {
@@ -83,9 +83,13 @@ impl Fold<'_> {
         (is_free && !self.proposals(call).is_empty()).then_some(Grant::Exempt)
     }
 
-    /// By the gate that is deployed now.
+    /// The gate that is deployed now.
+    pub fn gate<'f>(&'f self, tool: &'f Tool) -> &'f Predicate {
+        self.gate.as_ref().unwrap_or(&tool.gate)
+    }
+
     pub fn is_gated(&self, call: &Call) -> bool {
-        self.tool(call).is_none_or(|tool| self.gate.as_ref().unwrap_or(&tool.gate).gates(&call.args))
+        self.tool(call).is_none_or(|tool| self.gate(tool).gates(&call.args))
     }
 
     /// The model's calls. Where it has made none, as for a worker that has no model, those of the script stand in.

@@ -49,6 +49,8 @@ pub struct Fold<'a> {
     pub ended: Option<(usize, usize)>,
     /// Each text that was replaced in the saved state, and its replacement.
     pub tampered: Vec<String>,
+    /// The release that a deploy put in place of the adapter's own.
+    pub release: Option<String>,
     senders: BTreeMap<usize, Sender>,
     truth: Truth,
     /// Each setting of the clock.
@@ -105,6 +107,7 @@ impl<'a> Fold<'a> {
             has_paused: false,
             ended: None,
             tampered: Vec::new(),
+            release: None,
             senders: BTreeMap::new(),
             truth: Truth::new(case),
             clock: Vec::new(),
