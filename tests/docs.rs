@@ -135,3 +135,22 @@ fn a_module_imports_only_from_those_after_it_in_the_design() {
         }
     }
 }
+
+#[test]
+fn no_two_files_import_each_other() {
+    let sibling = regex_lite::Regex::new(r"(?m)^use super::(\w+|\{[^}]*\})").unwrap();
+    let (mut paths, mut imports) = (entries("src"), Vec::new());
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(entries(path.to_str().unwrap()));
+            continue;
+        }
+        for found in sibling.captures_iter(&std::fs::read_to_string(&path).unwrap()) {
+            let names = found[1].trim_matches(['{', '}']).split(',').map(str::trim);
+            imports.extend(names.map(|name| (path.clone(), path.with_file_name(format!("{name}.rs")))));
+        }
+    }
+    assert!(imports.len() > 100);
+    let mutual = Vec::from_iter(imports.iter().filter(|(from, to)| imports.contains(&(to.clone(), from.clone()))));
+    assert!(mutual.is_empty(), "{mutual:?}");
+}

@@ -62,7 +62,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME=COMMAND", value_parser = named)]
     service: Vec<(String, String)>,
     #[command(flatten)]
-    model: live::Flags,
+    model: crate::run::ModelFlags,
     /// Starts the app, which gets a port in PORT and as {port}
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<String>,

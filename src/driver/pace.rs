@@ -148,7 +148,7 @@ impl Stopwatch {
 
     /// Whether a server that is starting has slept for longer than its manifest allows.
     pub fn has_overslept(&self) -> bool {
-        self.pace.is_ready_within_set && self.has_reached(self.pace.ready_within.0)
+        self.pace.is_ready_within_set && !self.is_early()
     }
 
     /// Whether a process that started with the watch may not be ready yet.

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::moves::Move;
+use super::schedule::Move;
 use crate::report::coverage::{MoveKind, Scope};
 use crate::support::limits;
 

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::moves::Move;
+use super::schedule::Move;
 use crate::report::coverage::{Ending, Fate, Listed, Row, Search, Tally};
 use crate::support::text;
 

@@ -3,6 +3,7 @@
 //! A schedule is an ordinary scenario. Playing one shows its stops, a move at a stop makes a longer
 //! schedule, and a schedule that breaks an invariant is shrunk and written to a file.
 
+mod act;
 mod cause;
 mod files;
 mod frontier;

@@ -5,100 +5,13 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::schedule::Schedule;
+use super::act::{Act, Rival};
+use super::schedule::{Move, Schedule};
 use super::stops::{self, Runner, Stop};
 use crate::adapter::Manifest;
 use crate::history::{Event, EventKind};
 use crate::report::coverage::{Harm, MoveKind, Scope};
 use crate::scenario::{Action, Case, Edge, Point, RecordChange, StepKind, names};
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Act {
-    /// The replacement starts at once, or after the lease.
-    Kill {
-        wait: bool,
-    },
-    /// A kill that leaves the request on its way.
-    Late,
-    /// That request arrives.
-    Land,
-    Drop,
-    /// The provider answers with this status.
-    Error(u16),
-    /// Breaks the precondition of this name.
-    Change(String),
-    /// Breaks it while a 429 holds the send back.
-    BackOff(String),
-    /// A server gets each decision twice at the same instant.
-    Together,
-    /// The worker is parked while a rival runs.
-    Preempt(Rival),
-    /// The rival is parked in its turn, while the first worker goes on.
-    Yield,
-    /// A second reviewer disagrees before any worker has the first decision.
-    Dissent,
-    /// The first reviewer decides the other way, and a second one as the scenario says.
-    Reverse,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Rival {
-    /// It has the same decision.
-    Twin,
-    /// It starts after the lease, as a replacement for a worker that is taken for dead.
-    Heir,
-    /// It has only the opposite decision of a second reviewer.
-    Dissenter,
-}
-
-#[derive(Debug, Clone)]
-pub struct Move {
-    pub from: Arc<Schedule>,
-    pub stop: Arc<Stop>,
-    pub act: Act,
-}
-
-impl Act {
-    pub fn kind(&self) -> MoveKind {
-        match self {
-            Self::Kill { .. } => MoveKind::Kill,
-            Self::Late | Self::Land => MoveKind::Late,
-            Self::Drop => MoveKind::Drop,
-            Self::Error(_) => MoveKind::Error,
-            Self::Change(_) | Self::BackOff(_) => MoveKind::Change,
-            Self::Together | Self::Preempt(_) | Self::Yield | Self::Dissent | Self::Reverse => MoveKind::Race,
-        }
-    }
-}
-
-impl Move {
-    /// The same for two moves of which one can stand for the other.
-    pub fn signature(&self) -> u64 {
-        stops::hash((self.stop.state, &self.act, self.from.preemptions))
-    }
-
-    pub fn describe(&self) -> String {
-        let Stop { worker, point, .. } = &*self.stop;
-        let place = point.as_ref().map_or_else(|| format!("before {worker}"), |point| format!("{worker} at {point}"));
-        match &self.act {
-            Act::Kill { wait: false } => format!("kill {place}"),
-            Act::Kill { wait: true } => format!("kill {place}, and wait out the lease"),
-            Act::Late => format!("kill {place}, with the request on its way"),
-            Act::Land => format!("land the late request, {place}"),
-            Act::Drop => format!("drop the connection of {place}"),
-            Act::Change(name) => format!("break {name}, {place}"),
-            Act::Error(status) => format!("answer {place} with {status}"),
-            Act::BackOff(name) => format!("answer {place} with 429, and break {name} in the back-off"),
-            Act::Together => format!("send each decision twice at once, {place}"),
-            Act::Preempt(Rival::Twin) => format!("park {place} for a second worker"),
-            Act::Preempt(Rival::Heir) => format!("park {place} past the lease, for its replacement"),
-            Act::Preempt(Rival::Dissenter) => format!("park {place} for a worker with the opposite decision"),
-            Act::Yield => format!("park {place} for the first worker"),
-            Act::Dissent => format!("add the opposite decision {place}"),
-            Act::Reverse => format!("put the opposite decision first, {place}"),
-        }
-    }
-}
 
 /// What decides the moves of one search.
 pub struct Rules<'a> {

@@ -1,7 +1,9 @@
 //! A schedule is a scenario with moves made in it. This file makes them.
 
-use super::moves::{Act, Move, Rival};
-use super::stops::{Anchor, Runner, Stop};
+use std::sync::Arc;
+
+use super::act::{Act, Rival};
+use super::stops::{self, Anchor, Runner, Stop};
 use crate::protocol::Choice;
 use crate::scenario::{Action, Case, Expect, Fault, Point, Scenario, Step, StepKind};
 use crate::support::period::Period;
@@ -14,6 +16,42 @@ pub struct Schedule {
     pub faults: usize,
     pub preemptions: usize,
     pub anchor: Anchor,
+}
+
+#[derive(Debug, Clone)]
+pub struct Move {
+    pub from: Arc<Schedule>,
+    pub stop: Arc<Stop>,
+    pub act: Act,
+}
+
+impl Move {
+    /// The same for two moves of which one can stand for the other.
+    pub fn signature(&self) -> u64 {
+        stops::hash((self.stop.state, &self.act, self.from.preemptions))
+    }
+
+    pub fn describe(&self) -> String {
+        let Stop { worker, point, .. } = &*self.stop;
+        let place = point.as_ref().map_or_else(|| format!("before {worker}"), |point| format!("{worker} at {point}"));
+        match &self.act {
+            Act::Kill { wait: false } => format!("kill {place}"),
+            Act::Kill { wait: true } => format!("kill {place}, and wait out the lease"),
+            Act::Late => format!("kill {place}, with the request on its way"),
+            Act::Land => format!("land the late request, {place}"),
+            Act::Drop => format!("drop the connection of {place}"),
+            Act::Change(name) => format!("break {name}, {place}"),
+            Act::Error(status) => format!("answer {place} with {status}"),
+            Act::BackOff(name) => format!("answer {place} with 429, and break {name} in the back-off"),
+            Act::Together => format!("send each decision twice at once, {place}"),
+            Act::Preempt(Rival::Twin) => format!("park {place} for a second worker"),
+            Act::Preempt(Rival::Heir) => format!("park {place} past the lease, for its replacement"),
+            Act::Preempt(Rival::Dissenter) => format!("park {place} for a worker with the opposite decision"),
+            Act::Yield => format!("park {place} for the first worker"),
+            Act::Dissent => format!("add the opposite decision {place}"),
+            Act::Reverse => format!("put the opposite decision first, {place}"),
+        }
+    }
 }
 
 /// The scenario without its expectations, which were written for a run with no other faults.

@@ -256,20 +256,14 @@ fn got_over(events: &[Event], requests: &Requests<'_>) -> HashMap<usize, usize> 
     for ((worker, boundary), request) in requests {
         if !request.iter().any(is_drop) {
             over.extend(lost.remove(worker).into_iter().flatten().map(|at| (at, request[0])));
-        } else if !boundary.starts_with(PROVIDER) {
+        } else if !names::is_provider(boundary) {
             lost.entry(*worker).or_default().extend(request);
         }
     }
     over
 }
 
-const PROVIDER: &str = "provider.";
-
 impl Point {
-    pub(super) fn is_provider(&self) -> bool {
-        self.name.starts_with(PROVIDER)
-    }
-
     /// The table, if the request reads or writes records.
     pub(super) fn table(&self) -> Option<&str> {
         names::RECORDS.iter().find_map(|verb| self.name.strip_prefix(verb)?.strip_prefix('.'))

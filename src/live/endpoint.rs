@@ -7,10 +7,10 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, StatusCode, Url};
 use serde_json::Value;
 
-use super::flags::{Dialect, Flags};
+use super::record::LiveModel;
+use super::settings::{Dialect, Settings};
 use super::secrets::Secrets;
 use super::translate;
-use crate::report::LiveModel;
 use crate::support::period::Period;
 use crate::support::{limits, text, value};
 use crate::wire::{Api, Conversation, Message};
@@ -30,7 +30,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(name: Option<&str>, base: &str, key: Option<String>, flags: &Flags) -> Result<Self> {
+    pub fn new(name: Option<&str>, base: &str, key: Option<String>, flags: &Settings) -> Result<Self> {
         // No message repeats the URL, which may hold a key.
         let mut url = Url::parse(base).context("the model's URL cannot be read")?;
         ensure!(["http", "https"].contains(&url.scheme()), "the model's URL must start with http:// or https://");

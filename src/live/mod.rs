@@ -2,21 +2,24 @@
 
 mod cases;
 mod endpoint;
-mod flags;
+mod record;
 mod replay;
 mod secrets;
+mod settings;
 mod translate;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use flags::{Flags, Models};
+pub use cases::unscripted;
+pub use endpoint::Endpoint;
+pub use record::LiveModel;
+pub use settings::{HEADING, Settings};
 pub use replay::DIVERGED;
 pub use secrets::{MASK, Secrets};
 pub use translate::tools_digest;
 
-use self::endpoint::Endpoint;
 use self::replay::Recording;
 use crate::history::Event;
 use crate::wire::{Api, Conversation, Message};

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
-use crate::report::LiveModel;
+use super::record::LiveModel;
 use crate::support::text;
 use crate::support::value::{self, Object};
 use crate::wire::{Api, Conversation, Format, Message, Offer, OfferedTool, Role, Stored, ToolChoice};

@@ -42,7 +42,7 @@ pub struct Cues {
     pub call_as: Option<String>,
     pub says: Vec<Rule>,
     pub replies: Vec<(String, Value)>,
-    pub model: live::Flags,
+    pub model: crate::run::ModelFlags,
 }
 
 /// Serves the app at the port `listen`, or at a free one for 0, until a signal comes.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Identity, Ruling, Shard};
 use crate::check::{self, Judgement, Violation};
+use crate::live::LiveModel;
 use crate::history::{self, Event};
 use crate::runtime::{Facts, Lock};
 use crate::scenario::Case;
@@ -80,24 +81,6 @@ pub struct Run {
     /// The real model that answered. Without one, the model followed a script.
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<LiveModel>,
-}
-
-/// Its traffic is in each trial's `model` events.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct LiveModel {
-    /// Missing for a server that has only one.
-    pub name: Option<String>,
-    /// Without anything that could be a secret.
-    pub url: String,
-    pub api: Api,
-    pub temperature: Option<f64>,
-    pub max_tokens: Option<u32>,
-    /// `--instructions` and `--prompt`, as given. The cases hold the prompts in force.
-    pub instructions: Option<String>,
-    pub prompt: Option<String>,
-    /// The replies came from an earlier report, and the endpoint was not called.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub replayed: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

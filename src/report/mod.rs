@@ -15,7 +15,7 @@ pub mod ruling;
 pub mod views;
 
 pub use checks::Checks;
-pub use format::{AdapterRecord, FORMAT, Header, LiveModel, OWN_FOLDER, Report, Run, Trial};
+pub use format::{AdapterRecord, FORMAT, Header, OWN_FOLDER, Report, Run, Trial};
 pub use identity::{Identity, Shard};
 pub use journal::Journal;
 pub use output::Output;

@@ -1,6 +1,7 @@
 //! The command line that runs one trial of a report again.
 
-use super::{Header, Identity, LiveModel};
+use super::{Header, Identity};
+use crate::live::LiveModel;
 use crate::wire::Api;
 
 impl Header {
@@ -25,21 +26,5 @@ impl Header {
             .into_iter()
             .map(|word| if plain(word) { word.into() } else { shlex::try_quote(word).unwrap_or(word.into()) });
         Vec::from_iter(quoted).join(" ")
-    }
-}
-
-impl LiveModel {
-    /// The options that ask the same model again.
-    fn flags(&self) -> Vec<String> {
-        let at = self.name.as_ref().map(|name| format!("{name}@")).unwrap_or_default();
-        let flags = [
-            ("model", Some(at + &self.url)),
-            ("model-api", (self.api == Api::Anthropic).then(|| "anthropic".to_owned())),
-            ("temperature", self.temperature.map(|value| value.to_string())),
-            ("max-tokens", self.max_tokens.map(|value| value.to_string())),
-            ("instructions", self.instructions.clone()),
-            ("prompt", self.prompt.clone()),
-        ];
-        flags.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect()
     }
 }

@@ -54,7 +54,7 @@ pub async fn reproduce(
             if header.run.model.is_some() { saved.document.report()? } else { Report { header, trials: Vec::new() } };
         searched = report.header.coverage.is_some();
         let Run { seed, repeat, shard, .. } = report.header.run;
-        options = Options { seed, repeat, shard, model: live::Flags::replaying(&report), ..options };
+        options = Options { seed, repeat, shard, model: crate::run::ModelFlags::replaying(&report), ..options };
         (plan, wanted) = plan_report(&saved, &report.header)?;
         (is_whole, source) = (!report.header.partial, None);
     }

@@ -10,7 +10,7 @@ use super::plain;
 use super::progress::Progress;
 use super::{Finished, Fleet, Interrupt, Jobs, Plan, Unpublished, control, play_all, resume};
 use crate::check::Verdict;
-use crate::live::{self, Models};
+use super::models::{ModelFlags, Models};
 use crate::report::{FORMAT, Header, Identity, Journal, Output, Run, Shard, Trial};
 use crate::scenario::Case;
 use crate::support::console::aside;
@@ -38,7 +38,7 @@ pub struct Options {
     #[arg(long, short)]
     pub quiet: bool,
     #[command(flatten)]
-    pub model: live::Flags,
+    pub model: ModelFlags,
     /// On a user's app the plain case comes first, and no other trial follows if it proves nothing.
     #[arg(skip)]
     pub plain_first: bool,
@@ -53,7 +53,7 @@ impl Options {
             shard: None,
             resume: false,
             quiet: false,
-            model: live::Flags::default(),
+            model: ModelFlags::default(),
             plain_first: false,
         }
     }

@@ -30,6 +30,10 @@ pub mod names {
     pub const START: &str = "driver.start";
     pub const DECIDE: &str = "driver.decide";
     pub const RECOVER: &str = "driver.recover";
+
+    pub fn is_provider(name: &str) -> bool {
+        name.starts_with("provider.")
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -50,6 +54,10 @@ pub struct Point {
 }
 
 impl Point {
+    pub fn is_provider(&self) -> bool {
+        names::is_provider(&self.name)
+    }
+
     /// Whether the request writes to the world's records.
     pub fn is_write(&self) -> bool {
         let [.., put, delete] = names::RECORDS;

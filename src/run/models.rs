@@ -6,65 +6,35 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::endpoint::Endpoint;
-use super::{Source, cases};
 use crate::adapter::Adapter;
-use crate::report::{Identity, LiveModel, Report};
+use crate::live::{self, Endpoint, HEADING, LiveModel, Settings, Source};
+use crate::report::{Identity, Report};
 use crate::scenario::Case;
-use crate::support::period::Period;
 
-const HEADING: &str = "Live model";
 const KEY_VARIABLE: &str = "KILLPOINT_MODEL_KEY";
-
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
-pub enum Dialect {
-    /// Chat Completions
-    Openai,
-    /// Messages
-    Anthropic,
-}
 
 #[derive(Clone, Default, clap::Args)]
 #[group(id = "live")]
-pub struct Flags {
+pub struct ModelFlags {
     /// Ask a real model in place of the script: NAME (with --model-url), NAME@URL, or a URL alone
     #[arg(long, value_name = "MODEL", help_heading = HEADING)]
     model: Option<String>,
     /// The base URL of an OpenAI-compatible or Anthropic endpoint
     #[arg(long, value_name = "URL", requires = "model", help_heading = HEADING)]
     model_url: Option<String>,
-    /// The endpoint's API [default: anthropic for its host or a URL that ends in /messages, else openai]
-    #[arg(long, value_name = "API", requires = "model", help_heading = HEADING)]
-    pub(super) model_api: Option<Dialect>,
     /// The variable that holds the key [default: KILLPOINT_MODEL_KEY]
     #[arg(long, value_name = "NAME", requires = "model", help_heading = HEADING)]
     model_key_env: Option<String>,
-    /// The most requests that the whole run may make [default: 1000]
-    #[arg(long, value_name = "N", requires = "model", help_heading = HEADING)]
-    pub(super) model_budget: Option<usize>,
-    /// How long to wait for one reply [default: 2m]
-    #[arg(long, value_name = "TIME", requires = "model", help_heading = HEADING)]
-    pub(super) model_timeout: Option<Period>,
-    /// Overrides the worker's temperature
-    #[arg(long, value_name = "T", requires = "model", help_heading = HEADING)]
-    pub(super) temperature: Option<f64>,
-    /// The most tokens in one reply
-    #[arg(long, value_name = "N", requires = "model", help_heading = HEADING, value_parser = clap::value_parser!(u32).range(1..))]
-    pub(super) max_tokens: Option<u32>,
-    /// Replaces the workload's system prompt
-    #[arg(long, value_name = "TEXT", requires = "model", help_heading = HEADING)]
-    pub(super) instructions: Option<String>,
-    /// Replaces what the user asks of the agent
-    #[arg(long, value_name = "TEXT", requires = "model", help_heading = HEADING)]
-    pub(super) prompt: Option<String>,
+    #[command(flatten)]
+    settings: Settings,
     #[arg(skip)]
     replay: Option<Models>,
 }
 
 /// The URL may hold a key.
-impl fmt::Debug for Flags {
+impl fmt::Debug for ModelFlags {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Flags").finish_non_exhaustive()
+        f.debug_struct("ModelFlags").finish_non_exhaustive()
     }
 }
 
@@ -82,7 +52,7 @@ impl Models {
     }
 }
 
-impl Flags {
+impl ModelFlags {
     /// Answers from a live report's trials, with no network. For a scripted report it changes nothing.
     pub fn replaying(report: &Report) -> Self {
         let replay = report.header.run.model.clone().map(|record| Models {
@@ -98,7 +68,7 @@ impl Flags {
         if self.model.is_none() {
             return scripted.to_vec();
         }
-        cases::unscripted(scripted, self.instructions.as_deref(), self.prompt.as_deref())
+        live::unscripted(scripted, self.settings.instructions.as_deref(), self.settings.prompt.as_deref())
     }
 
     /// Checks the options. Nothing is called yet.
@@ -110,9 +80,9 @@ impl Flags {
             ((_, None), None) => bail!("--model needs a base URL: add --model-url URL, or write NAME@URL"),
             ((_, Some(_)), Some(_)) => bail!("--model and --model-url both give a URL: keep one"),
         };
-        let sane = self.temperature.is_none_or(|temperature| temperature.is_finite() && temperature >= 0.0);
+        let sane = self.settings.temperature.is_none_or(|temperature| temperature.is_finite() && temperature >= 0.0);
         ensure!(sane, "--temperature must be a number from 0 up");
-        let endpoint = Endpoint::new(name, url, self.key()?, self)?;
+        let endpoint = Endpoint::new(name, url, self.key()?, &self.settings)?;
         for manifest in adapters.into_iter().map(|adapter| &adapter.manifest) {
             let leaks = |name: &&String| std::env::var(name).is_ok_and(|value| endpoint.secrets.are_in(&value));
             if let Some(variable) = manifest.pass_env.iter().find(leaks) {
