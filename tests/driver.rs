@@ -190,6 +190,10 @@ fn a_row_can_be_the_effect() {
     scratch.sh(line).exits(0).says("2 pass").says("1 unsupported");
     scratch.sh("run standard --adapter ./app,design=rows --scenario approve").exits(1);
     assert_eq!(violated(&scratch.trials()[0]), ["at_most_once"]);
+    scratch
+        .sh("run standard --adapter ./app,design=edited-row --scenario decision-twice")
+        .exits(1)
+        .says("Pay someone else");
 }
 
 /// The fixture server as a web process that only takes decisions, a sender, and a broker between them.

@@ -19,8 +19,8 @@ struct Row {
 }
 
 impl Playing<'_> {
-    /// Puts each row that is new in the history, as the latest worker's effect. Those that are there
-    /// before any worker are the app's first data.
+    /// Puts each row that is new, or whose arguments have changed, in the history as the latest worker's effect.
+    /// Those that are there before any worker are the app's first data.
     pub(super) async fn list_effects(&mut self) -> Flow {
         let workload = &self.case.workload;
         for row in self.site.effects().await?.unwrap_or_default() {
@@ -30,17 +30,18 @@ impl Playing<'_> {
                     text::clip(&row.to_string(), 200)
                 )
             })?;
-            let id = value::text(&id);
-            let worker = self.crew.len().checked_sub(1);
-            if !self.site.rows.insert((tool.clone(), id.clone())) || worker.is_none() {
+            let (id, worker) = (value::text(&id), self.crew.len().checked_sub(1));
+            let name = tool.or_else(|| Some(self.case.proposal().first()?.tool.clone())).unwrap_or_default();
+            let places = workload.tools.get(&name).into_iter().flat_map(|tool| tool.places());
+            let payload: Value =
+                places.filter_map(|(arg, place)| Some((place.clone(), args.get(arg)?.clone()))).collect();
+            let before = self.site.rows.insert((name.clone(), id.clone()), payload.clone());
+            if before.is_some_and(|before| value::same(&before, &payload)) || worker.is_none() {
                 continue;
             }
-            let name = tool.or_else(|| Some(self.case.proposal().first()?.tool.clone())).unwrap_or_default();
             let unknown =
                 || format!("the effects hook printed an {}", text::unknown("tool", &name, workload.tools.keys()));
-            let (tool, route) = workload.tools.get(&name).zip(workload.route_of(&name)).with_context(unknown)?;
-            let places = tool.places().into_iter();
-            let payload = places.filter_map(|(arg, place)| Some((place.clone(), args.get(arg)?.clone()))).collect();
+            let route = workload.route_of(&name).with_context(unknown)?;
             self.log.push(worker, None, EventKind::Effect { route: route.to_owned(), id, payload });
         }
         Ok(())

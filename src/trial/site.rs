@@ -1,6 +1,6 @@
 //! Where a trial's app runs: its state folder, its database, and the hooks that look after its own data.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
@@ -39,7 +39,7 @@ pub struct Site<'a> {
     /// Their ports, as a scope has them.
     ports: Object,
     /// The tool and the id of each row that the `effects` hook has listed.
-    pub rows: BTreeSet<(Option<String>, String)>,
+    pub rows: BTreeMap<(String, String), Value>,
     /// With `intercept`, where the connections of hooks lead.
     pub door: Option<Door>,
 }
@@ -60,7 +60,7 @@ impl<'a> Site<'a> {
             copy: None,
             lasting: Vec::new(),
             ports: Object::new(),
-            rows: BTreeSet::new(),
+            rows: BTreeMap::new(),
             door: None,
         })
     }
