@@ -30,10 +30,12 @@ impl Playing<'_> {
             ParsedStep::Deliver { worker } => {
                 let worker = self.crew.named(worker)?;
                 let is_waiting = self.crew[worker].state == State::Waiting;
-                ensure!(is_waiting, "worker {} is not waiting for a decision", worker + 1);
-                self.deliver(worker, self.job.deliveries(step));
-                self.crew[worker].keep = step.keep;
-                self.arm_and_run(worker, index, step).await?;
+                ensure!(is_waiting || step.optional, "worker {} is not waiting for a decision", worker + 1);
+                if is_waiting {
+                    self.deliver(worker, self.job.deliveries(step));
+                    self.crew[worker].keep = step.keep;
+                    self.arm_and_run(worker, index, step).await?;
+                }
             }
             ParsedStep::Release { worker } => self.arm_and_run(self.crew.named(worker)?, index, step).await?,
             ParsedStep::Kill { worker } => {
