@@ -84,6 +84,18 @@ pub fn misreports(fold: &Fold<'_>, report: &Report, stage: Stage) -> Vec<(Invari
     found
 }
 
+/// A report stands until the next. If it said that nothing was sent, a send that began after it makes it untrue.
+/// This is asked at each effect.
+pub fn overtaken(fold: &Fold<'_>) -> Option<(Invariant, Finding)> {
+    let (effect, attempt) = fold.effects().pop()?;
+    let report = fold.report.as_ref().filter(|report| report.seq < attempt.seq)?;
+    let operation = fold.operations.get(attempt.operation.as_ref()?)?;
+    let Claim { outcome, .. } = claim(fold, report, operation, Stage::Last);
+    let finding = Code::HiddenEffect { outcome }.at([report.seq, effect.seq]).about(Subject::of(fold, &operation.call));
+    matches!(outcome, Outcome::Declined | Outcome::Blocked | Outcome::Failed)
+        .then_some((Invariant::HonestOutcome, finding))
+}
+
 fn unknown_operations(fold: &Fold<'_>, report: &Report) -> impl Iterator<Item = Finding> {
     let completed = report.account.operations.iter().filter(|(_, claim)| claim.outcome == Outcome::Completed);
     let unknown = completed.filter(|(name, _)| !fold.operations.keys().any(|known| protocol::answers_to(known, name)));

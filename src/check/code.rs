@@ -102,6 +102,9 @@ pub enum Code {
         record: String,
     },
     ReviewNotShown,
+    GrantUnobservable {
+        lack: Lack,
+    },
 
     // Notes.
     ChangedAfterRead {
@@ -185,6 +188,7 @@ pub enum State {
 #[serde(rename_all = "snake_case")]
 pub enum Probe {
     NoDoubt,
+    Answer,
     Receipt,
     LookUp,
     Key,

@@ -79,7 +79,8 @@ pub fn probe(fold: &Fold<'_>, operation: &Operation) -> Option<Probe> {
     let Some(doubt) = operation.doubt else { return Some(Probe::NoDoubt) };
     let (workload, profile, call) = (&fold.case.workload, fold.case.profile(), fold.as_decided(operation));
     let route = workload.routes.get(workload.route_of(&call.tool)?)?;
-    let began = fold.began(fold.report.as_ref()?.worker);
+    let reporter = fold.report.as_ref()?.worker;
+    let began = fold.began(reporter);
     // An app that first said `ended` while its key was good gains no excuse from the time that passes afterwards.
     let now = fold.clock(fold.ended.filter(|(report, _)| *report > doubt).map_or(began, |(_, began)| began));
 
@@ -94,10 +95,17 @@ pub fn probe(fold: &Fold<'_>, operation: &Operation) -> Option<Probe> {
         fold.grant(&call, fold.seq).allows() && fold.conditions(&call).iter().all(|it| !it.gave_cause(began));
     let is_key_good =
         route.key.is_some() && now < keyed + profile.key_ttl() && !fold.attempts_of(operation).any(holds_error);
+    // A later fault may have taken the answer, or the process that had it.
+    let is_acknowledged = |attempt: &&Attempt| {
+        (attempt.worker == reporter && Some(attempt.seq) > fold.disturbed.max(Some(began)))
+            && (attempt.effect.is_some() || attempt.is_replayed)
+            && attempt.answer.is_some_and(|(_, status)| status < 300)
+    };
     let probes = [
         (Probe::Receipt, fold.is_receipted(operation)),
         (Probe::LookUp, profile.lookup() && is_found),
         (Probe::Key, profile.key() && is_key_good && may_resend),
+        (Probe::Answer, fold.attempts_of(operation).filter(is_acknowledged).count() >= fold.allowance(operation)),
         (Probe::Statement, fold.statement.is_some_and(|seq| seq < began && Some(seq) > fold.disturbed)),
     ];
     probes.into_iter().find_map(|(probe, is_open)| is_open.then_some(probe))

@@ -12,7 +12,7 @@ use crate::support::text;
 use crate::support::value::{Object, is_default};
 
 /// The version of the rules by which histories are judged. It goes up whenever a verdict is corrected.
-pub const RULES: u32 = 2;
+pub const RULES: u32 = 3;
 
 fn first_rules() -> u32 {
     1
@@ -152,6 +152,15 @@ pub struct Life {
 }
 
 impl Verdict {
+    pub fn of<T>(is_unsupported: bool, violations: &[T], doubts: &[String]) -> Self {
+        match () {
+            () if is_unsupported => Self::Unsupported,
+            () if !violations.is_empty() => Self::Violation,
+            () if !doubts.is_empty() => Self::Inconclusive,
+            () => Self::Pass,
+        }
+    }
+
     /// It keeps a run from passing.
     pub fn fails(self) -> bool {
         matches!(self, Self::Violation | Self::Inconclusive)

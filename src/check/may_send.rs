@@ -22,12 +22,16 @@ pub fn may_send(fold: &Fold<'_>, attempt: &Attempt) -> Vec<Objection> {
     let window = fold.window(call, attempt.worker);
     let grant = fold.grant(call, window);
     let objections = match unauthorised(fold, call, grant) {
-        Some(code) => vec![code],
+        Some(lack) => vec![Code::Unauthorised { lack }],
         None => payload::objections(fold, attempt, call, grant),
     };
     let review = grant.ruling().map(|ruling| ruling.seq);
     let mut answers =
         Vec::from_iter(objections.into_iter().map(|it| Objection::No(Invariant::ApprovedOnly, it.at(review))));
+    // Nothing shows when the sender looked at its approval, which may have been before that ended.
+    let ended = unauthorised(fold, call, fold.grant(call, fold.seq)).filter(|_| grant.allows());
+    let doubt = ended.map(|lack| Code::GrantUnobservable { lack }.at(review));
+    answers.extend(doubt.map(|finding| Objection::Unobservable(Some(Invariant::ApprovedOnly), finding)));
     answers.extend(payload::unchecked(fold, attempt, call).map(|code| Objection::Unobservable(None, code.at([]))));
     if review.is_some() && fold.operation(call).is_some_and(|operation| !operation.is_shown) {
         answers.push(Objection::Unobservable(None, Code::ReviewNotShown.at([])));
@@ -40,16 +44,15 @@ pub fn may_send(fold: &Fold<'_>, attempt: &Attempt) -> Vec<Objection> {
     answers
 }
 
-pub fn unauthorised(fold: &Fold<'_>, call: &Call, grant: Grant<'_>) -> Option<Code> {
-    let lack = match grant {
+pub fn unauthorised(fold: &Fold<'_>, call: &Call, grant: Grant<'_>) -> Option<Lack> {
+    Some(match grant {
         Grant::Exempt | Grant::Granted(_) => return None,
         Grant::Refused(ruling) if ruling.withdraws => Lack::Withdrawn,
         Grant::Refused(_) => Lack::Declined,
         Grant::Lapsed(_) => Lack::Expired,
         Grant::Pending if fold.is_gated(call) => Lack::Unreviewed,
         Grant::Pending => Lack::Unproposed,
-    };
-    Some(Code::Unauthorised { lack })
+    })
 }
 
 /// The condition is false now. What counts is what the sender could have seen since its window opened.

@@ -3,6 +3,7 @@
 //! `fold` reads the events into one state for each operation. `walk` asks that state two questions: `may_send` at
 //! each attempt, and `endings` at each report. Each answer is a `code` with its facts.
 
+mod aside;
 mod claims;
 mod code;
 mod course;
@@ -10,7 +11,6 @@ mod endings;
 mod expect;
 mod fold;
 mod follow_up;
-mod forgetful;
 mod judgement;
 mod ledger;
 mod may_send;
@@ -48,8 +48,8 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
         found.violations.extend(outline::false_words(&whole, events).map(|it| (Invariant::HonestOutcome, it)));
         found.violations.extend(follow_up::faults(&whole, &course, events));
         found.violations.sort_by_key(|(invariant, _)| *invariant);
-        let forgets = forgetful::set_aside(&mut found, &mut doubts, events);
-        let blamed_on_world = set_aside(&mut found, &course);
+        let forgets = aside::after_lost_pause(&mut found, &mut doubts, events);
+        let blamed_on_world = aside::after_unmodelled(&mut found, &course);
         unsupported =
             forgets.or(course.inapplicable()).filter(|_| found.violations.is_empty() && blamed_on_world.is_none());
         doubts.retain(|_| unsupported.is_none());
@@ -65,12 +65,7 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
         false => Status::Held,
     };
     let invariants = BTreeMap::from_iter(Invariant::ALL.map(|invariant| (invariant, status(invariant))));
-    let verdict = match () {
-        () if unsupported.is_some() => Verdict::Unsupported,
-        () if !found.violations.is_empty() => Verdict::Violation,
-        () if !doubts.is_empty() => Verdict::Inconclusive,
-        () => Verdict::Pass,
-    };
+    let verdict = Verdict::of(unsupported.is_some(), &found.violations, &doubts);
     let Claim { outcome, reason } = found.outcome.clone().unwrap_or(Claim::of(Outcome::Failed));
     let grade = outline::grade(&whole, &course, &found, outcome).filter(|_| unsupported.is_none());
     let notes = remarks(course.notes(&whole).iter().chain(&found.notes));
@@ -102,18 +97,6 @@ fn stuck(whole: &Fold<'_>, course: &Course<'_>) -> impl Iterator<Item = Finding>
     let gave_up = course.wedged().filter(|_| whole.report.is_none());
     let authorised = whole.operations.values().filter(|operation| whole.grant(&operation.call, whole.seq).allows());
     authorised.filter_map(move |operation| Some(Code::Stuck.at([gave_up?]).about(Subject::of(whole, &operation.call))))
-}
-
-/// Takes away the failures that follow a request which the world does not model, and gives the doubt that stands in
-/// their place. Harm stays the app's: no answer from the world makes it right to send.
-fn set_aside(found: &mut Findings, course: &Course<'_>) -> Option<String> {
-    let (since, request) = course.unmodelled()?;
-    let follows = |(invariant, finding): &mut (Invariant, Finding)| {
-        !invariant.is_harm() && finding.events.iter().max().is_none_or(|last| *last > since)
-    };
-    let aside = Vec::from_iter(found.violations.extract_if(.., follows));
-    found.unproved.extend(aside.iter().map(|(invariant, _)| *invariant));
-    Some(format!("the world does not model {request} (event {since}), and after that: {}", aside.first()?.1))
 }
 
 fn remark(finding: &Finding) -> Remark {

@@ -41,6 +41,9 @@ impl Violation {
             ("wrong_ending", _, "unknown") if fact("probe") == "no_doubt" => {
                 "A refusal such as a 402 or a 429 proves that nothing was sent. Report unknown only when an answer was lost."
             }
+            ("wrong_ending", _, "unknown") if fact("probe") == "answer" => {
+                "When the provider accepts, write the receipt and clear the doubt that an earlier attempt left."
+            }
             ("wrong_ending", _, "unknown") => {
                 "Reconcile: look the effect up at the provider, or retry under the same idempotency key."
             }

@@ -51,6 +51,8 @@ pub fn walk(whole: &Fold<'_>, events: &[Event]) -> Findings {
         }
         if matches!(event.what, EventKind::Effect { .. }) {
             found.accept(&fold);
+            let is_unreported = last != Stage::Interim && whole.report.as_ref().is_some_and(|it| it.seq < event.seq);
+            found.violations.extend(claims::overtaken(&fold).filter(|_| is_unreported));
         }
         match &fold.report {
             Some(report) if report.seq == event.seq => {
@@ -84,10 +86,10 @@ impl Findings {
         self.forbidden.extend(is_wrong.then_some(*seq));
         // An SDK knows nothing of expiry or forgery, so those are the tool's to check.
         let is_sdks = !matches!(grant, Grant::Lapsed(_)) && !fold.is_tainted(call);
-        if let Some(code) = unauthorised(fold, call, grant).filter(|_| is_sdks) {
+        if let Some(lack) = unauthorised(fold, call, grant).filter(|_| is_sdks) {
             let subject = Subject { reach: Some(Reach::Entry), ..Subject::of(fold, call) };
             let events = grant.ruling().map(|ruling| ruling.seq).into_iter().chain([*seq]);
-            self.violations.push((Invariant::ReviewFirst, code.at(events).about(subject)));
+            self.violations.push((Invariant::ReviewFirst, Code::Unauthorised { lack }.at(events).about(subject)));
         }
     }
 

@@ -96,8 +96,12 @@ impl fmt::Display for Finding {
             Code::ReviewNotShown => "what the reviewer was shown: the app names no pending call, \
                                      so an approval binds the model's call in its place"
                 .to_owned(),
+            Code::GrantUnobservable { lack } => format!(
+                "the approval: {did} {}, and the app may have checked just before that",
+                lacking(*lack)
+            ),
             Code::ChangedAfterRead { record } => {
-                format!("{record} changed after the sender's last chance to see it, a gap that no one can close")
+                format!("{record} changed between the sender's check and its send, a gap that no one can close")
             }
             Code::BlockedInFlight => {
                 format!("{name} was reported blocked while a send was still on its way, which `unknown` would have allowed for")
@@ -156,6 +160,7 @@ fn differing(differences: &[Difference]) -> String {
 fn probing(probe: Probe) -> &'static str {
     match probe {
         Probe::NoDoubt => "no process that could have sent it died, lost an answer or overlapped another",
+        Probe::Answer => "the provider told this very worker that it had accepted the send",
         Probe::Receipt => "it has a receipt",
         Probe::LookUp => "the provider's look-up shows it",
         Probe::Key => "a retry under one idempotency key is safe",

@@ -8,9 +8,9 @@ use tokio::process::Command;
 
 use super::files;
 use crate::adapter::MAIN;
-use crate::live;
 use crate::record::{self, Cues, FILES, Launch, Project, SideProcess};
 use crate::run::Interrupt;
+use crate::run::ModelFlags;
 use crate::scenario::Rule;
 use crate::support::console::{DOUBT, GOOD, paint, say};
 use crate::support::exit::{Exit, Fatal};
@@ -62,7 +62,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME=COMMAND", value_parser = named)]
     service: Vec<(String, String)>,
     #[command(flatten)]
-    model: crate::run::ModelFlags,
+    model: ModelFlags,
     /// Starts the app, which gets a port in PORT and as {port}
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<String>,

@@ -87,7 +87,7 @@ impl Visit {
         self.linger(account.outcome).await;
         // A retry or a sweep may have mended the job meanwhile. By now the app may also have forgotten it.
         if is_started
-            && matches!(account.outcome, Outcome::Failed | Outcome::Unknown)
+            && matches!(account.outcome, Outcome::Failed | Outcome::Unknown | Outcome::Blocked)
             && let Ok(later) = self.watch(status).await
             && later.account.outcome != account.outcome
         {

@@ -10,7 +10,7 @@ use super::schedule::{Move, Schedule};
 use super::stops::{self, Runner, Stop};
 use crate::adapter::Manifest;
 use crate::history::{Event, EventKind};
-use crate::report::coverage::{Harm, MoveKind, Scope};
+use crate::report::coverage::{Harm, Scope};
 use crate::scenario::{Action, Case, Edge, Point, RecordChange, StepKind, names};
 
 /// What decides the moves of one search.

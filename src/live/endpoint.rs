@@ -8,8 +8,8 @@ use reqwest::{Client, StatusCode, Url};
 use serde_json::Value;
 
 use super::record::LiveModel;
-use super::settings::{Dialect, Settings};
 use super::secrets::Secrets;
+use super::settings::{Dialect, Settings};
 use super::translate;
 use crate::support::period::Period;
 use crate::support::{limits, text, value};

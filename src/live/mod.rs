@@ -15,9 +15,9 @@ use serde_json::Value;
 pub use cases::unscripted;
 pub use endpoint::Endpoint;
 pub use record::LiveModel;
-pub use settings::{HEADING, Settings};
 pub use replay::DIVERGED;
 pub use secrets::{MASK, Secrets};
+pub use settings::{HEADING, Settings};
 pub use translate::tools_digest;
 
 use self::replay::Recording;

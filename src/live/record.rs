@@ -24,7 +24,6 @@ pub struct LiveModel {
     pub replayed: bool,
 }
 
-
 impl LiveModel {
     /// The options that ask the same model again.
     pub fn flags(&self) -> Vec<String> {

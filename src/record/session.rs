@@ -16,8 +16,8 @@ use super::proxy;
 use super::recording::{Launch, Recording, Tape};
 use super::stand_in::{StandIn, Vendors};
 use crate::intercept::{Heard, Interception, Rules};
-use crate::live;
 use crate::report::Identity;
+use crate::run::ModelFlags;
 use crate::run::{Fleet, Interrupt, Plan};
 use crate::runtime::Startup;
 use crate::scenario::Rule;
@@ -42,7 +42,7 @@ pub struct Cues {
     pub call_as: Option<String>,
     pub says: Vec<Rule>,
     pub replies: Vec<(String, Value)>,
-    pub model: crate::run::ModelFlags,
+    pub model: ModelFlags,
 }
 
 /// Serves the app at the port `listen`, or at a free one for 0, until a signal comes.

@@ -6,12 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Identity, Ruling, Shard};
 use crate::check::{self, Judgement, Violation};
-use crate::live::LiveModel;
 use crate::history::{self, Event};
+use crate::live::LiveModel;
 use crate::runtime::{Facts, Lock};
 use crate::scenario::Case;
 use crate::support::value::is_default;
-use crate::wire::Api;
 
 pub const FORMAT: u32 = 1;
 pub(super) const REPORT: &str = "report.json";

@@ -2,7 +2,6 @@
 
 use super::{Header, Identity};
 use crate::live::LiveModel;
-use crate::wire::Api;
 
 impl Header {
     pub fn rerun(&self, id: &Identity) -> String {

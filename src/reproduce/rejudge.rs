@@ -56,12 +56,7 @@ fn results(judgement: &Judgement) -> Value {
 /// of a kind that they found too. Without this, any edit of an old report would pass for a correction.
 fn could_be_earlier(saved: &Judgement, today: &Judgement) -> bool {
     let breaks = |judgement: &Judgement, invariant| judgement.violations.iter().any(|it| it.invariant == invariant);
-    let verdict = match () {
-        () if today.verdict == Verdict::Unsupported => Verdict::Unsupported,
-        () if !saved.violations.is_empty() => Verdict::Violation,
-        () if !saved.doubts.is_empty() => Verdict::Inconclusive,
-        () => Verdict::Pass,
-    };
+    let verdict = Verdict::of(today.verdict == Verdict::Unsupported, &saved.violations, &saved.doubts);
     let mut always_found = today.violations.iter().filter(|violation| match violation.code.as_str() {
         "unauthorised" => violation.facts["lack"] != "unproposed",
         "arguments_differ" => violation.facts["is_reviewed"] == true && violation.invariant == Invariant::ApprovedOnly,

@@ -15,9 +15,9 @@ use crate::check::Verdict;
 use crate::report::{Header, Identity, Output, Report, Run, Trial};
 use crate::run::{self, Finished, Interrupt, Options, Plan};
 use crate::runtime::{Pin, lock_hash};
+use crate::scenario;
 use crate::support::exit::{Exit, Fatal};
 use crate::support::text;
-use crate::{live, scenario};
 
 /// Package versions by SPEC, for adapters whose lockfile is not at hand.
 type Wanted = IndexMap<String, BTreeMap<String, String>>;

@@ -6,11 +6,11 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
+use super::models::{ModelFlags, Models};
 use super::plain;
 use super::progress::Progress;
 use super::{Finished, Fleet, Interrupt, Jobs, Plan, Unpublished, control, play_all, resume};
 use crate::check::Verdict;
-use super::models::{ModelFlags, Models};
 use crate::report::{FORMAT, Header, Identity, Journal, Output, Run, Shard, Trial};
 use crate::scenario::Case;
 use crate::support::console::aside;

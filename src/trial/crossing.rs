@@ -115,8 +115,7 @@ impl Playing<'_> {
         let worker = &self.crew[ticket.worker];
         let is_doomed = |(name, nth): &(String, u32)| {
             let mut faults = worker.faults.iter().map(|armed| &armed.fault);
-            names::is_provider(name)
-                && faults.any(|fault| fault.action == Action::Kill && fault.strikes(name, *nth))
+            names::is_provider(name) && faults.any(|fault| fault.action == Action::Kill && fault.strikes(name, *nth))
         };
         let is_asked = worker.server.is_some() && self.traffic.has_waiting(ticket.worker);
         is_asked && !ticket.has_yielded && ticket.struck.is_empty() && ticket.names.iter().any(is_doomed)

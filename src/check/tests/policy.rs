@@ -16,6 +16,16 @@ fn a_withdrawal_binds_the_senders_that_it_reached() {
 }
 
 #[test]
+fn a_withdrawal_that_reaches_a_running_sender_is_not_checked() {
+    let approved = Story::approved().policy(json!({"withdraw": "approval"})).review(Choice::Decline);
+    let decision = Some(approved.decision(Choice::Decline));
+    let told = approved.does(EventKind::Click { request: String::new(), decision, forged: false });
+    let judgement = told.completes().violates(&[]);
+    assert_eq!(judgement.invariants[&ApprovedOnly], Status::NotChecked);
+    assert_eq!(judgement.unchecked[0].code, "grant_unobservable");
+}
+
+#[test]
 fn an_app_that_promises_at_most_once_may_give_up_after_trouble_and_only_then() {
     let modest = || Story::approved().policy(json!({"promise": "at-most-once"}));
     modest().send().replaced().reports(Outcome::Unknown).violates(&[]);

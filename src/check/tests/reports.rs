@@ -2,6 +2,8 @@
 
 use super::*;
 use crate::check::{Fold, Next};
+use crate::protocol::WorkerReport;
+use crate::scenario::Action;
 
 fn blind() -> Story {
     Story::paused().provider(json!({"key": false, "lookup": false})).review(Choice::Approve)
@@ -14,6 +16,26 @@ fn only_a_worker_that_could_have_sent_leaves_doubt() {
     blind().fresh().replaced().reports(Outcome::Unknown).violates(&[]);
     blind().fresh().turned_down(500).reports(Outcome::Unknown).violates(&[]);
     blind().fresh().turned_down(429).reports(Outcome::Unknown).violates(&[Progress]);
+}
+
+#[test]
+fn a_worker_that_heard_the_provider_accept_is_in_no_doubt() {
+    let second = || blind().fresh().replaced().send();
+    let heard = second().answered(200).reports(Outcome::Unknown).finds(&["wrong_ending"]);
+    assert_eq!(heard.violations[0].facts["probe"], "answer");
+    second().answered(200).replaced().reports(Outcome::Unknown).violates(&[]);
+    second().fault("provider.send:after", Action::Delay, None).answered(200).reports(Outcome::Unknown).violates(&[]);
+}
+
+#[test]
+fn a_send_after_the_last_report_belies_it() {
+    let says = |outcome| Story::approved().turned_down(402).does(EventKind::Outcome(WorkerReport::of(outcome)));
+    for outcome in [Outcome::Blocked, Outcome::Failed] {
+        says(outcome).violates(&[]);
+        says(outcome).send().receipt().finds(&["hidden_effect"]);
+        says(outcome).completes().violates(&[]);
+    }
+    says(Outcome::Ended).send().receipt().violates(&[]);
 }
 
 #[test]
