@@ -62,8 +62,9 @@ async function advance(job: Job, agent: Agent) {
   if (job.message) {
     return runAgent(job, agent, [...(job.shape.session === "kept" ? [] : state.history), user(job.message)]);
   }
-  // The SDK refuses to run a state that has reached its end.
-  return JSON.parse(saved).currentStep?.type === "next_step_final_output" ? undefined : resume(job, agent, state);
+  // The SDK refuses to run a state that has reached its end, unless that still owes its session a write.
+  const { currentStep, pendingSessionWrite } = JSON.parse(saved);
+  return currentStep?.type === "next_step_final_output" && !pendingSessionWrite ? undefined : resume(job, agent, state);
 }
 
 await serve(async (job) => {
