@@ -103,6 +103,7 @@ pub async fn prepare(request: Needs<'_>) -> Result<Launch> {
     if environment.bundle && is_interpreted && !request.startup.no_bundle && !request.startup.no_compile_cache {
         let options = snapshot::options(&program).await;
         launch.command.splice(1..1, options);
+        launch.env.insert(snapshot::FEWER_FAULTS.0.into(), snapshot::FEWER_FAULTS.1.into());
     }
     if request.startup.fork && is_interpreted && runtime == Runtime::Python && !environment.preload.is_empty() {
         let parent = fork::Parent::start(&interpreter, &environment.preload, &launch.folder, &launch.env)?;

@@ -10,7 +10,7 @@ use super::{cache, installer};
 
 /// V8's options for a process that lives for a fraction of a second. They need a snapshot of their
 /// own, since V8 refuses code that was compiled under other options.
-const SHORT_LIFE: [&str; 6] = [
+const SHORT_LIFE: [&str; 7] = [
     // Room enough to end before most collections.
     "--min-semi-space-size=32",
     // The compile cache holds only what was compiled before the script ran.
@@ -20,7 +20,17 @@ const SHORT_LIFE: [&str; 6] = [
     "--no-turbofan",
     "--no-wasm-dynamic-tiering",
     "--no-wasm-tier-up",
+    // A new seed for V8's hash tables guards only against hostile keys, and means rebuilding each table.
+    "--no-rehash-snapshot",
 ];
+
+/// Makes glibc take its heap in huge pages and keep it, which spares a start many of its page faults.
+/// Other C libraries ignore the variable.
+pub const FEWER_FAULTS: (&str, &str) = (
+    "GLIBC_TUNABLES",
+    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000:\
+     glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.trim_threshold=0x10000000",
+);
 
 /// Starts Node from a snapshot of an empty script: its own modules, compiled under [`SHORT_LIFE`], and no
 /// package or worker state. Some builds, conda-forge's among them, otherwise compile those at every
