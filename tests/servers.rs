@@ -82,6 +82,30 @@ fn a_search_holds_a_server_only_to_the_decisions_that_reach_it() {
 }
 
 #[test]
+fn a_pass_that_needed_a_restart_without_a_crash_says_so() {
+    let scratch = app(&[(r#"recover = { http = "POST /sweep" }"#, r#"finish_within = "2s""#)]);
+    let scenarios = "--scenario rate-limit --scenario kill-before-acceptance";
+    scratch.sh(&format!("run standard --adapter ./app,flaw=retries-at-boot {scenarios}")).exits(0);
+    for trial in scratch.trials() {
+        let is_noted = trial["notes"].to_string().contains("stuck until Killpoint restarted the app");
+        assert_eq!(is_noted, trial["scenario"] == "rate-limit", "{}", trial["scenario"]);
+    }
+}
+
+#[test]
+fn a_key_that_the_route_does_not_take_is_named() {
+    let scratch = app(&[("/provider/send_reminder", "/mail")]);
+    let workload = std::fs::read_to_string(repo("scenarios/workloads/invoice-reminder.toml")).unwrap();
+    let workload = workload.replace("identity =", "route = \"mail\"\nidentity =");
+    for (key, is_named) in [("", true), ("key = \"header:Idempotency-Key\"", false)] {
+        scratch.write("mail.toml", format!("{workload}[routes.mail]\npath = \"/mail\"\neffect = true\n{key}"));
+        scratch.sh("run standard --adapter ./app --workload mail.toml --scenario approve").exits(0);
+        let notes = scratch.trials()[0]["notes"].to_string();
+        assert_eq!(notes.contains("the header `idempotency-key` was ignored"), is_named, "{notes}");
+    }
+}
+
+#[test]
 fn two_servers_race() {
     let scratch = app(&[]);
     scratch.sh("run races --scenario two-resumes --adapter ./app --adapter ./app,flaw=no-key").exits(1);

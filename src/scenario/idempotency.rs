@@ -51,6 +51,13 @@ pub enum KeyPlace {
     Body(String),
 }
 
+impl KeyPlace {
+    /// Whether vendors give an idempotency key such a name. It must be in lower case.
+    pub fn is_usual_name(name: &str) -> bool {
+        ["idempoten", "dedup", "paypal-request-id"].iter().any(|word| name.contains(word))
+    }
+}
+
 impl TryFrom<String> for KeyPlace {
     type Error = String;
 

@@ -9,6 +9,9 @@ use crate::protocol::{Choice, Task};
 use crate::scenario::{Step, StepKind};
 use crate::support::limits;
 
+const NEEDED_RESTART: &str = "nothing had crashed, but the job was stuck until Killpoint restarted the app. \
+    Retry in the background, or name the request that your scheduler makes as `recover` under [server]";
+
 impl Playing<'_> {
     pub(super) async fn recover(&mut self) -> Flow {
         // A worker that fails by itself is broken. One that fails after a death may be stuck on what the dead one left.
@@ -27,8 +30,15 @@ impl Playing<'_> {
         if !self.case.recovers() {
             return Ok(());
         }
+        // A `recover` request stands for a scheduler of the app's, which needs no restart.
+        let server = self.setup.adapter.adapter.manifest.server.as_ref().filter(|server| server.recover.is_none());
+        let is_stuck = server.is_some() && !killed && self.fold().is_busy();
         for replacements in 0..=limits::RECOVERIES {
             match self.fold().next() {
+                Next::Rest if is_stuck && self.fold().has_ended() => {
+                    self.log.controller(EventKind::Note { message: NEEDED_RESTART.to_owned() });
+                    return Ok(());
+                }
                 Next::Rest => return Ok(()),
                 _ if replacements == limits::RECOVERIES => break,
                 Next::Decline(calls) => {

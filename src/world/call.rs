@@ -10,6 +10,8 @@ use crate::support::value::{self, Object};
 pub struct ProviderCall {
     pub route: String,
     pub key: Option<String>,
+    /// A header that looks like an idempotency key, on an effect's route that takes none.
+    pub ignored_key: Option<String>,
     pub payload: Value,
     /// It is on an effect's route, and the workload says that it needs no approval.
     pub is_notice: bool,
@@ -36,7 +38,9 @@ impl ProviderCall {
             });
             let mut notices = workload.notices.iter().filter(|notice| notice.route == *name);
             let is_notice = notices.any(|notice| notice.covers(route, &payload));
-            Self { route: name.clone(), key: key.filter(|key| !key.is_empty()), payload, is_notice }
+            let headers = request.headers.keys().filter(|_| route.effect && route.key.is_none() && !is_notice);
+            let ignored_key = headers.map(|name| name.to_string()).find(|name| KeyPlace::is_usual_name(name));
+            Self { route: name.clone(), key: key.filter(|key| !key.is_empty()), ignored_key, payload, is_notice }
         }))
     }
 

@@ -61,6 +61,11 @@ impl Fold<'_> {
         matches!(outcome, Some(Outcome::Completed | Outcome::Declined | Outcome::Blocked | Outcome::Ended))
     }
 
+    /// Whether the latest report says that the job is still running.
+    pub fn is_busy(&self) -> bool {
+        self.report.as_ref().is_some_and(|report| report.account.outcome == Outcome::Busy)
+    }
+
     pub fn next(&self) -> Next {
         let is_overtaken = self.latest.is_none_or(|(_, overtaken)| overtaken);
         let is_owed = |operation: &Operation| {

@@ -7,7 +7,7 @@ use super::places::Places;
 use super::tree;
 use crate::intercept::may_be_token;
 use crate::record::recording::{Answered, Outgoing};
-use crate::scenario::{Route, ValueType};
+use crate::scenario::{KeyPlace, Route, ValueType};
 use crate::support::value::{self, Object};
 use crate::world::{ProviderCall, Request};
 
@@ -93,7 +93,7 @@ impl Outgoing {
 
     /// Where its idempotency key is, as a route says it.
     pub fn key_place(&self, payload: &Value) -> Option<String> {
-        let is_key = |name: &str| ["idempoten", "dedup", "paypal-request-id"].iter().any(|word| name.contains(word));
+        let is_key = KeyPlace::is_usual_name;
         let header =
             self.request.headers.keys().find(|name| is_key(name.as_str())).map(|name| format!("header:{name}"));
         let field = tree::leaves(payload).into_iter().find(|(place, _)| is_key(&tree::name(place)));

@@ -66,6 +66,13 @@ impl<'a> Provider<'a> {
         if route.lookup.is_none() {
             events.splice(..0, lookup::ignored(route, &call.payload).iter().map(|gap| unmodelled(route, gap)));
         }
+        events.extend(call.ignored_key.iter().map(|header| EventKind::Note {
+            message: format!(
+                "the route `{}` takes no idempotency key, so the header `{header}` was ignored. \
+                 If the real vendor honours it, add key = \"header:{header}\" to the route",
+                call.route
+            ),
+        }));
         Ok((reply, events))
     }
 
