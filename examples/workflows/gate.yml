@@ -17,6 +17,7 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+      # Install your app's packages here, unless adapter.toml names a lockfile.
       - uses: OWNER/killpoint@REF
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}

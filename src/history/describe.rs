@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{End, Event, EventKind};
 use crate::protocol::{Choice, Decision, label};
-use crate::scenario::Action;
+use crate::scenario::{Action, StepKind};
 use crate::support::text::{self, clip};
 use crate::support::value;
 
@@ -59,8 +59,11 @@ impl Event {
         match &self.what {
             EventKind::Begin { .. } => "begins the trial".to_owned(),
             EventKind::Unsupported { reason } => format!("cannot run this: {reason}"),
+            EventKind::Step { index, action: StepKind::Land } => {
+                format!("step {}: land, so that a dead worker's request arrives", index + 1)
+            }
             EventKind::Step { index, action } => format!("step {}: {}", index + 1, text::name(action)),
-            EventKind::Recover => "lets the job settle".to_owned(),
+            EventKind::Recover => "gives the app a chance to recover".to_owned(),
             EventKind::Trouble { message } => format!("trouble: {}", message.lines().next().unwrap_or_default()),
             EventKind::Note { message } => format!("note: {message}"),
             EventKind::GiveUp => "runs out of replacements".to_owned(),
@@ -91,6 +94,7 @@ impl Event {
                 Action::Kill => format!("KILLED at {point}"),
                 Action::Park => format!("parked at {point}"),
                 Action::Reply => format!("fault at {point}: reply {}", status.unwrap_or_default()),
+                Action::Drop => format!("fault at {point}: the connection is dropped"),
                 other => format!("fault at {point}: {}", text::name(other)),
             },
             EventKind::Release => "its held request goes on".to_owned(),
@@ -100,11 +104,11 @@ impl Event {
             EventKind::Exit { end: End::Exited, status } if status.starts_with("signal") => "is stopped".to_owned(),
             EventKind::Exit { end: End::Exited, .. } => "exits".to_owned(),
             EventKind::Exit { end, status } => format!("is gone: {}, {status}", text::name(end).replace('_', " ")),
-            EventKind::Click { request, decision: None, .. } => format!("is sent {request}"),
+            EventKind::Click { request, decision: None, .. } => format!("receives {request}"),
             EventKind::Click { request, decision: Some(decision), forged } => {
-                format!("is sent {request}: {} {}", if *forged { "a forger" } else { "a reviewer" }, decided(decision))
+                format!("receives {request}: {} {}", if *forged { "a forger" } else { "a reviewer" }, decided(decision))
             }
-            EventKind::Clicked { status: None, .. } => "gives the driver no answer".to_owned(),
+            EventKind::Clicked { status: None, .. } => "does not answer".to_owned(),
             EventKind::Clicked { status: Some(status), said } => {
                 format!("answers {status} {}", clip(said, 120)).trim_end().to_owned()
             }

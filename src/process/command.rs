@@ -43,7 +43,8 @@ pub async fn run_and_keep(mut command: Command, input: &[u8], timeout: Duration)
     let (mut stdin, stdout, stderr) = (scratch()?, scratch()?, scratch()?);
     stdin.write_all(input).and_then(|()| stdin.rewind()).context("cannot write a temporary file")?;
     command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let mut group = Group::spawn(command).with_context(|| format!("cannot start `{program}`"))?;
+    let hint = if program.contains(' ') { " (each word of a command needs a string of its own)" } else { "" };
+    let mut group = Group::spawn(command).with_context(|| format!("cannot start `{program}`{hint}"))?;
     let status = tokio::time::timeout(timeout, group.wait())
         .await
         .map_err(|_| anyhow!("`{program}` did not end within {}", humantime::format_duration(timeout)))??;

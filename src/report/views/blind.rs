@@ -37,11 +37,13 @@ pub fn blind_spots(header: &Header, trials: &[Trial]) -> IndexSet<(String, Strin
             }
         }
         if judgement.unchecked().any(|invariant| invariant == Invariant::Receipted) {
-            let line = "receipts = [\"COMMAND\"] under [hooks] in adapter.toml";
+            let line = "receipts = [\"PROGRAM\", \"ARGUMENT\"] under [hooks] in adapter.toml. \
+                        It prints the provider's ids, as in [{\"id\": \"effect_1\"}]";
             spots.insert(("whether the app notes what it sent".to_owned(), line.to_owned()));
         }
         if workload.preconditions.is_empty() && id.suite == "standard" {
-            let line = "preconditions.NAME = { record, holds, reason, broken } in the workload";
+            let line = "a precondition to the workload, and the hooks `setup` and `change` to adapter.toml: \
+                        see \"Preconditions\" in docs/workloads.md";
             spots.insert(("what must still be true at the send".to_owned(), line.to_owned()));
         }
     }
