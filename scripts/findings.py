@@ -1,55 +1,152 @@
-"""The part of docs/guarantees.md that lists what the suite `shapes` has found, from the reports in reports/findings."""
+"""What the suite `shapes` has found. `findings.py KILLPOINT` runs those trials, and saves reports/findings."""
 
 import json
+import shutil
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
-# By adapter and shape: the package at fault, whether it is a bug, and what happens.
-RAW_ARGUMENTS = (
-    "langchain",
-    "Pitfall",
-    "`when` sees the arguments before the schema transforms them, so a call can end up over its limit unreviewed",
-)
-UNANSWERED_CALL = (
-    "langchain",
-    "Documented, as `INVALID_CHAT_HISTORY`",
-    "A user's message during the pause leaves the call without a result, and the model's API refuses the conversation",
-)
-NOTES = {
-    ("langchain", "arguments=crossing,schema=typed"): RAW_ARGUMENTS,
-    ("langchain-py", "arguments=crossing,schema=typed"): RAW_ARGUMENTS,
-    ("langchain", "decision=message"): UNANSWERED_CALL,
-    ("langchain-py", "decision=message"): UNANSWERED_CALL,
-    ("langgraph-py", "neighbour=gated"): (
-        "langgraph",
-        "Documented: a node starts again on resume",
-        "When a second tool of one `ToolNode` interrupts, the first runs again on the next resume, and pays twice",
-    ),
-    ("langgraph-py", "neighbour=malformed,stream=true"): (
-        "langchain-core",
+FOLDER = Path(__file__).resolve().parent.parent / "reports/findings"
+
+# Releases that are later than the locked ones.
+PINS = {
+    "ai-sdk": ["ai@7.1.5", "@ai-sdk/openai@4.0.133"],
+    "openai-agents": ["@openai/agents@0.20.0"],
+    "langchain": ["langchain@1.6.7", "@langchain/langgraph@1.7.5"],
+}
+
+LANGCHAIN = {
+    "arguments=crossing,schema=typed": (
+        "langchain",
         "Pitfall",
-        "Streamed arguments that break off are completed to valid JSON, and the tool runs with them",
+        "`when` sees the arguments before the schema transforms them, so a call can end up over its limit unreviewed",
     ),
-    ("google-adk", "handoff=beside"): (
-        "google-adk",
-        "Bug",
-        "With `transfer_to_agent` in the same turn, no confirmation is asked for, and the gated call is lost",
+    "decision=message": (
+        "langchain",
+        "Documented, as `INVALID_CHAT_HISTORY`",
+        "A user's message during the pause leaves the call without a result, and the model's API refuses the chat",
     ),
-    ("langgraph-py", "gate=inside,neighbour=gated"): (
-        "langgraph",
-        "Bug, langgraph#6533",
-        "Two tools of one `ToolNode` interrupt in another order on resume, so one call's approval runs the other",
-    ),
+}
+
+# By adapter and shape: the package at fault, whether it is a bug, and what happens.
+FINDINGS = {
+    "openai-agents": {
+        "decision=always,neighbour=gated,order=last": (
+            "@openai/agents",
+            "Bug",
+            "Approving a tool for always erases the rejection of an earlier call in the same turn, so that call runs",
+        ),
+    },
+    "mastra": {
+        "gate=inside,neighbour=gated,nesting=one": (
+            "@mastra/core",
+            "Bug",
+            "Two calls of a sub-agent suspend, and only one is shown. Its approval answers both, so the other runs",
+        ),
+        "arguments=transformed,gate=inside,schema=typed": (
+            "@mastra/core",
+            "Bug",
+            "A tool that suspends is resumed without its schema's transforms and defaults. It pays another amount "
+            "than it showed",
+        ),
+        "gate=flag,neighbour=ungated,stream=true": (
+            "@mastra/core",
+            "Bug",
+            "An ungated call beside the gated one runs during the stream, and again if a new process resumes the run",
+        ),
+        "arguments=crossing,schema=typed": (
+            "@mastra/core",
+            "Pitfall",
+            "`requireApproval` sees the arguments before the schema transforms them, so a call can end up over its "
+            "limit unreviewed",
+        ),
+        "gate=run,nesting=one": (
+            "@mastra/core",
+            "Pitfall",
+            "`requireToolApproval` on a run does not reach the tools of its sub-agents, which run unreviewed",
+        ),
+    },
+    "google-adk": {
+        "handoff=beside": (
+            "google-adk",
+            "Bug",
+            "With `transfer_to_agent` in the same turn, no confirmation is asked for, and the gated call is lost",
+        ),
+        "delivery=stepwise,neighbour=gated,nesting=one": (
+            "google-adk",
+            "Bug",
+            "A sub-agent asks about two calls. It ends after the first answer, and the second approval runs nothing",
+        ),
+        "decision=message,handoff=before,nesting=one": (
+            "google-adk",
+            "Bug",
+            "A sub-agent hands over to an agent that asks. The answer goes to the sub-agent, and the call stays open",
+        ),
+        "neighbour=same-id": (
+            "google-adk",
+            "Fails safe",
+            "Of two calls with one id, one is shown. Its approval raises an error, and nothing runs",
+        ),
+    },
+    "ai-sdk": {
+        "arguments=default,neighbour=same-id,schema=typed": (
+            "ai",
+            "Fails safe",
+            "Of two calls with one id, one is shown. If the schema changed their arguments, the approved call fails",
+        ),
+    },
+    "langchain": LANGCHAIN,
+    "langchain-py": LANGCHAIN,
+    "langgraph-py": {
+        "gate=inside,neighbour=gated": (
+            "langgraph",
+            "Bug, langgraph#6533",
+            "Two tools of one `ToolNode` interrupt in another order on resume, so one call's approval runs the other",
+        ),
+        "neighbour=gated": (
+            "langgraph",
+            "Documented: a node starts again on resume",
+            "When a second tool of one `ToolNode` interrupts, the first runs again on the next resume, and pays twice",
+        ),
+        "neighbour=malformed,stream=true": (
+            "langchain-core",
+            "Pitfall",
+            "Streamed arguments that break off are completed to valid JSON, and the tool runs with them",
+        ),
+    },
 }
 
 
 def rows() -> list[list[str]]:
+    """The table in docs/guarantees.md. Each row needs a violation in its report."""
     found = []
-    for file in sorted(Path(__file__).resolve().parent.parent.glob("reports/findings/*/report.json")):
-        report = json.loads(file.read_text())
-        for trial in (trial for trial in report["trials"] if trial["verdict"] == "violation"):
-            spec, shape = trial["adapter"], ",".join(f"{name}={value}" for name, value in trial["params"].items())
-            package, kind, words = NOTES[spec.split(",")[0], shape]
-            pins = "".join(f" --with {pin}" for pin in report["run"]["with"])
-            command = f"`killpoint run shapes --adapter {spec} --scenario 'shape[{shape}]'{pins}`"
-            found.append([f"`{package}` {trial['versions'][package]}", kind, words, command])
+    for adapter, shapes in FINDINGS.items():
+        trials = json.loads((FOLDER / adapter / "report.json").read_text())["trials"]
+        red = {
+            ",".join(f"{name}={value}" for name, value in trial["params"].items()): trial
+            for trial in trials
+            if trial["verdict"] == "violation"
+        }
+        pins = "".join(f" --with {pin}" for pin in PINS.get(adapter, []))
+        for shape, (package, kind, words) in shapes.items():
+            command = f"`killpoint run shapes --adapter {adapter},without=all --scenario 'shape[{shape}]'{pins}`"
+            found.append([f"`{package}` {red[shape]['versions'][package]}", kind, words, command])
     return found
+
+
+def publish(killpoint: str, adapter: str) -> None:
+    flags = [f"--scenario=shape[{shape}]" for shape in FINDINGS[adapter]]
+    flags += [f"--with={pin}" for pin in PINS.get(adapter, [])]
+    with tempfile.TemporaryDirectory() as out:
+        command = [killpoint, "run", "shapes", "--no-shrink", "--fork", f"--adapter={adapter},without=all", *flags]
+        if subprocess.run([*command, f"--out={out}"], check=False).returncode != 1:
+            sys.exit(f"the run on {adapter} did not end with a violation")
+        (FOLDER / adapter).mkdir(parents=True, exist_ok=True)
+        for name in ("report.json", "baseline.json"):
+            shutil.copy(Path(out, name), FOLDER / adapter)
+
+
+if __name__ == "__main__":
+    for each in FINDINGS:
+        publish(sys.argv[1], each)

@@ -37,10 +37,5 @@ publish checkpoints durability --scenario slow-checkpoint --adapter={langgraph,l
 # The tests run the rest again.
 [ "$mode" != --check ] || exit 0
 scripts/clients.sh "$killpoint"
-publish findings/google-adk shapes --no-shrink --adapter=google-adk,without=all --scenario 'shape[handoff=beside]'
-publish findings/langgraph-py shapes --no-shrink --adapter=langgraph-py,without=all \
-    --scenario 'shape[gate=inside,neighbour=gated]' --scenario 'shape[neighbour=gated]' --scenario 'shape[neighbour=malformed,stream=true]'
-langchain=(shapes --no-shrink --scenario 'shape[arguments=crossing,schema=typed]' --scenario 'shape[decision=message]')
-publish findings/langchain-py "${langchain[@]}" --adapter=langchain-py,without=all
-publish findings/langchain "${langchain[@]}" --adapter=langchain,without=all --with langchain@1.6.7 --with @langchain/langgraph@1.7.5
+python3 -B scripts/findings.py "$killpoint"
 python3 -B scripts/guarantees.py >docs/guarantees.md
