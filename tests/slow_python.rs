@@ -89,7 +89,7 @@ fn each_finding_on_the_guarantees_page_is_still_there() {
             String::from_iter(values.map(|value| format!(" {flag} {}", value.as_str().unwrap())))
         };
         let (spec, only) = (stored["trials"][0]["adapter"].as_str().unwrap(), flags("--scenario", "scenarios"));
-        let again = trials(&format!("shapes --no-shrink --fork --adapter {spec}{only}{}", flags("--with", "with")), 1);
+        let again = trials(&format!("shapes --no-shrink --adapter {spec}{only}{}", flags("--with", "with")), 1);
         let gist = |trial: &Value| json!([trial["params"], trial["verdict"], trial["violations"][0]["code"]]);
         let before = stored["trials"].as_array().unwrap().iter().map(gist);
         assert_eq!(Vec::from_iter(again.iter().map(gist)), Vec::from_iter(before), "{spec}");
