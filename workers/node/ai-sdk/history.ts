@@ -12,21 +12,21 @@ type Part = Exclude<ModelMessage["content"], string>[number];
 const partsOf = (messages: ModelMessage[]) =>
   messages.flatMap(({ content }): Part[] => (typeof content === "string" ? [] : content));
 
+/** A later turn can use an id again, so a request belongs to the call before it and to the answers after it. */
 function requestsIn(messages: ModelMessage[]) {
-  const parts = partsOf(messages);
-  const calls = parts.filter((part) => part.type === "tool-call");
-  const answered = parts.filter((part) => part.type === "tool-approval-response").map((part) => part.approvalId);
-  return parts
-    .filter((part) => part.type === "tool-approval-request")
-    .flatMap(({ approvalId, toolCallId: id }) => {
-      const call = calls.findLast(({ toolCallId }) => toolCallId === id);
-      if (!call) return [];
-      return {
-        approvalId,
-        open: !answered.includes(approvalId),
-        call: { id, tool: call.toolName, args: call.input as Args },
-      };
-    });
+  return partsOf(messages).flatMap((request, at, parts) => {
+    if (request.type !== "tool-approval-request") return [];
+    const { approvalId, toolCallId: id } = request;
+    const calls = parts.slice(0, at).filter((part) => part.type === "tool-call");
+    const call = calls.findLast(({ toolCallId }) => toolCallId === id);
+    if (!call) return [];
+    const answers = parts.slice(at).filter((part) => part.type === "tool-approval-response");
+    return {
+      approvalId,
+      open: !answers.some((answer) => answer.approvalId === approvalId),
+      call: { id, tool: call.toolName, args: call.input as Args },
+    };
+  });
 }
 
 const response = (approvalId: string, decision: Decision): ToolApprovalResponse => ({
