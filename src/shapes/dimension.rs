@@ -82,6 +82,13 @@ pub fn masks(name: &str, value: &str) -> bool {
     MASKING.iter().any(|(own, values)| *own == name && values.contains(&value))
 }
 
+/// A value that moves the gate, alone under a decline. Only a decline shows a gate that does not hold, and in a wide
+/// shape another failure could hide that.
+pub fn declined((name, value): &(String, String)) -> Option<Shape> {
+    let shape = Shape::from([(name.clone(), value.clone()), ("decision".to_owned(), "decline".to_owned())]);
+    ["nesting", "handoff", "gate", "wrap"].contains(&name.as_str()).then_some(shape)
+}
+
 /// The shape with what its values need beside them, unless they do not go together.
 pub fn completed(mut shape: Shape) -> Option<Shape> {
     for (value, needs) in NEEDS {

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use self::cover::Space;
 pub use self::dimension::Shape;
@@ -158,7 +158,11 @@ fn choose(adapter: &Adapter, breadth: Breadth) -> Vec<Shape> {
     let shapes = match breadth {
         Breadth::Singles => space.cover(1, 1),
         Breadth::Pairs => {
-            Some(space.cover(2, 5)).filter(|it| it.len() <= MOST).unwrap_or_else(|| space.cover(2, usize::MAX))
+            let narrow = Some(space.cover(2, 5)).filter(|it| it.len() <= MOST);
+            let pairs = narrow.unwrap_or_else(|| space.cover(2, usize::MAX));
+            let room = MOST.max(pairs.len());
+            let declines = space.values.iter().filter_map(dimension::declined).filter_map(complete);
+            IndexSet::<Shape>::from_iter(pairs.into_iter().chain(declines)).into_iter().take(room).collect()
         }
         Breadth::Triples => space.cover(3, 8),
         Breadth::Sample { count, seed } => space.sample(count, seed),

@@ -41,6 +41,13 @@ fn the_pairs_of_each_built_in_adapter_fit_the_limit_and_hold_what_known_bugs_nee
 }
 
 #[test]
+fn each_place_of_the_gate_is_declined_with_no_other_value_beside_it() {
+    for (spec, value) in [("mastra", "gate=run"), ("langchain-py", "wrap=retry"), ("openai-agents", "nesting=two")] {
+        assert!(labels(spec, "pairs", &[]).contains(&format!("shape[decision=decline,{value}]")), "{spec}");
+    }
+}
+
+#[test]
 fn a_name_gives_the_same_trial_however_it_was_chosen() {
     let adapters = adapters("langgraph");
     for breadth in ["pairs", "8:3"] {
