@@ -66,6 +66,7 @@ impl Event {
             EventKind::Recover => "gives the app a chance to recover".to_owned(),
             EventKind::Trouble { message } => format!("trouble: {}", message.lines().next().unwrap_or_default()),
             EventKind::Note { message } => format!("note: {message}"),
+            EventKind::Unwatched { why } => format!("cannot watch for a late duplicate: {why}"),
             EventKind::GiveUp => "runs out of replacements".to_owned(),
             EventKind::End => "ends the trial".to_owned(),
             EventKind::Review { decision } => format!("a reviewer {}", decided(decision)),

@@ -86,6 +86,10 @@ pub enum EventKind {
     Note {
         message: String,
     },
+    /// The watch for late duplicates was cut short, or ran off the clock.
+    Unwatched {
+        why: String,
+    },
     End,
 
     Review {

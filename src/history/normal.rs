@@ -29,7 +29,10 @@ impl Event {
     /// Whether two runs of one trial need not agree on it. Jumps and a poller's commits depend on when the
     /// app was idle, and on whether the machine has the layers at all. A fault at a commit is compared.
     pub fn is_incidental(&self) -> bool {
-        matches!(self.what, EventKind::Clock { .. } | EventKind::Commit { .. } | EventKind::Note { .. })
+        matches!(
+            self.what,
+            EventKind::Clock { .. } | EventKind::Commit { .. } | EventKind::Note { .. } | EventKind::Unwatched { .. }
+        )
     }
 
     /// Keys, call ids, payloads and what workers write may hold generated values, so they are left out.
