@@ -22,6 +22,11 @@ fn times(trial: &Value, kind: &str) -> Vec<u64> {
     trial["events"].as_array().unwrap().iter().filter_map(at).collect()
 }
 
+/// Why a late duplicate would have been missed.
+fn unwatched(trial: &Value) -> String {
+    trial["events"].as_array().unwrap().iter().filter(|it| it["kind"] == "unwatched").map(Value::to_string).collect()
+}
+
 #[test]
 fn a_timer_that_sends_again_ten_minutes_later_is_found() {
     for app in ["node", "python", "node,store=postgres"] {
@@ -95,8 +100,7 @@ fn outside_the_clock_time_is_real_and_a_job_that_still_waits_is_inconclusive() {
     for (manifest, wrapper, why) in [("", UNLOADED, "does not load"), ("real_time = true", "", "sets `real_time`")] {
         let quick = shell_server(manifest, wrapper, "send");
         quick.sh(APPROVE).exits(0);
-        let notes = quick.trials()[0]["notes"].to_string();
-        assert!(notes.contains("real time was used") && notes.contains(why), "{notes}");
+        assert!(unwatched(&quick.trials()[0]).contains(why), "{why}");
 
         let slow = shell_server(&format!("timeout = '12s'\n{manifest}"), wrapper, "sleep 600; send");
         slow.sh(APPROVE).exits(3).says("still waiting after 4s").says(why);

@@ -98,13 +98,7 @@ impl Visit {
 
     async fn linger(&self, outcome: Outcome) {
         if let Some(why) = self.pace.linger(outcome).await.filter(|_| outcome != Outcome::Paused) {
-            self.tell(
-                "note",
-                EventKind::Note {
-                    message: format!("real time was used, so a late timer would have been missed: {why}"),
-                },
-            )
-            .await;
+            self.tell("note", EventKind::Unwatched { why }).await;
         }
     }
 
