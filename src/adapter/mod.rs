@@ -18,6 +18,6 @@ pub use processes::MAIN;
 pub use reading::{Calls, Reading};
 pub use ready::{Ready, Versions};
 pub use request::{AppRequest, optional};
-pub use secrets::secret_variable;
+pub use secrets::{read_secret, secret_variable};
 pub use server::Server;
 pub use spec::{Adapter, built_in_adapters};

@@ -59,6 +59,7 @@ impl Adapter {
             let value = chosen.entry(name).or_insert(setting.default);
             manifest.add(setting.values.swap_remove(value).unwrap_or_default());
         }
+        manifest.fill_secrets()?;
         let suffix = canonical.iter().map(|(name, value)| format!(",{name}={value}")).collect();
         Ok(Self { folder, manifest, options: chosen, without, suffix })
     }

@@ -3,8 +3,8 @@
 use hyper::Method;
 
 use crate::history::EventKind;
-use crate::intercept::may_be_token;
 use crate::scenario::{Route, Workload};
+use crate::support::secrets::may_be_token;
 use crate::support::text;
 use crate::world::{Ask, Refusal, Reply, Request};
 

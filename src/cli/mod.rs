@@ -127,7 +127,8 @@ fn work(worker: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
 fn control(Cli { verbose, command }: Cli) -> Result<Exit> {
     if verbose {
         let own = Targets::new().with_target("killpoint", tracing::Level::DEBUG);
-        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_level(false);
+        let lines =
+            tracing_subscriber::fmt::layer().with_writer(|| console::Aside).with_target(false).with_level(false);
         tracing_subscriber::registry().with(own).with(lines).init();
     }
     process::adopt_orphans();

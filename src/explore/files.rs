@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use toml::{Table, Value};
 
+use crate::report::masking;
 use crate::scenario::{self, Case, Scenario, Workload};
 use crate::support::place::Place;
 use crate::support::source::Source;
-use crate::support::text;
+use crate::support::{secrets, text};
 
 const FINDINGS: &str = "findings";
 const WORKLOADS: &str = "workloads";
@@ -53,7 +54,7 @@ impl Folder {
         };
         let steps = layout(&Scenario { workload: Some(workload), ..case.scenario.clone() })?;
         let file = create(&self.0, name, |file| {
-            let lines = comment(&file.to_string_lossy());
+            let lines = secrets::mask(&comment(&file.to_string_lossy()));
             String::from_iter(lines.lines().map(|line| format!("# {}\n", text::line(line)))) + &steps
         })?;
         scenario::load_suite(&file.to_string_lossy(), None)?.pop().context("the file holds no scenario")
@@ -62,6 +63,7 @@ impl Folder {
     /// Its path from the findings.
     fn write_workload(&self, workload: &Workload) -> Result<String> {
         let mut written = workload.clone();
+        masking::workload(&mut written);
         // Loading adds these routes, and refuses a file that has them already.
         for (name, _) in workload.tools.iter().filter(|(_, tool)| tool.route.is_none()) {
             written.routes.retain(|route, _| route != name && *route != format!("{name}.lookup"));

@@ -71,7 +71,8 @@ impl<'a> Session<'a> {
                 self.record(&id.adapter, &case, &run)?;
             }
         }
-        let Self { mut header, journal, output, .. } = self;
+        let Self { mut header, mut journal, output, .. } = self;
+        journal.mask_all(output, &header)?;
         header.run.took(began.elapsed());
         header.partial = self.interrupt.is_raised();
         header.coverage = Some(Coverage { scope: request.scope.clone(), searches });

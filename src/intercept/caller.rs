@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::credentials;
 use super::journal::Journal;
 use super::rules::{Expected, Rules};
-use crate::live::Secrets;
+use crate::support::secrets;
 use crate::world::{Answer, Incoming, Reply, Request};
 
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -34,7 +34,6 @@ pub struct Caller {
     pub sender: usize,
     pub rules: Arc<Rules>,
     pub journal: PathBuf,
-    pub secrets: Arc<Mutex<Secrets>>,
     pub inbox: mpsc::Sender<(usize, Heard)>,
     /// The hosts to which it has made a request.
     pub reached: Mutex<HashSet<String>>,
@@ -51,7 +50,7 @@ pub struct Target {
 impl Caller {
     /// Nothing, if the connection is to close with no answer.
     pub async fn ask(&self, request: Request) -> Option<Answer> {
-        self.keep_secret(credentials::sent_in(&request, &self.rules));
+        secrets::learn_sent(credentials::sent_in(&request, &self.rules));
         if let Some(host) = &request.host {
             if self.rules.ignores(host) {
                 return Some(Answer::Whole(Reply::json(200, &serde_json::json!({}))));
@@ -61,12 +60,6 @@ impl Caller {
         let (sender, answer) = oneshot::channel();
         self.tell(Heard::Request(Box::new((request, sender)))).await;
         answer.await.ok()
-    }
-
-    pub fn keep_secret(&self, found: Vec<String>) {
-        if let Ok(mut secrets) = self.secrets.lock() {
-            found.iter().for_each(|secret| secrets.add(secret));
-        }
     }
 
     /// Fills in what the connection itself did not say, from the last one of its kind that a layer redirected.

@@ -5,20 +5,14 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::Rules;
+use crate::support::secrets::{self, may_be_token};
 use crate::support::value;
 use crate::world::Request;
-
-/// A segment of a path that is this long and holds a digit may be a token, as in a webhook's address.
-const TOKEN: usize = 20;
-
-pub fn may_be_token(segment: &str) -> bool {
-    segment.len() >= TOKEN && segment.contains(|c: char| c.is_ascii_digit())
-}
 
 pub(super) fn sent_in(request: &Request, rules: &Rules) -> Vec<String> {
     let mut found = Vec::new();
     for name in request.headers.keys().map(|name| name.as_str()) {
-        if rules.credential_headers.iter().any(|word| name.contains(word)) && !name.contains("idempoten") {
+        if rules.credential_headers.iter().any(|word| name.contains(word)) && !is_idempotency_key(name) {
             let values = request.headers.get_all(name).iter();
             found.extend(values.flat_map(|value| in_header(&String::from_utf8_lossy(value.as_bytes()))));
         }
@@ -46,6 +40,11 @@ pub(super) fn sent_in(request: &Request, rules: &Rules) -> Vec<String> {
     found
 }
 
+/// By its name, or because a route has it as its `key`.
+fn is_idempotency_key(header: &str) -> bool {
+    header.contains("idempoten") || secrets::is_published(&format!("header:{header}"))
+}
+
 fn is_among(name: &str, names: &[String]) -> bool {
     let plain = |name: &str| name.replace(['-', '_'], "").to_ascii_lowercase();
     names.iter().any(|known| plain(known) == plain(name))
@@ -62,7 +61,8 @@ fn in_header(value: &str) -> Vec<String> {
             let pair = String::from_utf8_lossy(&pair);
             let (user, password) = pair.split_once(':').unwrap_or_default();
             // Some vendors take the key as the user, with no password or a dummy one.
-            vec![encoded.trim().to_owned(), if password.len() > 1 { password } else { user }.to_owned()]
+            let key = if password.len() > 1 { password } else { user };
+            if secrets::is_dummy(key) { Vec::new() } else { vec![encoded.trim().to_owned(), key.to_owned()] }
         }
         Some((scheme, token)) if !scheme.contains('=') => vec![token.trim().to_owned()],
         _ => value.split("; ").map(str::to_owned).collect(),

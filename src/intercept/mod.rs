@@ -15,18 +15,16 @@ mod tls;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
 use self::caller::Caller;
 pub use self::caller::Heard;
-pub use self::credentials::may_be_token;
 use self::journal::Journal;
 pub use self::layers::Door;
 use self::rules::Expected;
 pub use self::rules::Rules;
-use crate::live::Secrets;
 use crate::process::Scratch;
 use crate::world::Listeners;
 
@@ -37,21 +35,20 @@ pub struct Interception {
     world: u16,
     listeners: Listeners<(usize, Heard)>,
     journals: Vec<PathBuf>,
-    secrets: Arc<Mutex<Secrets>>,
 }
 
 impl Interception {
     pub fn new(rules: Rules, world: u16) -> Result<Self> {
         let folder = Scratch::new()?;
         layers::write_files(folder.path(), &rules).context("cannot write the files of interception")?;
-        let (listeners, journals, secrets) = (Listeners::new(), Vec::new(), Arc::default());
-        Ok(Self { rules: rules.into(), folder: folder.into(), world, listeners, journals, secrets })
+        let (listeners, journals) = (Listeners::new(), Vec::new());
+        Ok(Self { rules: rules.into(), folder: folder.into(), world, listeners, journals })
     }
 
-    /// One with the same rules, files and secrets, whose doors are heard apart from these.
+    /// One with the same rules and files, whose doors are heard apart from these.
     pub fn beside(&self) -> Self {
-        let (rules, folder, secrets) = (self.rules.clone(), self.folder.clone(), self.secrets.clone());
-        Self { rules, folder, world: self.world, listeners: Listeners::new(), journals: Vec::new(), secrets }
+        let (rules, folder) = (self.rules.clone(), self.folder.clone());
+        Self { rules, folder, world: self.world, listeners: Listeners::new(), journals: Vec::new() }
     }
 
     /// Whatever comes through this door is heard with the number `sender`.
@@ -63,7 +60,6 @@ impl Interception {
             sender,
             rules: self.rules.clone(),
             journal: journal.clone(),
-            secrets: self.secrets.clone(),
             inbox: self.listeners.inbox(),
             reached: Mutex::default(),
         });
@@ -85,11 +81,6 @@ impl Interception {
     /// The next thing that was already sent, or none once every connection has closed.
     pub async fn remaining(&mut self) -> io::Result<Option<(usize, Heard)>> {
         self.listeners.remaining().await
-    }
-
-    /// The credentials that the app has sent.
-    pub fn secrets(&self) -> Secrets {
-        self.secrets.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// A sentence for each layer that was needed and that no process loaded.

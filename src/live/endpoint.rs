@@ -8,15 +8,17 @@ use reqwest::{Client, StatusCode, Url};
 use serde_json::Value;
 
 use super::record::LiveModel;
-use super::secrets::Secrets;
 use super::settings::{Dialect, Settings};
 use super::translate;
 use crate::support::period::Period;
+use crate::support::secrets::Secrets;
 use crate::support::{limits, text, value};
 use crate::wire::{Api, Conversation, Message};
 
 const BUDGET: usize = 1000;
 const TIMEOUT: Period = Period::from_secs(120);
+/// A segment of a path that is this long may be a token.
+const TOKEN: usize = 20;
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 pub struct Endpoint {
@@ -41,7 +43,7 @@ impl Endpoint {
             None if host == "api.anthropic.com" || path.ends_with("/messages") => Api::Anthropic,
             _ => Api::Chat,
         };
-        let mut secrets = Secrets::new(key.as_deref(), &url);
+        let mut secrets = secrets_of(key.as_deref(), &url);
         let record = LiveModel {
             name: name.map(str::to_owned),
             url: format!("{}{}", url.origin().ascii_serialization(), secrets.mask(&path)),
@@ -119,6 +121,17 @@ impl Endpoint {
             Err(_) => bail!("answered {status}: {}", String::from_utf8_lossy(&body)),
         }
     }
+}
+
+/// The key, and each part of the URL that could be one. No worker gets them, so only what comes back is masked.
+fn secrets_of(key: Option<&str>, url: &Url) -> Secrets {
+    let values = url.query().into_iter().flat_map(|query| query.split('&'));
+    let values = values.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
+    let segments = url.path().split('/').filter(|segment| segment.len() >= TOKEN);
+    let mut secrets = Secrets::new();
+    let found = key.into_iter().chain([url.username()]).chain(url.password()).chain(values).chain(segments);
+    found.for_each(|secret| secrets.add(secret));
+    secrets
 }
 
 /// The full path, from a base as the vendors' own clients take it, or from the full path itself.

@@ -4,7 +4,6 @@ mod cases;
 mod endpoint;
 mod record;
 mod replay;
-mod secrets;
 mod settings;
 mod translate;
 
@@ -16,7 +15,6 @@ pub use cases::unscripted;
 pub use endpoint::Endpoint;
 pub use record::LiveModel;
 pub use replay::DIVERGED;
-pub use secrets::{MASK, Secrets};
 pub use settings::{HEADING, Settings};
 pub use translate::tools_digest;
 

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use crate::history::{Event, EventKind};
+use crate::support::secrets::fits_masked;
 use crate::support::text;
 use crate::wire::Message;
 
@@ -25,6 +26,17 @@ struct Exchange {
     tools: String,
     answer: Result<Message, String>,
     used: bool,
+}
+
+impl Exchange {
+    /// How many messages are the recorded ones, in which credentials were masked.
+    fn shared(&self, shown: &[String]) -> usize {
+        self.shown.iter().zip(shown).take_while(|(old, new)| fits_masked(old, new)).count()
+    }
+
+    fn fits(&self, shown: &[String]) -> bool {
+        self.shown.len() == shown.len() && self.shared(shown) == shown.len()
+    }
 }
 
 #[derive(Clone)]
@@ -52,7 +64,7 @@ impl Recording {
     pub fn answer(&mut self, messages: &[Message], tools: &str) -> Result<Message, String> {
         self.asked += 1;
         let shown: Vec<String> = messages.iter().map(normal).collect();
-        let same = self.exchanges.iter_mut().filter(|recorded| recorded.shown == shown && recorded.tools == tools);
+        let same = self.exchanges.iter_mut().filter(|recorded| recorded.fits(&shown) && recorded.tools == tools);
         if let Some(recorded) = same.min_by_key(|recorded| recorded.used) {
             recorded.used = true;
             return recorded.answer.clone();
@@ -62,12 +74,12 @@ impl Recording {
 
     /// Against the unanswered request that is most like this one.
     fn difference(&self, shown: &[String]) -> String {
-        let shared = |recorded: &Exchange| recorded.shown.iter().zip(shown).take_while(|(old, new)| old == new).count();
+        let shared = |recorded: &Exchange| recorded.shared(shown);
         let open = self.exchanges.iter().filter(|recorded| !recorded.used);
         let Some(nearest) = open.min_by_key(|recorded| std::cmp::Reverse(shared(recorded))) else {
             return format!("that has only {}", text::count(self.exchanges.len(), "request"));
         };
-        if nearest.shown == shown {
+        if nearest.fits(shown) {
             return format!("it offers other tools than event {} did", nearest.seq);
         }
         let at = shared(nearest);

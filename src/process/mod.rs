@@ -24,5 +24,7 @@ fn alone() -> impl Sized {
 /// The end of a log, as text, for an error message.
 pub fn tail(log: &[u8]) -> String {
     const BYTES: usize = 2_000;
+    // Before the cut, which could split a credential.
+    let log = crate::support::secrets::known().mask_bytes(log);
     String::from_utf8_lossy(&log[log.len().saturating_sub(BYTES)..]).trim().to_owned()
 }

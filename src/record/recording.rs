@@ -7,9 +7,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::live::Secrets;
 use crate::protocol::Call;
 use crate::scenario::{Route, Rule};
+use crate::support::secrets::Secrets;
 use crate::support::value::Object;
 use crate::world::Request;
 
@@ -29,7 +29,7 @@ pub struct Recording {
     pub outgoing: Vec<Outgoing>,
     /// Those that were made up, because the app asked a built-in provider for them.
     pub records: IndexMap<String, Object>,
-    /// The credentials that the app sent out.
+    /// The credentials that the app was given or sent out.
     pub secrets: Secrets,
     /// The bytes of all the bodies that are kept.
     pub size: usize,

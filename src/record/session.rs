@@ -23,7 +23,7 @@ use crate::runtime::Startup;
 use crate::scenario::Rule;
 use crate::support::console::{STRONG, aside, paint, warn};
 use crate::support::value::Object;
-use crate::support::{limits, text};
+use crate::support::{limits, secrets, text};
 use crate::world::{Answer, OwnAddress};
 
 /// How often the terminal is brought up to date.
@@ -93,9 +93,8 @@ pub async fn record(launch: Launch, listen: u16, cues: Cues, interrupt: &Interru
     interception.missing_layers().iter().for_each(warn);
     let recording = std::mem::take(&mut *tape.open());
     // A long id in a path is taken for a token, but what the model said is no secret.
-    let mut secrets = interception.secrets();
-    secrets.forget_those_in(&json!(Vec::from_iter(recording.turns.iter().map(|turn| &turn.calls))).to_string());
-    Ok(Recording { secrets, ..recording })
+    secrets::publish(&json!(Vec::from_iter(recording.turns.iter().map(|turn| &turn.calls))));
+    Ok(Recording { secrets: secrets::known().clone(), ..recording })
 }
 
 /// What was recorded before the app ended is kept.

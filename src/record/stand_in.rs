@@ -190,7 +190,7 @@ impl<'a> StandIn<'a> {
         };
         if chosen.is_none() && request.method == hyper::Method::GET {
             let path = request.uri.path().rsplit('/').next().unwrap_or_default();
-            let path = if crate::intercept::may_be_token(path) { "PATH".to_owned() } else { format!("/{path}") };
+            let path = if crate::support::secrets::may_be_token(path) { "PATH".to_owned() } else { format!("/{path}") };
             warn(format!("{} gets {body}. If the app needs more, pass --reply '{path}={{...}}'", shown(request)));
         }
         (Reply::json(200, &body), Answered::Stub(body))

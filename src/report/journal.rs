@@ -5,22 +5,32 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::FileExt;
+use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
-use super::output::file_name;
-use super::{Header, Identity, OWN_FOLDER, Output, Trial};
+use super::output::{LOGS, file_name};
+use super::{Header, Identity, OWN_FOLDER, Output, Trial, masking};
 use crate::check::Verdict;
-use crate::support::text;
+use crate::support::exit::Fatal;
+use crate::support::{secrets, text};
 
 const FILE: &str = "journal.jsonl";
+/// A line that says that the app has sent credentials, which the journal must not hold.
+const SENT: &[u8] = b"{\"sent_credentials\":true}\n";
 
 pub struct Journal {
     file: File,
     end: u64,
     /// Where each trial's line starts, and its length.
     lines: HashMap<Identity, (u64, usize)>,
+    /// The run that wrote it knew of credentials that only the app can tell.
+    pub knew_more: bool,
+    news: watch::Receiver<()>,
+    /// When it may be masked again.
+    due: Instant,
 }
 
 /// A line that voids the earlier trials of one adapter.
@@ -35,7 +45,8 @@ impl Journal {
         let timeless = Header { run: header.run.essence(), ..header.clone() };
         let first = format!("{{\"format\":1,\"plan\":\"{}\"}}\n", text::fingerprint(serde_json::to_vec(&timeless)?));
         let file = File::options().read(true).append(true).create(true).open(output.work().join(FILE))?;
-        let mut journal = Self { file, end: 0, lines: HashMap::new() };
+        let mut journal =
+            Self { file, end: 0, lines: HashMap::new(), knew_more: false, news: secrets::news(), due: Instant::now() };
         if resume {
             journal.load(&first)?;
         }
@@ -68,6 +79,7 @@ impl Journal {
             } else if let Ok(Forget { forget }) = serde_json::from_slice(&line) {
                 self.lines.retain(|id, _| id.adapter != forget);
             }
+            self.knew_more |= line == SENT;
             self.end += line.len() as u64;
             line.clear();
         }
@@ -89,7 +101,7 @@ impl Journal {
 
     /// Where a trial's logs are written while it runs, up to the worker's number.
     pub fn live_logs(output: &Output, id: &Identity) -> std::path::PathBuf {
-        output.work().join(super::output::LOGS).join(log_prefix(id))
+        output.work().join(LOGS).join(log_prefix(id))
     }
 
     pub fn add(&mut self, output: &Output, trial: &mut Trial, logs: &[Vec<u8>]) -> Result<()> {
@@ -97,8 +109,63 @@ impl Journal {
             let name = format!("{}{}.log", log_prefix(&trial.id), index + 1);
             trial.logs.push(output.keep_log(&name, log)?);
         }
+        if !self.knew_more && secrets::known().any_was_sent() {
+            self.file.write_all(SENT)?;
+            (self.end, self.knew_more) = (self.end + SENT.len() as u64, true);
+        }
         let place = self.append(trial)?;
         self.lines.insert(trial.id.clone(), place);
+        Ok(())
+    }
+
+    /// As [`Self::mask_all`], unless that has just been done.
+    pub fn mask_if_due(&mut self, output: &Output, header: &Header) -> Result<()> {
+        if Instant::now() < self.due || !self.news.has_changed()? { Ok(()) } else { self.mask_all(output, header) }
+    }
+
+    /// Takes the credentials that were learnt since out of the finished trials, and out of every log.
+    pub fn mask_all(&mut self, output: &Output, header: &Header) -> Result<()> {
+        self.news.mark_unchanged();
+        if secrets::known().is_empty() {
+            return Ok(());
+        }
+        let began = Instant::now();
+        let mut logs = fs::read_dir(output.work().join(LOGS)).into_iter().flatten();
+        let masked = logs.try_for_each(|log| masking::log(&log?.path())).map_err(Into::into);
+        let failed = || Fatal::machine(format!("cannot mask the credentials in {}", output.work().display()));
+        masked.and_then(|()| self.mask_trials(output, header)).with_context(failed)?;
+        self.due = Instant::now() + began.elapsed() * masking::REST;
+        Ok(())
+    }
+
+    /// Writes the file anew beside itself, so that a kill loses nothing.
+    fn mask_trials(&mut self, output: &Output, header: &Header) -> Result<()> {
+        let path = output.work().join(FILE);
+        let lines = || File::open(&path).map(|file| BufReader::new(file).split(b'\n'));
+        if !lines()?.map_while(Result::ok).any(|line| secrets::known().are_in(line)) {
+            return Ok(());
+        }
+        let (mut start, mut end, mut moved) = (0, 0, HashMap::new());
+        Output::replace(&path, |file| {
+            for line in lines()? {
+                let mut line = line?;
+                let length = line.len() as u64 + 1;
+                if secrets::known().are_in(&line)
+                    && let Ok(Trial { id, logs, events, .. }) = serde_json::from_slice(&line)
+                    && let Some(case) = header.cases.get(&id.case_key())
+                {
+                    line =
+                        serde_json::to_vec(&Trial { logs, ..Trial::judge(id, case, masking::history(case, events)) })?;
+                }
+                line.push(b'\n');
+                file.write_all(&line)?;
+                moved.insert(start, (end, line.len()));
+                (start, end) = (start + length, end + line.len() as u64);
+            }
+            Ok(())
+        })?;
+        (self.file, self.end) = (File::options().read(true).append(true).open(&path)?, end);
+        self.lines.values_mut().for_each(|place| *place = moved[&place.0]);
         Ok(())
     }
 

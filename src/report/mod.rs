@@ -6,6 +6,7 @@ pub mod coverage;
 mod format;
 mod identity;
 mod journal;
+pub mod masking;
 mod outline;
 mod output;
 mod rates;

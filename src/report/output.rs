@@ -11,6 +11,7 @@ use super::format::REPORT;
 use super::views::{self, View};
 use super::{Header, Trial};
 use crate::support::exit::Fatal;
+use crate::support::secrets;
 
 pub(super) const LOGS: &str = "worker-logs";
 const LOCKS: &str = "report-lockfiles";
@@ -62,7 +63,7 @@ impl Output {
     pub fn keep_log(&self, name: &str, log: &[u8]) -> Result<String> {
         let path = format!("{LOGS}/{name}");
         fs::create_dir_all(self.work().join(LOGS))?;
-        fs::write(self.work().join(&path), log)?;
+        fs::write(self.work().join(&path), secrets::known().mask_bytes(log))?;
         Ok(path)
     }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::models::{ModelFlags, Models};
 use super::plain;
 use super::progress::Progress;
-use super::{Finished, Fleet, Interrupt, Jobs, Plan, Unpublished, control, play_all, resume};
+use super::{Finished, Fleet, Interrupt, Jobs, Plan, Unpublished, control, play_all, resume, withheld};
 use crate::check::Verdict;
 use crate::report::{FORMAT, Header, Identity, Journal, Output, Run, Shard, Trial};
 use crate::scenario::Case;
@@ -94,7 +94,9 @@ pub async fn execute(plan: &Plan, options: &Options, out: &Path, interrupt: &Int
 /// Runs the trials, and leaves it to the caller to publish them.
 pub async fn conduct(plan: &Plan, options: &Options, out: &Path, interrupt: &Interrupt) -> Result<Unpublished> {
     let models = options.model.models(plan.adapters.values())?;
-    let plan = &Plan { cases: options.model.cases(&plan.cases), ..plan.clone() };
+    let mut cases = options.model.cases(&plan.cases);
+    withheld::restore(&mut cases, plan.run.workload.as_deref());
+    let plan = &Plan { cases, ..plan.clone() };
     let planned = (plan.adapters.len() * plan.cases.len()).saturating_mul(options.repeat as usize);
     ensure!(planned <= limits::TRIALS, "{planned} trials are more than the limit of {}", limits::TRIALS);
     let output = Output::open(out)?;
@@ -102,7 +104,12 @@ pub async fn conduct(plan: &Plan, options: &Options, out: &Path, interrupt: &Int
     let mut header = plan.header(&fleet, options);
     header.run.model = models.as_ref().map(|models| models.record.clone());
     let began = Instant::now();
-    let journal = play(plan, &fleet, models.as_ref(), &header, options, &output, interrupt).await;
+    let played = async {
+        let mut journal = open_journal(plan, &header, options, &output)?;
+        let played = play(plan, &fleet, models.as_ref(), &header, options, (&output, &mut journal), interrupt).await;
+        played.and(journal.mask_all(&output, &header)).map(|()| journal)
+    };
+    let journal = played.await;
     fleet.stop().await;
     let journal = journal?;
 
@@ -112,30 +119,36 @@ pub async fn conduct(plan: &Plan, options: &Options, out: &Path, interrupt: &Int
     Ok(Unpublished { header, journal, output })
 }
 
+fn open_journal(plan: &Plan, header: &Header, options: &Options, output: &Output) -> Result<Journal> {
+    let failed = || format!("cannot start in {}", output.folder().display());
+    let mut journal = Journal::open(output, header, options.resume).with_context(failed)?;
+    resume::drop_outdated(plan, &mut journal, output).with_context(|| Fatal::machine(failed()))?;
+    Ok(journal)
+}
+
 async fn play(
     plan: &Plan,
     fleet: &Fleet,
     models: Option<&Models>,
     header: &Header,
     options: &Options,
-    output: &Output,
+    (output, journal): (&Output, &mut Journal),
     interrupt: &Interrupt,
-) -> Result<Journal> {
-    let failed = || format!("cannot start in {}", output.folder().display());
-    let mut journal = Journal::open(output, header, options.resume).with_context(failed)?;
-    resume::drop_outdated(plan, &mut journal, output).with_context(|| Fatal::machine(failed()))?;
+) -> Result<()> {
     let mut open: Vec<_> = header.plan().filter(|id| !journal.has(id)).collect();
     if let kept @ 1.. = header.plan().count() - open.len() {
         aside(format!("Keeping {} of the unfinished run.", text::count(kept, "trial")));
     }
     let progress = Progress::new(open.len(), options.quiet);
     let is_first = |id: &Identity| options.plain_first && plain::is_plain(header, id);
-    // Each shard plays the plain case, and only one reports it.
-    let mut first = Vec::from_iter(header.whole_plan().filter(|id| is_first(id) && !journal.has(id)));
+    // Each shard plays the plain case, and only one reports it. A resumed run learns the app's keys from it again.
+    let mut first =
+        Vec::from_iter(header.whole_plan().filter(|id| is_first(id) && (!journal.has(id) || journal.knew_more)));
     let mut save = |mut trial: Trial, logs: &[Vec<u8>]| {
         progress.advance(&trial);
         let failed = || Fatal::machine(format!("cannot save a trial in {}", output.folder().display()));
-        journal.add(output, &mut trial, logs).with_context(failed)
+        journal.add(output, &mut trial, logs).with_context(failed)?;
+        journal.mask_if_due(output, header)
     };
     let unusable = control::unusable(plan, fleet, options.jobs, interrupt).await?;
     first.retain(|id| !unusable.contains_key(&id.adapter));
@@ -193,6 +206,5 @@ async fn play(
     play_all(open.into_iter().filter_map(setup), options.jobs, interrupt, |id, setup, Played { events, logs }| {
         save(Trial::judge(id, &setup.case, events), &logs)
     })
-    .await?;
-    Ok(journal)
+    .await
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::check::Verdict;
-use crate::report::{Header, Journal, Output, Trial};
+use crate::report::{Header, Journal, Output, Trial, masking};
 use crate::support::exit::Exit;
 
 pub struct Unpublished {
@@ -34,7 +34,8 @@ pub struct Finished {
 
 impl Finished {
     /// Writes the report, and keeps only the brief form of each trial in memory.
-    pub fn publish(output: &Output, header: Header, whole: impl Iterator<Item = Result<Trial>>) -> Result<Self> {
+    pub fn publish(output: &Output, mut header: Header, whole: impl Iterator<Item = Result<Trial>>) -> Result<Self> {
+        masking::header(&mut header);
         let mut trials = Vec::new();
         let noted = whole.map(|trial| {
             let mut trial = trial?;

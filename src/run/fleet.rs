@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::{Interrupt, Plan};
 use crate::adapter::{Ready, Versions};
-use crate::report::AdapterRecord;
+use crate::report::{AdapterRecord, masking};
 use crate::runtime::{Postgres, Startup};
 use crate::support::exit::{Exit, Fatal};
 
@@ -21,6 +21,8 @@ pub struct Fleet {
 impl Fleet {
     pub async fn prepare(plan: &Plan, startup: Startup, interrupt: &Interrupt) -> Result<Self> {
         plan.adapters.values().try_for_each(|adapter| adapter.refuse_live_keys(&plan.cases))?;
+        masking::publish_cases(plan.cases.iter().map(Arc::as_ref));
+        plan.adapters.values().for_each(|adapter| adapter.learn_secrets(plan.cases.iter().map(Arc::as_ref)));
         interrupt.unless_raised(Self::install(plan, startup)).await?
     }
 

@@ -14,6 +14,7 @@ mod pool;
 mod progress;
 mod project;
 mod resume;
+mod withheld;
 
 pub use execute::{Options, conduct, execute};
 pub use finished::{Finished, Unpublished};

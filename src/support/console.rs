@@ -1,5 +1,5 @@
 //! Writing to the terminal. Colour is dropped for pipes and `NO_COLOR`, and a closed pipe never
-//! stops a run or changes its exit code.
+//! stops a run or changes its exit code. Known credentials are masked.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
-use crate::support::text;
+use crate::support::{secrets, text};
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -19,12 +19,26 @@ pub const STRONG: Style = Style::new().bold();
 
 /// Foreign text must have been through [`crate::support::text::line`].
 pub fn say(line: impl Display) {
-    note(writeln!(anstream::stdout(), "{line}"));
+    note(writeln!(anstream::stdout(), "{}", secrets::mask(&line.to_string())));
 }
 
 /// For stderr: progress, warnings and errors.
 pub fn aside(line: impl Display) {
-    let _ = writeln!(anstream::stderr(), "{line}");
+    let _ = writeln!(anstream::stderr(), "{}", secrets::mask(&line.to_string()));
+}
+
+/// Stderr, for a library that writes whole lines.
+pub struct Aside;
+
+impl Write for Aside {
+    fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
+        let masked = secrets::known().mask_bytes(lines);
+        io::stderr().write_all(&masked).map(|()| lines.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Says once that something may not be what its author meant. The message may hold foreign text.

@@ -7,6 +7,7 @@ pub mod exit;
 pub mod limits;
 pub mod period;
 pub mod place;
+pub mod secrets;
 pub mod source;
 pub mod text;
 pub mod value;

@@ -169,7 +169,8 @@ impl Place {
         Ok(files)
     }
 
-    fn is_generated(&self) -> bool {
+    /// Whether this folder holds installed packages or a report, or is a link.
+    pub fn is_generated(&self) -> bool {
         let Self::Disk(path) = self else { return false };
         NOT_SOURCE.iter().any(|name| path.ends_with(name))
             || path.is_symlink()

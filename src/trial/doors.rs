@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 
 use super::Setup;
 use crate::boundary::http;
-use crate::history::{Event, EventKind};
+use crate::history::EventKind;
 use crate::intercept::{Door, Heard, Interception, Rules};
 use crate::scenario::Case;
 use crate::support::activity::tracked;
@@ -74,22 +74,6 @@ impl Doors {
     pub fn last_words(&mut self) -> Vec<EventKind> {
         let notes = self.workers.missing_layers().into_iter().map(|message| EventKind::Note { message });
         std::iter::from_fn(|| self.refused.try_recv().ok()).flatten().chain(notes).collect()
-    }
-
-    /// Takes out the credentials that the app sent. What the case holds is no secret, and verdicts rest on it.
-    pub fn mask(&self, case: &Case, events: &mut [Event], logs: &mut [Vec<u8>]) {
-        let mut secrets = self.workers.secrets();
-        secrets.forget_those_in(&serde_json::json!(case).to_string());
-        for event in events {
-            let what = serde_json::json!(event.what);
-            // This fails only for a secret that is one of the format's own words.
-            if let Ok(masked) = serde_json::from_value(secrets.mask_value(what)) {
-                event.what = masked;
-            }
-        }
-        for log in logs {
-            *log = secrets.mask(&String::from_utf8_lossy(log)).into();
-        }
     }
 }
 

@@ -66,7 +66,7 @@ impl Log {
         self.events.push(Event { seq, ms, worker: worker.map(|index| index + 1), boundary, what });
         let words = |event: &Event| format!("{} {}", event.actor(), event.describe());
         let event = &self.events[seq - 1];
-        // The event may hold a credential, which is masked only when the trial ends.
+        // The event may hold a credential, which is not known as one yet.
         tracing::debug!(
             at = event.boundary,
             "event {seq}, {}: {}",

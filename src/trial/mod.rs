@@ -46,6 +46,7 @@ use crate::check::Fold;
 use crate::driver::Driver;
 use crate::history::{Event, EventKind, Shows};
 use crate::live::Source;
+use crate::report::masking;
 use crate::scenario::Case;
 use crate::support::activity::Activity;
 use crate::world::World;
@@ -121,7 +122,7 @@ async fn play_in_scope(
             Ok(mut trial) => {
                 let flow = tokio::select! {
                     flow = trial.play() => Some(flow),
-                    never = Monitor::tell(setup.monitor.as_ref(), latest) => match never {},
+                    never = Monitor::watch(setup.monitor.as_ref(), latest) => match never {},
                     Ok(_) = interrupt.wait_for(|&interrupted| interrupted) => None,
                 };
                 let interrupted = flow.is_none();
@@ -137,7 +138,7 @@ async fn play_in_scope(
         }
     }
     log.controller(EventKind::End);
-    Some(Played { events: log.events, logs })
+    Some(Played { events: masking::history(&setup.case, log.events), logs })
 }
 
 impl<'a> Playing<'a> {
@@ -203,10 +204,9 @@ impl<'a> Playing<'a> {
         for trouble in self.site.tear_down().await {
             self.log.trouble(None, trouble);
         }
-        let mut logs = Vec::from_iter(self.crew.iter_mut().map(|worker| std::mem::take(&mut worker.processes.log)));
+        let logs = Vec::from_iter(self.crew.iter_mut().map(|worker| std::mem::take(&mut worker.processes.log)));
         if let Some(doors) = &mut self.traffic.doors {
             doors.last_words().into_iter().for_each(|what| self.log.controller(what));
-            doors.mask(self.case, &mut self.log.events, &mut logs);
         }
         logs
     }

@@ -1,18 +1,18 @@
 //! A worker's processes, each in a group of its own, which are watched until all are gone, and their log.
 
 use std::fs::File;
-use std::io::Write;
 use std::time::Duration;
 
 use futures_util::future::{join_all, select_all};
-use futures_util::stream::{self, BoxStream, SelectAll, StreamExt};
+use futures_util::stream::{self, BoxStream, SelectAll, Stream, StreamExt};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::adapter::MAIN;
 use crate::process::Group;
-use crate::support::limits;
+use crate::report::masking;
+use crate::support::{limits, secrets};
 
 /// With a group gone, only a process that left it can still hold the pipe.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -85,19 +85,17 @@ struct Watch {
 }
 
 impl Watch {
-    /// The lines of any process but the main one begin with its name.
+    /// The lines of any process but the main one begin with its name. Each pipe is masked before it joins the others.
     fn add(&mut self, Process { name, group, pipe }: Process) {
         let mark = if name == MAIN { String::new() } else { format!("[{name}] ") };
-        let chunks = stream::unfold((pipe, mark, true), |(mut pipe, mark, mut at_start)| async move {
-            let mut chunk = Vec::with_capacity(64 << 10);
-            pipe.read_buf(&mut chunk).await.ok().filter(|read| *read > 0)?;
+        let chunks = masked(pipe).scan(true, move |at_start, mut chunk| {
             if !mark.is_empty() {
                 for line in std::mem::take(&mut chunk).split_inclusive(|byte| *byte == b'\n') {
-                    chunk.extend(mark.bytes().filter(|_| at_start).chain(line.iter().copied()));
-                    at_start = line.ends_with(b"\n");
+                    chunk.extend(mark.bytes().filter(|_| *at_start).chain(line.iter().copied()));
+                    *at_start = line.ends_with(b"\n");
                 }
             }
-            Some((chunk, (pipe, mark, at_start)))
+            std::future::ready(Some(chunk))
         });
         self.output.push(chunks.boxed());
         self.groups.push((name, group));
@@ -105,7 +103,7 @@ impl Watch {
 
     fn write(&mut self, chunk: &[u8]) {
         self.log.extend(chunk);
-        let _ = self.copy.as_mut().map(|copy| copy.write_all(chunk));
+        let _ = self.copy.as_ref().map(|copy| masking::append_to_log(copy, chunk));
     }
 
     async fn supervise(mut self, mut orders: mpsc::UnboundedReceiver<Order>) -> Ended {
@@ -168,6 +166,16 @@ impl Watch {
             trouble,
         }
     }
+}
+
+fn masked(pipe: Receiver) -> impl Stream<Item = Vec<u8>> {
+    stream::unfold(Some((pipe, Vec::new())), |open| async move {
+        let (mut pipe, mut unsent) = open?;
+        unsent.reserve(64 << 10);
+        let has_ended = !pipe.read_buf(&mut unsent).await.is_ok_and(|read| read > 0);
+        let chunk = secrets::known().mask_stream(&mut unsent, has_ended);
+        Some((chunk, (!has_ended).then_some((pipe, unsent))))
+    })
 }
 
 async fn first_exit(groups: &mut [(String, Group)]) -> usize {

@@ -41,7 +41,7 @@ async fn converse(mut stream: Stream, mut target: Target, caller: &Caller) -> Op
             Turn::Listen => continue,
             Turn::Say(reply) => Ok(reply.to_owned()),
             Turn::LogIn(secrets) => {
-                caller.keep_secret(secrets);
+                crate::support::secrets::learn_sent(secrets);
                 Ok("235 Authenticated".to_owned())
             }
             Turn::StartTls => {

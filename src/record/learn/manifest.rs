@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::requests::Requests;
 use super::sheet::{Sheet, pair};
-use crate::live::{self, Secrets};
 use crate::record::recording::{Launch, Recording, SideProcess};
+use crate::support::secrets::{MASK, Secrets};
 use crate::support::text;
 
 /// A trial's server gets this many times as long as the recorded one took to listen.
@@ -35,7 +35,7 @@ fn head(launch: &Launch, secrets: &Secrets, has_effect: bool) -> Sheet {
     if !launch.env.is_empty() {
         // A value that is a credential and nothing else gives way to Killpoint's dummy key.
         let written = |value: &String| match secrets.mask_value(json!(value)) {
-            masked if masked == live::MASK => json!("{token}"),
+            masked if masked == MASK => json!("{token}"),
             masked => masked,
         };
         sheet.set("env", Value::from_iter(launch.env.iter().map(|(name, value)| (name.clone(), written(value)))));

@@ -8,8 +8,8 @@ use super::jobs::{Story, message_with};
 use super::outgoing::{shown, weight};
 use super::sheet::Sheet;
 use super::tree;
-use crate::intercept::may_be_token;
 use crate::record::recording::{Answered, Outgoing, Recording};
+use crate::support::secrets::may_be_token;
 use crate::support::value::{self, Object};
 
 /// The fields by which two messages on one route are told apart, the best first.

@@ -96,7 +96,7 @@ fn operation(sheet: &mut Sheet, recording: &Recording, story: &Story<'_>, effect
         ));
     }
 
-    let is_secret = |value: &Value| recording.secrets.are_in(&value.to_string());
+    let is_secret = |value: &Value| recording.secrets.are_in(value.to_string());
     let key = effect.sent.key_place(&effect.payload).or_else(|| json!(effect.route.key).as_str().map(str::to_owned));
     let mut others = tree::leaves(&effect.payload);
     others.retain(|(place, sent)| {
