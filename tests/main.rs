@@ -27,6 +27,7 @@ mod released;
 mod reproduce;
 mod runtime;
 mod searches;
+mod secrets;
 mod servers;
 mod service;
 mod shapes;

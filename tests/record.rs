@@ -82,7 +82,9 @@ impl Drop for Recorder {
 
 fn run(scratch: &Scratch, line: &str) -> Ran {
     let words = Vec::from_iter(line.split(' '));
-    Ran::of(scratch.command(&words).env("KILLPOINT_SECRET_AUTHORIZATION", KEY))
+    Ran::of(
+        scratch.command(&words).env("KILLPOINT_SECRET_AUTHORIZATION", KEY).env("KILLPOINT_SECRET_DB_PASSWORD", "pw"),
+    )
 }
 
 #[test]
@@ -90,7 +92,14 @@ fn a_stream_with_no_status_route_is_recorded_and_its_duplicate_found() {
     let scratch = apps();
     let mut recorder = Recorder::start(
         &scratch,
-        &["--tool", "refund", "--args", r#"{"order": "A-100", "dollars": 19.99}"#],
+        &[
+            "--tool",
+            "refund",
+            "--args",
+            r#"{"order": "A-100", "dollars": 19.99}"#,
+            "--env",
+            "DB=db://me:db-password@db.test",
+        ],
         "stream.py",
     );
     // This stream never ends, so its first event comes only through a proxy that passes it on at once.
@@ -99,11 +108,15 @@ fn a_stream_with_no_status_route_is_recorded_and_its_duplicate_found() {
     recorder.chat_and_decide(true);
     recorder.until("no decline was seen");
     recorder.chat_and_decide(false);
-    recorder.finish().exits(0).says("The project works").says("set KILLPOINT_SECRET_AUTHORIZATION");
+    recorder
+        .finish()
+        .exits(0)
+        .says("The project works")
+        .says("set KILLPOINT_SECRET_AUTHORIZATION and KILLPOINT_SECRET_DB_PASSWORD");
     ticks.wait().unwrap();
 
     let written = FILES.map(|file| scratch.read(file)).concat();
-    assert!(!written.contains(KEY) && !written.contains("vendor-key"), "{written}");
+    assert!([KEY, "vendor-key", "db-password"].iter().all(|secret| !written.contains(secret)), "{written}");
     assert!(!scratch.path("next").exists() && !scratch.path("__pycache__").exists(), "the app ran in its own folder");
     scratch.sh("run").exits(2).says("set the variable KILLPOINT_SECRET_AUTHORIZATION");
     let ran = run(&scratch, "run --scenario decline --scenario lost-reply").exits(1).says("A-100 was sent twice");

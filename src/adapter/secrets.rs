@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{Adapter, AppRequest, Manifest, Server};
 use crate::scenario::Case;
+use crate::support::place::Place;
 use crate::support::secrets::{self, Credential, dotenv};
 use crate::support::source::{Checked, Problem};
 use crate::support::value::{self, Object};
@@ -27,6 +28,14 @@ fn unset(name: &str) -> String {
 }
 
 impl Adapter {
+    /// The user's files that a pack may take.
+    pub fn own_files(&self) -> Vec<Place> {
+        let sources = self.manifest.environment.as_ref().and_then(|environment| environment.sources.as_deref());
+        let folder = self.folder.join(sources.unwrap_or("."));
+        let names = if folder.is_embedded() { Vec::new() } else { folder.sources().unwrap_or_default() };
+        names.into_iter().map(|name| folder.join(name)).collect()
+    }
+
     /// Makes known the credentials that its app is given in these cases, or may load from a `.env` file.
     pub fn learn_secrets<'a>(&self, cases: impl IntoIterator<Item = &'a Case>) {
         let mut manifest = self.manifest.clone();
@@ -47,6 +56,11 @@ impl Adapter {
 }
 
 impl Manifest {
+    /// The words of all its commands.
+    pub fn command_words(&self) -> Vec<String> {
+        self.clone().launches().0.into_iter().flat_map(std::mem::take).collect()
+    }
+
     /// Fills in each `{secret.NAME}` of its commands and variables.
     pub(super) fn fill_secrets(&mut self) -> Result<()> {
         let (commands, tables) = self.launches();

@@ -45,7 +45,7 @@ pub struct Args {
     /// The reply to the app's requests whose path ends so, where no built-in provider has one
     #[arg(long, value_name = "PATH=JSON", value_parser = reply)]
     reply: Vec<(String, Value)>,
-    /// A variable for the app. A value is written to the manifest; NAME alone passes yours on
+    /// A variable for the app. A value is written to the manifest, unless it is a credential; NAME alone passes yours on
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
     /// Give the app an empty PostgreSQL database, in DATABASE_URL

@@ -126,7 +126,7 @@ impl Output {
     fn remove_partial(&self) {
         let folder = self.folder.join(PARTIAL);
         if opening(&folder).is_ok_and(|opening| opening.is_some_and(|opening| opening.contains(r#""partial":true"#))) {
-            for path in own_names().map(|name| folder.join(name)) {
+            for path in own_names().chain([secrets::places::FILE]).map(|name| folder.join(name)) {
                 let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
             }
             let _ = fs::remove_dir(folder);

@@ -4,6 +4,8 @@ mod archive;
 pub mod bisect;
 pub mod change;
 pub mod compare;
+mod ignored;
+mod masked_sources;
 mod pack;
 pub mod packing;
 mod rejudge;

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+use crate::adapter::Adapter;
 use crate::check::Verdict;
 use crate::report::{Header, Journal, Output, Trial, masking};
-use crate::support::exit::Exit;
+use crate::support::exit::{Exit, Fatal};
+use crate::support::secrets::places;
 
 pub struct Unpublished {
     pub header: Header,
@@ -44,6 +46,9 @@ impl Finished {
             Ok(Trial { events, ..trial })
         });
         let folder = output.publish(&header, noted)?;
+        let adapters = header.adapters.values().filter_map(|record| Adapter::load(&record.argument).ok());
+        let failed = || Fatal::machine(format!("cannot write to {}", folder.display()));
+        places::note(adapters.flat_map(|adapter| adapter.own_files()), &folder).with_context(failed)?;
         Ok(Self { header, trials, folder })
     }
 

@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 
 use super::requests::Requests;
 use super::sheet::{Sheet, pair};
-use crate::record::recording::{Launch, Recording, SideProcess};
-use crate::support::secrets::{MASK, Secrets};
+use crate::record::recording::{Launch, SideProcess};
 use crate::support::text;
 
 /// A trial's server gets this many times as long as the recorded one took to listen.
@@ -16,16 +15,16 @@ const WIDTH: usize = 110;
 
 /// The manifest up to the requests.
 pub fn opening(launch: &Launch) -> String {
-    head(launch, &Secrets::default(), true).text
+    head(launch, true).text
 }
 
-fn head(launch: &Launch, secrets: &Secrets, has_effect: bool) -> Sheet {
-    let shell = |command: &String| secrets.mask_value(json!(["sh", "-c", command]));
+fn head(launch: &Launch, has_effect: bool) -> Sheet {
+    let shell = |command: &String| json!(["sh", "-c", command]);
     let mut sheet = Sheet::default();
     sheet.comment("How to start and drive the app. `killpoint record` wrote this, and it is yours to edit.");
     sheet.set("format", 1);
     sheet.set("name", &launch.name);
-    sheet.set("command", secrets.mask_value(json!(launch.command)));
+    sheet.set("command", &launch.command);
     sheet.comment("The app's requests to other hosts reach Killpoint, which plays the model and the vendors.");
     sheet.set("intercept", true);
     sheet.set("timeout", format!("{}s", (launch.took.as_secs() * MARGIN).max(60)));
@@ -33,12 +32,7 @@ fn head(launch: &Launch, secrets: &Secrets, has_effect: bool) -> Sheet {
         sheet.set("postgres", true);
     }
     if !launch.env.is_empty() {
-        // A value that is a credential and nothing else gives way to Killpoint's dummy key.
-        let written = |value: &String| match secrets.mask_value(json!(value)) {
-            masked if masked == MASK => json!("{token}"),
-            masked => masked,
-        };
-        sheet.set("env", Value::from_iter(launch.env.iter().map(|(name, value)| (name.clone(), written(value)))));
+        sheet.set("env", &launch.env);
     }
     if !launch.pass_env.is_empty() {
         sheet.set("pass_env", &launch.pass_env);
@@ -67,13 +61,13 @@ fn head(launch: &Launch, secrets: &Secrets, has_effect: bool) -> Sheet {
     sheet
 }
 
-pub fn write(recording: &Recording, requests: &Requests, has_effect: bool) -> Sheet {
-    let mut sheet = head(&recording.launch, &recording.secrets, has_effect);
+pub fn write(launch: &Launch, requests: &Requests, has_effect: bool) -> Sheet {
+    let mut sheet = head(launch, has_effect);
     if !requests.remarks.untraced.is_empty() {
         let ids = text::list(IndexSet::<_>::from_iter(&requests.remarks.untraced));
         sheet.guess(&format!("no reply that the driver can read gave the id {ids}, and it is the same in each trial"));
     }
-    for name in requests.remarks.secrets.keys() {
+    for name in requests.remarks.withheld.values.keys() {
         sheet.comment(&format!("{{secret.{name}}} is read from {}.", crate::adapter::secret_variable(name)));
     }
     if !requests.has_decline {

@@ -16,6 +16,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod withheld;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -27,8 +28,10 @@ use self::effect::Effect;
 use self::jobs::Story;
 use self::requests::Requests;
 use self::sheet::Sheet;
+use self::withheld::Withheld;
 use super::recording::Recording;
 use crate::adapter;
+use crate::support::secrets::{self, MASK};
 use crate::support::value;
 
 /// The files of a project, from its folder.
@@ -54,8 +57,9 @@ pub struct Project {
 pub fn learn(recording: &Recording) -> Result<Project, String> {
     let story = Story::of(recording)?;
     let effect = Effect::of(recording, &story);
-    let requests = Requests::of(recording, &story, effect.as_ref().map(|effect| effect.sent.at));
-    let manifest = manifest::write(recording, &requests, effect.is_some());
+    let (withheld, launch) = Withheld::of(recording);
+    let requests = Requests::of(recording, &story, effect.as_ref().map(|effect| effect.sent.at), withheld);
+    let manifest = manifest::write(&launch, &requests, effect.is_some());
     let workload = workload::write(recording, &story, effect.as_ref());
 
     let lines = requests.all.iter().map(|(key, request)| (*key, value::text(&request["http"])));
@@ -72,11 +76,14 @@ pub fn learn(recording: &Recording) -> Result<Project, String> {
         )),
     });
     let secrets =
-        requests.remarks.secrets.iter().map(|(name, secret)| (adapter::secret_variable(name), secret.clone()));
+        requests.remarks.withheld.values.iter().map(|(name, secret)| (adapter::secret_variable(name), secret.clone()));
+    // Such as one that the user typed into the prompt.
+    let masked = |secret: &str| (!secrets::may_be_word(secret)).then(|| MASK.to_owned());
+    let workload_text = recording.secrets.replace_in_text(&workload.text, masked);
     Ok(Project {
         understood: understood.collect(),
         guesses: [manifest.guesses, workload.guesses].concat(),
-        files: [manifest.text, workload.text, settings().text],
+        files: [manifest.text, workload_text, settings().text],
         problems,
         has_decline: story.declined.is_some(),
         has_effect: effect.is_some(),

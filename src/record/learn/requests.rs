@@ -10,6 +10,7 @@ use super::pending::Pending;
 use super::preludes::Preludes;
 use super::state::{Course, State};
 use super::template::{Known, Remarks, template};
+use super::withheld::Withheld;
 use super::{request, tree};
 use crate::record::recording::{Recording, Visit};
 use crate::support::value::{self, Object};
@@ -28,12 +29,12 @@ pub struct Requests {
 
 impl Requests {
     /// `effect` is the tick at which the effect was sent.
-    pub fn of(recording: &Recording, story: &Story<'_>, effect: Option<usize>) -> Self {
+    pub fn of(recording: &Recording, story: &Story<'_>, effect: Option<usize>, withheld: Withheld) -> Self {
         let (jobs, launch) = (story.in_order(), &recording.launch);
         let given = launch.command.iter().map(|word| word.split_once('=').map_or(&**word, |(_, value)| value));
         let public =
             serde_json::json!(Vec::from_iter(given.chain(launch.env.values().map(String::as_str)))).to_string();
-        let remarks = Remarks { public, ..Remarks::default() };
+        let remarks = Remarks { public, withheld, ..Remarks::default() };
         let (all, has_decline) = (IndexMap::new(), story.declined.is_some());
         let mut own = Self { all, state: None, pending: None, has_decline, remarks, problems: Vec::new() };
         let preludes = jobs.map(|job| Preludes::of(recording, job));

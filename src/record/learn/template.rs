@@ -1,13 +1,13 @@
 //! Turns a recorded request into one of the manifest's, with a placeholder for each value that flows from a reply.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 
+use super::withheld::Withheld;
 use super::{request, tree};
 use crate::driver;
 use crate::record::recording::Visit;
 use crate::support::client;
+use crate::support::secrets::Credential;
 use crate::support::value::{self, Object};
 
 /// Words in the name of a header or a field whose value is never written.
@@ -30,10 +30,9 @@ pub struct Known {
 /// What came up while requests were turned into templates.
 #[derive(Default)]
 pub struct Remarks {
-    /// What the user has already put into the manifest, and so is no secret.
+    /// What the user gave the app in its command and variables. That is no secret unless it was withheld there.
     pub public: String,
-    /// The values that were left out, by the name under `{secret}`.
-    pub secrets: BTreeMap<String, String>,
+    pub withheld: Withheld,
     /// The places of ids that differ between the jobs, and that no reply holds.
     pub untraced: Vec<String>,
 }
@@ -159,15 +158,9 @@ impl Filler<'_> {
             false => SECRET_FIELDS.iter().any(|word| name.ends_with(word)) || ["pass", "pwd", "pin"].contains(&&*name),
         };
         let secret = text.split_once(' ').filter(|_| is_header).map_or(text, |(_, secret)| secret);
-        if !is_secret || secret.is_empty() || self.remarks.public.contains(&json!(secret).to_string()) {
-            return None;
-        }
-        let (secrets, mut name) = (&mut self.remarks.secrets, name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
-        while secrets.get(&name).is_some_and(|taken| taken != secret) {
-            name += "_2";
-        }
-        let filled = format!("{}{{secret.{name}}}", &text[..text.len() - secret.len()]);
-        secrets.insert(name, secret.to_owned());
-        Some(filled)
+        let Remarks { public, withheld, .. } = &mut *self.remarks;
+        let is_public = public.contains(&json!(secret).to_string()) && !withheld.values.values().any(|it| it == secret);
+        let found = (is_secret && !secret.is_empty() && !is_public).then(|| Credential::new(&name, secret));
+        Some(withheld.text(&name, text, found.as_slice())).filter(|written| written != text)
     }
 }

@@ -259,7 +259,7 @@ fn a_decision_may_be_a_link_in_a_message_on_a_built_in_provider() {
 fn a_draft_may_be_the_whole_reply_and_come_back_in_the_approval() {
     let (mut session, draft) = (Session::new(), "Dear Ada, please pay.");
     session.0.launch.env.insert("MAIL_PASSWORD".to_owned(), "mail-password".to_owned());
-    session.0.secrets.add("mail-password");
+    session.0.secrets.add_sent("mail-password");
     session.visit_with("POST /draft", json!({"text": PROMPT}), json!({"email": draft}), Session::propose);
     session.0.turns[0].calls[0].args = json!({"words": draft}).as_object().unwrap().clone();
     session.visit_with("POST /send", json!({"body": draft}), json!({"success": true}), |session| {
@@ -269,6 +269,35 @@ fn a_draft_may_be_the_whole_reply_and_come_back_in_the_approval() {
     assert_eq!(server["outcome"]["pending"], json!({"field": "", "shows": {"words": "email"}}));
     assert_eq!(server["decide"]["body"], json!({"body": "{started.email}"}));
     assert!(project.files[0].contains(r#"MAIL_PASSWORD = "{token}""#));
+}
+
+#[test]
+fn no_credential_of_the_launch_is_written() {
+    let mut session = Session::plain(Session::refund_if);
+    let (launch, known) = (&mut session.0.launch, &mut session.0.secrets);
+    let env = [
+        ("ADMIN", "shared-4567", "{secret.admin}"),
+        (
+            "DATABASE_URL",
+            "postgres://postgres:postgres@db.test/a",
+            "postgres://postgres:{secret.database_url_password}@db.test/a",
+        ),
+        ("MAIL_KEY", "unsent", "{secret.mail_key}"),
+        ("PAY", "vendor-4567", "{token}"),
+        ("SORT_KEY", "orderId", "orderId"),
+    ];
+    launch.env = env.map(|(name, value, _)| (name.to_owned(), value.to_owned())).into();
+    launch.command = ["app", "--api-key", "flag", "--port", "{port}"].map(str::to_owned).into();
+    launch.setup = Some("PGPASSWORD=postgres psql -U postgres".to_owned());
+    ["vendor-4567", "shared-4567"].into_iter().for_each(|secret| known.add_sent(secret));
+    session.0.visits.iter_mut().for_each(|visit| visit.target += "?as=shared-4567");
+    let (server, _, project) = session.learnt();
+    let manifest = json!(toml::from_str::<toml::Table>(&project.files[0]).unwrap());
+    assert_eq!(manifest["env"], Value::from_iter(env.map(|(name, _, written)| (name, written))));
+    assert_eq!(manifest["command"], json!(["app", "--api-key", "{secret.api_key}", "--port", "{port}"]));
+    assert_eq!(manifest["hooks"]["setup"][2], "PGPASSWORD={secret.database_url_password} psql -U postgres");
+    assert_eq!(server["start"]["http"], "POST /jobs?as={secret.admin}");
+    assert_eq!(Vec::from_iter(project.secrets.values()), ["shared-4567", "flag", "postgres", "unsent"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! or to a report masks them all. docs/secrets.md describes it.
 
 pub mod dotenv;
+pub mod places;
 mod recognise;
 mod set;
 
@@ -12,7 +13,9 @@ use regex_lite::Regex;
 use serde_json::Value;
 use tokio::sync::watch;
 
-pub use self::recognise::{Credential, in_command, in_variable, is_dummy, may_be_token};
+pub use self::recognise::{
+    Credential, in_command, in_variable, is_dummy, may_be_token, may_be_word, stands_as_credential,
+};
 pub use self::set::{MASK, Secrets};
 
 static KNOWN: RwLock<Secrets> = RwLock::new(Secrets::new());

@@ -1,5 +1,6 @@
 //! Tells a credential by the name that it is given under, or by its place in a URL.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -8,13 +9,17 @@ use regex_lite::Regex;
 const ENDINGS: &str =
     "key keys token secret secrets password passwords passwd passphrase passcode credential credentials requirepass";
 /// These do only as whole words.
-const WORDS: &str = "pass pwd pw pin pat auth authorization bearer jwt cookie salt tokens";
+const WORDS: &str = "pass pwd pw pin pat salt";
+/// These do only as the last word.
+const LAST_WORDS: &str = "auth authorization bearer jwt cookie tokens";
 /// With one of these as its last word, a name is only about a credential.
 const ABOUT: &str = "url uri endpoint host domain header name file path dir folder sock type kind mode method scheme \
     provider algorithm alg field column param prefix ttl expiry expires lifetime timeout seconds minutes length size \
     limit version enabled required user username email audience issuer scope scopes";
 /// A key with one of these words before it opens nothing.
-const NO_LOCK: &str = "idempotency idempotent dedupe dedup sort partition routing cache foreign public publishable max";
+const NO_LOCK: &str = "sort partition routing cache foreign max";
+/// With one of these it is no secret, whatever its value.
+const OPEN: &str = "idempotency idempotent dedupe dedup public publishable";
 const SWITCHES: &str = "true false on off yes no none null 0 1";
 
 /// A segment of a path that is this long and holds a digit may be a token, as in a webhook's address.
@@ -25,7 +30,7 @@ fn pattern(text: &str) -> Regex {
 }
 
 static URL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"://(?:([^\s:/@"']*)(?::(?:([^\s/]*)|([^\s@]*[^\s@\d][^\s@]*)))?@)?([^\s"'?]*)"#));
+    LazyLock::new(|| pattern(r#"://(?:([^\s:/@"']*)(?::(?:([^\s/]*)|(\d*[^\s/@\d][^\s@]*)))?@)?([^\s"'?]*)"#));
 /// `NAME=VALUE`, as in a query, a connection string or a shell's line, and `"NAME": "VALUE"`.
 static PAIR: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^(?:=|" *: *)(?:"([^"]*)"|'([^']*)'|([^\s;&"',}]+))"#));
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z][\w.-]*"));
@@ -33,6 +38,7 @@ static SCHEME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:Bearer|Basic) +([
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{[a-z_]+(\.[\w.-]+)?\}|^\$(\{\w+\}|[A-Z_]+|\(.*)$"));
 static FILE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(\.\.?|~)/|^(/[a-z0-9_.-]+){2,}$|\.(json|pem|key|p12|crt|txt)$"));
+static RANDOM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\w+=-]{16,}$"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z]?[a-z]+|[A-Z]+"));
 
 #[derive(Debug, PartialEq)]
@@ -56,6 +62,21 @@ pub fn may_be_token(segment: &str) -> bool {
     segment.len() >= TOKEN && segment.contains(|c: char| c.is_ascii_digit())
 }
 
+/// Whether a program could also hold it as a name or a word of its own.
+pub fn may_be_word(value: &str) -> bool {
+    static NAMELIKE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[A-Z]?[a-z]+|[_. -])+$|^[A-Z_]+$"));
+    value.len() < 8 || value.len() < TOKEN && NAMELIKE.is_match(value)
+}
+
+/// Whether this part of a source file is a URL's password, or the value of a name that says so.
+pub fn stands_as_credential(text: &str, place: Range<usize>) -> bool {
+    static ASSIGNED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"([\w.-]+)["'\]]*\s*[=:,]\s*["'](?:Bearer )?$|\b([A-Z_]+)=$|(--[\w-]+)[= ]$"#));
+    let before = &text[text.floor_char_boundary(place.start.saturating_sub(100))..place.start];
+    let name = ASSIGNED.captures(before).and_then(|found| found.iter().skip(1).flatten().next());
+    before.ends_with(':') && text[place.end..].starts_with('@') || name.is_some_and(|it| names_credential(it.as_str()))
+}
+
 /// Whether it is one of the keys that Killpoint hands out.
 pub fn is_dummy(value: &str) -> bool {
     value == "killpoint" || value.starts_with("sk_test_killpoint")
@@ -69,13 +90,37 @@ fn words(name: &str) -> Vec<String> {
     WORD.find_iter(name).map(|word| word.as_str().to_lowercase()).collect()
 }
 
+fn is_credential_word(word: &str) -> bool {
+    is_among(WORDS, word) || ENDINGS.split(' ').any(|ending| word.ends_with(ending))
+}
+
 fn names_credential(name: &str) -> bool {
     let words = words(name);
-    let is_one = |word: &String| is_among(WORDS, word) || ENDINGS.split(' ').any(|ending| word.ends_with(ending));
-    let Some(at) = words.iter().rposition(is_one) else { return false };
-    let is_lock =
-        !["key", "keys", "tokens"].contains(&&*words[at]) || !words.iter().any(|word| is_among(NO_LOCK, word));
-    is_lock && !is_among(ABOUT, &words[words.len() - 1])
+    let Some(last) = words.last() else { return false };
+    let Some(word) =
+        Some(last).filter(|last| is_among(LAST_WORDS, last)).or(words.iter().rfind(|it| is_credential_word(it)))
+    else {
+        return false;
+    };
+    let has = |list| words.iter().any(|word| is_among(list, word));
+    let opens_nothing =
+        is_among("key keys tokens", word) && has(NO_LOCK) || is_among("key keys token", word) && has(OPEN);
+    !is_among(ABOUT, last) && !opens_nothing
+}
+
+/// Where the name leaves a doubt, the value decides: `TOKEN_MAX_AGE=604800` is none, and `CACHE_KEY=9f86d081884c7d65` is.
+fn is_credential(name: &str, value: &str) -> bool {
+    let (words, digits) = (words(name), value.bytes().filter(u8::is_ascii_digit).count());
+    let hints = |word: &String| is_credential_word(word) || is_among(LAST_WORDS, word);
+    match names_credential(name) {
+        true => digits < value.len() || value.len() >= TOKEN / 2 || words.last().is_some_and(hints),
+        false => {
+            digits > 0
+                && RANDOM.is_match(value)
+                && words.iter().any(hints)
+                && !words.iter().any(|it| is_among(OPEN, it))
+        }
+    }
 }
 
 fn may_be_credential(value: &str) -> bool {
@@ -86,7 +131,7 @@ fn may_be_credential(value: &str) -> bool {
 /// The whole value comes first, if that is one.
 pub fn in_variable<'a>(name: &str, value: &'a str) -> Vec<Credential<'a>> {
     let mut found = Vec::new();
-    if names_credential(name) && !value.contains("://") && !FILE.is_match(value) {
+    if is_credential(name, value) && !value.contains("://") && !FILE.is_match(value) {
         let items = value.split(',').map(str::trim).filter(|item| item.len() < value.len() && item.len() >= TOKEN / 2);
         found.extend([value].into_iter().chain(items).map(|value| Credential::new(name, value)));
     }
@@ -137,6 +182,8 @@ fn within<'a>(name: &str, text: &'a str) -> Vec<Credential<'a>> {
 mod tests {
     use super::*;
 
+    const KEY: &str = "0123456789abcdef";
+
     fn values(found: Vec<Credential<'_>>) -> Vec<&str> {
         found.into_iter().map(|credential| credential.value).collect()
     }
@@ -148,6 +195,10 @@ mod tests {
         named.split(' ').for_each(|name| assert_eq!(values(in_variable(name, "opensesame")), ["opensesame"], "{name}"));
         let others = "API_TOKEN_HEADER SORT_KEY TOKEN_URL IDEMPOTENCY_KEY MAX_TOKENS TOKENIZER AUTHOR BYPASS KEY_FILE";
         others.split(' ').for_each(|name| assert_eq!(in_variable(name, "opensesame"), [], "{name}"));
+        for (name, value) in [("TOKEN_MAX_AGE", "604800"), ("AUTH_BACKEND", "database"), ("IDEMPOTENCY_KEY", KEY)] {
+            assert_eq!(in_variable(name, value), [], "{name}");
+        }
+        ["CACHE_KEY", "TOKEN_OF_USER"].iter().for_each(|name| assert_eq!(values(in_variable(name, KEY)), [KEY]));
         for value in ["{token}", "true", "", "./key.pem", "/run/secrets/key", "${OTHER}", "sk_test_killpoint_hook"] {
             assert_eq!(in_variable("API_KEY", value), [], "{value}");
         }
