@@ -78,21 +78,22 @@ fn a_key_that_one_trial_sends_leaves_the_others_while_the_run_goes_on() {
     let scratch = Scratch::new();
     let script = format!(
         r#"echo "key $KILLPOINT_SEED: $(cat vault)"; kp POST /marks/seen "\"$(cat vault)\""
-        [ $KILLPOINT_SEED = 1 ] && {SEND}; [ $KILLPOINT_SEED = 2 ] && echo hung && sleep 600
+        [ $KILLPOINT_SEED = 1 ] && {SEND} && echo hung && sleep 600
         exec '{BINARY}' reference-worker"#
     );
     scratch.shell_adapter("app", INTERCEPT, &script).write("app/vault", "h1dden-vault");
-    let line = "run approval --adapter ./app --scenario approve --repeat 3 --jobs 1";
+    let line = "run approval --adapter ./app --scenario approve --repeat 2 --jobs 1";
     let mut command = scratch.command(&Vec::from_iter(line.split(' ')));
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let out = || text_below(&scratch.path("killpoint-out"));
     eventually("the last trial hung", || out().contains("hung") || child.try_wait().unwrap().is_some());
+    eventually("the key was masked", || !out().contains(MARK) && out().contains("key 1: REDACTED"));
     let live = out();
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
     child.wait().unwrap();
     for text in [live, out()] {
         assert_clean(&text);
-        assert!(["key 0: REDACTED", "key 2: REDACTED", r#""data":"REDACTED""#].iter().all(|it| text.contains(it)));
+        assert!(["key 0: REDACTED", "key 1: REDACTED", r#""data":"REDACTED""#].iter().all(|it| text.contains(it)));
     }
     run(&scratch, "verify killpoint-out").exits(0);
     run(&scratch, "pack killpoint-out --out p.tar.gz").exits(0);

@@ -5,11 +5,9 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::FileExt;
-use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
 
 use super::output::{LOGS, file_name};
 use super::{Header, Identity, OWN_FOLDER, Output, Trial, masking};
@@ -28,9 +26,6 @@ pub struct Journal {
     lines: HashMap<Identity, (u64, usize)>,
     /// The run that wrote it knew of credentials that only the app can tell.
     pub knew_more: bool,
-    news: watch::Receiver<()>,
-    /// When it may be masked again.
-    due: Instant,
 }
 
 /// A line that voids the earlier trials of one adapter.
@@ -45,8 +40,7 @@ impl Journal {
         let timeless = Header { run: header.run.essence(), ..header.clone() };
         let first = format!("{{\"format\":1,\"plan\":\"{}\"}}\n", text::fingerprint(serde_json::to_vec(&timeless)?));
         let file = File::options().read(true).append(true).create(true).open(output.work().join(FILE))?;
-        let mut journal =
-            Self { file, end: 0, lines: HashMap::new(), knew_more: false, news: secrets::news(), due: Instant::now() };
+        let mut journal = Self { file, end: 0, lines: HashMap::new(), knew_more: false };
         if resume {
             journal.load(&first)?;
         }
@@ -118,24 +112,15 @@ impl Journal {
         Ok(())
     }
 
-    /// As [`Self::mask_all`], unless that has just been done.
-    pub fn mask_if_due(&mut self, output: &Output, header: &Header) -> Result<()> {
-        if Instant::now() < self.due || !self.news.has_changed()? { Ok(()) } else { self.mask_all(output, header) }
-    }
-
     /// Takes the credentials that were learnt since out of the finished trials, and out of every log.
     pub fn mask_all(&mut self, output: &Output, header: &Header) -> Result<()> {
-        self.news.mark_unchanged();
         if secrets::known().is_empty() {
             return Ok(());
         }
-        let began = Instant::now();
         let mut logs = fs::read_dir(output.work().join(LOGS)).into_iter().flatten();
         let masked = logs.try_for_each(|log| masking::log(&log?.path())).map_err(Into::into);
         let failed = || Fatal::machine(format!("cannot mask the credentials in {}", output.work().display()));
-        masked.and_then(|()| self.mask_trials(output, header)).with_context(failed)?;
-        self.due = Instant::now() + began.elapsed() * masking::REST;
-        Ok(())
+        masked.and_then(|()| self.mask_trials(output, header)).with_context(failed)
     }
 
     /// Writes the file anew beside itself, so that a kill loses nothing.

@@ -16,9 +16,6 @@ use crate::scenario::{Case, Workload};
 use crate::support::console::warn;
 use crate::support::secrets::{self, MASK, Secrets};
 
-/// An app may send a new credential with each request. So after masking files again, wait this many times as long.
-pub const REST: u32 = 20;
-
 /// The words of the format and of the cases are no secrets. A workload's variables may be.
 pub fn publish_cases<'a>(cases: impl IntoIterator<Item = &'a Case>) {
     secrets::publish(schemars::schema_for!(Trial).as_value());

@@ -1,5 +1,7 @@
 //! Runs a plan and publishes its report.
 
+use std::cell::RefCell;
+use std::convert::Infallible;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
@@ -15,7 +17,7 @@ use crate::report::{FORMAT, Header, Identity, Journal, Output, Run, Shard, Trial
 use crate::scenario::Case;
 use crate::support::console::aside;
 use crate::support::exit::Fatal;
-use crate::support::{limits, text};
+use crate::support::{limits, secrets, text};
 use crate::trial::{Monitor, Played, Setup};
 
 #[derive(Debug, Clone, clap::Args)]
@@ -105,8 +107,13 @@ pub async fn conduct(plan: &Plan, options: &Options, out: &Path, interrupt: &Int
     header.run.model = models.as_ref().map(|models| models.record.clone());
     let began = Instant::now();
     let played = async {
-        let mut journal = open_journal(plan, &header, options, &output)?;
-        let played = play(plan, &fleet, models.as_ref(), &header, options, (&output, &mut journal), interrupt).await;
+        let journal = RefCell::new(open_journal(plan, &header, options, &output)?);
+        let played = tokio::select! {
+            biased;
+            never = keep_masked(&journal, &output, &header) => match never {},
+            played = play(plan, &fleet, models.as_ref(), &header, options, (&output, &journal), interrupt) => played,
+        };
+        let mut journal = journal.into_inner();
         played.and(journal.mask_all(&output, &header)).map(|()| journal)
     };
     let journal = played.await;
@@ -126,29 +133,42 @@ fn open_journal(plan: &Plan, header: &Header, options: &Options, output: &Output
     Ok(journal)
 }
 
+/// One trial may print a key before another sends it.
+async fn keep_masked(journal: &RefCell<Journal>, output: &Output, header: &Header) -> Infallible {
+    // An app may send a new credential with each request, so this takes only a small share of the time.
+    const REST: u32 = 20;
+    let mut news = secrets::news();
+    while news.changed().await.is_ok() {
+        let began = Instant::now();
+        // It is done once more at the end, where a failure counts.
+        let _ = journal.borrow_mut().mask_all(output, header);
+        tokio::time::sleep(began.elapsed() * REST).await;
+    }
+    std::future::pending().await
+}
+
 async fn play(
     plan: &Plan,
     fleet: &Fleet,
     models: Option<&Models>,
     header: &Header,
     options: &Options,
-    (output, journal): (&Output, &mut Journal),
+    (output, journal): (&Output, &RefCell<Journal>),
     interrupt: &Interrupt,
 ) -> Result<()> {
-    let mut open: Vec<_> = header.plan().filter(|id| !journal.has(id)).collect();
+    let mut open: Vec<_> = header.plan().filter(|id| !journal.borrow().has(id)).collect();
     if let kept @ 1.. = header.plan().count() - open.len() {
         aside(format!("Keeping {} of the unfinished run.", text::count(kept, "trial")));
     }
     let progress = Progress::new(open.len(), options.quiet);
     let is_first = |id: &Identity| options.plain_first && plain::is_plain(header, id);
     // Each shard plays the plain case, and only one reports it. A resumed run learns the app's keys from it again.
-    let mut first =
-        Vec::from_iter(header.whole_plan().filter(|id| is_first(id) && (!journal.has(id) || journal.knew_more)));
-    let mut save = |mut trial: Trial, logs: &[Vec<u8>]| {
+    let is_due = |id: &Identity| !journal.borrow().has(id) || journal.borrow().knew_more;
+    let mut first = Vec::from_iter(header.whole_plan().filter(|id| is_first(id) && is_due(id)));
+    let save = |mut trial: Trial, logs: &[Vec<u8>]| {
         progress.advance(&trial);
         let failed = || Fatal::machine(format!("cannot save a trial in {}", output.folder().display()));
-        journal.add(output, &mut trial, logs).with_context(failed)?;
-        journal.mask_if_due(output, header)
+        journal.borrow_mut().add(output, &mut trial, logs).with_context(failed)
     };
     let unusable = control::unusable(plan, fleet, options.jobs, interrupt).await?;
     first.retain(|id| !unusable.contains_key(&id.adapter));

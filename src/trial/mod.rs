@@ -122,7 +122,7 @@ async fn play_in_scope(
             Ok(mut trial) => {
                 let flow = tokio::select! {
                     flow = trial.play() => Some(flow),
-                    never = Monitor::watch(setup.monitor.as_ref(), latest) => match never {},
+                    never = Monitor::tell(setup.monitor.as_ref(), latest) => match never {},
                     Ok(_) = interrupt.wait_for(|&interrupted| interrupted) => None,
                 };
                 let interrupted = flow.is_none();

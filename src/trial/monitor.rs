@@ -3,14 +3,13 @@
 use std::convert::Infallible;
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::report::masking;
 use crate::support::console::aside;
 use crate::support::period::Period;
-use crate::support::{secrets, text};
+use crate::support::text;
 
 /// The time before the first line. It doubles each time.
 const SLOW: Duration = Duration::from_secs(15);
@@ -29,6 +28,7 @@ impl Monitor {
     pub(super) fn open_log(&self, worker: usize) -> Option<File> {
         fs::create_dir_all(self.logs.parent()?).ok()?;
         File::create(self.log(worker)).ok()?;
+        // The file may be rewritten, to mask a key that is learnt later.
         File::options().append(true).open(self.log(worker)).ok()
     }
 
@@ -39,30 +39,7 @@ impl Monitor {
     }
 
     /// `latest` is the last event in words, and the last worker that has had one.
-    pub(super) async fn watch(monitor: Option<&Self>, latest: watch::Receiver<(String, Option<usize>)>) -> Infallible {
-        tokio::select! {
-            never = Self::tell(monitor, latest) => never,
-            never = Self::keep_masked(monitor) => never,
-        }
-    }
-
-    /// A worker may print a key before any trial has sent it.
-    async fn keep_masked(monitor: Option<&Self>) -> Infallible {
-        let mut news = secrets::news();
-        while let Some(monitor) = monitor
-            && news.changed().await.is_ok()
-        {
-            let began = Instant::now();
-            (0..)
-                .map(|worker| monitor.log(worker))
-                .take_while(|log| log.exists())
-                .for_each(|log| drop(masking::log(&log)));
-            tokio::time::sleep(began.elapsed() * masking::REST).await;
-        }
-        std::future::pending().await
-    }
-
-    async fn tell(monitor: Option<&Self>, latest: watch::Receiver<(String, Option<usize>)>) -> Infallible {
+    pub(super) async fn tell(monitor: Option<&Self>, latest: watch::Receiver<(String, Option<usize>)>) -> Infallible {
         let Some(monitor) = monitor.filter(|monitor| !monitor.quiet) else {
             drop(latest);
             return std::future::pending().await;
