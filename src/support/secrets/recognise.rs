@@ -79,7 +79,7 @@ pub fn stands_as_credential(text: &str, place: Range<usize>) -> bool {
 
 /// Whether it is one of the keys that Killpoint hands out.
 pub fn is_dummy(value: &str) -> bool {
-    value == "killpoint" || value.starts_with("sk_test_killpoint")
+    ["killpoint", "for-trials-only"].contains(&value) || value.starts_with("sk_test_killpoint")
 }
 
 fn is_among(list: &str, word: &str) -> bool {
