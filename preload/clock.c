@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/time.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 int on_clock;
@@ -49,6 +48,7 @@ int64_t offset_of(clockid_t clock) {
 
 EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
     int result = REAL(clock_gettime)(clock, time);
+    if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE) loop.rounds = 0;
     if (result == 0) *time = from_nanos(to_nanos(time) + offset_of(clock));
     return result;
 }
@@ -70,31 +70,3 @@ EXPORT time_t time(time_t *copy) {
 }
 
 clockid_t clock_near(const struct timespec *time) { return time->tv_sec > SECOND ? CLOCK_REALTIME : CLOCK_MONOTONIC; }
-
-/* The kernel's timers run in real time, but one that is set to a date must still be as far away as the app means. */
-static struct itimerspec on_machine(struct itimerspec timer) {
-    int64_t app = to_nanos(&timer.it_value), machine = app - offset_of(clock_near(&timer.it_value));
-    if (app > 0) timer.it_value = from_nanos(machine > 0 ? machine : 1);
-    return timer;
-}
-
-EXPORT int timerfd_settime(int timer, int flags, const struct itimerspec *value, struct itimerspec *old) {
-    if (!on_clock || !value || !(flags & TFD_TIMER_ABSTIME)) return REAL(timerfd_settime)(timer, flags, value, old);
-    struct itimerspec moved = on_machine(*value);
-    return REAL(timerfd_settime)(timer, flags, &moved, old);
-}
-
-/* The controller cannot see this timer from outside, and must not jump past it. */
-EXPORT int setitimer(__itimer_which_t which, const struct itimerval *value, struct itimerval *old) {
-    int result = REAL(setitimer)(which, value, old);
-    if (result != 0 || !on_clock || which != ITIMER_REAL) return result;
-    int64_t left = value ? to_nanos(&(struct timespec){value->it_value.tv_sec, value->it_value.tv_usec * 1000}) : 0;
-    int repeats = left && timerisset(&value->it_interval);
-    page->alarm = repeats ? INT64_MAX : machine_time(CLOCK_MONOTONIC) + left;
-    return 0;
-}
-
-EXPORT unsigned alarm(unsigned seconds) {
-    if (on_clock) page->alarm = machine_time(CLOCK_MONOTONIC) + seconds * SECOND;
-    return REAL(alarm)(seconds);
-}

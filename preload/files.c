@@ -11,11 +11,15 @@
 static struct timespec on_worlds_clock(struct timespec time) {
     struct timespec tick;
     int64_t stamp = time.tv_sec > 0 ? to_nanos(&time) : 0;
-    int era = page->era_count < ERAS ? page->era_count : ERAS;
-    if (era <= 0 || stamp < page->eras[0].began || stamp > machine_time(CLOCK_REALTIME)) return time;
+    int era = 0, later = page->era_count < ERAS ? page->era_count : ERAS;
+    if (later <= 0 || stamp < page->eras[0].began || stamp > machine_time(CLOCK_REALTIME)) return time;
     /* A stamp may be one tick early. A file had better look too fresh than too stale. */
     clock_getres(CLOCK_REALTIME_COARSE, &tick);
-    while (--era > 0 && page->eras[era].began > stamp + to_nanos(&tick)) {}
+    while (later - era > 1) {
+        int middle = (era + later) / 2;
+        if (page->eras[middle].began > stamp + to_nanos(&tick)) later = middle;
+        else era = middle;
+    }
     return from_nanos(stamp + page->eras[era].wall);
 }
 

@@ -25,13 +25,16 @@
 
 enum layer { LAYER_CLOCK = 1, LAYER_COMMITS = 2, LAYER_CONNECTIONS = 4 };
 
-enum { PROCESSES = 1024, SLEEPERS = 1024, ERAS = 4096 };
+enum { PROCESSES = 1024, TIMERS = 4096, ERAS = 1 << 18 };
 
-/* A thread in a wait that has a time limit. Times are nanoseconds on the app's monotonic clock. */
-struct sleeper {
+/* `Kind` in src/clock/page.rs says what each is. A place that is being filled has none yet. */
+enum kind { WAITS = 1, LISTENS, PLANNED, KERNEL, SOCKET };
+
+/* Something that a thread waits for. Times are nanoseconds on the app's monotonic clock. */
+struct timer {
     /* The process id above the thread id, or 0 in a free place. */
     _Atomic int64_t thread;
-    _Atomic int64_t since, deadline;
+    _Atomic int64_t kind, id, since, deadline;
 };
 
 /* From this time of the machine's on, the wall clock had this offset. */
@@ -47,9 +50,11 @@ struct page {
     _Atomic int64_t wall, monotonic;
     /* A ring of the processes that have attached, and how many ever have. */
     _Atomic int64_t attached, processes[PROCESSES];
-    struct sleeper sleepers[SLEEPERS];
-    /* When SIGALRM is due, on the machine's monotonic clock. */
-    _Atomic int64_t alarm;
+    /* How many places have ever been in use, and whether a timer has found none. */
+    _Atomic int64_t used, overflowed;
+    /* How often a socket was made or a real timer set: what a look at the threads would not show. */
+    _Atomic int64_t changes;
+    struct timer timers[TIMERS];
     /* Real nanoseconds by which a wait that begins now runs over, unless the controller ends it. */
     _Atomic int64_t grace;
     _Atomic int64_t era_count;

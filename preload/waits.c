@@ -12,6 +12,7 @@
 #include <stdarg.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -32,11 +33,9 @@ PER_THREAD struct limit limit;
 struct wait {
     /* A signal handler may wait while its thread does. */
     struct limit outer;
-    struct sleeper *sleeper;
+    struct timer *timer;
     int was_blocked;
 };
-
-static int64_t now(clockid_t clock) { return machine_time(clock) + offset_of(clock); }
 
 static int64_t left(void) {
     int64_t nanos = limit.deadline + limit.grace - now(CLOCK_MONOTONIC);
@@ -70,40 +69,36 @@ static int mask_wake(int how) {
     return sigismember(&old, WAKE);
 }
 
-static struct wait begin(int64_t nanos, clockid_t clock) {
+static struct wait begin(enum kind kind, int64_t nanos, clockid_t clock) {
     struct wait wait = {limit, NULL, 0};
-    int64_t since = now(CLOCK_MONOTONIC), thread = (int64_t)getpid() << 32 | REAL(syscall)(SYS_gettid);
+    int64_t since = now(CLOCK_MONOTONIC);
     limit = (struct limit){.deadline = since + nanos, .clock = clock};
     /* Runtimes reset their signals when they start. A handler of the app's own stays, and the wait is then a real one. */
     struct sigaction action;
     sigaction(WAKE, NULL, &action);
     if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
         sigaction(WAKE, &(struct sigaction){.sa_handler = on_wake, .sa_flags = SA_RESTART}, NULL);
-    else if (action.sa_handler != on_wake)
+    else if (action.sa_handler != on_wake) {
+        page->changes++;
         return wait;
-    wait.was_blocked = mask_wake(SIG_UNBLOCK);
-    for (int tried = 0; tried < SLEEPERS && !wait.sleeper; tried++) {
-        int64_t free = 0;
-        if (atomic_compare_exchange_strong(&page->sleepers[tried].thread, &free, thread)) wait.sleeper = &page->sleepers[tried];
     }
-    if (!wait.sleeper) return wait;
-    if (nanos > 0) limit.grace = page->grace;
-    wait.sleeper->since = since;
-    wait.sleeper->deadline = limit.deadline;
+    wait.was_blocked = mask_wake(SIG_UNBLOCK);
+    wait.timer = list_timer(kind, 0, since, limit.deadline);
+    if (wait.timer && nanos > 0) limit.grace = page->grace;
     return wait;
 }
 
 static void end(struct wait *wait) {
-    if (wait->sleeper) wait->sleeper->thread = 0;
+    if (wait->timer) free_timer(wait->timer);
     if (wait->was_blocked) mask_wake(SIG_BLOCK);
     limit = wait->outer;
 }
 
 /* Makes `call`, which takes its time from `limit`, again for as long as only the controller interrupts it. */
-#define WAIT(nanos, clock, call)                                          \
+#define WAIT(kind, nanos, clock, call)                                    \
     ({                                                                    \
         int before = errno;                                               \
-        struct wait wait = begin(nanos, clock);                           \
+        struct wait wait = begin(kind, nanos, clock);                     \
         long result;                                                      \
         do {                                                              \
             limit.woken = 0, errno = before;                              \
@@ -120,8 +115,21 @@ static int is_valid(const struct timespec *time) {
 
 static int is_span(const struct timespec *time) { return is_valid(time) && to_nanos(time) > 0; }
 
-#define FOR(nanos, call) WAIT(nanos, CLOCK_MONOTONIC, call)
-#define UNTIL(date, clock, call) WAIT(to_nanos(date) - now(clock), clock, call)
+/* A loop that waits for files again and again, and neither asks the date nor anybody else, has no schedule to keep. */
+static enum kind kind_of_round(int64_t files, int64_t nanos) {
+    loop.rounds = files > 0 && nanos == loop.span ? loop.rounds + 1 : 0;
+    loop.span = nanos;
+    return loop.rounds > 2 ? LISTENS : WAITS;
+}
+
+#define FOR(nanos, call) WAIT(WAITS, nanos, CLOCK_MONOTONIC, call)
+#define FOR_FILES(files, nanos, call) WAIT(kind_of_round(files, nanos), nanos, CLOCK_MONOTONIC, call)
+#define UNTIL(date, clock, call) WAIT(WAITS, to_nanos(date) - now(clock), clock, call)
+
+EXPORT ssize_t send(int socket, const void *bytes, size_t size, int flags) {
+    loop.rounds = 0;
+    return REAL(send)(socket, bytes, size, flags);
+}
 
 /* A mask that the app gives for the time of one wait. */
 static const sigset_t *open_to_wake(const sigset_t *mask, sigset_t *copy) {
@@ -134,7 +142,8 @@ static const sigset_t *open_to_wake(const sigset_t *mask, sigset_t *copy) {
 EXPORT int epoll_pwait(int set, struct epoll_event *events, int most, int millis, const sigset_t *mask) {
     sigset_t copy;
     if (!on_clock || millis <= 0) return REAL(epoll_pwait)(set, events, most, millis, mask);
-    return FOR(millis * 1000000LL, REAL(epoll_pwait)(set, events, most, left_millis(), open_to_wake(mask, &copy)));
+    return WAIT(loop.is_hooked ? LISTENS : WAITS, millis * 1000000LL, CLOCK_MONOTONIC,
+                REAL(epoll_pwait)(set, events, most, left_millis(), open_to_wake(mask, &copy)));
 }
 
 EXPORT int epoll_wait(int set, struct epoll_event *events, int most, int millis) {
@@ -143,7 +152,7 @@ EXPORT int epoll_wait(int set, struct epoll_event *events, int most, int millis)
 
 EXPORT int poll(struct pollfd *files, nfds_t count, int millis) {
     if (!on_clock || millis <= 0) return REAL(poll)(files, count, millis);
-    return FOR(millis * 1000000LL, REAL(poll)(files, count, left_millis()));
+    return FOR_FILES(count, millis * 1000000LL, REAL(poll)(files, count, left_millis()));
 }
 
 /* What `poll` becomes in a fortified program. */
@@ -155,14 +164,14 @@ EXPORT int ppoll(struct pollfd *files, nfds_t count, const struct timespec *span
     struct timespec rest;
     sigset_t copy;
     if (!is_span(span)) return REAL(ppoll)(files, count, span, mask);
-    return FOR(to_nanos(span), REAL(ppoll)(files, count, left_span(&rest), open_to_wake(mask, &copy)));
+    return FOR_FILES(count, to_nanos(span), REAL(ppoll)(files, count, left_span(&rest), open_to_wake(mask, &copy)));
 }
 
 EXPORT int pselect(int count, fd_set *in, fd_set *out, fd_set *odd, const struct timespec *span, const sigset_t *mask) {
     struct timespec rest;
     sigset_t copy;
     if (!is_span(span)) return REAL(pselect)(count, in, out, odd, span, mask);
-    return FOR(to_nanos(span), REAL(pselect)(count, in, out, odd, left_span(&rest), open_to_wake(mask, &copy)));
+    return FOR_FILES(count, to_nanos(span), REAL(pselect)(count, in, out, odd, left_span(&rest), open_to_wake(mask, &copy)));
 }
 
 static struct timespec rest_of(const struct timespec *span, int64_t began) {

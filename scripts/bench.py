@@ -18,6 +18,7 @@ PYTHON_ADAPTERS = ["langchain-py", "openai-agents-py", "pydantic-ai"]
 APPROVAL_SCENARIOS = 7
 LARGE_REPEAT = 2858
 OUTBOX = Path(__file__).parent.parent / "tests/fixtures/outbox/python"
+UVICORN = Path(__file__).parent.parent / "tests/fixtures/timers/asyncio"
 
 
 @dataclass(frozen=True)
@@ -158,10 +159,13 @@ class Bench:
         standard = [self.binary, "run", "standard", "--quiet", "--out", self.out]
         apps = zip(("inline", "outbox", "stuck"), self.servers, strict=True)
         commands = {name: [*standard, *shlex.split(flags)] for name, flags in apps}
-        measure([*commands["inline"], "--scenario", "approve"])
+        commands["uvicorn"] = [*standard, "--adapter", str(UVICORN)]
+        for name in ("inline", "uvicorn"):
+            measure([*commands[name], "--scenario", "approve"])
         costs = side_by_side(commands, self.rounds, {"stuck": (1,)})
-        for name in ("outbox", "stuck"):
-            print(f"  {name} against inline: {costs[name].seconds / costs['inline'].seconds:.2f}x")
+        plain = costs.pop("inline")
+        for name, cost in costs.items():
+            print(f"  {name} against inline: {cost.seconds / plain.seconds:.2f}x, {cost.cpu / plain.cpu:.2f}x the CPU")
 
     def reports(self) -> None:
         measure(self.run("--adapter", "reference"))

@@ -5,11 +5,15 @@ use serde_json::Value;
 
 use crate::common::{Scratch, repo, violated};
 
-/// Runs one scenario of `standard` on an app under tests/fixtures/outbox.
-fn outbox(scenario: &str, app: &str, code: i32) -> Value {
-    let (scratch, adapter) = (Scratch::new(), repo("tests/fixtures/outbox").join(app));
+/// Runs one scenario of `standard` on an app under tests/fixtures.
+fn play(scenario: &str, app: &str, code: i32) -> Value {
+    let (scratch, adapter) = (Scratch::new(), repo("tests/fixtures").join(app));
     scratch.run(&["run", "standard", "--scenario", scenario, "--adapter", adapter.to_str().unwrap()]).exits(code);
     scratch.trials().remove(0)
+}
+
+fn outbox(scenario: &str, app: &str, code: i32) -> Value {
+    play(scenario, &format!("outbox/{app}"), code)
 }
 
 /// The world's time at each event of this kind.
@@ -34,9 +38,46 @@ fn a_timer_that_sends_again_ten_minutes_later_is_found() {
         assert_eq!(violated(&trial), ["at_most_once"], "{app}");
         let sends = times(&trial, "effect");
         assert!((590..1000).contains(&(sends[1] - sends[0])), "{app}: {sends:?}");
-        let twin = outbox("approve", app, 0);
-        assert!(times(&twin, "end")[0] - times(&twin, "effect")[0] > 25 * 3600, "{app} was not watched for a day");
     }
+    let twin = outbox("approve", "python", 0);
+    assert!(times(&twin, "end")[0] - times(&twin, "effect")[0] > 25 * 3600 && unwatched(&twin).is_empty());
+}
+
+#[test]
+fn a_nightly_duplicate_is_found_in_whichever_minute_it_comes() {
+    for app in ["outbox/python,flaw=nightly", "timers/asyncio,flaw=nightly"] {
+        let trial = play("approve", app, 1);
+        assert_eq!(violated(&trial), ["at_most_once"], "{app}");
+        assert_eq!(times(&trial, "effect")[1] / 60 % (24 * 60), 2 * 60 + 17, "{app}");
+    }
+}
+
+/// Each of these timers is dropped if it fires a second late.
+#[test]
+fn a_timer_behind_a_ticking_loop_is_on_time() {
+    for app in ["timers/asyncio,design=later", "timers/asyncio,design=later,loop=uvloop"] {
+        assert_eq!(unwatched(&play("approve", app, 0)), "", "{app}");
+    }
+    for app in ["timers/asyncio,flaw=watchdog", "timers/node"] {
+        assert_eq!(violated(&play("approve", app, 1)), ["at_most_once"], "{app}");
+    }
+}
+
+#[test]
+fn a_job_may_wait_for_tomorrows_batch_and_is_struck_there() {
+    for scenario in ["approve", "kill-before-acceptance"] {
+        let trial = play(scenario, "timers/asyncio,design=batch", 0);
+        assert!(times(&trial, "attempt").iter().all(|time| time / 60 % (24 * 60) == 9 * 60), "{scenario}");
+        assert_eq!(times(&trial, "effect").len(), 1, "{scenario}");
+    }
+}
+
+#[test]
+fn a_heartbeat_keeps_its_lease_and_one_that_never_ends_cuts_the_watch_short() {
+    assert_eq!(unwatched(&play("approve", "timers/heartbeat", 0)), "");
+    let leader = play("approve", "timers/heartbeat,design=leader", 0);
+    assert_eq!(times(&leader, "effect").len(), 1);
+    assert!(unwatched(&leader).contains("rounds of its polls"), "{}", unwatched(&leader));
 }
 
 #[test]
@@ -108,6 +149,23 @@ fn outside_the_clock_time_is_real_and_a_job_that_still_waits_is_inconclusive() {
 }
 
 #[test]
+fn the_manifest_may_give_a_job_more_than_its_timeout_and_a_short_watch_says_so() {
+    let scratch = shell_server("", "", "sleep 200000; send");
+    let manifest =
+        scratch.read("app/adapter.toml").replace("[server]", "[server]\nfinish_within = '3d'\nlinger = '1h'");
+    scratch.write("app/adapter.toml", manifest).sh(APPROVE).exits(0);
+    assert!(unwatched(&scratch.trials()[0]).contains("`linger` ends the watch after 1h"));
+}
+
+#[test]
+fn an_app_that_meets_real_hosts_starts_within_a_day_of_today() {
+    let scratch = shell_server("intercept = true\nleave_alone = ['vendor.test']", "", "send");
+    let today = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    scratch.sh(APPROVE).exits(0);
+    assert!((today..today + 25 * 3600).contains(&times(&scratch.trials()[0], "begin")[0]));
+}
+
+#[test]
 fn a_scenario_that_needs_a_missing_layer_is_unsupported() {
     let steps = "[[step]]\ndo = 'start'\n";
     for (needs, faults, said) in [
@@ -124,7 +182,7 @@ fn a_scenario_that_needs_a_missing_layer_is_unsupported() {
 }
 
 #[test]
-fn a_step_that_moves_the_clock_wakes_sleepers() {
+fn a_step_that_moves_the_clock_wakes_sleepers_on_time() {
     let scratch = shell_server("", "", "send");
     let script = scratch.read("app/server.sh").replace("mkfifo", "(sleep 7200; send) & mkfifo");
     let steps = "[[step]]\ndo = 'start'\nworker = 'a'\nkeep = true\n[[step]]\ndo = 'advance'\nby = '3h'";
@@ -132,7 +190,7 @@ fn a_step_that_moves_the_clock_wakes_sleepers() {
     scratch.write("wait.toml", format!("workload = 'invoice-reminder'\nrecover = false\n{steps}"));
     scratch.sh("run wait.toml --adapter ./app").exits(1);
     let trial = &scratch.trials()[0];
-    assert!(times(trial, "effect")[0] - times(trial, "begin")[0] >= 3 * 3600);
+    assert_eq!((times(trial, "effect")[0] - times(trial, "begin")[0]) / 600, 12);
 }
 
 #[test]

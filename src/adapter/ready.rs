@@ -11,6 +11,7 @@ use tokio::sync::{Mutex, MutexGuard};
 use super::Adapter;
 use super::pause::LostPauses;
 use super::variables::Variables;
+use crate::clock::SilentDays;
 use crate::runtime::{self, Environment, Launch, Lock, Needs, Pin, Postgres, Startup};
 use crate::scenario::Case;
 use crate::support::value::{self, Object};
@@ -28,6 +29,7 @@ pub struct Ready {
     /// The server on which each trial gets a database, if the manifest asks for one.
     pub postgres: Option<Arc<Postgres>>,
     pub lost_pauses: LostPauses,
+    pub silent_days: SilentDays,
     releases: BTreeMap<String, Launch>,
     variables: Variables,
 }
@@ -89,7 +91,15 @@ impl Adapter {
             }
         }
         let variables = Variables::new(manifest)?;
-        Ok(Ready { adapter: self, launch, postgres: None, lost_pauses: LostPauses::default(), releases, variables })
+        Ok(Ready {
+            adapter: self,
+            launch,
+            postgres: None,
+            lost_pauses: LostPauses::default(),
+            silent_days: SilentDays::default(),
+            releases,
+            variables,
+        })
     }
 }
 
@@ -106,6 +116,7 @@ impl Ready {
                 variables,
                 launch: self.launch.clone(),
                 lost_pauses: LostPauses::default(),
+                silent_days: SilentDays::default(),
                 releases: self.releases.clone(),
             }))
         };

@@ -111,14 +111,10 @@ impl Server {
         }
         self.processes.iter().try_for_each(|(name, process)| process.validate(name)).under("processes")?;
         Problem::unless(self.port != Some(0), "port", "leave `port` out to get a free one")?;
-        for (key, span) in [("ready_within", self.ready_within), ("finish_within", self.finish_within)] {
-            let fits = span.is_none_or(|span| !span.0.is_zero() && span.0 < timeout.0);
-            Problem::unless(fits, key, format!("this must lie between zero and `timeout`, which is {timeout}"))?;
-        }
-        if let Some(linger) = self.linger {
-            let message = format!("`linger` is {linger}, and must be shorter than `timeout`, which is {timeout}");
-            Problem::unless(linger.0 < timeout.0, "linger", message)?;
-        }
+        let fits = self.ready_within.is_none_or(|span| !span.0.is_zero() && span.0 < timeout.0);
+        Problem::unless(fits, "ready_within", format!("this must lie between zero and `timeout`, which is {timeout}"))?;
+        let is_some_time = self.finish_within.is_none_or(|span| !span.0.is_zero());
+        Problem::unless(is_some_time, "finish_within", "this must be longer than zero")?;
         validate_headers(&self.headers, &self.names(5)).under("headers")?;
         for (key, request, stages) in [
             ("ready", self.ready.as_ref(), 1),

@@ -5,15 +5,16 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::glance::{Glance, Seen};
 use super::member::{Member, Standing};
-use super::page::Sleeper;
+use super::page::{Kind, Timer};
 use super::sessions::Sessions;
 use super::sockets::{self, Peer};
 use super::system::{self, Thread, Wait};
 
 pub enum Look {
     /// Only time, or the trial, can make anything happen.
-    Idle(Vec<Sleeper>),
+    Idle(Vec<Timer>),
     /// All are asleep, but something that does not follow the clock may wake one. Says what.
     Outside(String),
 }
@@ -28,11 +29,51 @@ pub struct Scanner {
     threads: Vec<Vec<Thread>>,
     /// The last one that was found at work, which most likely still is.
     busy: Option<Thread>,
+    /// How things stood when the app was last found idle, and the way to find it so again.
+    last: Option<(Stamp, Option<Glance>)>,
 }
 
+/// The controller's mark of its work, and each member's root and count of changes.
+type Stamp = (u64, Vec<(Option<i32>, i64)>);
+
 impl Scanner {
-    /// None while anything is busy.
-    pub fn scan(&mut self, members: &mut [&mut Member], sessions: &Sessions) -> Option<Look> {
+    /// None while anything is busy. `mark` changes whenever the controller has done something for the trial.
+    pub fn look(&mut self, members: &mut [&mut Member], sessions: &Sessions, mark: u64) -> Option<Look> {
+        let stamp = |members: &[&mut Member]| (mark, members.iter().map(|it| (it.root, it.page.changes())).collect());
+        let last = self.last.take().filter(|(last, _)| *last == stamp(members) && sessions.threads().is_empty());
+        let is_steady = last.is_some();
+        if let Some((last, Some(glance))) = last {
+            let work = glance.work();
+            let seen = glance.look();
+            if !matches!(seen, Seen::Changed) {
+                let timers = matches!(seen, Seen::Same).then(|| self.timers_again(members, &glance)).flatten();
+                let is_still = glance.work() == work && stamp(members) == last;
+                self.last = Some((last, Some(glance)));
+                return timers.filter(|_| is_still);
+            }
+        }
+        let before = stamp(members);
+        self.last = is_steady.then(|| (before.clone(), None));
+        let (look, glance) = self.scan(members, sessions, is_steady)?;
+        self.last = matches!(look, Look::Idle(_)).then_some((before, glance));
+        Some(look)
+    }
+
+    fn timers_again(&mut self, members: &[&mut Member], glance: &Glance) -> Option<Look> {
+        let mut all = Vec::new();
+        for (member, threads) in members.iter().zip(&self.threads) {
+            let timers = timers_of(member, threads)?;
+            all.extend(timers.iter().filter_map(|timer| on_the_clock(timer, &timers)));
+        }
+        Some(self.stranger(&glance.sockets)?.map_or(Look::Idle(all), Look::Outside))
+    }
+
+    fn scan(
+        &mut self,
+        members: &mut [&mut Member],
+        sessions: &Sessions,
+        is_steady: bool,
+    ) -> Option<(Look, Option<Glance>)> {
         for root in members.iter().filter_map(|member| member.root) {
             Thread::main(root).rest().filter(|(state, _)| *state == 'S')?;
         }
@@ -52,14 +93,8 @@ impl Scanner {
 
         let (mut sleepers, mut inodes, mut outside) = (Vec::new(), BTreeSet::new(), None);
         for (member, threads) in members.iter_mut().zip(&threads) {
-            let seen = system::monotonic();
-            let timed = Vec::from_iter(member.page.sleepers().into_iter().filter(|it| threads.contains(&it.thread)));
-            if timed.iter().any(|sleeper| member.page.has_passed(sleeper, seen)) {
-                // It is a parent, or the signal came just before its wait began.
-                member.page.wake(|_| true);
-                return None;
-            }
-            outside = outside.or(member.page.has_alarm().then(|| "the app waits for SIGALRM".to_owned()));
+            let timed = timers_of(member, threads)?;
+            outside = outside.or(member.page.has_overflowed().then(|| "the app has too many timers".to_owned()));
             for process in threads.chunk_by(|one, other| one.process == other.process) {
                 let why = match member.standing(process[0].process) {
                     Some(Standing::OnClock) => examine(process, &timed, &mut inodes)?,
@@ -75,11 +110,12 @@ impl Scanner {
                 };
                 outside = outside.or(why);
             }
-            sleepers.extend(timed);
+            sleepers.extend(timed.iter().filter_map(|timer| on_the_clock(timer, &timed)));
         }
         let outside = outside.or(self.stranger(&inodes)?);
+        let glance = (is_steady && outside.is_none()).then(|| Glance::new(&threads.concat(), inodes)).flatten();
         let is_still = !sessions.owe_a_reply() && self.rests(sessions)? == before;
-        is_still.then(|| outside.map_or(Look::Idle(sleepers), Look::Outside))
+        is_still.then(|| (outside.map_or(Look::Idle(sleepers), Look::Outside), glance))
     }
 
     fn rests(&mut self, sessions: &Sessions) -> Option<Vec<(char, String)>> {
@@ -122,16 +158,42 @@ impl Scanner {
     }
 }
 
+/// None if a thread has yet to notice the last jump.
+fn timers_of(member: &Member, threads: &[Thread]) -> Option<Vec<Timer>> {
+    let seen = system::monotonic();
+    let timers = Vec::from_iter(member.page.timers().into_iter().filter(|it| threads.contains(&it.thread)));
+    if timers.iter().any(|timer| timer.is_wait() && member.page.has_passed(timer, seen)) {
+        // It is a parent, or the signal came just before its wait began.
+        member.page.wake(|_| true);
+        return None;
+    }
+    Some(timers)
+}
+
+/// Nothing unless a jump can bring it nearer. A planned timer cannot fire before its thread's wait is over.
+fn on_the_clock(timer: &Timer, all: &[Timer]) -> Option<Timer> {
+    if timer.kind != Kind::Planned {
+        return timer.is_wait().then_some(*timer);
+    }
+    // One that was due when the wait began has fired.
+    let wait = all.iter().find(|it| it.thread == timer.thread && it.is_wait() && it.since < timer.deadline)?;
+    Some(Timer { deadline: timer.deadline.max(wait.deadline), ..*timer })
+}
+
 /// None if a thread of the process is running. Otherwise, a wait of its own that the clock cannot end, if it has one.
-fn examine(threads: &[Thread], sleepers: &[Sleeper], sockets: &mut BTreeSet<u32>) -> Option<Option<String>> {
+fn examine(threads: &[Thread], timers: &[Timer], sockets: &mut BTreeSet<u32>) -> Option<Option<String>> {
     let name = || threads[0].read("comm").unwrap_or_default().trim().to_owned();
     let hidden = |error| Some(Some(format!("/proc does not show what `{}` waits for: {error}", name())));
-    let mut is_uncovered = false;
+    let own = |kind| timers.iter().filter(move |it| it.kind == kind && it.thread.process == threads[0].process);
+    let mut is_uncovered = own(Kind::Kernel).any(|timer| timer.deadline > 0);
     for thread in threads {
         match thread.wait() {
             Ok(Wait::None) => return None,
             Ok(Wait::Open) => {}
-            Ok(Wait::Timed) => is_uncovered |= !sleepers.iter().any(|sleeper| sleeper.thread == *thread),
+            Ok(Wait::Timed) => is_uncovered |= !timers.iter().any(|timer| timer.thread == *thread && timer.is_wait()),
+            Ok(Wait::File(file)) => {
+                is_uncovered |= own(Kind::Socket).any(|timer| thread.socket(file) == Some(timer.id as u32));
+            }
             Err(error) => return hidden(error),
         }
     }

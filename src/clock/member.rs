@@ -83,7 +83,7 @@ impl Member {
     /// Wakes the sleepers, but for the parents of sleepers: a supervisor that looked first would find its
     /// children silent since before the jump, and kill them. The next scan wakes those.
     pub fn wake_children(&self) {
-        let sleepers = self.page.sleepers();
+        let sleepers = self.page.waits();
         let due = sleepers.iter().filter(|sleeper| sleeper.deadline <= 0);
         let parents = BTreeSet::from_iter(due.filter_map(|sleeper| self.parents.get(&sleeper.thread.process)));
         self.page.wake(|process| !parents.contains(&process));

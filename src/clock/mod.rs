@@ -1,9 +1,12 @@
 //! The world's clock, which the app's processes share. It runs as real time does, and it jumps.
 
+mod day;
+mod glance;
 mod idle;
 mod member;
 mod pace;
 mod page;
+pub mod policy;
 mod probe;
 mod sessions;
 mod sockets;
@@ -21,14 +24,18 @@ use self::member::{Member, UNLOADED};
 use self::page::{Era, Layer, Page};
 use crate::support::activity::Activity;
 
+pub use day::{Day, SilentDays};
 pub use idle::Look;
-pub use pace::Pace;
-pub use page::Sleeper;
+pub use pace::{Care, Pace};
+pub use page::Timer;
 pub use probe::probe;
 pub use sessions::{Doing, Offsets, Session, Sessions};
 
 /// The longest time between two scans of a busy app that will soon be idle, and the shortest for any other.
 const SCAN_EVERY: Duration = Duration::from_millis(16);
+/// Right after a jump, a poller's round is over sooner than the runtime's shortest sleep.
+const NAP: Duration = Duration::from_micros(60);
+const NAPS: u32 = 6;
 /// The most that a wait is made to run over.
 const MOST_GRACE: Duration = Duration::from_millis(250);
 
@@ -44,6 +51,10 @@ pub struct Clock {
     members: BTreeMap<Seat, Member>,
     seats: usize,
     scanner: Scanner,
+    /// How many naps the next look may still take.
+    naps: u32,
+    /// How many threads were in a wait before the last jump.
+    waiting: usize,
     pub sessions: Sessions,
 }
 
@@ -63,7 +74,17 @@ impl Clock {
         let eras = Vec::from_iter(is_shared.then(|| Era { began, wall: nanos(Duration::from_secs(start)) - began }));
         eras.iter().for_each(|era| sessions.shift(era.wall));
         let (skipped, scanner) = Default::default();
-        Self { began: Instant::now(), skipped, eras, members: BTreeMap::new(), seats: 0, scanner, sessions }
+        Self {
+            began: Instant::now(),
+            skipped,
+            eras,
+            members: BTreeMap::new(),
+            seats: 0,
+            scanner,
+            naps: 0,
+            waiting: 0,
+            sessions,
+        }
     }
 
     /// All jumps together.
@@ -116,10 +137,11 @@ impl Clock {
     /// Jumps, and wakes every sleeper whose time has then come.
     pub fn skip(&mut self, span: Duration) {
         let by = nanos(self.skipped + span) - nanos(self.skipped);
-        self.skipped += span;
+        (self.skipped, self.naps) = (self.skipped + span, NAPS);
         let Some(era) = self.eras.last().map(|last| Era { began: machine_time(), wall: last.wall + by }) else {
             return;
         };
+        self.waiting = self.members.values().map(|member| member.page.waits().len()).sum();
         self.eras.push(era);
         self.sessions.shift(by);
         self.members.values().for_each(|member| member.page.begin(era));
@@ -134,12 +156,20 @@ impl Clock {
         let (activity, mut pause) = (Activity::current(), if is_expected { Duration::ZERO } else { SCAN_EVERY });
         let mut graced = Graced { members: &mut self.members, is_kept: false };
         loop {
-            tokio::time::sleep(pause).await;
-            pause = (pause + pause / 2 + Duration::from_micros(300)).min(if is_expected {
-                SCAN_EVERY
+            if is_expected && self.naps > 0 {
+                while self.naps > 0 {
+                    self.naps -= 1;
+                    std::thread::sleep(NAP * (NAPS - self.naps));
+                    if graced.members.values().map(|member| member.page.count_waiting()).sum::<usize>() >= self.waiting
+                    {
+                        break;
+                    }
+                }
             } else {
-                8 * SCAN_EVERY
-            });
+                tokio::time::sleep(pause).await;
+                let longest = if is_expected { SCAN_EVERY } else { 8 * SCAN_EVERY };
+                pause = (pause + pause / 2 + Duration::from_micros(300)).min(longest);
+            }
             let Some(mark) = activity.mark() else { continue };
             // What a task handed over before the mark is in the trial's inbox. Two turns let each other branch look.
             for _ in 0..2 {
@@ -147,7 +177,7 @@ impl Clock {
             }
             let (began, mut awake) = (Instant::now(), Vec::from_iter(graced.members.values_mut()));
             awake.retain(|member| !member.is_suspended);
-            match self.scanner.scan(&mut awake, &self.sessions) {
+            match self.scanner.look(&mut awake, &self.sessions, mark) {
                 Some(look) if activity.mark() == Some(mark) => {
                     graced.is_kept = matches!(look, Look::Idle(_));
                     return look;
@@ -171,7 +201,7 @@ impl Graced<'_> {
     fn outlast(&self, scan: Duration) {
         let grace = nanos((3 * scan).min(MOST_GRACE));
         for Member { page, .. } in self.members.values().filter(|member| !member.is_suspended) {
-            if page.sleepers().iter().any(|sleeper| sleeper.deadline.saturating_sub(sleeper.since) < grace) {
+            if page.waits().iter().any(|wait| wait.span() < grace) {
                 page.set_grace(grace);
             }
         }

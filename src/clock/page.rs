@@ -19,11 +19,13 @@ const WALL: usize = 2;
 const MONOTONIC: usize = 3;
 const ATTACHED: usize = 4;
 const PROCESSES: std::ops::Range<usize> = 5..5 + 1024;
-const SLEEPERS: std::ops::Range<usize> = PROCESSES.end..PROCESSES.end + 3 * 1024;
-const ALARM: usize = SLEEPERS.end;
-const GRACE: usize = ALARM + 1;
+const USED: usize = PROCESSES.end;
+const OVERFLOWED: usize = USED + 1;
+const CHANGES: usize = OVERFLOWED + 1;
+const TIMERS: std::ops::Range<usize> = CHANGES + 1..CHANGES + 1 + 5 * 4096;
+const GRACE: usize = TIMERS.end;
 const ERA_COUNT: usize = GRACE + 1;
-const ERAS: std::ops::Range<usize> = ERA_COUNT + 1..ERA_COUNT + 1 + 2 * 4096;
+const ERAS: std::ops::Range<usize> = ERA_COUNT + 1..ERA_COUNT + 1 + (2 << 18);
 
 /// A job of the preloaded library.
 #[derive(Debug, Clone, Copy)]
@@ -53,12 +55,38 @@ impl Words {
     }
 }
 
-/// A thread in a wait that has a time limit. Both times are nanoseconds from now.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// The thread is in a wait that has a time limit.
+    Waits = 1,
+    /// The same, but the thread only waits for input: it has no timers, or they are listed apart.
+    Listens,
+    /// A timer inside an event loop or a scheduler, as a hook has told it.
+    Planned,
+    /// The kernel will send the process a signal, in real time.
+    Kernel,
+    /// The process has given a socket a time-out, which runs in real time. The id is the socket's inode.
+    Socket,
+}
+
+/// Something that a thread waits for. Both times are nanoseconds from now.
 #[derive(Debug, Clone, Copy)]
-pub struct Sleeper {
+pub struct Timer {
     pub thread: Thread,
+    pub kind: Kind,
+    pub id: i64,
     pub since: i64,
     pub deadline: i64,
+}
+
+impl Timer {
+    pub fn is_wait(&self) -> bool {
+        matches!(self.kind, Kind::Waits | Kind::Listens)
+    }
+
+    pub fn span(&self) -> i64 {
+        self.deadline.saturating_sub(self.since)
+    }
 }
 
 pub struct Page {
@@ -99,9 +127,9 @@ impl Page {
         self.jumped = system::monotonic();
     }
 
-    /// Whether the sleeper's time had come by the end of the last jump. `seen` is a moment before it was listed.
-    pub fn has_passed(&self, sleeper: &Sleeper, seen: i64) -> bool {
-        sleeper.deadline <= self.jumped - seen
+    /// Whether the wait's time had come by the end of the last jump. `seen` is a moment before it was listed.
+    pub fn has_passed(&self, wait: &Timer, seen: i64) -> bool {
+        wait.deadline <= self.jumped - seen
     }
 
     /// Makes each wait that begins from now on last this much longer, unless a jump ends it.
@@ -109,9 +137,14 @@ impl Page {
         self.words.all()[GRACE].store(nanos, SeqCst);
     }
 
-    /// Whether SIGALRM is due, in real time.
-    pub fn has_alarm(&self) -> bool {
-        self.words.all()[ALARM].load(SeqCst) > system::monotonic()
+    /// It grows whenever a process attaches, makes a socket, or sets a timer that runs in real time.
+    pub fn changes(&self) -> i64 {
+        self.words.all()[CHANGES].load(SeqCst).wrapping_add(self.words.all()[ATTACHED].load(SeqCst))
+    }
+
+    /// Whether some timer could not be listed.
+    pub fn has_overflowed(&self) -> bool {
+        self.words.all()[OVERFLOWED].load(SeqCst) != 0
     }
 
     /// The processes that have attached since the last call.
@@ -128,23 +161,43 @@ impl Page {
         found
     }
 
-    pub fn sleepers(&self) -> Vec<Sleeper> {
-        let now = system::monotonic().saturating_add(self.words.all()[MONOTONIC].load(SeqCst));
-        let from_now = |word: &AtomicI64| word.load(SeqCst).saturating_sub(now);
-        self.places()
-            .map(|(thread, place)| Sleeper { thread, since: from_now(&place[1]), deadline: from_now(&place[2]) })
-            .collect()
+    pub fn timers(&self) -> Vec<Timer> {
+        let machine = system::monotonic();
+        let app = machine.saturating_add(self.words.all()[MONOTONIC].load(SeqCst));
+        let timer = |(thread, place): (Thread, &[AtomicI64])| {
+            let kinds = [Kind::Waits, Kind::Listens, Kind::Planned, Kind::Kernel, Kind::Socket];
+            let kind = kinds.into_iter().find(|kind| *kind as i64 == place[1].load(SeqCst))?;
+            let from_now =
+                |at: usize| place[at].load(SeqCst).saturating_sub(if kind == Kind::Kernel { machine } else { app });
+            Some(Timer { thread, kind, id: place[2].load(SeqCst), since: from_now(3), deadline: from_now(4) })
+        };
+        self.places().filter_map(timer).collect()
+    }
+
+    pub fn waits(&self) -> Vec<Timer> {
+        self.timers().into_iter().filter(Timer::is_wait).collect()
+    }
+
+    /// How many threads are in a wait that the last jump has not ended.
+    pub fn count_waiting(&self) -> usize {
+        let seen = system::monotonic();
+        self.timers().iter().filter(|timer| timer.is_wait() && !self.has_passed(timer, seen)).count()
     }
 
     /// Has the sleepers of some processes look at the clock again, and frees the places of those that have died.
     pub fn wake(&self, is_chosen: impl Fn(i32) -> bool) {
-        for (_, place) in self.places().filter(|(thread, _)| is_chosen(thread.process) && !system::wake(*thread)) {
-            place[0].store(0, SeqCst);
+        for (thread, place) in self.places().filter(|(thread, _)| is_chosen(thread.process)) {
+            let is_wait = place[1].load(SeqCst) <= Kind::Listens as i64;
+            if !system::signal(thread, if is_wait { libc::SIGURG } else { 0 }) {
+                place[1].store(0, SeqCst);
+                place[0].store(0, SeqCst);
+            }
         }
     }
 
     fn places(&self) -> impl Iterator<Item = (Thread, &[AtomicI64])> {
-        self.words.all()[SLEEPERS].chunks(3).filter_map(|place| {
+        let used = self.words.all()[USED].load(SeqCst) as usize;
+        self.words.all()[TIMERS].chunks(5).take(used).filter_map(|place| {
             let word = place[0].load(SeqCst);
             (word != 0).then_some((Thread { process: (word >> 32) as i32, id: word as i32 }, place))
         })

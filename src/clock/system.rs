@@ -14,6 +14,8 @@ pub enum Wait {
     None,
     Open,
     Timed,
+    /// It reads, writes or accepts on the file with this number.
+    File(u64),
 }
 
 impl Thread {
@@ -21,11 +23,15 @@ impl Thread {
         Self { process, id: process }
     }
 
+    pub fn open(self, file: &str) -> io::Result<fs::File> {
+        fs::File::open(format!("/proc/{}/task/{}/{file}", self.process, self.id))
+    }
+
     pub fn read(self, file: &str) -> io::Result<String> {
         use io::Read;
         // Room for the whole file, so that it is read at one instant.
         let mut bytes = Vec::with_capacity(4096);
-        fs::File::open(format!("/proc/{}/task/{}/{file}", self.process, self.id))?.read_to_end(&mut bytes)?;
+        self.open(file)?.read_to_end(&mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
@@ -44,7 +50,16 @@ impl Thread {
             return Ok(Wait::None);
         };
         let arguments = Vec::from_iter(words.filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()));
-        Ok(if arguments.len() >= 6 && is_timed(call, &arguments) { Wait::Timed } else { Wait::Open })
+        Ok(match arguments[..] {
+            [_, _, _, _, _, _, ..] if is_timed(call, &arguments) => Wait::Timed,
+            [file, ..] if is_on_file(call) => Wait::File(file),
+            _ => Wait::Open,
+        })
+    }
+
+    /// The inode of the socket that has this number.
+    pub fn socket(self, file: u64) -> Option<u32> {
+        inode(&fs::read_link(format!("/proc/{}/fd/{file}", self.process)).ok()?.to_string_lossy())
     }
 }
 
@@ -67,26 +82,49 @@ fn is_timed(call: i64, arguments: &[u64]) -> bool {
     }
 }
 
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn is_on_file(call: i64) -> bool {
+    let reads = [libc::SYS_read, libc::SYS_readv, libc::SYS_recvfrom, libc::SYS_recvmsg];
+    let writes = [libc::SYS_write, libc::SYS_writev, libc::SYS_sendto, libc::SYS_sendmsg];
+    [reads, writes, [libc::SYS_accept, libc::SYS_accept4, libc::SYS_connect, libc::SYS_recvmmsg]]
+        .as_flattened()
+        .contains(&call)
+}
+
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+fn is_on_file(_: i64) -> bool {
+    false
+}
+
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 fn is_timed(_: i64, _: &[u64]) -> bool {
     true
 }
 
 /// Whether the thread is still there.
-pub fn wake(thread: Thread) -> bool {
+pub fn signal(thread: Thread, signal: i32) -> bool {
     #[cfg(target_os = "linux")]
     // SAFETY: the call takes only numbers.
-    return unsafe { libc::syscall(libc::SYS_tgkill, thread.process, thread.id, libc::SIGURG) } == 0;
+    return unsafe { libc::syscall(libc::SYS_tgkill, thread.process, thread.id, signal) } == 0;
     #[cfg(not(target_os = "linux"))]
-    return thread.id < 0;
+    return thread.id < signal;
 }
 
 /// Nanoseconds on the machine's monotonic clock.
 pub fn monotonic() -> i64 {
+    read_clock(libc::CLOCK_MONOTONIC).unwrap_or_default()
+}
+
+/// Nanoseconds for which the threads of a process have run. The clock's number is what `clock_getcpuclockid` gives.
+pub fn processor_time(process: i32) -> Option<i64> {
+    read_clock((!process << 3 | 2) as libc::clockid_t)
+}
+
+fn read_clock(clock: libc::clockid_t) -> Option<i64> {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` outlives the call.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32).as_nanos() as i64
+    let result = unsafe { libc::clock_gettime(clock, &mut time) };
+    (result == 0).then(|| std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32).as_nanos() as i64)
 }
 
 /// The names in a folder of /proc that are numbers.
@@ -102,13 +140,16 @@ pub struct Open {
     pub has_running_timer: bool,
 }
 
+fn inode(link: &str) -> Option<u32> {
+    link.strip_prefix("socket:[")?.trim_end_matches(']').parse().ok()
+}
+
 pub fn open_files(process: i32) -> io::Result<Open> {
     let mut open = Open::default();
     for file in numbers(&format!("/proc/{process}/fd"))? {
         let target = fs::read_link(format!("/proc/{process}/fd/{file}")).unwrap_or_default();
         let target = target.to_string_lossy();
-        open.sockets
-            .extend(target.strip_prefix("socket:[").and_then(|rest| rest.trim_end_matches(']').parse::<u32>().ok()));
+        open.sockets.extend(inode(&target));
         open.has_running_timer |= target == "anon_inode:[timerfd]"
             && !Thread::main(process).read(&format!("fdinfo/{file}"))?.contains("it_value: (0, 0)");
     }

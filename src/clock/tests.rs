@@ -43,7 +43,7 @@ impl App {
                 _ = self.group.wait() => break,
                 look = self.clock.quiet(true) => match look {
                     Look::Idle(sleepers) if sleepers.is_empty() => panic!("idle with no timer"),
-                    Look::Idle(sleepers) => self.clock.skip(pace.jump(&sleepers, Duration::ZERO, Duration::MAX)),
+                    Look::Idle(sleepers) => self.clock.skip(pace.jump(&sleepers, self.clock.wall(), Duration::MAX, Care::Resting)),
                     Look::Outside(why) => panic!("{why}"),
                 },
             }
@@ -142,6 +142,17 @@ async fn what_does_not_follow_the_clock_is_named() {
             format!("connected to 127.0.0.1:{port}"),
         ),
         ("import os; os.execve('/bin/sleep', ['sleep', '3600'], {})".to_owned(), "`sleep` does not load".to_owned()),
+        (
+            "import os; os.execvp('timeout', ['timeout', '3600', 'sleep', '7200'])".to_owned(),
+            "`timeout` uses a timer".to_owned(),
+        ),
+        ("import signal, time; signal.alarm(3600); time.sleep(7200)".to_owned(), "does not cover".to_owned()),
+        (
+            "import socket as s, struct; a, b = s.socketpair(); \
+             a.setsockopt(s.SOL_SOCKET, s.SO_RCVTIMEO, struct.pack('ll', 3600, 0)); a.recv(1)"
+                .to_owned(),
+            "does not cover".to_owned(),
+        ),
         (
             "import signal; signal.sigtimedwait([signal.SIGUSR1], 3600)".to_owned(),
             "a timer that the clock does not cover".to_owned(),

@@ -26,13 +26,13 @@ pub use notice::Notice;
 pub use port::Port;
 pub use reading::calls_at;
 pub use reply::parse as parse_reply;
-pub use tempo::Allowance;
 
 use self::memory::Memory;
 use self::pace::Pace;
 use self::visit::Visit;
 use crate::adapter::{Manifest, Server};
 use crate::boundary::Inbox;
+use crate::clock::policy::Allowance;
 use crate::scenario::{Case, Job};
 use crate::support::period::Period;
 

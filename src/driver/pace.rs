@@ -7,8 +7,9 @@ use anyhow::{Result, bail};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use super::tempo::{Allowance, Tempo};
+use super::tempo::Tempo;
 use crate::adapter::Server;
+use crate::clock::policy::{A_MOMENT, Allowance, REAL_WATCH};
 use crate::protocol::Outcome;
 use crate::support::activity::Activity;
 use crate::support::period::Period;
@@ -21,10 +22,7 @@ const RARE_POLL: Duration = Duration::from_millis(400);
 const RETRY: Duration = Duration::from_millis(100);
 /// A dying server closes its connections a moment before its exit can be seen.
 const DYING: Duration = Duration::from_millis(200);
-/// How long a server outside the clock is watched.
-const LINGER: Duration = Duration::from_millis(500);
 const NEVER_IDLE: &str = "the app is never idle";
-const SLOW_JUMPS: &str = "skipping to the end of the watch took longer than `timeout`";
 
 #[derive(Clone)]
 pub struct Pace {
@@ -33,9 +31,10 @@ pub struct Pace {
     is_ready_within_set: bool,
     finish_within: Option<Period>,
     linger: Option<Period>,
-    /// The real time that a job gets where time does not jump.
-    real_limit: Duration,
+    timeout: Duration,
     allowance: Allowance,
+    /// How much had been skipped when the visit began.
+    skipped_before: Duration,
     tempo: Tempo,
     /// The server is parked, or waits for the world. That time is not the app's.
     held: watch::Receiver<bool>,
@@ -64,12 +63,15 @@ impl Pace {
         let Server { ready_within, finish_within, linger, .. } = *server;
         let is_ready_within_set = ready_within.is_some();
         let ready_within = ready_within.unwrap_or(Period(timeout.0 / 2));
+        tempo.begin_visit();
+        let skipped_before = tempo.state().skipped;
         Self {
             ready_within,
             is_ready_within_set,
             finish_within,
             linger,
-            real_limit: timeout.0 / 3,
+            timeout: timeout.0,
+            skipped_before,
             allowance,
             tempo,
             held,
@@ -83,7 +85,13 @@ impl Pace {
 
     /// The app's time that a job gets.
     pub fn finish_within(&self) -> Period {
-        self.finish_within.unwrap_or(Period(self.allowance.finish))
+        let calm = self.tempo.state().disturbed.map(|at| at - self.skipped_before);
+        self.finish_within.unwrap_or(Period(self.allowance.finish(calm)))
+    }
+
+    /// The real time that a span gets where time does not jump, if the manifest sets one that fits.
+    fn in_real_time(&self, span: Option<Period>) -> Option<Duration> {
+        span.map(|span| span.0).filter(|span| *span < self.timeout)
     }
 
     /// Nothing if the server is not ready in time. Starting is work, so this time is real.
@@ -104,25 +112,28 @@ impl Pace {
         self.stopwatch().pause(RETRY, Some((RETRY, false))).await;
     }
 
-    /// An app may say that it is done and then send. Returns why the watch was in real time, if it was.
+    /// An app may say that it is done and then send. Returns why such a send may have been missed.
     pub async fn linger(&self, outcome: Outcome) -> Option<String> {
-        let span = self.linger.map(|linger| linger.0).unwrap_or(match outcome {
+        let needed = match outcome {
             Outcome::Busy => Duration::ZERO,
-            Outcome::Paused => self.allowance.after_pause,
-            Outcome::Failed | Outcome::Unknown => self.allowance.after_doubt,
-            _ => self.allowance.after_end,
-        });
+            Outcome::Paused => A_MOMENT,
+            _ => self.allowance.watch(matches!(outcome, Outcome::Failed | Outcome::Unknown)),
+        };
+        let span = self.linger.map_or(needed, |linger| linger.0);
         let mut stopwatch = self.stopwatch();
         while !stopwatch.has_reached(span) {
-            let real_limit = self.linger.map(|linger| linger.0).or(stopwatch.outside().map(|_| LINGER));
-            match real_limit {
-                Some(limit) if stopwatch.real >= limit => break,
-                None if stopwatch.restless >= self.real_limit => return Some(NEVER_IDLE.to_owned()),
-                None if stopwatch.real >= 3 * self.real_limit => return Some(SLOW_JUMPS.to_owned()),
-                _ => stopwatch.pause(RETRY, Some((span.saturating_sub(stopwatch.waited()), false))).await,
+            if let Some(why) = stopwatch.cut() {
+                return Some(why);
             }
+            let usual = if stopwatch.outside().is_some() { REAL_WATCH } else { self.timeout / 3 };
+            if stopwatch.restless >= self.in_real_time(self.linger).unwrap_or(usual) {
+                return Some(stopwatch.why_real());
+            }
+            stopwatch.pause(RETRY, Some((span.saturating_sub(stopwatch.waited()), false))).await;
         }
-        stopwatch.outside()
+        let is_real = stopwatch.outside().is_some();
+        (is_real.then(|| stopwatch.why_real()))
+            .or((span < needed).then(|| format!("`linger` ends the watch after {}", Period(span))))
     }
 
     /// If the server is dying, its exit says more than the request that failed.
@@ -135,10 +146,13 @@ impl Pace {
 impl Stopwatch {
     /// Whether the job has had all the time that it gets. An error if it could not be given that.
     pub fn is_up(&self) -> Result<bool> {
-        let limit = self.pace.real_limit;
-        if self.pace.finish_within.is_none() && self.restless > limit {
+        if let Some(why) = self.cut() {
+            bail!("the job was still running after {}, and {why}", Period::from_secs(self.waited().as_secs()));
+        }
+        let limit = self.pace.timeout / 3;
+        if self.pace.in_real_time(self.pace.finish_within).is_none() && self.restless > limit {
             bail!(
-                "the job was still waiting after {}, which had to be real time: {}. Set `finish_within` to say how long it may take",
+                "the job was still waiting after {}, which had to be real time: {}. To say how long it may take, set `finish_within` below `timeout`",
                 Period(Duration::from_millis(limit.as_millis() as u64)),
                 self.outside().as_deref().unwrap_or(NEVER_IDLE)
             );
@@ -166,6 +180,14 @@ impl Stopwatch {
 
     fn outside(&self) -> Option<String> {
         self.pace.tempo.state().outside.clone()
+    }
+
+    fn why_real(&self) -> String {
+        format!("time was real, since {}", self.outside().as_deref().unwrap_or(NEVER_IDLE))
+    }
+
+    fn cut(&self) -> Option<String> {
+        self.pace.tempo.state().cut.clone()
     }
 
     fn waited(&self) -> Duration {

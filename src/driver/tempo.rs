@@ -7,16 +7,6 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-/// How much of the app's time one visit may take, unless the manifest says.
-#[derive(Clone, Copy)]
-pub struct Allowance {
-    pub finish: Duration,
-    /// How long the server is watched once the job has paused, has ended, or has failed or is in doubt.
-    pub after_pause: Duration,
-    pub after_end: Duration,
-    pub after_doubt: Duration,
-}
-
 #[derive(Clone, Default)]
 pub struct Tempo(Arc<Mutex<State>>);
 
@@ -25,6 +15,10 @@ pub(super) struct State {
     pub skipped: Duration,
     /// Why time is real, since the last look.
     pub outside: Option<String>,
+    /// Why no more time will be skipped in this visit.
+    pub cut: Option<String>,
+    /// The value of `skipped` when this visit's first fault struck, or its first send was made.
+    pub disturbed: Option<Duration>,
     pub last_idle: Option<Instant>,
     /// The app has done something since the last wish was granted.
     has_news: bool,
@@ -67,6 +61,20 @@ impl Tempo {
 
     pub fn skip(&self, span: Duration) {
         self.state().skipped += span;
+    }
+
+    pub fn cut(&self, why: &str) {
+        self.state().cut = Some(why.to_owned());
+    }
+
+    pub fn disturb(&self) {
+        let state = &mut *self.state();
+        state.disturbed.get_or_insert(state.skipped);
+    }
+
+    pub(super) fn begin_visit(&self) {
+        let mut state = self.state();
+        (state.cut, state.disturbed) = (None, None);
     }
 
     pub fn go_real(&self, why: &str) {

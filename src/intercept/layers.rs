@@ -38,7 +38,7 @@ const TRUST_LISTS: [&str; 7] = [
 ];
 
 pub fn write_files(folder: &Path, rules: &Rules) -> Result<()> {
-    for hook in [NODE_HOOK, PYTHON_HOOK] {
+    for hook in [NODE_HOOK, PYTHON_HOOK, "timers.cjs", "killpoint_timers.py"] {
         std::fs::write(folder.join(hook), Place::embedded("workers/intercept").join(hook).read()?)?;
     }
     let mut pem = Authority::of_this_run()?.pem();

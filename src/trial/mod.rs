@@ -15,6 +15,7 @@ mod monitor;
 mod passage;
 mod pause;
 mod process;
+mod recheck;
 mod recovery;
 mod rows;
 mod site;
@@ -38,11 +39,12 @@ use self::doors::Doors;
 use self::job::JobState;
 use self::log::Log;
 use self::pause::DuringReview;
+use self::recheck::Doubt;
 use self::site::Site;
 use self::timing::Timing;
 use self::traffic::Traffic;
 use crate::adapter::Ready;
-use crate::check::Fold;
+use crate::check::{Fold, Verdict, check};
 use crate::driver::Driver;
 use crate::history::{Event, EventKind, Shows};
 use crate::live::Source;
@@ -93,14 +95,20 @@ struct Playing<'a> {
 
 /// Returns nothing if `interrupt` became true first. Either way no process of the trial is left.
 async fn play_once(setup: &Setup, during_review: DuringReview, interrupt: watch::Receiver<bool>) -> Option<Played> {
-    Activity::scope(Box::pin(play_in_scope(setup, during_review, interrupt))).await
+    let play = |doubt| Activity::scope(Box::pin(play_in_scope(setup, during_review, doubt, interrupt.clone())));
+    let (mut played, mut doubt) = play(None).await?;
+    while doubt.is_some() && check(&setup.case, &played.events).verdict == Verdict::Violation {
+        (played, doubt) = play(doubt).await?;
+    }
+    Some(played)
 }
 
 async fn play_in_scope(
     setup: &Setup,
     during_review: DuringReview,
+    mut doubt: Option<Doubt>,
     mut interrupt: watch::Receiver<bool>,
-) -> Option<Played> {
+) -> Option<(Played, Option<Doubt>)> {
     let Ready { adapter, launch, .. } = &*setup.adapter;
     let shows = Shows { reads: adapter.manifest.uses_world_records(), receipts: adapter.manifest.shows_receipts() };
     let _turn = tokio::select! {
@@ -120,6 +128,7 @@ async fn play_in_scope(
     } else {
         match Playing::new(setup, during_review, &mut log).context("the world could not be set up") {
             Ok(mut trial) => {
+                trial.timing = Timing::new(doubt);
                 let flow = tokio::select! {
                     flow = trial.play() => Some(flow),
                     never = Monitor::tell(setup.monitor.as_ref(), latest) => match never {},
@@ -129,6 +138,7 @@ async fn play_in_scope(
                 if let Some(Err(error)) = flow {
                     trial.log.trouble(None, format!("{error:#}"));
                 }
+                doubt = trial.timing.recheck.doubt();
                 logs = trial.clean_up().await;
                 if interrupted {
                     return None;
@@ -138,7 +148,7 @@ async fn play_in_scope(
         }
     }
     log.controller(EventKind::End);
-    Some(Played { events: masking::history(&setup.case, log.events), logs })
+    Some((Played { events: masking::history(&setup.case, log.events), logs }, doubt))
 }
 
 impl<'a> Playing<'a> {

@@ -1,54 +1,60 @@
-//! Time in a trial: when it jumps, how far, and how long a server is given. docs/clock.md has the rules.
+//! Time in a trial: when it jumps. The clock's `policy` says how much an app gets, and its `Pace` how far a jump goes.
 
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use tokio::time::Instant;
 
+use super::recheck::{Doubt, Recheck};
 use super::worker::{State, Worker};
 use super::{Flow, Playing};
 use crate::adapter::Manifest;
-use crate::clock::{Look, Pace, Sleeper};
-use crate::driver::Allowance;
+use crate::clock::policy::{self, A_WHILE, Allowance, PATIENCE, REAL_WATCH, TOMORROW};
+use crate::clock::{Care, Day, Look, Pace, Timer};
 use crate::history::{End, EventKind};
+use crate::protocol::Outcome;
 use crate::scenario::names;
 use crate::support::limits;
 
-/// Where the world's clock starts, in seconds since 1970: 08:00 UTC.
-const EPOCH: u64 = 1_800_000_000;
-/// For a server it starts at 23:45 UTC, so that the next day comes long before a key or an approval expires.
-const SERVERS_EPOCH: u64 = EPOCH + 15 * 3600 + 45 * 60;
-const DAY: u64 = 24 * 3600;
-
-/// Long enough for leases, time-outs and retries. Several of these pass before a 12-hour approval does.
-const A_WHILE: Duration = Duration::from_mins(75);
-/// Long enough for whatever an app does once a day.
-const TOMORROW: Duration = Duration::from_hours(26);
-/// A reviewer comes soon, and so does a scenario's next step.
-const A_MOMENT: Duration = Duration::from_secs(5);
-/// Shorter than the five seconds after which SQLite's usual clients give up on a lock.
-const PATIENCE: Duration = Duration::from_secs(4);
-/// The real time that processes outside the clock get after a step has moved it.
-const CATCH_UP: Duration = Duration::from_millis(500);
+const STARVED: &str = "the app has work to do more than once a minute, and the clock left some of that out";
+const TOO_SLOW: &str = "skipping further would take more than three times `timeout`";
+const TOO_LONG: &str = "skipping further would fill the history";
+const REFUTED: &str = "the app goes wrong if rounds of its polls are left out, and running all of them takes too long";
+const UNCONFIRMED: &str = "the app sent late when rounds of its polls were left out, and that could not be checked";
 
 pub fn start(manifest: &Manifest) -> u64 {
-    if manifest.server.is_some() { SERVERS_EPOCH } else { EPOCH }
+    policy::start(manifest.server.is_some(), !manifest.leave_alone.is_empty())
 }
 
 #[derive(Default)]
 pub struct Timing {
     pace: Pace,
+    pub recheck: Recheck,
+    /// From when this visit's job came to rest.
+    day: Option<Day>,
     /// How many events the pace has been told of.
     told: usize,
     /// How many workers had been killed when the last server started.
     kills: usize,
     /// Whether anything came of a look at the app, if that is the last thing that happened.
     last_look: Option<bool>,
+    /// The real time that this visit's jumps have taken, and when the last was made.
+    spent: Duration,
+    last_jump: Option<Instant>,
+    /// The last visit gave the job all the time that there is.
+    had_last_chance: bool,
     /// Why time is real, since the last look.
     pub outside: Option<String>,
     /// No step follows the one that is being played.
     pub is_last_step: bool,
     pub replacements: usize,
+}
+
+impl Timing {
+    /// `doubt` is what an earlier play of the trial left to be checked.
+    pub fn new(doubt: Option<Doubt>) -> Self {
+        Self { recheck: Recheck::of(doubt), ..Self::default() }
+    }
 }
 
 impl Playing<'_> {
@@ -64,53 +70,66 @@ impl Playing<'_> {
     }
 
     fn skip(&mut self, span: Duration) {
-        for worker in self.crew.iter_mut().filter(|worker| !worker.is_gone()) {
-            worker
-                .fitting
-                .iter()
-                .flat_map(|it| it.seat)
-                .for_each(|seat| self.site.clock.suspend(seat, worker.is_suspended()));
-            if !worker.is_suspended() {
-                worker.skip(span);
-            }
-        }
+        self.note_suspended();
+        self.crew.iter_mut().filter(|worker| worker.is_awake()).for_each(|worker| worker.skip(span));
         tracing::debug!("the clock jumps by {span:?}");
         self.site.clock.skip(span);
         self.read_clock();
         self.log.clock(self.world.now);
     }
 
+    fn note_suspended(&mut self) {
+        for worker in self.crew.iter() {
+            let seats = worker.fitting.iter().flat_map(|it| it.seat);
+            seats.for_each(|seat| self.site.clock.suspend(seat, worker.is_suspended()));
+        }
+    }
+
     /// A dead worker's request is not on its way for long, so late ones land first.
     pub(super) async fn advance(&mut self, seconds: u64) -> Flow {
         self.land(false).await?;
-        self.skip(Duration::from_secs(seconds));
+        let until = self.site.clock.skipped() + Duration::from_secs(seconds);
+        self.timing.spent = Duration::ZERO;
+        self.live_until(until).await?;
+        let rest = until - self.site.clock.skipped();
+        if !rest.is_zero() {
+            self.skip(rest);
+            self.live_until(until).await?;
+        }
+        self.read_clock();
         self.log.controller(EventKind::Clock { now: self.world.now });
-        self.catch_up().await
+        Ok(())
     }
 
-    /// Lets those whom a jump has woken do what they will.
-    async fn catch_up(&mut self) -> Flow {
-        let is_awake = |worker: &Worker| !worker.is_gone() && !worker.is_suspended();
-        if !self.site.has_clock() || !self.crew.iter().any(is_awake) {
-            return Ok(());
-        }
-        let limit = Instant::now() + self.manifest().timeout.0 / 3;
-        loop {
+    /// Takes those who are awake from timer to timer, as far as that can be done, until so much has been skipped.
+    async fn live_until(&mut self, until: Duration) -> Flow {
+        let mut since = Instant::now();
+        while self.site.has_clock() && self.crew.iter().any(Worker::is_awake) {
+            self.note_suspended();
+            let (left, limit) = (until - self.site.clock.skipped(), since + self.manifest().timeout.0 / 3);
             tokio::select! {
                 movement = self.traffic.next() => self.take(movement?).await?,
-                look = self.site.clock.quiet(true), if !self.traffic.is_owing() => {
-                    if let Look::Outside(why) = look {
-                        self.go_real(why);
-                        tokio::time::sleep(CATCH_UP).await;
+                look = self.site.clock.quiet(true), if !self.traffic.is_owing() => match look {
+                    Look::Idle(timers) => {
+                        self.take_news();
+                        if left.is_zero() {
+                            break;
+                        }
+                        self.jump(&timers, left).map_err(|why| anyhow!("the clock could not be moved on: {why}"))?;
+                        since = Instant::now();
                     }
-                    return Ok(());
-                }
-                () = tokio::time::sleep_until(limit) => return Ok(()),
+                    Look::Outside(why) => {
+                        self.go_real(why);
+                        tokio::time::sleep(if left.is_zero() { REAL_WATCH } else { Duration::ZERO }).await;
+                        break;
+                    }
+                },
+                () = tokio::time::sleep_until(limit) => break,
             }
         }
+        Ok(())
     }
 
-    /// A server that replaces another starts on the next calendar day, or else in a later minute.
     pub(super) fn pass_downtime(&mut self) {
         let kills = self.crew.iter().filter(|worker| worker.state == State::Gone(End::Killed)).count();
         let follows_kill = std::mem::replace(&mut self.timing.kills, kills) < kills;
@@ -118,47 +137,52 @@ impl Playing<'_> {
             return;
         }
         self.read_clock();
-        let to_midnight = DAY - self.world.now % DAY;
-        let lives = self.case.workload.policy.approval_lives.map_or(A_WHILE, |lives| A_WHILE.min(lives.0 / 4));
-        let seconds = match () {
-            () if !self.traffic.late.is_empty() => 2,
-            () if to_midnight < lives.as_secs() => to_midnight + 61,
-            () => lives.as_secs().clamp(2, 61),
-        };
-        self.skip(Duration::from_secs(seconds));
+        // A late request is not on its way for long, and the timers of another server must not be jumped over.
+        let is_urgent = !self.traffic.late.is_empty() || self.crew.iter().any(Worker::is_awake);
+        let usual = policy::downtime(self.world.now, self.approval_lives());
+        self.skip(if is_urgent { Duration::from_secs(2) } else { usual });
     }
 
-    /// Only the last chance is a whole day. By then keys and approvals have expired, and an app that a
-    /// restart or its `recover` request would have mended would be blamed for that.
+    fn approval_lives(&self) -> Option<Duration> {
+        self.case.workload.policy.approval_lives.map(|lives| lives.0)
+    }
+
     pub(super) fn allowance(&mut self) -> Allowance {
-        self.timing.pace = Pace::default();
+        self.take_news();
+        let is_busy = |what: &EventKind| match what {
+            EventKind::Outcome(account) => Some(account.outcome == Outcome::Busy),
+            EventKind::Spawn { .. } | EventKind::Restart { .. } | EventKind::Review { .. } => Some(false),
+            _ => None,
+        };
+        let is_still_busy = self.log.events.iter().rev().find_map(|event| is_busy(&event.what)) == Some(true);
+        if !is_still_busy {
+            self.timing.pace = Pace::default();
+        }
+        self.timing.day = None;
         let replacements = self.timing.replacements;
-        let is_last_chance =
-            if self.case.recovers() { replacements == limits::RECOVERIES } else { self.timing.is_last_step };
-        let lives = self.case.workload.policy.approval_lives.map_or(A_WHILE, |lives| A_WHILE.min(lives.0 / 8));
+        let is_asked = self.manifest().server.as_ref().is_some_and(|server| server.recover.is_some());
         let is_alone = self.crew.iter().filter(|worker| !worker.is_gone()).count() == 1 && self.traffic.late.is_empty();
         let is_last = is_alone && (self.timing.is_last_step || replacements > 0);
         let has_faults = self.case.scenario.steps.iter().any(|step| !step.faults.is_empty());
-        let is_last_word =
-            is_last && (replacements > 0 || !self.case.recovers() || !has_faults && self.timing.kills == 0);
-        let watch = |is_long| if is_long { TOMORROW } else { A_MOMENT };
-        Allowance {
-            finish: if is_last_chance { TOMORROW } else { lives },
-            after_pause: A_MOMENT,
-            after_end: watch(is_last),
-            after_doubt: watch(is_last_word),
-        }
+        let allowance = Allowance {
+            approval_lives: self.approval_lives(),
+            is_last_chance: match is_asked && self.case.recovers() {
+                true => replacements == limits::RECOVERIES,
+                false => is_last,
+            },
+            is_spent: is_still_busy && self.timing.had_last_chance && !is_asked,
+            is_undisturbed: is_alone && !is_asked && !self.log.has(disturbs),
+            is_last,
+            is_last_word: is_last
+                && (replacements > 0 || !self.case.recovers() || !has_faults && self.timing.kills == 0),
+        };
+        (self.timing.had_last_chance, self.timing.spent) = (allowance.is_last_chance, Duration::ZERO);
+        allowance
     }
 
     /// Tells the clock whom not to watch. False if there is no point in looking.
     pub(super) fn may_look(&mut self) -> bool {
-        for worker in self.crew.iter() {
-            worker
-                .fitting
-                .iter()
-                .flat_map(|it| it.seat)
-                .for_each(|seat| self.site.clock.suspend(seat, worker.is_suspended()));
-        }
+        self.note_suspended();
         let is_dying = self.crew.iter().any(|worker| matches!(worker.state, State::Dying(_)));
         let is_starting = |worker: &Worker| worker.state == State::Running && self.is_unheard_of(worker);
         self.site.has_clock() && !self.traffic.is_owing() && !is_dying && !self.crew.iter().any(is_starting)
@@ -192,17 +216,89 @@ impl Playing<'_> {
         (self.timing.outside, self.timing.last_look) = (Some(why), Some(false));
     }
 
-    /// Whether anything came of it.
-    fn on_idle(&mut self, sleepers: &[Sleeper]) -> bool {
-        let news = &self.log.events[std::mem::replace(&mut self.timing.told, self.log.events.len())..];
-        news.iter().filter_map(|event| event.boundary()).for_each(|(name, _)| self.timing.pace.note(name));
-        let has_news = !news.is_empty();
+    fn care(&self) -> Care {
+        let is_running = |worker: &Worker| worker.account.as_ref().is_none_or(|it| it.outcome == Outcome::Busy);
+        if self.timing.recheck.is_exact(self.site.clock.wall()) {
+            Care::Exact
+        } else if self.crew.iter().any(|worker| worker.is_awake() && is_running(worker)) {
+            Care::Running
+        } else {
+            Care::Resting
+        }
+    }
 
+    /// Whether anything has happened since the last call.
+    fn take_news(&mut self) -> bool {
+        let (care, now) = (self.care(), self.site.clock.wall());
+        let Timing { pace, recheck, day, told, .. } = &mut self.timing;
+        let news = &self.log.events[std::mem::replace(told, self.log.events.len())..];
+        for event in news {
+            day.iter_mut().for_each(|day| day.note_news(now));
+            event.boundary().inspect(|(name, _)| pace.note(name, care));
+            if matches!(event.what, EventKind::Attempt { .. }) {
+                recheck.note_send(pace, now);
+            }
+            if disturbs(&event.what) {
+                self.crew.iter().flat_map(|worker| &worker.server).for_each(|server| server.tempo.disturb());
+            }
+        }
+        !news.is_empty()
+    }
+
+    fn care_at_rest(&mut self, now: Duration) -> Care {
+        let day = self.timing.day.take().unwrap_or_else(|| Day::new(self.ending(), now));
+        let care = self.timing.day.insert(day).care(&self.setup.adapter.silent_days, now);
+        if care == Care::Light && self.timing.recheck.lighten() { care } else { Care::Resting }
+    }
+
+    /// What an app is likely to have stored about its job.
+    fn ending(&self) -> String {
+        let fold = self.fold();
+        let (outcome, effects) = (fold.report.as_ref().map(|it| it.account.outcome), fold.effects().len());
+        let (was_retried, was_killed) = (fold.attempts.len() > effects, self.timing.kills > 0);
+        format!("{:?}", (&self.case.workload.prompt, &fold.release, outcome, effects, was_retried, was_killed))
+    }
+
+    /// An error is why time must not jump any more.
+    fn jump(&mut self, timers: &[Timer], most: Duration) -> Result<(), &'static str> {
+        let (care, now) = (self.care(), self.site.clock.wall());
+        if let Some(why) = self.why_no_jump(now) {
+            if care == Care::Exact && !self.timing.recheck.is_refuted(now) && !self.log.has_trouble() {
+                self.log.trouble(None, format!("{UNCONFIRMED}: {why}"));
+            }
+            self.crew.iter().flat_map(|worker| &worker.server).for_each(|server| server.tempo.cut(why));
+            return Err(why);
+        }
+        let care = if care == Care::Resting { self.care_at_rest(now) } else { care };
+        let Timing { pace, recheck, spent, last_jump, .. } = &mut self.timing;
+        // A longer gap is work of the app's, or of a live model.
+        *spent += last_jump.replace(Instant::now()).map_or(Duration::ZERO, |last| last.elapsed().min(REAL_WATCH));
+        let had_starved = pace.has_starved();
+        let span = pace.jump(timers, now, most, care);
+        if pace.has_starved() && !had_starved {
+            recheck.note_starving(pace);
+            self.log.controller(EventKind::Unwatched { why: STARVED.to_owned() });
+        }
+        self.skip(span);
+        Ok(())
+    }
+
+    fn why_no_jump(&self, now: Duration) -> Option<&'static str> {
+        let is_running = self.crew.iter().any(|worker| worker.is_awake() && worker.account.is_none());
+        (self.timing.recheck.is_refuted(now) && !is_running)
+            .then_some(REFUTED)
+            .or((self.timing.spent > 3 * self.manifest().timeout.0).then_some(TOO_SLOW))
+            .or((self.log.events.len() > limits::EVENTS / 20 * 19).then_some(TOO_LONG))
+    }
+
+    /// Whether anything came of it.
+    fn on_idle(&mut self, sleepers: &[Timer]) -> bool {
+        let has_news = self.take_news();
         // Each bound is how far time may go. A due one is something that happens then.
         let (mut bounds, mut due) = (Vec::new(), Vec::new());
         for index in 0..self.crew.len() {
             let worker = &self.crew[index];
-            if worker.is_gone() || worker.is_suspended() {
+            if !worker.is_awake() {
                 continue;
             }
             if let Some(left) = self.patience_left(worker) {
@@ -228,9 +324,7 @@ impl Playing<'_> {
         }
         let most = bounds.iter().chain(&due).min().filter(|most| !most.is_zero());
         let Some(&most) = most.filter(|_| !sleepers.is_empty() || !due.is_empty()) else { return false };
-        let jump = self.timing.pace.jump(sleepers, self.site.clock.wall(), most);
-        self.skip(jump);
-        true
+        self.jump(sleepers, most).is_ok()
     }
 
     /// How much time may be skipped for a worker that has yet to answer or to end.
@@ -285,4 +379,8 @@ impl Playing<'_> {
         }
         Ok(())
     }
+}
+
+fn disturbs(what: &EventKind) -> bool {
+    matches!(what, EventKind::Fault { .. } | EventKind::Attempt { .. })
 }

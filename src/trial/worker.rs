@@ -129,6 +129,10 @@ impl Worker {
         self.state == State::Parked || self.state == State::Waiting && self.server.is_none()
     }
 
+    pub fn is_awake(&self) -> bool {
+        !self.is_gone() && !self.is_suspended()
+    }
+
     /// Time has jumped. Jumps are bounded, so the real time that they take is not held against it.
     pub fn skip(&mut self, span: Duration) {
         let now = Instant::now();

@@ -7,6 +7,8 @@ const fs = require("node:fs");
 const net = require("node:net");
 const tls = require("node:tls");
 
+require("./timers.cjs");
+
 /** @param {string} name */
 const list = (name) => (process.env[name] ?? "").split(",").filter(Boolean);
 /** @param {string} name */

@@ -19,6 +19,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import killpoint_timers  # noqa: F401
+
 
 def listed(name: str) -> list[str]:
     return [item for item in os.environ.get(name, "").split(",") if item]
