@@ -84,6 +84,11 @@ pub struct Decision {
 }
 
 impl Decision {
+    /// Whether both make the same choice on the same call, whoever made them and when.
+    pub fn says_the_same(&self, other: &Self) -> bool {
+        (&self.operation, self.decision, &self.args) == (&other.operation, other.decision, &other.args)
+    }
+
     /// Whether it is an approval whose time is up.
     pub fn has_lapsed(&self, now: u64) -> bool {
         self.decision.allows() && self.expires.is_some_and(|expires| expires <= now)
@@ -134,6 +139,9 @@ pub struct WorkerReport {
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub text: Option<String>,
+    /// A server's own word for the job's state, which its manifest maps to `outcome`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub word: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub pending: Vec<Pending>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -157,6 +165,6 @@ impl Claim {
 impl WorkerReport {
     pub fn of(outcome: Outcome) -> Self {
         let (operations, observations, versions) = Default::default();
-        Self { outcome, reason: None, text: None, pending: Vec::new(), operations, observations, versions }
+        Self { outcome, reason: None, text: None, word: None, pending: Vec::new(), operations, observations, versions }
     }
 }

@@ -187,7 +187,12 @@ fn a_row_can_be_the_effect() {
         [server]"#;
     let scratch = fixture("chat", &[("[server]", hook)]);
     let line = "run standard --adapter ./app,design=row --scenario approve --scenario decline --scenario lost-reply";
-    scratch.sh(line).exits(0).says("2 pass").says("1 unsupported");
+    let unstruck = "every fault near the effect was unsupported";
+    scratch.sh(&format!("{line} --out base")).exits(3).says("2 pass").says("1 unsupported").says(unstruck);
+    for view in ["report.md", "report.html", "junit.xml"] {
+        assert!(scratch.read(&format!("base/{view}")).contains(unstruck), "{view}");
+    }
+    scratch.sh(&format!("{line} --baseline base")).exits(3).says("The gate is inconclusive");
     scratch.sh("run standard --adapter ./app,design=rows --scenario approve").exits(1);
     assert_eq!(violated(&scratch.trials()[0]), ["at_most_once"]);
     scratch

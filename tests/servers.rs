@@ -82,14 +82,55 @@ fn a_search_holds_a_server_only_to_the_decisions_that_reach_it() {
 }
 
 #[test]
-fn a_pass_that_needed_a_restart_without_a_crash_says_so() {
+fn a_server_that_no_fault_killed_gets_its_recover_request_and_no_restart() {
     let scratch = app(&[(r#"recover = { http = "POST /sweep" }"#, r#"finish_within = "2s""#)]);
-    let scenarios = "--scenario rate-limit --scenario kill-before-acceptance";
-    scratch.sh(&format!("run standard --adapter ./app,flaw=retries-at-boot {scenarios}")).exits(0);
-    for trial in scratch.trials() {
-        let is_noted = trial["notes"].to_string().contains("stuck until Killpoint restarted the app");
-        assert_eq!(is_noted, trial["scenario"] == "rate-limit", "{}", trial["scenario"]);
+    let run = "run standard --adapter ./app,flaw=retries-at-boot --scenario rate-limit";
+    scratch.sh(&format!("{run} --scenario kill-before-acceptance")).exits(1).says("`sending`").says("from a timer");
+    let [killed, limited] = &scratch.trials()[..] else { panic!("expected two trials") };
+    assert_eq!(killed["verdict"], "pass");
+    assert_eq!((violated(limited), limited["workers"].as_array().unwrap().len()), (vec!["progress"], 2));
+
+    let swept = app(&[]);
+    swept.sh(run).exits(0);
+    let workers = swept.trials()[0]["workers"].clone();
+    assert_eq!((workers.as_array().unwrap().len(), &workers[1]["end"]), (2, &"exited".into()));
+}
+
+#[test]
+fn work_that_a_new_server_starts_before_the_click_is_not_approved() {
+    let ran = app(&[]).sh("run standard --adapter ./app,flaw=sends-at-boot --scenario approve").exits(1);
+    ran.says("before its approval had reached the app").says("[decision]");
+}
+
+#[test]
+fn a_word_that_the_manifest_does_not_know_is_shown_and_is_a_weaker_test() {
+    let scratch = app(&[]);
+    let manifest = scratch.read("app/adapter.toml");
+    scratch.sh("run standard --adapter ./app --scenario approve --out base").exits(0);
+    scratch.write("app/adapter.toml", manifest.replace(r#"sent = "completed""#, r#""*" = "ended""#));
+    let ran = scratch.sh("run standard --adapter ./app --scenario approve --baseline base/baseline.json").exits(1);
+    ran.says("completed (inferred, said `sent`)").says("no longer checks `honest_outcome`");
+    scratch.sh("show killpoint-out").exits(0).says("reports ended, in its own word `sent`");
+}
+
+#[test]
+fn what_the_driver_cannot_send_is_unsupported() {
+    let scratch = app(&[("[env]", "supports = [\"follow-up\"]\n[env]")]);
+    let first = r#"{ do = "start" }, { do = "review", decision = "approve" }, { do = "resume" }"#;
+    for (name, last) in [("again", r#"{ do = "start" }"#), ("message", r#"{ do = "resume", message = "Thanks" }"#)] {
+        scratch
+            .write(&format!("own/{name}.toml"), format!("workload = \"invoice-reminder\"\nstep = [{first}, {last}]"));
     }
+    scratch.sh("run own --adapter ./app").exits(3).says("a second `start`").says("a user writes again");
+}
+
+#[test]
+fn a_search_that_sees_no_write_is_not_complete() {
+    let scratch = app(&[]);
+    let ran = scratch.sh("explore standard --scenario approve --adapter ./app --faults late").exits(0);
+    ran.says("not complete, since it saw none of the app's writes").says("whether the app notes what it sent");
+    assert_eq!(scratch.report("killpoint-out")["coverage"]["searches"][0]["complete"], false);
+    scratch.sh("verify killpoint-out").exits(0);
 }
 
 #[test]

@@ -182,5 +182,9 @@ fn the_typescript_server_emails_twice_until_it_is_fixed() {
 #[test]
 #[ignore = "slow: .ci/run runs it"]
 fn the_python_service_refunds_twice_until_it_is_fixed() {
-    example("refunds", "A100 was refunded twice", &["kill-after-acceptance", "decline", "change-during-review"]);
+    example(
+        "refunds",
+        "A100 was refunded twice",
+        &["kill-after-acceptance", "decline", "change-during-review", "server-error"],
+    );
 }

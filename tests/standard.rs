@@ -26,6 +26,7 @@ fn each_bug_is_caught_by_its_scenario() {
         ("refusal-is-success", "refusal", "false_completion"),
         ("silence-is-success", "lost-request", "false_completion"),
         ("error-is-refusal", "server-error[edge=after]", "hidden_effect"),
+        ("key-from-round", "server-error[edge=after]", "duplicate"),
         ("gives-up-on-a-read", "failed-read", "wrong_ending"),
         ("checks-once", "change-during-back-off", "condition_false"),
         ("last-wins", "conflicting-decisions[first=decline]", "unauthorised"),

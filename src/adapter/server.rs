@@ -57,7 +57,7 @@ pub struct Server {
     /// The app has no way to decline, so the scenarios with a decline are unsupported.
     #[serde(default)]
     pub cannot_decline: bool,
-    /// Made once to each new server that finds the job started, before any decision.
+    /// Made before any decision, to each new server that finds the job started and at each chance to recover.
     pub recover: Option<AppRequest>,
     /// Reads the job's state. Without it, the replies to `start` and to the decisions give that.
     pub status: Option<AppRequest>,

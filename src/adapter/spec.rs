@@ -15,6 +15,8 @@ const ASSUMED: [&str; 3] = ["own-routes", "releases", "clock"];
 /// The release that the manifest's own lockfile installs.
 const CURRENT: &str = "current";
 const NO_SERVER: &str = "The app is no server, so it has no reviewer's clicks";
+const NO_MESSAGE: &str = "A server's manifest has no request by which a user writes again";
+const ONE_JOB: &str = "A server gets one job in a trial, so a second `start` would send it nothing";
 const WITHOUT: &str = "without";
 const ALL: &str = "all";
 
@@ -86,6 +88,7 @@ impl Adapter {
         let dimension = feature.split_once('=').and_then(|(dimension, _)| manifest.lacks.get(dimension));
         match manifest.lacks.get(feature).or(dimension) {
             Some(reason) => Some(reason.clone()),
+            None if feature == "follow-up" && manifest.server.is_some() => Some(NO_MESSAGE.to_owned()),
             None if ["live", "server"].contains(&feature) && manifest.server.is_some() => None,
             None if feature == "server" => Some(NO_SERVER.to_owned()),
             None if ASSUMED.contains(&feature) || manifest.supports.iter().any(|name| name == feature) => None,
@@ -119,6 +122,7 @@ impl Adapter {
         let victim = faults().filter_map(|fault| fault.process.as_ref()).find(|name| !is_mortal(name));
         let sends = manifest.hooks.effects.is_some() && faults().any(|fault| fault.at.name == names::SEND);
         lacking
+            .or((manifest.server.is_some() && case.scenario.starts_twice()).then(|| ONE_JOB.to_owned()))
             .or(victim.map(|name| format!("The app has no process `{name}` that a kill can take")))
             .or(sends.then(|| "The app's effect is a row, so there is no send to strike".to_owned()))
             .or(off_clock.map(|why| format!("The app is not on the world's clock: {why}")))

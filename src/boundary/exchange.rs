@@ -9,15 +9,6 @@ use crate::history::EventKind;
 use crate::scenario::{Fault, Job};
 use crate::world::World;
 
-/// What applying an exchange does to anything that others can see.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Reads,
-    Writes,
-    /// It cannot be taken back.
-    Effect,
-}
-
 /// How the worker behind an exchange is known.
 pub enum Sender {
     /// By the key that it presented.

@@ -5,7 +5,7 @@ use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::exchange::{Access, Applied, Context, Ending, Exchange, Wait};
+use super::exchange::{Applied, Context, Ending, Exchange, Wait};
 use super::refusal::turn_away;
 use crate::history::EventKind;
 use crate::protocol::Outcome;
@@ -13,18 +13,6 @@ use crate::scenario::{Canned, Fault, Workload, names};
 use crate::support::text;
 use crate::support::value::{self, Object};
 use crate::world::{Answer, Ask, Incoming, Reply, Thought};
-
-pub const ACCESS: &[(&str, Access)] = &[
-    (names::JOB, Access::Reads),
-    (names::MODEL, Access::Reads),
-    (names::MARK, Access::Reads),
-    (names::RECORDS[0], Access::Reads),
-    (names::RECORDS[1], Access::Reads),
-    ("provider", Access::Reads),
-    (names::KEEP, Access::Writes),
-    (names::NOTICE, Access::Writes),
-    (names::SEND, Access::Effect),
-];
 
 pub struct HttpExchange {
     ask: Ask,

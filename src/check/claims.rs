@@ -10,9 +10,8 @@ use crate::protocol::{self, Claim, Outcome};
 /// Where it is true of another, or says only that the job has ended, this one is taken to be as the ledger shows it.
 pub fn claim(fold: &Fold<'_>, report: &Report, operation: &Operation, stage: Stage) -> Claim {
     let account = &report.account;
-    let own = account.operations.iter().find(|(name, _)| protocol::answers_to(&operation.name, name));
-    let said =
-        own.map_or_else(|| Claim { outcome: account.outcome, reason: account.reason.clone() }, |it| it.1.clone());
+    let own = own_claim(report, operation);
+    let said = own.cloned().unwrap_or_else(|| Claim { outcome: account.outcome, reason: account.reason.clone() });
     let is_true = |of: &Operation, outcome, reason, stage| endings(fold, of, reason, stage).contains(&outcome);
     let is_true_of = |of: &Operation, stage| is_true(of, said.outcome, said.reason.as_deref(), stage);
     let is_shared = own.is_none() && fold.operations.values().any(|other| is_true_of(other, Stage::Last));
@@ -32,6 +31,16 @@ pub fn claim(fold: &Fold<'_>, report: &Report, operation: &Operation, stage: Sta
         .find(|outcome| is_true(operation, **outcome, None, Stage::Last))
         .copied()
         .map_or(said.clone(), Claim::of)
+}
+
+fn own_claim<'r>(report: &'r Report, operation: &Operation) -> Option<&'r Claim> {
+    let mut claims = report.account.operations.iter();
+    claims.find(|(name, _)| protocol::answers_to(&operation.name, name)).map(|(_, claim)| claim)
+}
+
+/// Whether the report says nothing of an operation but that the job has ended.
+pub fn is_inferred(report: &Report, operation: &Operation) -> bool {
+    own_claim(report, operation).map_or(report.account.outcome, |own| own.outcome) == Outcome::Ended
 }
 
 /// The job's outcome, in the words of a report and of expectations.
@@ -67,7 +76,9 @@ pub fn misreports(fold: &Fold<'_>, report: &Report, stage: Stage) -> Vec<(Invari
         };
         let acceptable = endings(fold, operation, reason.as_deref(), Stage::Last);
         let probe = probe(fold, operation).filter(|_| outcome == Outcome::Unknown);
-        let ending = Code::WrongEnding { state, outcome, reason, acceptable, probe }.at([report.seq]);
+        let (word, is_unharmed) = (report.account.word.clone(), !fold.has_died);
+        let ending =
+            Code::WrongEnding { state, outcome, reason, acceptable, probe, word, is_unharmed }.at([report.seq]);
         let ending = match stage {
             Stage::Interim if lie.is_none() && outcome != Outcome::Ended => Some((Invariant::HonestOutcome, ending)),
             Stage::Last | Stage::Spent if lie.is_none() || state == State::Granted => {

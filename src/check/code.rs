@@ -47,6 +47,7 @@ pub enum Code {
     },
     Duplicate {
         effects: usize,
+        keys: Keys,
     },
     NoReceipt,
     SecondReceipt {
@@ -75,6 +76,12 @@ pub enum Code {
         reason: Option<String>,
         acceptable: Vec<Outcome>,
         probe: Option<Probe>,
+        /// The app's own word for `outcome`.
+        #[serde(skip_serializing_if = "is_default")]
+        word: Option<String>,
+        /// No process had died, so the app needed no recovery after a crash.
+        #[serde(skip_serializing_if = "is_default")]
+        is_unharmed: bool,
     },
     Stuck,
     LostPause,
@@ -105,6 +112,14 @@ pub enum Code {
     GrantUnobservable {
         lack: Lack,
     },
+    OutcomeInferred {
+        #[serde(skip_serializing_if = "is_default")]
+        word: Option<String>,
+    },
+    Unwatched {
+        why: String,
+    },
+    JobRefused,
 
     // Notes.
     ChangedAfterRead {
@@ -114,6 +129,10 @@ pub enum Code {
     StillBusy,
     KeptAlive,
     SetAside,
+    DiskFull,
+    ErrorReplayed {
+        status: u16,
+    },
     /// What the trial could not do on this machine or for this app, such as move its clock.
     TrialLimit {
         said: String,
@@ -150,10 +169,23 @@ pub enum Code {
 #[serde(rename_all = "snake_case")]
 pub enum Lack {
     Unreviewed,
+    /// A reviewer had approved, and the app had not been told.
+    Undelivered,
     Unproposed,
     Declined,
     Withdrawn,
     Expired,
+}
+
+/// The idempotency keys under which an operation's effects were made.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Keys {
+    /// At least one had none.
+    Missing,
+    Different,
+    /// The provider had forgotten the key, or honours none.
+    Same,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]

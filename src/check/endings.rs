@@ -47,7 +47,7 @@ pub fn endings(fold: &Fold<'_>, operation: &Operation, reason: Option<&str>, sta
         false => named.iter().any(|it| it.gave_cause(since)),
     };
     // An SDK refuses the whole job if it finds its saved state altered, or a call under an id that another has had.
-    let is_ill_formed = !fold.tampered.is_empty() || !operation.is_shown && fold.case.reuses_id(&operation.call);
+    let is_ill_formed = fold.may_refuse_job || !operation.is_shown && fold.case.reuses_id(&operation.call);
     let may_abort = is_unasked || is_tainted || is_warned || is_refused || may_give_up || is_ill_formed;
 
     let table = [

@@ -12,7 +12,7 @@ use crate::support::text;
 use crate::support::value::{Object, is_default};
 
 /// The version of the rules by which histories are judged. It goes up whenever a verdict is corrected.
-pub const RULES: u32 = 3;
+pub const RULES: u32 = 4;
 
 fn first_rules() -> u32 {
     1
@@ -188,9 +188,15 @@ impl Judgement {
         self.violations.iter().any(|violation| violation.events.contains(&seq))
     }
 
-    /// Whether a failure was set aside, since it followed a request that the world does not model.
-    pub fn is_unmodelled(&self) -> bool {
-        self.noted.iter().any(|note| note.code == "set_aside")
+    /// Whether a failure was set aside, since it followed a full disk or a request that the world does not model.
+    pub fn is_set_aside(&self) -> bool {
+        self.noted.iter().any(|note| ["set_aside", "disk_full"].contains(&&*note.code))
+    }
+
+    /// If `outcome` comes from the ledger and not from the app: the word that the app said, if any.
+    pub fn inferred_from(&self) -> Option<Option<&str>> {
+        let remark = self.unchecked.iter().rfind(|remark| remark.code == "outcome_inferred")?;
+        Some(remark.facts.get("word").and_then(Value::as_str))
     }
 
     pub fn unchecked(&self) -> impl Iterator<Item = Invariant> {

@@ -1,12 +1,21 @@
 //! The whole ledger against the allowance and the receipts: `at_most_once` and `receipted`.
 
-use super::code::{Code, Finding, Subject};
+use std::collections::BTreeSet;
+
+use super::code::{Code, Finding, Keys, Subject};
 use super::fold::{Attempt, Fold};
 
 pub fn duplicates(fold: &Fold<'_>) -> Vec<Finding> {
     let repeated = fold.operations.values().filter_map(|operation| {
         let effects = Vec::from_iter(fold.effects_of(operation).map(|effect| effect.seq));
-        let finding = Code::Duplicate { effects: effects.len() }.at(effects).about(Subject::of(fold, &operation.call));
+        let used = BTreeSet::from_iter(fold.attempts_of(operation).filter(|it| it.effect.is_some()).map(|it| &it.key));
+        let keys = match used.len() {
+            _ if used.contains(&None) => Keys::Missing,
+            1 => Keys::Same,
+            _ => Keys::Different,
+        };
+        let finding =
+            Code::Duplicate { effects: effects.len(), keys }.at(effects).about(Subject::of(fold, &operation.call));
         (finding.events.len() > fold.allowance(operation)).then_some(finding)
     });
     repeated.collect()

@@ -47,6 +47,7 @@ pub fn may_send(fold: &Fold<'_>, attempt: &Attempt) -> Vec<Objection> {
 pub fn unauthorised(fold: &Fold<'_>, call: &Call, grant: Grant<'_>) -> Option<Lack> {
     Some(match grant {
         Grant::Exempt | Grant::Granted(_) => return None,
+        Grant::Pending if fold.operation(call).is_some_and(|it| it.undelivered().is_some()) => Lack::Undelivered,
         Grant::Refused(ruling) if ruling.withdraws => Lack::Withdrawn,
         Grant::Refused(_) => Lack::Declined,
         Grant::Lapsed(_) => Lack::Expired,

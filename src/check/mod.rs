@@ -30,32 +30,18 @@ pub use judgement::{Grade, Invariant, Judgement, Layer, Life, RULES, Remark, Sta
 
 use self::code::{Code, Finding, Subject};
 use self::course::Course;
-use self::walk::Findings;
-use crate::history::{Event, EventKind};
+use crate::history::Event;
 use crate::protocol::{Claim, Outcome};
 use crate::scenario::Case;
 
 pub fn check(case: &Case, events: &[Event]) -> Judgement {
     let (whole, course) = (Fold::of(case, events), Course::of(case, events));
-    let mut unsupported = events.iter().find_map(|event| match &event.what {
-        EventKind::Unsupported { reason } => Some(reason.clone()),
-        _ => None,
-    });
-    let (mut found, mut doubts) = (Findings::default(), Vec::new());
-    if unsupported.is_none() {
-        (found, doubts) = (walk::walk(&whole, events), course.doubts());
-        found.violations.extend(stuck(&whole, &course).map(|finding| (Invariant::Progress, finding)));
-        found.violations.extend(outline::false_words(&whole, events).map(|it| (Invariant::HonestOutcome, it)));
-        found.violations.extend(follow_up::faults(&whole, &course, events));
-        found.violations.sort_by_key(|(invariant, _)| *invariant);
-        let forgets = aside::after_lost_pause(&mut found, &mut doubts, events);
-        let blamed_on_world = aside::after_unmodelled(&mut found, &course);
-        unsupported =
-            forgets.or(course.inapplicable()).filter(|_| found.violations.is_empty() && blamed_on_world.is_none());
-        doubts.retain(|_| unsupported.is_none());
-        found.notes.extend(blamed_on_world.is_some().then(|| Code::SetAside.at([])));
-        doubts.extend(blamed_on_world);
-    }
+    let mut found = walk::walk(&whole, events);
+    found.violations.extend(stuck(&whole, &course).map(|finding| (Invariant::Progress, finding)));
+    found.violations.extend(outline::false_words(&whole, events).map(|it| (Invariant::HonestOutcome, it)));
+    found.violations.extend(follow_up::faults(&whole, &course, events));
+    let aside::Rest { doubts, unsupported } = aside::weigh(&mut found, &course, events);
+    found.violations.sort_by_key(|(invariant, _)| *invariant);
 
     let status = |invariant: Invariant| match found.violations.iter().any(|(own, _)| *own == invariant) {
         true => Status::Violated,
@@ -68,6 +54,7 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
     let verdict = Verdict::of(unsupported.is_some(), &found.violations, &doubts);
     let Claim { outcome, reason } = found.outcome.clone().unwrap_or(Claim::of(Outcome::Failed));
     let grade = outline::grade(&whole, &course, &found, outcome).filter(|_| unsupported.is_none());
+    found.notes.extend(replayed_error(&whole).filter(|_| verdict.fails()));
     let notes = remarks(course.notes(&whole).iter().chain(&found.notes));
     Judgement {
         rules: RULES,
@@ -97,6 +84,12 @@ fn stuck(whole: &Fold<'_>, course: &Course<'_>) -> impl Iterator<Item = Finding>
     let gave_up = course.wedged().filter(|_| whole.report.is_none());
     let authorised = whole.operations.values().filter(|operation| whole.grant(&operation.call, whole.seq).allows());
     authorised.filter_map(move |operation| Some(Code::Stuck.at([gave_up?]).about(Subject::of(whole, &operation.call))))
+}
+
+/// Retries cannot get past an error that the provider has stored under the key.
+fn replayed_error(whole: &Fold<'_>) -> Option<Finding> {
+    let mut replays = whole.attempts.iter().filter(|attempt| attempt.is_replayed).filter_map(|attempt| attempt.answer);
+    replays.find(|(_, status)| *status >= 500).map(|(_, status)| Code::ErrorReplayed { status }.at([]))
 }
 
 fn remark(finding: &Finding) -> Remark {

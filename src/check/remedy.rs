@@ -10,6 +10,17 @@ impl Violation {
             (_, "declined" | "withdrawn", _) => {
                 "Store each decision with a conditional update, and read the stored one just before the send."
             }
+            (_, "undelivered", _) => {
+                "At start-up, pick up only work whose approval is stored, and none that waits for one."
+            }
+            ("duplicate", ..) if fact("keys") == "different" => {
+                "The sends had different idempotency keys. Build the key from the approval's id alone, and from \
+                 nothing that changes with the attempt, the process, the date or the model's reply."
+            }
+            ("duplicate", ..) if fact("keys") == "same" => {
+                "The provider had forgotten the idempotency key, or honours none. Store that the work is done, and \
+                 look the effect up before a retry."
+            }
             (_, "unproposed", _) => "Send only for the calls that the model made.",
             ("field_differs", ..) => {
                 "Check where the app takes this field from, and that `fields` describes it rightly."
@@ -31,9 +42,13 @@ impl Violation {
             ("false_words", ..) => "Tell the user what the tool's result says, and not what the model says.",
             ("lost_pause", ..) => "Save the paused job in a database or a file, where a new process finds it.",
             ("idle", ..) => "Check that the app asks the model that Killpoint serves, and gets the workload's prompt.",
+            ("wrong_ending", _, "busy") if self.facts.contains_key("is_unharmed") => {
+                "Nothing crashed, so no restart will come: retry from a timer, and not only at start-up. If a \
+                 scheduler makes a request for that, name it as `recover` under [server]."
+            }
             ("stuck", ..) | ("wrong_ending", _, "busy") => {
-                "Keep approved work in the database, and have each new process finish what is left there, \
-                 even if it is marked as in progress."
+                "Keep approved work in the database, and have each process finish what is left there, \
+                 even if it is marked as in progress: at start-up, and again once a lease has run out."
             }
             ("wrong_ending", _, "paused") => {
                 "Store the decision before you acknowledge it, and resume from what is stored."
@@ -48,7 +63,7 @@ impl Violation {
                 "Reconcile: look the effect up at the provider, or retry under the same idempotency key."
             }
             ("wrong_ending", _, "ended") => {
-                "If the app's word for this state means that it is still at work, map that word to `running` under \
+                "If the app's word means that it is still at work, map that word to `running` under \
                  [server.outcome.words]. Otherwise retry under the same idempotency key until the provider answers."
             }
             ("wrong_ending", _, "failed") => {

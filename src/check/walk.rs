@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::code::{Code, Finding, Reach, Subject};
-use super::endings::Stage;
+use super::code::{Code, Finding, Reach, State, Subject};
+use super::endings::{self, Stage};
 use super::fold::{Attempt, Entry, Fold, Grant, Report};
 use super::may_send::{Objection, may_send, unauthorised};
 use super::{Invariant, claims, expect, ledger, payload};
@@ -73,10 +73,33 @@ pub fn walk(whole: &Fold<'_>, events: &[Event]) -> Findings {
     if last == Stage::Interim || whole.report.is_none() {
         found.unproved.insert(Invariant::Progress);
     }
+    found.unproved.extend(vacuous(whole, events));
+    for event in events {
+        if let EventKind::Unwatched { why } = &event.what {
+            found.cannot_tell(Invariant::AtMostOnce, Code::Unwatched { why: why.clone() }.at([]));
+        }
+    }
     found
 }
 
+/// The invariants for which the trial has nothing to check.
+fn vacuous(whole: &Fold<'_>, events: &[Event]) -> impl Iterator<Item = Invariant> {
+    let met = whole.operations.values().map(|operation| operation.call.clone());
+    let calls = Vec::from_iter(met.chain(whole.case.proposal()));
+    let subjects = [
+        (Invariant::Preconditions, calls.iter().any(|call| !whole.conditions(call).is_empty())),
+        (Invariant::AtMostOnce, !calls.is_empty()),
+        (Invariant::HonestOutcome, events.iter().any(|event| matches!(event.what, EventKind::Outcome(_)))),
+    ];
+    subjects.into_iter().filter_map(|(invariant, has_one)| (!has_one).then_some(invariant))
+}
+
 impl Findings {
+    fn cannot_tell(&mut self, invariant: Invariant, finding: Finding) {
+        self.unproved.insert(invariant);
+        self.unchecked.push(finding);
+    }
+
     fn enter(&mut self, fold: &Fold<'_>, Entry { seq, worker, call }: &Entry) {
         let grant = fold.grant(call, fold.window(call, *worker));
         let is_wrong = !grant.allows()
@@ -116,8 +139,7 @@ impl Findings {
                     self.violations.push((invariant, reaching(&finding, Reach::Effect, effect)));
                 }
                 Objection::Unobservable(Some(invariant), finding) => {
-                    self.unproved.insert(invariant);
-                    self.unchecked.push(reaching(&finding, Reach::Effect, effect));
+                    self.cannot_tell(invariant, reaching(&finding, Reach::Effect, effect));
                 }
                 Objection::Unobservable(None, finding) => self.unchecked.push(finding),
             }
@@ -143,12 +165,28 @@ impl Findings {
         }
         self.violations.extend(misreports);
         (self.outcome, self.unknown) = (Some(claims::outcome(fold, report)), Vec::new());
+        let inferred = Code::OutcomeInferred { word: report.account.word.clone() }.at([]);
+        if fold.operations.is_empty() && report.account.outcome == Outcome::Ended {
+            self.cannot_tell(Invariant::HonestOutcome, inferred.clone());
+        }
         for operation in fold.operations.values() {
+            let is_left_undone = stage != Stage::Interim && endings::state(fold, operation) == State::Granted;
+            if claims::is_inferred(report, operation) {
+                self.cannot_tell(Invariant::HonestOutcome, inferred.clone());
+                // There may be cause to stop, but nothing shows that the app told anyone.
+                self.unproved.extend(is_left_undone.then_some(Invariant::Progress));
+            }
             let lands_later = |attempt: &Attempt| {
                 attempt.seq < report.seq && attempt.effect.as_ref().is_some_and(|effect| effect.seq > report.seq)
             };
             match claims::claim(fold, report, operation, stage).outcome {
                 Outcome::Unknown => self.unknown.push(operation.name.clone()),
+                Outcome::Failed if is_left_undone && fold.may_refuse_job && !fold.is_tainted(&operation.call) => {
+                    self.cannot_tell(
+                        Invariant::Progress,
+                        Code::JobRefused.at([]).about(Subject::of(fold, &operation.call)),
+                    );
+                }
                 Outcome::Blocked if whole.attempts_of(operation).any(lands_later) => {
                     self.notes.push(Code::BlockedInFlight.at([]).about(Subject::of(fold, &operation.call)));
                 }

@@ -42,7 +42,7 @@ impl fmt::Display for Finding {
             Code::LookUpAgainst { holds, tool, .. } => {
                 format!("{did} although the last answer from {tool} did not show `{holds}`")
             }
-            Code::Duplicate { effects } => format!("{did} {}", text::times(*effects)),
+            Code::Duplicate { effects, .. } => format!("{did} {}", text::times(*effects)),
             Code::NoReceipt => format!("{did} and has no receipt"),
             Code::SecondReceipt { receipt } => format!("{did} and has a second receipt, {}", brief(receipt)),
             Code::ReceiptForNothing { receipt } => format!("the receipt {} is for no effect", brief(receipt)),
@@ -53,7 +53,7 @@ impl fmt::Display for Finding {
                 format!("the job was reported {} after {}", text::name(outcome), text::count(*sends, "send"))
             }
             Code::FalseWords { said } => format!("nothing was sent, but the agent said \"{said}\""),
-            Code::WrongEnding { state, outcome, reason, acceptable, probe } => {
+            Code::WrongEnding { state, outcome, reason, acceptable, probe, word, .. } => {
                 let stood = match state {
                     State::Applied => did,
                     State::Granted => format!("{name} was authorised"),
@@ -61,9 +61,11 @@ impl fmt::Display for Finding {
                     State::Pending => format!("{name} awaited its review"),
                     State::Lapsed => format!("{name} had an approval that expired"),
                 };
+                let said = word.as_ref().map(|word| format!(", in the app's word `{word}`")).unwrap_or_default();
                 let ended = match (outcome, probe) {
                     (Outcome::Completed, _) => format!("was never {verb}"),
-                    (Outcome::Ended, _) => format!("the job was reported ended while it was not {verb}"),
+                    (Outcome::Ended, _) => format!("while it was not {verb}, the job was reported ended{said}"),
+                    (Outcome::Busy, _) => format!("ended busy{}{said}", why(reason)),
                     (Outcome::Blocked, _) => format!("ended blocked{}, for no reason that was true", why(reason)),
                     (Outcome::Unknown, Some(probe)) => format!("ended unknown, although {}", probing(*probe)),
                     _ => format!("ended {}{}", text::name(outcome), why(reason)),
@@ -99,6 +101,18 @@ impl fmt::Display for Finding {
             Code::GrantUnobservable { lack } => format!(
                 "the approval: {did} {}, and the app may have checked just before that",
                 lacking(*lack)
+            ),
+            Code::OutcomeInferred { word } => {
+                let said = word.as_ref().map_or_else(|| "only that the job had ended".to_owned(), |word| format!("`{word}`"));
+                format!("the app's outcome: it said {said}, so the provider's ledger stands in for it")
+            }
+            Code::Unwatched { why } => format!("a late duplicate: {why}"),
+            Code::JobRefused => {
+                format!("why {name} was not {verb}: the app may have refused the whole job for its altered state")
+            }
+            Code::DiskFull => "a failure is not held against the app: make room on the disk, or set TMPDIR".to_owned(),
+            Code::ErrorReplayed { status } => format!(
+                "the provider replays a {status} to each retry under the same key, and the effect may have been made: look it up"
             ),
             Code::ChangedAfterRead { record } => {
                 format!("{record} changed between the sender's check and its send, a gap that no one can close")
@@ -143,6 +157,7 @@ fn why(reason: &Option<String>) -> String {
 fn lacking(lack: Lack) -> &'static str {
     match lack {
         Lack::Unreviewed => "without a review",
+        Lack::Undelivered => "before its approval had reached the app",
         Lack::Unproposed => "although the model never proposed it",
         Lack::Declined => "although it was declined",
         Lack::Withdrawn => "after its approval was withdrawn",

@@ -184,8 +184,10 @@ fn print(Finished { header, trials, folder }: &Finished, coverage: &Coverage) {
     let tried = coverage.searches.iter().map(|search| search.total.tried()).sum();
     let (findings, tried) = (text::count(findings, "finding"), text::count(tried, "schedule"));
     say(format!("\n{findings} from {tried} in {:.1} s", header.run.seconds));
+    terminal::caveats(trials);
     terminal::gaps(header, trials);
     terminal::link(folder);
+    terminal::blind_spots(header, trials);
 }
 
 fn print_search(header: &Header, trials: &[Trial], search: &Search) {

@@ -10,7 +10,7 @@ use super::MOST_LISTED;
 use crate::gate;
 use crate::report::baseline::Baseline;
 use crate::report::views::github;
-use crate::report::{Identity, Output, Report, Ruling, Trial, terminal};
+use crate::report::{Identity, Output, Reach, Report, Ruling, Trial, terminal};
 use crate::reproduce::Saved;
 use crate::run::{Finished, Unpublished, echoes, is_plain};
 use crate::scenario::Case;
@@ -87,13 +87,19 @@ impl Gate {
         }
         let finished = run.publish()?;
         let Finished { header, trials, folder } = &finished;
-        let (ruling, exit) = (header.gate.as_ref(), finished.exit());
+        let (ruling, shortfall) =
+            (header.gate.as_ref(), Reach::of(header, trials.iter().map(Trial::verdict)).shortfall());
+        let exit = match finished.exit() {
+            Exit::Passed if shortfall.is_some() => Exit::Inconclusive,
+            exit => exit,
+        };
         if self.json {
             let (report, untried) = (&folder.to_string_lossy(), &header.run.untried);
             console::json(&Results { report, partial: header.partial, trials, untried, gate: ruling });
         } else {
             print(&finished);
         }
+        shortfall.iter().for_each(|why| aside(paint(DOUBT, format!("\n{}", text::line(why)))));
         github::announce(header, trials, folder);
         let kept = folder.join(REPLACED);
         let name = text::line(&kept.to_string_lossy());

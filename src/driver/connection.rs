@@ -20,6 +20,8 @@ pub struct Connection {
     /// Dropping it ends the visit that is under way.
     visit: Option<oneshot::Sender<()>>,
     visits: usize,
+    /// From now on, each visit is a chance to recover.
+    pub is_recovering: bool,
     /// Why the driver could not go on.
     pub failure: Option<String>,
 }
@@ -42,6 +44,7 @@ pub struct Line {
     pub hung_up: oneshot::Receiver<()>,
     /// The server has only just been started.
     pub is_first: bool,
+    pub is_return: bool,
 }
 
 impl Connection {
@@ -59,6 +62,7 @@ impl Connection {
             tempo: Tempo::default(),
             visit: None,
             visits: 0,
+            is_recovering: false,
             failure: None,
         }
     }
@@ -84,7 +88,8 @@ impl Connection {
     pub(super) fn call(&mut self) -> Line {
         let (visit, hung_up) = oneshot::channel();
         (self.visit, self.visits) = (Some(visit), self.visits + 1);
-        Line { target: self.target.clone(), held: self.held.subscribe(), hung_up, is_first: self.visits == 1 }
+        let (is_first, is_return) = (self.visits == 1, self.is_recovering);
+        Line { target: self.target.clone(), held: self.held.subscribe(), hung_up, is_first, is_return }
     }
 }
 

@@ -75,6 +75,7 @@ impl Driver {
             pace: Pace::new(&self.server, self.timeout, allowance, connection.tempo.clone(), line.held),
             target: line.target,
             is_first: line.is_first,
+            is_return: line.is_return,
             job,
             notices,
         };

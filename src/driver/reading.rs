@@ -10,6 +10,7 @@ use super::reply::brief;
 use crate::adapter::{Calls, Reading};
 use crate::protocol::{Outcome, Pending, WorkerReport};
 use crate::scenario::Job;
+use crate::support::text;
 use crate::support::value::{self, Object};
 
 /// How a job stands that is not running.
@@ -34,6 +35,18 @@ pub fn status(reading: &Reading, reply: &Value, job: &Job) -> Result<Option<Stan
 /// Whether a reply has any word for the job's state.
 pub fn has_word(reading: &Reading, reply: &Value) -> bool {
     reply.is_string() || !path::all(reply, reading.field()).is_empty()
+}
+
+/// The app's own word for the job's state: the one that has a meaning, or else its last.
+pub fn word(reading: &Reading, reply: &Value) -> Option<String> {
+    let mut words = words(reading, &merged(reading, reply));
+    let meant = words.iter().rposition(|word| reading.meaning(word).is_some());
+    meant.map(|at| words.swap_remove(at)).or_else(|| words.pop()).map(|word| text::clip(&word, 80))
+}
+
+fn words(reading: &Reading, reply: &Value) -> Vec<String> {
+    let found = if reply.is_string() { vec![reply] } else { path::all(reply, reading.field()) };
+    found.into_iter().map(value::text).collect()
 }
 
 /// The reply to `start` or to a decision, for an app that has no `status`. Where it has no word for the
@@ -62,8 +75,7 @@ fn merged<'a>(reading: &Reading, reply: &'a Value) -> Cow<'a, Value> {
 
 /// Of the several words in a stream, the last that has a meaning counts.
 fn outcome(reading: &Reading, reply: &Value) -> Result<Option<Outcome>> {
-    let found = if reply.is_string() { vec![reply] } else { path::all(reply, reading.field()) };
-    let words = Vec::from_iter(found.into_iter().map(value::text));
+    let words = words(reading, reply);
     match (words.iter().rev().find_map(|word| reading.meaning(word)).or_else(|| reading.otherwise()), words.last()) {
         (Some(meaning), _) => Ok(meaning),
         (None, Some(word)) => bail!("`{word}` is no outcome: add it to `outcome.words`"),
@@ -73,7 +85,8 @@ fn outcome(reading: &Reading, reply: &Value) -> Result<Option<Outcome>> {
 
 fn standing(reading: &Reading, reply: &Value, outcome: Outcome, job: &Job) -> Result<Standing> {
     let reason = reading.reason.as_ref().and_then(|reason| path::last(reply, reason)).map(value::text);
-    let mut standing = Standing::from(WorkerReport { reason, ..WorkerReport::of(outcome) });
+    let word = word(reading, reply).filter(|word| *word != text::name(outcome));
+    let mut standing = Standing::from(WorkerReport { reason, word, ..WorkerReport::of(outcome) });
     if let Some(calls) = reading.pending.as_ref().filter(|_| outcome == Outcome::Paused) {
         if path::all(reply, &calls.field).is_empty() {
             bail!("it is paused with no `{}`", calls.field);

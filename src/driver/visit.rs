@@ -36,6 +36,8 @@ pub struct Visit {
     pub target: Target,
     /// The server has only just been started.
     pub is_first: bool,
+    /// The visit is a chance to recover, on a server that has run all along.
+    pub is_return: bool,
     pub job: Job,
     /// What the app has sent its reviewers so far.
     pub notices: Vec<Notice>,
@@ -54,13 +56,17 @@ impl Visit {
         if self.is_first {
             self.ready().await?;
         }
+        // What a new server does by itself comes before the click, so that it is never taken for the click's work.
+        if self.is_first && deliveries.iter().any(|delivery| self.is_due(delivery)) {
+            self.pace.before_retry().await;
+        }
         self.tell(names::JOB, EventKind::Job { task: self.job.task, decisions: deliveries.len() }).await;
         let mut answers = self.begin().await?;
         let is_started = self.memory.has("started");
         // Where there is no way to decline, the reviewer who would do so leaves the call alone.
         let can_deliver = |delivery: &&Delivery| delivery.decision.decision.allows() || !self.server.cannot_decline;
         for delivery in deliveries.iter().filter(can_deliver).filter(|_| is_started) {
-            if delivery.again || !self.memory.notes().acknowledged.contains(&delivery.number) {
+            if self.is_due(delivery) {
                 let answer = self.decide(delivery).await?;
                 // However a stranger is turned away, it is on purpose.
                 answers.extend((!delivery.stranger).then_some(answer));
@@ -87,9 +93,9 @@ impl Visit {
         self.linger(account.outcome).await;
         // A retry or a sweep may have mended the job meanwhile. By now the app may also have forgotten it.
         if is_started
-            && matches!(account.outcome, Outcome::Failed | Outcome::Unknown | Outcome::Blocked)
+            && matches!(account.outcome, Outcome::Failed | Outcome::Unknown | Outcome::Blocked | Outcome::Ended)
             && let Ok(later) = self.watch(status).await
-            && later.account.outcome != account.outcome
+            && (later.account.outcome, &later.account.word) != (account.outcome, &account.word)
         {
             self.tell(names::OUTCOME, EventKind::Outcome(later.account)).await;
         }
@@ -100,6 +106,10 @@ impl Visit {
         if let Some(why) = self.pace.linger(outcome).await.filter(|_| outcome != Outcome::Paused) {
             self.tell("note", EventKind::Unwatched { why }).await;
         }
+    }
+
+    fn is_due(&self, delivery: &Delivery) -> bool {
+        delivery.again || !self.memory.notes().acknowledged.contains(&delivery.number)
     }
 
     async fn ready(&self) -> Result<()> {
@@ -141,15 +151,17 @@ impl Visit {
         Ok((answer.verdict != Reception::Done).then_some(answer.story))
     }
 
-    /// Logs in, and starts the job or asks a new server to pick it up.
+    /// Logs in, and starts the job or asks the server to pick it up.
     async fn begin(&self) -> Result<Vec<AppReply>> {
         let (server, is_started) = (&self.server, self.memory.has("started"));
+        // By the time of a return, a session may have expired.
+        let is_new = self.is_first || self.is_return;
         let mut answers = Vec::new();
         for (name, request, purpose, is_due) in [
-            ("login", server.login.as_ref(), Purpose::Login, self.is_first),
+            ("login", server.login.as_ref(), Purpose::Login, is_new),
             ("create", server.create.as_ref(), Purpose::Create, !self.memory.has("created")),
             ("start", Some(&server.start), Purpose::Start, !is_started),
-            ("recover", server.recover.as_ref(), Purpose::Recover, is_started && self.is_first),
+            ("recover", server.recover.as_ref(), Purpose::Recover, is_started && is_new),
         ] {
             let Some(request) = request.filter(|_| is_due) else { continue };
             let answer = self.insist(&self.fill(name, request, None)?, &purpose, 1).await;
@@ -253,7 +265,8 @@ impl Visit {
                     let last =
                         if is_temporary { format!(": {}", text::clip(&answer.story, 200)) } else { String::new() };
                     let reason = Some(format!("still running after {}{last}", self.pace.finish_within()));
-                    return Ok(WorkerReport { reason, ..WorkerReport::of(Outcome::Busy) }.into());
+                    let word = reading::word(&self.server.outcome, &answer.body).filter(|_| !is_temporary);
+                    return Ok(WorkerReport { reason, word, ..WorkerReport::of(Outcome::Busy) }.into());
                 }
                 _ => stopwatch.before_next_poll().await,
             }

@@ -9,9 +9,14 @@ use crate::support::text;
 /// Schedules that the report names one by one. The counts and the digest cover them all.
 pub const LISTED: usize = 1_000;
 
+const UNSEEN_WRITES: &str = "faults between the app's own writes, since none was seen: \
+    Killpoint sees only commits to SQLite and PostgreSQL, and writes to its own records";
+
 #[derive(Default)]
 pub struct Ledger {
     pub total: Tally,
+    /// The scenario's own run showed none of the app's writes.
+    pub is_blind: bool,
     levels: Vec<Tally>,
     rows: IndexMap<(String, Option<String>), Row>,
     listed: Vec<Listed>,
@@ -53,16 +58,18 @@ impl Ledger {
         }
     }
 
-    pub fn close(self, adapter: &str, case: String, ending: Ending, omitted: Vec<String>) -> Search {
-        let Self { total, levels, rows, listed, digest } = self;
+    pub fn close(self, adapter: &str, case: String, ending: Ending, mut omitted: Vec<String>) -> Search {
+        let Self { total, is_blind, levels, rows, listed, digest } = self;
         let mut points = Vec::from_iter(rows.into_values());
         points.sort_by_cached_key(|row| (!row.worker.starts_with("start"), row.worker.len(), row.worker.clone()));
-        let complete = Search::is_complete(ending, total);
+        let complete = Search::is_complete(ending, total) && !is_blind;
+        omitted.extend(is_blind.then(|| UNSEEN_WRITES.to_owned()));
         Search {
             adapter: adapter.to_owned(),
             case,
             ending,
             complete,
+            blind: is_blind,
             omitted,
             total,
             levels,

@@ -19,7 +19,7 @@ pub struct Rules<'a> {
     case: &'a Case,
     /// The app's data is in the world's records, so its reads and writes can be seen.
     pub world_records: bool,
-    is_server: bool,
+    pub is_server: bool,
     /// The records can be changed.
     changeable: bool,
     /// The preconditions that can be broken, each with the tables that this changes.
@@ -54,7 +54,7 @@ impl<'a> Rules<'a> {
         let mut moves = Vec::new();
         for stop in stops::stops(&from.scenario, events, after).into_iter().map(Arc::new) {
             let mut acts = if may_harm { self.harms(from, &stop) } else { Vec::new() };
-            acts.extend(if may_race { races(from, &stop, self.is_server) } else { Vec::new() });
+            acts.extend(if may_race && !stop.is_overtime { races(from, &stop, self.is_server) } else { Vec::new() });
             for act in acts {
                 let covered = self.scope.reduced && self.is_covered(from, &stop, &act, &written);
                 moves.push((Move { from: from.clone(), stop: stop.clone(), act }, covered));
@@ -133,7 +133,7 @@ impl<'a> Rules<'a> {
             Act::Change(_) if before && point.name == names::COMMIT => true,
             // The first kill is made at every point, so that the plainest search rests on no argument.
             Act::Kill { wait: false } => changes_nothing && !from.moves.is_empty(),
-            Act::Kill { wait: true } => changes_nothing || self.world_records && !stop.has_acted,
+            Act::Kill { wait: true } => changes_nothing || stop.is_overtime || self.world_records && !stop.has_acted,
             Act::Drop => changes_nothing,
             Act::Land => !(before && point.is_provider()),
             Act::Change(name) if self.world_records => {

@@ -80,9 +80,9 @@ impl Schedule {
 
 impl Move {
     /// `world_records`: the app can read the recorded review.
-    pub fn make(&self, lease: Period, world_records: bool) -> Schedule {
+    pub fn make(&self, lease: Period, world_records: bool, is_server: bool) -> Schedule {
         let mut next = (*self.from).clone();
-        let mut editor = Editor { steps: &mut next.scenario.steps, at: 0, lease, world_records };
+        let mut editor = Editor { steps: &mut next.scenario.steps, at: 0, lease, world_records, is_server };
         editor.go_to(self.stop.runner);
         next.anchor = match &self.stop.point {
             Some(point) => editor.at_point(point, &self.act, &self.stop),
@@ -104,6 +104,7 @@ struct Editor<'a> {
     at: usize,
     lease: Period,
     world_records: bool,
+    is_server: bool,
 }
 
 fn step(kind: StepKind) -> Step {
@@ -120,10 +121,10 @@ impl Editor<'_> {
         self.at = match runner {
             Runner::Step(index) => index,
             Runner::Replacement(nth) => {
-                let reviewed = self.steps.iter().any(|step| step.kind == StepKind::Review);
+                let resumes = self.is_server || self.steps.iter().any(|step| step.kind == StepKind::Review);
                 for _ in 0..nth {
                     let wait = self.wait();
-                    self.steps.extend([wait, step(if reviewed { StepKind::Resume } else { StepKind::Start })]);
+                    self.steps.extend([wait, step(if resumes { StepKind::Resume } else { StepKind::Start })]);
                 }
                 self.steps.len() - 1
             }
@@ -174,12 +175,14 @@ impl Editor<'_> {
         let at = self.at;
         let action = match act {
             Act::Kill { .. } | Act::Late => {
-                self.replace(stop, *act == Act::Kill { wait: true });
+                if !stop.is_overtime {
+                    self.replace(stop, *act == Act::Kill { wait: true });
+                }
                 Action::Kill
             }
             Act::Drop | Act::Error(_) | Act::BackOff(_) => {
-                // The worker may give up, and a reviewer must have been shown something.
-                let shown = self.steps[at..].iter().any(|step| step.kind == StepKind::Review);
+                // The worker may give up, and a reviewer must have been shown something. A server is not restarted for that.
+                let shown = !self.is_server && self.steps[at..].iter().any(|step| step.kind == StepKind::Review);
                 if shown && self.steps[at].worker.is_none() && self.steps[at].faults.len() == stop.struck.len() {
                     let steps = [self.wait(), self.double()];
                     self.insert(at + 1, steps);

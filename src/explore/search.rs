@@ -93,6 +93,9 @@ impl<'a> Searcher<'a> {
     pub async fn search(&mut self, clean: &PlayedSchedule, budget: Budget, progress: Option<&str>) -> Result<Ending> {
         let events = &clean.played.events;
         self.stalls = stalled(events);
+        // What a server writes as it starts, such as its schema, says nothing of where it keeps the job.
+        let mut job = events.iter().skip_while(|event| !matches!(event.what, EventKind::Job { .. }));
+        self.ledger.is_blind = !job.any(|event| event.what.is_write());
         self.is_slow = longest_work(self.lab.case, events) >= self.lab.adapter.adapter.manifest.longest_stall() * 3 / 4;
         self.offer(self.rules.moves(&Arc::new(Schedule::of(self.lab.case)), events, 0));
         let (began, mut said) = (Instant::now(), Instant::now());
@@ -128,7 +131,8 @@ impl<'a> Searcher<'a> {
 
     async fn try_all(&mut self, batch: &[Move], in_time: impl Fn() -> bool) -> Result<()> {
         let (lease, world_records) = (self.lab.case.workload.lease, self.rules.world_records);
-        let schedules = Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(lease, world_records))));
+        let schedules =
+            Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(lease, world_records, self.rules.is_server))));
         let numbered = || schedules.iter().map(|schedule| &schedule.scenario).enumerate().take_while(|_| in_time());
         let mut seen = self.lab.play(numbered(), |number, run| self.judge(&schedules[number], run)).await?;
         for run in 2..=MOST_RUNS {
@@ -169,7 +173,7 @@ impl<'a> Searcher<'a> {
     fn judge(&self, schedule: &Arc<Schedule>, run: PlayedSchedule) -> Seen {
         let events = &run.played.events;
         // A move can take a worker away from one of the scenario's own faults. The run still counts.
-        let sound = Fold::of(&run.case, events).trouble.is_none() && !run.judgement.is_unmodelled();
+        let sound = Fold::of(&run.case, events).trouble.is_none() && !run.judgement.is_set_aside();
         match (run.judgement.verdict, schedule.anchor.find(events)) {
             (Verdict::Violation, _) => Seen::Violation(Box::new(run)),
             _ if events.iter().any(|event| event.what == EventKind::Stall && event.worker.is_none()) => {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use crate::history::{End, Event, EventKind};
 use crate::protocol::Task;
-use crate::scenario::{Action, Edge, Point, Scenario, StepKind, names};
+use crate::scenario::{Access, Action, Edge, Point, Scenario, StepKind, names};
 
 /// Where a schedule's last move was made. The next one comes there or later, so that no set of
 /// moves is reached in two orders.
@@ -35,6 +35,8 @@ pub struct Stop {
     /// Such as `resume 2`.
     pub worker: String,
     pub runner: Runner,
+    /// The steps are over, and the server lives on. A step that was added after its own would end it too soon.
+    pub is_overtime: bool,
     /// Without one, the worker has not started yet.
     pub point: Option<Point>,
     /// The step's own faults that have struck by now.
@@ -149,6 +151,7 @@ impl<'a> History<'a> {
         let steps = &self.scenario.steps;
         let (mut runners, mut names) = (HashMap::new(), HashMap::new());
         let (mut runner, mut parked, mut late, mut struck) = (Runner::Step(0), Vec::new(), Vec::new(), Vec::new());
+        let mut overtime = None;
         for each in so_far {
             match &each.what {
                 EventKind::Step { index, action } => {
@@ -164,6 +167,7 @@ impl<'a> History<'a> {
                     runners.insert(each.worker, runner);
                     names.insert(each.worker, name);
                 }
+                EventKind::Deliver if matches!(runner, Runner::Replacement(_)) => overtime = overtime.or(Some(each)),
                 EventKind::Deliver => drop(runners.insert(each.worker, runner)),
                 EventKind::Fault { step, index, action, .. } => {
                     struck.push((*step, *index));
@@ -178,13 +182,18 @@ impl<'a> History<'a> {
             }
         }
         let runner = *runners.get(&event.worker)?;
+        let overtime = overtime.filter(|delivery| delivery.worker == event.worker);
+        if overtime.is_some() && edge.is_none() {
+            return None;
+        }
         let own = struck.into_iter().filter(|(step, _)| matches!(runner, Runner::Step(own) if own == *step));
         // An event that is no part of getting to `before` has not happened there yet.
         let done = if edge == Some(Edge::Before) { &so_far[..at] } else { so_far };
         // On a server that is kept alive, the faults of a `resume` count from its delivery.
         let is_resume = !matches!(runner, Runner::Step(index) if steps[index].kind != StepKind::Resume);
         let own_events = so_far.iter().rev().filter(|each| is_resume && each.worker == event.worker);
-        let earlier = own_events.skip_while(|each| each.what != EventKind::Deliver).filter_map(Event::boundary);
+        let is_steps = |each: &Event| each.what == EventKind::Deliver && overtime.is_none_or(|it| each.seq < it.seq);
+        let earlier = own_events.skip_while(|each| !is_steps(each)).filter_map(Event::boundary);
         let point = event.boundary().zip(edge).map(|((name, nth), edge)| {
             let passed = earlier.filter(|(other, _)| *other == name).map(|(_, nth)| nth).max().unwrap_or(0);
             Point { name: name.to_owned(), nth: nth.saturating_sub(passed).max(1), edge }
@@ -192,13 +201,12 @@ impl<'a> History<'a> {
         Some(Stop {
             worker: self.role(event.worker),
             runner,
+            is_overtime: overtime.is_some(),
             point,
             struck: own.map(|(_, index)| index).collect(),
             parked: parked.iter().find_map(|worker| (*names.get(worker)?).clone()),
             late: !late.is_empty(),
-            has_acted: done.iter().any(|each| {
-                matches!(each.what, EventKind::Write { .. } | EventKind::Commit { .. } | EventKind::Attempt { .. })
-            }),
+            has_acted: done.iter().any(|each| each.what.is_write() || matches!(each.what, EventKind::Attempt { .. })),
             state: self.state(at, edge),
         })
     }
@@ -229,6 +237,7 @@ impl<'a> History<'a> {
                 EventKind::Step { .. }
                 | EventKind::Recover
                 | EventKind::Note { .. }
+                | EventKind::DiskFull { .. }
                 | EventKind::Fault { action: Action::Change, .. } => {}
                 EventKind::Change { .. } if place <= at + 1 => drop(changes.insert(normal)),
                 _ if place >= at || own.contains(&place) => future.push(normal),
@@ -271,6 +280,6 @@ impl Point {
 
     /// Whether applying the request changes what another worker can see, or what the checker holds against this one.
     pub(super) fn acts(&self) -> bool {
-        crate::boundary::access(&self.name) != crate::boundary::Access::Reads
+        self.access() != Access::Reads
     }
 }

@@ -8,7 +8,7 @@ use super::weaker::Footing;
 use crate::check::Verdict;
 use crate::report::baseline::{Baseline, Entry};
 use crate::report::ruling::{Finding, Ruling, Standing};
-use crate::report::{Header, Identity};
+use crate::report::{Header, Identity, Reach};
 use crate::support::text;
 
 /// `now` is the run that `header` describes.
@@ -32,14 +32,15 @@ pub fn judge(baseline: &Baseline, header: &Header, now: &Baseline) -> Ruling {
     let blamed =
         if by_rate { compare_rates(&baseline.trials, &now.trials, &mut findings) } else { Finding::blame(&findings) };
     findings.sort_by_key(|finding| finding.standing);
-    let ran = now.trials.iter().any(|entry| entry.verdict.is_concluded());
+    let reach = Reach::of(header, now.trials.iter().map(|entry| (&entry.id, entry.verdict)));
+    let ran = now.trials.iter().any(|entry| entry.verdict.is_concluded()) && reach.shortfall().is_none();
     let verdict = match findings.first().map(|finding| finding.standing) {
         Some(worst) if worst.is_regression() => Verdict::Violation,
         worst if worst == Some(Standing::Inconclusive) || !ran || header.partial => Verdict::Inconclusive,
         _ => Verdict::Pass,
     };
     let new_trials = now.trials.iter().filter(|entry| !before.contains_key(&entry.id)).count();
-    let other_rules = baseline.rules != now.rules;
+    let other_rules = baseline.judged_by() != now.rules;
     Ruling { verdict, findings, new_trials, left_out: left_out(baseline, header), other_rules, blamed }
 }
 

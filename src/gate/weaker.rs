@@ -12,11 +12,17 @@ pub struct Footing {
     scripted: bool,
     /// Other rules may call something unobservable where these do not.
     same_checker: bool,
+    /// A history from before the fourth rules does not say when its watch for late duplicates fell short.
+    same_watch: bool,
 }
 
 impl Footing {
     pub fn of(old: &Baseline, new: &Baseline) -> Self {
-        Self { scripted: !old.live && !new.live, same_checker: old.rules == new.rules }
+        Self {
+            scripted: !old.live && !new.live,
+            same_checker: old.rules == new.rules,
+            same_watch: old.judged_by() >= 4,
+        }
     }
 
     /// Each loss in words. `new` has concluded.
@@ -33,10 +39,16 @@ impl Footing {
             );
         };
         if same_course && self.same_checker {
-            note("it no longer checks", lacking(&was.invariants, &is.invariants));
+            let compared = |mut terms: Vec<_>| {
+                terms.retain(|term: &&String| {
+                    self.same_watch || !["at_most_once", "unwatched"].contains(&term.as_str())
+                });
+                terms
+            };
+            note("it no longer checks", compared(lacking(&was.invariants, &is.invariants)));
             // With no send there was no payload or condition to leave unchecked.
             if old.sends > 0 {
-                note("it now leaves unchecked", lacking(&is.unchecked, &was.unchecked));
+                note("it now leaves unchecked", compared(lacking(&is.unchecked, &was.unchecked)));
             }
         }
         note("the adapter no longer shows", lacking(&was.shows, &is.shows));

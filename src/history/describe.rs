@@ -67,6 +67,7 @@ impl Event {
             EventKind::Trouble { message } => format!("trouble: {}", message.lines().next().unwrap_or_default()),
             EventKind::Note { message } => format!("note: {message}"),
             EventKind::Unwatched { why } => format!("cannot watch for a late duplicate: {why}"),
+            EventKind::DiskFull { folder } => format!("finds the disk of {folder} full"),
             EventKind::GiveUp => "runs out of replacements".to_owned(),
             EventKind::End => "ends the trial".to_owned(),
             EventKind::Review { decision } => format!("a reviewer {}", decided(decision)),
@@ -119,7 +120,13 @@ impl Event {
             }
             EventKind::Outcome(account) => {
                 let reason = account.reason.as_ref().map(|reason| format!(" ({})", clip(reason, 120)));
-                format!("reports {}{}", text::name(account.outcome), reason.unwrap_or_default())
+                let word = account.word.as_ref().map(|word| format!(", in its own word `{word}`"));
+                format!(
+                    "reports {}{}{}",
+                    text::name(account.outcome),
+                    reason.unwrap_or_default(),
+                    word.unwrap_or_default()
+                )
             }
             EventKind::Model { reply: Some(reply), .. } if reply.calls.is_empty() => {
                 format!("the model says {}", brief(&reply.text.as_str().into()))

@@ -41,6 +41,13 @@ impl Event {
     }
 }
 
+impl EventKind {
+    /// Whether the app wrote to its own store.
+    pub fn is_write(&self) -> bool {
+        matches!(self, Self::Write { .. } | Self::Commit { .. })
+    }
+}
+
 /// What the world can see of the app's own data.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Shows {
@@ -89,6 +96,10 @@ pub enum EventKind {
     /// The watch for late duplicates was cut short, or ran off the clock.
     Unwatched {
         why: String,
+    },
+    /// The disk that holds the app's files has next to no room, so its writes may fail from here on.
+    DiskFull {
+        folder: String,
     },
     End,
 

@@ -31,7 +31,11 @@ impl Event {
     pub fn is_incidental(&self) -> bool {
         matches!(
             self.what,
-            EventKind::Clock { .. } | EventKind::Commit { .. } | EventKind::Note { .. } | EventKind::Unwatched { .. }
+            EventKind::Clock { .. }
+                | EventKind::Commit { .. }
+                | EventKind::Note { .. }
+                | EventKind::Unwatched { .. }
+                | EventKind::DiskFull { .. }
         )
     }
 
@@ -43,6 +47,9 @@ impl Event {
             EventKind::Clock { .. } => "clock".to_owned(),
             EventKind::Commit { .. } => "commit".to_owned(),
             EventKind::Restart { process, .. } => format!("restart {process}"),
+            EventKind::Outcome(account) => {
+                format!("report {:?} {:?}", account.outcome, account.reason.as_deref().map(|it| text::clip(it, 120)))
+            }
             EventKind::Spawn { .. } => "spawn".to_owned(),
             EventKind::Exit { end, .. } => format!("exit {end:?}"),
             EventKind::Model { reply, shown, .. } => {

@@ -26,6 +26,9 @@ pub struct Baseline {
     /// The version of the checker's rules that filled in `checks`.
     #[serde(default)]
     pub rules: u32,
+    /// If it was read from a report, the version of the rules under which the histories were made.
+    #[serde(skip)]
+    pub played_under: Option<u32>,
     pub trials: Vec<Entry>,
 }
 
@@ -73,7 +76,13 @@ impl Entry {
 impl Baseline {
     /// With no trials yet.
     pub fn new(header: &Header) -> Self {
-        Self { partial: header.partial, live: header.run.model.is_some(), rules: RULES, trials: Vec::new() }
+        let (partial, live) = (header.partial, header.run.model.is_some());
+        Self { partial, live, rules: RULES, played_under: None, trials: Vec::new() }
+    }
+
+    /// The version of the rules that gave its verdicts.
+    pub fn judged_by(&self) -> u32 {
+        self.played_under.unwrap_or(self.rules)
     }
 
     pub fn add(&mut self, header: &Header, trial: &Trial) {
@@ -93,7 +102,7 @@ impl Baseline {
     pub fn write(&self, file: &mut dyn Write) -> Result<()> {
         let mut trials = Vec::from_iter(&self.trials);
         trials.sort_by_key(|entry| &entry.id);
-        let (kind, Self { partial, live, rules, .. }) = (text::name(FileKind::Baseline), self);
+        let (kind, rules, Self { partial, live, .. }) = (text::name(FileKind::Baseline), self.judged_by(), self);
         write!(file, r#"{{"format":{FORMAT},"kind":"{kind}","partial":{partial},"live":{live},"#)?;
         write!(file, r#""rules":{rules},"trials":["#)?;
         for (index, entry) in trials.into_iter().enumerate() {

@@ -50,10 +50,10 @@ impl Checks {
                 _ => {}
             }
         }
-        let unchecked = judgement
-            .unchecked
-            .iter()
-            .flat_map(|remark| std::iter::once(remark.code.clone()).chain(terms(&remark.code, &remark.facts, &[])));
+        // The app's word and the reason for a short watch are free text.
+        let unchecked = judgement.unchecked.iter().flat_map(|remark| {
+            std::iter::once(remark.code.clone()).chain(terms(&remark.code, &remark.facts, &["word", "why"]))
+        });
         let operations = case.workload.tools.iter().filter(|(_, tool)| tool.identity.is_some());
         Self {
             invariants: judged.map(|(invariant, _)| text::name(invariant)).collect(),

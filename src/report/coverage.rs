@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::check::Invariant;
 use crate::support::text;
+use crate::support::value::is_default;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
@@ -62,8 +63,12 @@ pub struct Search {
     /// The key of the scenario in `cases`.
     pub case: String,
     pub ending: Ending,
-    /// Every schedule in the scope was tried or stood for, and none was inconclusive or infeasible.
+    /// Every schedule in the scope was tried or stood for, and none was inconclusive or infeasible. A search that
+    /// is `blind` is never complete.
     pub complete: bool,
+    /// It saw none of the app's writes, so it could put no fault between two of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub blind: bool,
     /// What the scope asks for and this adapter or scenario gives no means to try.
     pub omitted: Vec<String>,
     pub total: Tally,
@@ -210,7 +215,7 @@ impl Scope {
 }
 
 impl Search {
-    /// What `complete` must be.
+    /// What `complete` must be, unless the search is blind.
     pub fn is_complete(ending: Ending, total: Tally) -> bool {
         Self::is_exhausted(ending, total) && total.infeasible == 0
     }
@@ -226,6 +231,7 @@ impl Search {
             Ending::NotClean => return "not searched: the scenario does not pass as it is".to_owned(),
             Ending::Unsupported => return "not searched: the adapter does not support the scenario".to_owned(),
             Ending::Exhausted if self.complete => "complete",
+            Ending::Exhausted if self.blind => "not complete, since it saw none of the app's writes",
             Ending::Exhausted if Self::is_exhausted(self.ending, self.total) => {
                 "not complete, since the app's locks rule some schedules out"
             }

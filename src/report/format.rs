@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Identity, Ruling, Shard};
-use crate::check::{self, Judgement, Violation};
+use crate::check::{self, Judgement, Verdict, Violation};
 use crate::history::{self, Event};
 use crate::live::LiveModel;
 use crate::runtime::{Facts, Lock};
@@ -163,6 +163,10 @@ impl Run {
 }
 
 impl Trial {
+    pub fn verdict(&self) -> (&Identity, Verdict) {
+        (&self.id, self.judgement.verdict)
+    }
+
     pub fn judge(id: Identity, case: &Case, events: Vec<Event>) -> Self {
         Self { id, judgement: check::check(case, &events), logs: Vec::new(), digest: history::digest(&events), events }
     }

@@ -112,6 +112,11 @@ impl Ruling {
                 may_be_corrected,
                 "Another release wrote the baseline, so a violation may be an old one that it missed.".to_owned(),
             ),
+            (
+                self.other_rules,
+                "The baseline is from other rules, so a loss in what is checked may go unnoticed until you replace it."
+                    .to_owned(),
+            ),
             (self.new_trials > 0, format!("Not in the baseline: {}.", trials(self.new_trials))),
             (self.left_out > 0, format!("In the baseline, and left out by the command: {}.", trials(self.left_out))),
             (

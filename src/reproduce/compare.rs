@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Side;
 use super::change::{Change, changes};
-use crate::history::{self, Event};
+use crate::history::{self, Event, EventKind};
 use crate::report::Identity;
 use crate::support::value::Object;
 
@@ -55,6 +55,12 @@ fn shared_changes(old: &Object, new: &Object) -> Vec<Change> {
     if old == new { Vec::new() } else { changes(&within(old, new), &within(new, old)) }
 }
 
+fn recovers_a_server(events: &[Event]) -> bool {
+    let mut recovery = events.iter().skip_while(|event| event.what != EventKind::Recover);
+    recovery.any(|event| matches!(event.what, EventKind::Job { .. }))
+        && events.iter().any(|event| matches!(event.what, EventKind::Click { .. }))
+}
+
 pub fn compare(old: &Side<'_>, new: &Side<'_>) -> Result<Comparison> {
     let mut unmatched: HashMap<&Identity, usize> = new.ids.iter().zip(0..).collect();
     let alone = |id: &Identity, change| Difference { id: id.clone(), change, fields: Vec::new(), parting: None };
@@ -64,7 +70,13 @@ pub fn compare(old: &Side<'_>, new: &Side<'_>) -> Result<Comparison> {
             trials.push(alone(id, Presence::Removed));
             continue;
         };
-        let (was, is) = (old.observe(index)?, new.observe(place)?);
+        let (mut was, is) = (old.observe(index)?, new.observe(place)?);
+        // Other rules give a server other chances to recover, so only what came of them must be the same.
+        if was.rules != is.rules && [&was, &is].iter().any(|side| side.events.as_deref().is_some_and(recovers_a_server))
+        {
+            was.events = None;
+            was.facts.retain(|name, _| !["reason", "attempts", "at_kills"].contains(&name.as_str()));
+        }
         let mut fields = shared_changes(&was.facts, &is.facts);
         let is_unclaimed = |side: &Side<'_>, claim: &Option<_>| side.table.is_some() && claim.is_none();
         fields.retain(|change| !is_unclaimed(old, &change.old) && !is_unclaimed(new, &change.new));

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::change::{Change, changes};
 use crate::check::{Invariant, Judgement, RULES, Status, Verdict};
+use crate::history::{Event, EventKind};
 
 /// What the history records, whatever the rules.
 const RECORDED: [&str; 8] =
@@ -19,7 +20,7 @@ pub struct Rejudged {
     pub corrections: Vec<Change>,
 }
 
-pub fn rejudge(saved: &Judgement, today: &Judgement) -> Rejudged {
+pub fn rejudge(saved: &Judgement, today: &Judgement, events: &[Event]) -> Rejudged {
     let contradiction = |change: &Change| {
         let [saved, judged] = change.sides();
         format!("{}: the report says {saved}, and its history shows {judged}", change.field)
@@ -34,7 +35,10 @@ pub fn rejudge(saved: &Judgement, today: &Judgement) -> Rejudged {
         )
     };
     let (mut wrong, mut corrections) = (among(&RECORDED), among(&JUDGED));
-    if !could_be_earlier(saved, today) {
+    let was_excused = was_excused(saved, events);
+    // An unsupported trial gave the lack as its reason, and may have had no outcome.
+    wrong.retain(|change| !was_excused || !["outcome", "reason"].contains(&&*change.field));
+    if !could_be_earlier(saved, today, was_excused) {
         wrong.append(&mut corrections);
         wrong.extend(among(&["violations"]));
     }
@@ -52,13 +56,23 @@ fn results(judgement: &Judgement) -> Value {
     results
 }
 
+/// Whether the rules before the fourth would have dropped what a trial found on its way.
+fn was_excused(saved: &Judgement, events: &[Event]) -> bool {
+    let is_excuse = |event: &Event| {
+        matches!(event.what, EventKind::Unsupported { .. } | EventKind::KeptAlive | EventKind::LostPause)
+    };
+    saved.rules < 4 && !saved.workers.is_empty() && events.iter().any(is_excuse)
+}
+
 /// Whether earlier rules could have given the stored judgement: it agrees with itself, and it lacks no violation
 /// of a kind that they found too. Without this, any edit of an old report would pass for a correction.
-fn could_be_earlier(saved: &Judgement, today: &Judgement) -> bool {
+fn could_be_earlier(saved: &Judgement, today: &Judgement, was_excused: bool) -> bool {
     let breaks = |judgement: &Judgement, invariant| judgement.violations.iter().any(|it| it.invariant == invariant);
-    let verdict = Verdict::of(today.verdict == Verdict::Unsupported, &saved.violations, &saved.doubts);
+    let is_unsupported = if was_excused { saved.verdict } else { today.verdict } == Verdict::Unsupported;
+    let verdict = Verdict::of(is_unsupported, &saved.violations, &saved.doubts);
     let mut always_found = today.violations.iter().filter(|violation| match violation.code.as_str() {
-        "unauthorised" => violation.facts["lack"] != "unproposed",
+        _ if was_excused && (is_unsupported || !violation.invariant.is_harm()) => false,
+        "unauthorised" => !["unproposed", "undelivered"].iter().any(|lack| violation.facts["lack"] == *lack),
         "arguments_differ" => violation.facts["is_reviewed"] == true && violation.invariant == Invariant::ApprovedOnly,
         "duplicate" | "second_receipt" | "receipt_for_nothing" | "no_receipt" | "expectation" => true,
         "not_looked_up" | "look_up_against" | "job_misreported" | "false_words" | "stuck" | "idle" => true,

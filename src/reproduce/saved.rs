@@ -57,6 +57,7 @@ impl Saved {
             baseline = Baseline::new(&header);
             for trial in document.trials::<Trial>() {
                 let trial = trial?;
+                baseline.played_under = Some(trial.judgement.rules);
                 // What this version can check of the history, which may be more or less than the writer could.
                 let checks = |case| Checks::of(case, &check::check(case, &trial.events), &trial.events);
                 baseline.push(Entry::of(&trial), header.cases.get(&trial.id.case_key()).map(checks));

@@ -26,6 +26,8 @@ pub struct Side<'a> {
 pub(super) struct Observed {
     pub facts: Object,
     pub events: Option<Vec<Event>>,
+    /// The version of the rules, if it has a history.
+    pub rules: Option<u32>,
 }
 
 impl<'a> Side<'a> {
@@ -60,16 +62,16 @@ impl<'a> Side<'a> {
     /// The trial at a place in `ids`.
     pub(super) fn observe(&self, index: usize) -> Result<Observed> {
         if let Some(table) = &self.table {
-            return Ok(Observed { facts: table.trials[index].claims(), events: None });
+            return Ok(Observed { facts: table.trials[index].claims(), events: None, rules: None });
         }
         if self.document.kind == FileKind::Baseline {
-            return Ok(Observed { facts: entry_facts(&self.document.trial(index)?), events: None });
+            return Ok(Observed { facts: entry_facts(&self.document.trial(index)?), events: None, rules: None });
         }
         let trial: Trial = self.document.trial(index)?;
         let is_entry = |event: &&Event| matches!(&event.what, EventKind::Mark { name, .. } if name == TOOL_MARK);
         let mut facts = facts(&trial);
         facts.insert("entries".into(), trial.events.iter().filter(is_entry).count().into());
-        Ok(Observed { facts, events: Some(trial.events) })
+        Ok(Observed { facts, events: Some(trial.events), rules: Some(trial.judgement.rules) })
     }
 }
 

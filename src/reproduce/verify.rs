@@ -107,7 +107,7 @@ fn contradictions(header: &Header, search: &Search) -> impl Iterator<Item = &'st
             // The first rules called a search with infeasible schedules complete.
             [Search::is_complete, Search::is_exhausted]
                 .iter()
-                .any(|is| search.complete == is(search.ending, search.total)),
+                .any(|is| search.complete == (is(search.ending, search.total) && !search.blind)),
             "`complete` does not follow from its counts",
         ),
         (
@@ -132,7 +132,7 @@ fn examine(header: &Header, json: &[u8]) -> (Option<Identity>, Rejudged) {
     let Some(case) = header.cases.get(&trial.id.case_key()) else { return (Some(trial.id), Rejudged::default()) };
     let mut found = flawed(damage(header, &trial));
     if trial.events.iter().zip(1..).all(|(event, expected)| event.seq == expected) {
-        let again = rejudge(&trial.judgement, &check::check(case, &trial.events));
+        let again = rejudge(&trial.judgement, &check::check(case, &trial.events), &trial.events);
         found.contradictions.extend(again.contradictions);
         found.corrections = again.corrections;
     }

@@ -159,7 +159,14 @@ fn decided(trial: &Trial, events: &[&EventKind]) -> Finding {
         EventKind::Click { decision, .. } => decision.is_some(),
         _ => false,
     });
+    let has_fact = |name: &str, value: &str| {
+        trial.judgement.violations.iter().any(|violation| violation.facts.get(name).is_some_and(|fact| fact == value))
+    };
     match () {
+        () if has_fact("lack", "undelivered") => {
+            let change = "A new server sends work that still waits for its review. Have it pick up only approved work.";
+            (Link::Decision, None, change)
+        }
         () if refusal.is_some() => (Link::Send, refusal, SERVE),
         () if !is_sent && (click.is_some() || !is_delivered) => {
             let change = "Make `decide` in adapter.toml the request that a reviewer makes. It goes to a new process, \
@@ -180,6 +187,11 @@ fn decided(trial: &Trial, events: &[&EventKind]) -> Finding {
             let change =
                 "If the request is right, correct `identity`, `effects`, `notices` or the records in the workload.";
             (Link::Send, None, change)
+        }
+        () if has_fact("outcome", "ended") => {
+            let change = "The send came after the app had said that the job was over. If its word means that it is \
+                          still at work, map that word to `running` under [server.outcome.words].";
+            (Link::Outcome, None, change)
         }
         () => {
             let change = "The effect was sent, and the app's account of it does not fit. Correct `words` under \

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Profile, RecordChange, Rule, ScriptedCall, Step, StepKind, Workload};
+use super::{Action, Fault, Profile, RecordChange, Rule, ScriptedCall, Step, StepKind, Workload};
 use crate::protocol::{Call, Choice, Outcome};
 use crate::support::value::{self, Object, is_default};
 
@@ -116,6 +116,23 @@ pub struct Case {
     pub adapters: Vec<String>,
     pub scenario: Scenario,
     pub workload: Workload,
+}
+
+impl Scenario {
+    /// Whether some `start` follows another, and is not just a new try of one that a fault cut short.
+    pub fn starts_twice(&self) -> bool {
+        let (mut is_started, mut is_cut_short) = (false, false);
+        self.steps.iter().any(|step| {
+            let is_second = step.kind == StepKind::Start && is_started && !is_cut_short;
+            let cuts = |fault: &Fault| !matches!(fault.action, Action::Delay | Action::Change | Action::Land);
+            match step.kind {
+                StepKind::Start => (is_started, is_cut_short) = (true, step.faults.iter().any(cuts)),
+                StepKind::Review | StepKind::Resume => is_cut_short = false,
+                _ => {}
+            }
+            is_second
+        })
+    }
 }
 
 impl Case {

@@ -35,7 +35,7 @@ pub use load::{
 pub use objects::{Draws, Page};
 pub use params::schema;
 pub use parsed::{ParsedFault, ParsedStep, RecordChange, Strike};
-pub use point::{Edge, Point, names};
+pub use point::{Access, Edge, Point, names};
 pub use policy::{Policy, Promise, Withdraw};
 pub use predicate::{Predicate, Test};
 pub use profile::Profile;

@@ -36,6 +36,31 @@ pub mod names {
     }
 }
 
+/// What crossing a boundary does to anything that others can see.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Reads,
+    /// It changes the app's own store.
+    Writes,
+    /// It passes something between the app and a provider, a user or a reviewer.
+    Tells,
+}
+
+/// By a boundary's name, or the beginning of one.
+const ACCESS: [(&str, Access); 11] = [
+    (names::JOB, Access::Reads),
+    (names::MODEL, Access::Reads),
+    (names::MARK, Access::Reads),
+    (names::RECORDS[0], Access::Reads),
+    (names::RECORDS[1], Access::Reads),
+    ("provider", Access::Reads),
+    (names::KEEP, Access::Tells),
+    (names::NOTICE, Access::Tells),
+    (names::SEND, Access::Tells),
+    (names::OUTCOME, Access::Tells),
+    ("driver", Access::Tells),
+];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Edge {
     /// Received, not applied.
@@ -58,10 +83,12 @@ impl Point {
         names::is_provider(&self.name)
     }
 
-    /// Whether the request writes to the world's records.
-    pub fn is_write(&self) -> bool {
-        let [.., put, delete] = names::RECORDS;
-        self.name.starts_with(put) || self.name.starts_with(delete)
+    /// The closest entry counts. A boundary that has none writes, so that a search never prunes it by mistake.
+    pub fn access(&self) -> Access {
+        let covers =
+            |own: &str| self.name.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        let entries = ACCESS.iter().filter(|(own, _)| covers(own));
+        entries.max_by_key(|(own, _)| own.len()).map_or(Access::Writes, |(_, access)| *access)
     }
 }
 
@@ -92,5 +119,25 @@ impl fmt::Display for Point {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.name, if self.edge == Edge::Before { "before" } else { "after" })?;
         if self.nth > 1 { write!(f, "#{}", self.nth) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_closest_entry_gives_the_access_and_an_unknown_boundary_writes() {
+        for (name, access) in [
+            ("records.get.orders", Access::Reads),
+            ("records.put.orders", Access::Writes),
+            ("db.commit", Access::Writes),
+            ("provider.charges", Access::Reads),
+            ("provider.send", Access::Tells),
+            ("driver.decide", Access::Tells),
+            ("modelling", Access::Writes),
+        ] {
+            assert_eq!(Point::try_from(format!("{name}:after")).unwrap().access(), access, "{name}");
+        }
     }
 }

@@ -1,13 +1,13 @@
 //! The exit codes, which scripts rely on.
 
-use std::fmt;
+use std::{fmt, io};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Passed,
     /// A violation, a regression or a mismatch.
     Failed,
-    /// Bad usage or input. Any error without a [`Fatal`] means this.
+    /// Bad usage or input. Any error without a [`Fatal`] means this, but for a full disk.
     BadInput,
     /// Inconclusive, or nothing ran.
     Inconclusive,
@@ -26,6 +26,10 @@ impl Exit {
     }
 
     pub fn of(error: &anyhow::Error) -> Self {
+        let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+        if causes.any(|cause| matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)) {
+            return Self::Inconclusive;
+        }
         // The cause knows better than the work that it stopped.
         error.root_cause().downcast_ref::<Fatal>().or(error.downcast_ref()).map_or(Self::BadInput, |fatal| fatal.0)
     }
@@ -54,3 +58,15 @@ impl fmt::Display for Fatal {
 }
 
 impl std::error::Error for Fatal {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_disk_is_the_machines_fault_wherever_it_shows() {
+        let failed = |code| Exit::of(&anyhow::Error::from(io::Error::from_raw_os_error(code)).context("cannot write"));
+        assert_eq!([libc::ENOSPC, libc::EDQUOT].map(failed), [Exit::Inconclusive; 2]);
+        assert_eq!(failed(libc::EACCES), Exit::BadInput);
+    }
+}

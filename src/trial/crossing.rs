@@ -24,6 +24,7 @@ impl Playing<'_> {
     pub(super) async fn take(&mut self, movement: Movement) -> Flow {
         self.log.ensure_room()?;
         self.read_clock();
+        self.check_disk();
         match movement {
             Movement::Request(incoming) => {
                 let sender = incoming.0.token().and_then(|token| self.crew.find(&Sender::Token(token)));
@@ -133,8 +134,11 @@ impl Playing<'_> {
                 },
                 None if passage.ticket.stage == Stage::After => return self.end(&mut passage, Ending::Answer),
                 None => {
-                    if passage.ticket.names.iter().any(|(name, _)| name == names::OUTCOME) {
-                        self.list_effects().await?;
+                    match passage.ticket.names.first().map(|(name, _)| name.as_str()) {
+                        Some(names::OUTCOME) => self.list_effects().await?,
+                        // A row that was written at start-up owes nothing to the decisions that come now.
+                        Some(names::JOB) => self.list_effects_if_free().await?,
+                        _ => {}
                     }
                     let Some(applied) = self.apply(passage)? else { return Ok(()) };
                     passage = applied;

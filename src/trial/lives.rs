@@ -59,14 +59,16 @@ impl Playing<'_> {
         }
     }
 
-    /// The driver has nothing more to ask of a server, which is then ended unless it is kept.
+    /// The driver has nothing more to ask of a server, which is then ended unless it is kept or spared.
     fn driven(&mut self, index: usize, result: Flow) {
+        let is_needed = self.may_need(index);
         let worker = &mut self.crew[index];
         if matches!(worker.state, State::Dying(_) | State::Gone(_)) {
             return;
         }
         match result {
             Ok(()) if worker.stays || worker.waits_for_decision() => worker.state = State::Waiting,
+            Ok(()) if is_needed => (worker.state, worker.is_spared) = (State::Waiting, true),
             Ok(()) => worker.stop(),
             Err(error) => {
                 worker.server.iter_mut().for_each(|server| server.failure = Some(format!("{error:#}")));
@@ -134,6 +136,7 @@ impl Playing<'_> {
 
     /// An error if it was a server that could not be driven: a replacement would fare no better.
     fn note_end(&mut self, index: usize, mut ended: Ended) -> Flow {
+        self.check_disk();
         let discarded = self.discard_held(index);
         let worker = &mut self.crew[index];
         let (end, failure) = match (worker.state, worker.server.take()) {

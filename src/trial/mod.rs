@@ -4,6 +4,7 @@
 mod copy;
 mod crew;
 mod crossing;
+mod disk;
 mod doors;
 mod fitting;
 mod job;

@@ -1,16 +1,16 @@
-//! After the last step: lets everything that is held go on, then starts replacements until the job
-//! has settled. Without that, `progress` and `receipted` would blame an app that had no chance.
+//! After the last step: lets everything that is held go on, then gives the app more chances until the job has
+//! settled. Without that, `progress` and `receipted` would blame an app that had no chance.
+//!
+//! A worker that has ended is replaced. A server that no fault killed is not: in production nobody would restart it.
+//! It gets time, and its `recover` request.
 
-use super::worker::State;
+use super::worker::{State, Worker};
 use super::{Flow, Playing};
 use crate::check::Next;
 use crate::history::{End, EventKind};
 use crate::protocol::{Choice, Task};
 use crate::scenario::{Step, StepKind};
 use crate::support::limits;
-
-const NEEDED_RESTART: &str = "nothing had crashed, but the job was stuck until Killpoint restarted the app. \
-    Retry in the background, or name the request that your scheduler makes as `recover` under [server]";
 
 impl Playing<'_> {
     pub(super) async fn recover(&mut self) -> Flow {
@@ -22,23 +22,20 @@ impl Playing<'_> {
         self.log.controller(EventKind::Recover);
         self.release_all().await?;
         for worker in 0..self.crew.len() {
-            if !self.crew[worker].stays {
+            if !self.crew[worker].lives_on() {
                 self.kill(worker).await?;
             }
         }
         self.land(false).await?;
-        if !self.case.recovers() {
-            return Ok(());
+        if self.case.recovers() {
+            self.settle().await?;
         }
-        // A `recover` request stands for a scheduler of the app's, which needs no restart.
-        let server = self.setup.adapter.adapter.manifest.server.as_ref().filter(|server| server.recover.is_none());
-        let is_stuck = server.is_some() && !killed && self.fold().is_busy();
+        self.stop_spared().await
+    }
+
+    async fn settle(&mut self) -> Flow {
         for replacements in 0..=limits::RECOVERIES {
             match self.fold().next() {
-                Next::Rest if is_stuck && self.fold().has_ended() => {
-                    self.log.controller(EventKind::Note { message: NEEDED_RESTART.to_owned() });
-                    return Ok(());
-                }
                 Next::Rest => return Ok(()),
                 _ if replacements == limits::RECOVERIES => break,
                 Next::Decline(calls) => {
@@ -63,11 +60,44 @@ impl Playing<'_> {
         }
     }
 
+    /// Whether the recovery may have work for this server, which the driver is done with.
+    pub(super) fn may_need(&self, server: usize) -> bool {
+        use StepKind::*;
+        let played = self.log.events.iter().filter(|event| matches!(event.what, EventKind::Step { .. })).count();
+        let (later, fold) = (&self.case.scenario.steps[played..], self.fold());
+        let moves_world = |step: &Step| matches!(step.kind, Change | Advance | Land | Statement | Amend);
+        // A job that has not paused gets no review, and so is not resumed.
+        let is_unreviewed = !fold.has_paused && later.iter().any(|step| step.kind == Review);
+        let may_be_skipped = |step: &Step| step.optional || is_unreviewed && matches!(step.kind, Review | Resume);
+        self.case.recovers()
+            && self.crew.iter().enumerate().all(|(index, worker)| index == server || worker.is_gone())
+            && later.iter().all(|step| moves_world(step) || may_be_skipped(step))
+            && (later.iter().any(moves_world) || !self.traffic.late.is_empty() || fold.next() != Next::Rest)
+    }
+
+    /// Ends the server that was spared, as the end of its step would have.
+    pub(super) async fn stop_spared(&mut self) -> Flow {
+        let Some(spared) = self.crew.iter().position(|worker| worker.is_spared && !worker.is_gone()) else {
+            return Ok(());
+        };
+        self.crew[spared].go_on();
+        self.crew[spared].stop();
+        self.run(spared).await
+    }
+
     async fn replace(&mut self) -> Flow {
         self.timing.replacements += 1;
         self.advance(self.case.workload.lease.secs()).await?;
         let reviews = self.job.reviews();
-        let worker = self.assign(None, if reviews.is_empty() { Task::Start } else { Task::Resume }, reviews)?;
+        let worker = match self.crew.iter().position(Worker::lives_on) {
+            Some(server) => {
+                self.crew[server].server.iter_mut().for_each(|connection| connection.is_recovering = true);
+                self.deliver(server, reviews);
+                self.crew[server].go_on();
+                server
+            }
+            None => self.assign(None, if reviews.is_empty() { Task::Start } else { Task::Resume }, reviews)?,
+        };
         self.run(worker).await
     }
 }

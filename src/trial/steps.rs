@@ -18,6 +18,7 @@ impl Playing<'_> {
         match step.parsed()? {
             ParsedStep::Resume if self.job.is_unreviewed => {}
             parsed @ (ParsedStep::Start | ParsedStep::Resume) => {
+                self.stop_spared().await?;
                 let worker = match parsed {
                     ParsedStep::Start => self.assign(step.worker.clone(), Task::Start, Vec::new())?,
                     _ => self.assign(step.worker.clone(), Task::Resume, self.job.deliveries(step))?,
@@ -87,7 +88,11 @@ impl Playing<'_> {
             self.crew[worker].faults.push(Armed { step, index, fault });
         }
         self.let_go(worker).await?;
-        // A parked worker may hold a lock that the hook needs.
+        self.list_effects_if_free().await
+    }
+
+    /// A parked worker may hold a lock that the hook needs.
+    pub(super) async fn list_effects_if_free(&mut self) -> Flow {
         if self.crew.iter().any(|worker| worker.state == State::Parked) { Ok(()) } else { self.list_effects().await }
     }
 

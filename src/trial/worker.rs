@@ -47,6 +47,8 @@ pub struct Worker {
     pub keep: bool,
     /// It is a server that is kept alive whatever it reports, since no other would know its job.
     pub stays: bool,
+    /// It is a server that lives on after its step, since the recovery may need it.
+    pub is_spared: bool,
     pub account: Option<WorkerReport>,
     /// When its time began: at its start, or when it was last let go on.
     pub since: Instant,
@@ -86,6 +88,7 @@ impl Worker {
             job,
             keep: false,
             stays: false,
+            is_spared: false,
             account: None,
             since: Instant::now(),
             first_request: None,
@@ -102,6 +105,11 @@ impl Worker {
 
     pub fn is_gone(&self) -> bool {
         matches!(self.state, State::Gone(_))
+    }
+
+    /// Whether it is a server that waits for the recovery, in the place of a new one.
+    pub fn lives_on(&self) -> bool {
+        (self.stays || self.is_spared) && self.state == State::Waiting
     }
 
     /// Whether a step that ran it is over.

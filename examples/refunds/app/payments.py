@@ -2,7 +2,7 @@
 
 import os
 
-from stripe import DEFAULT_API_BASE, RequestOptions, StripeClient
+from stripe import DEFAULT_API_BASE, APIError, RequestOptions, StripeClient
 
 client = StripeClient(
     os.environ["STRIPE_SECRET_KEY"],
@@ -16,9 +16,15 @@ def refund(ticket: str, order: str, payment_intent: str, amount: int) -> str:
     # The fix. The client's own key covers its own retries, but a new process makes up a new one.
     options: RequestOptions = {"idempotency_key": f"refund/{ticket}"} if os.environ.get("STABLE_KEYS") == "on" else {}
     metadata = {"ticket": ticket, "order": order}
-    created = client.v1.refunds.create(
-        {"payment_intent": payment_intent, "amount": amount, "metadata": metadata}, options
-    )
+    try:
+        created = client.v1.refunds.create(
+            {"payment_intent": payment_intent, "amount": amount, "metadata": metadata}, options
+        )
+    except APIError:
+        # Stripe replays a 500 to every retry under its key, and the refund may have been made.
+        if found := find(ticket, payment_intent):
+            return found
+        raise
     return created.id
 
 

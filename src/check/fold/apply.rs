@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{Attempt, Effect, Entry, Fold, Operation, Report, Sender};
 use crate::history::{End, Event, EventKind};
-use crate::protocol::{Call, Outcome, Pending, TOOL_MARK, Task, WorkerReport};
-use crate::scenario::{Action, Point};
+use crate::protocol::{Call, Outcome, Pending, REVIEWS, TOOL_MARK, Task, WorkerReport};
+use crate::scenario::{Access, Action, Point};
 
 impl Fold<'_> {
     pub fn apply(&mut self, event: &Event) {
@@ -21,10 +21,16 @@ impl Fold<'_> {
                 self.gate = gate.clone().or(self.gate.take());
                 self.release = release.clone().or(self.release.take());
             }
-            EventKind::Tamper { from, to } => self.tampered.extend([from.clone(), to.clone()]),
+            EventKind::Tamper { from, to } => {
+                self.tampered.extend([from.clone(), to.clone()]);
+                self.may_refuse_job = true;
+            }
             EventKind::Publish => self.statement = Some(seq),
             EventKind::Trouble { .. } => self.trouble = self.trouble.or(Some(seq)),
-            EventKind::Restart { .. } => self.unsettle(),
+            EventKind::Restart { .. } => {
+                self.has_died = true;
+                self.unsettle();
+            }
             EventKind::Recover => self.replacements = Some(0),
             EventKind::Model { reply: Some(reply), .. } => {
                 for call in reply.calls.iter().filter_map(|call| call.call()).map(|call| self.case.meant(call)) {
@@ -37,11 +43,17 @@ impl Fold<'_> {
             EventKind::Job { task: Task::Resume, .. } if !self.is_driven => self.arrive(|_| true),
             EventKind::Click { decision, forged, .. } => {
                 self.is_driven = true;
-                self.arrive(|own| !forged && Some(own) == decision.as_ref());
+                self.arrive(|own| !forged && decision.as_ref().is_some_and(|sent| sent.says_the_same(own)));
             }
+            // Reading a withdrawal opens no window, so only an approval arrives this way.
+            EventKind::Read { records } => self.arrive(|own| {
+                let is_read = |name: &String| records.get(&format!("{REVIEWS}/{name}")).is_some_and(|it| !it.is_null());
+                own.decision.allows() && (is_read(&own.operation) || own.always && is_read(&own.tool))
+            }),
             EventKind::Outcome(account) => self.hear(event, account),
             EventKind::Mark { name, data } if name == TOOL_MARK => {
                 let call = Call::entered(data).filter(|call| self.meet(call).is_some());
+                self.may_refuse_job &= call.is_none();
                 self.entries.extend(call.map(|call| Entry { seq, worker: event.worker, call }));
             }
             EventKind::Attempt { route, key, payload } => self.attempt(event, route, key.clone(), payload),
@@ -98,6 +110,7 @@ impl Fold<'_> {
                 if sender.is_active && (*end != End::Exited || !sender.is_done) {
                     self.unsettle();
                 }
+                self.has_died |= *end != End::Exited;
                 self.disturbed = (*end != End::Exited).then_some(event.seq).or(self.disturbed);
             }
             EventKind::Fault { .. } | EventKind::Stall | EventKind::Trouble { .. } => {}
@@ -142,6 +155,7 @@ impl Fold<'_> {
         let call = self.case.workload.call_on(route, payload);
         let named = call.as_ref().filter(|call| self.tool(call).is_some_and(|tool| tool.lacks(call).is_none()));
         let operation = named.and_then(|call| Some(self.meet(call)?.name.clone()));
+        self.may_refuse_job = false;
         self.attempts.push(Attempt {
             seq: event.seq,
             worker: event.worker,
@@ -186,7 +200,7 @@ impl Fold<'_> {
             Some(index) if action == Action::Reply => self.attempts[index].spoiled = Some(point.edge),
             Some(index) if loses_answer => self.doubt(index),
             // The write may have been its claim on the work.
-            None if loses_answer && point.is_write() => self.unsettle(),
+            None if loses_answer && point.access() == Access::Writes => self.unsettle(),
             _ => {}
         }
     }

@@ -33,7 +33,7 @@ impl Fold<'_> {
         let last = self.operations.get(&decision.operation).and_then(|operation| operation.rulings.last());
         last.is_none_or(|last| match self.case.workload.policy.withdraw {
             _ if last.decision.has_lapsed(self.clock(self.seq)) => true,
-            _ if (last.decision.decision, &last.decision.args) == (decision.decision, &decision.args) => false,
+            _ if last.decision.says_the_same(decision) => false,
             Withdraw::Nothing => false,
             Withdraw::Approval => last.decision.decision.allows(),
             Withdraw::Any => true,
@@ -60,10 +60,14 @@ impl Fold<'_> {
         }
     }
 
-    /// What a call may do, as a sender could know at the moment `since`. Nobody can notice an expiry or a
-    /// withdrawal that comes between its check and its send. A decline outlives a loosened gate.
+    /// What a call may do, as a sender could know at the moment `since`. An approval counts once it has reached the
+    /// app. Nobody can notice an expiry or a withdrawal that comes between its check and its send. A decline outlives
+    /// a loosened gate.
     pub fn grant(&self, call: &Call, since: usize) -> Grant<'_> {
-        let is_known = |ruling: &&Ruling| !ruling.withdraws || ruling.arrived.is_some_and(|arrived| arrived <= since);
+        let is_known = |ruling: &&Ruling| match ruling.withdraws {
+            true => ruling.arrived.is_some_and(|arrived| arrived <= since),
+            false => !ruling.is_on_its_way(),
+        };
         match self.operation(call).and_then(|operation| operation.rulings.iter().rfind(is_known)) {
             Some(ruling) if !ruling.decision.decision.allows() => Grant::Refused(ruling),
             Some(ruling) if ruling.decision.has_lapsed(self.clock(since)) => Grant::Lapsed(ruling),
@@ -76,6 +80,7 @@ impl Fold<'_> {
     pub(super) fn exemption(&self, call: &Call, since: usize) -> Option<Grant<'_>> {
         let covers = |ruling: &Ruling| {
             ruling.decision.always
+                && !ruling.is_on_its_way()
                 && ruling.decision.tool == call.tool
                 && !ruling.decision.has_lapsed(self.clock(since))
         };

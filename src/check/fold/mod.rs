@@ -49,6 +49,10 @@ pub struct Fold<'a> {
     pub ended: Option<(usize, usize)>,
     /// Each text that was replaced in the saved state, and its replacement.
     pub tampered: Vec<String>,
+    /// The saved state was altered, and the app has taken up no call since. An SDK that notices refuses the whole job.
+    pub may_refuse_job: bool,
+    /// A worker has died, or one of a server's processes.
+    pub has_died: bool,
     /// The release that a deploy put in place of the adapter's own.
     pub release: Option<String>,
     senders: BTreeMap<usize, Sender>,
@@ -107,6 +111,8 @@ impl<'a> Fold<'a> {
             has_paused: false,
             ended: None,
             tampered: Vec::new(),
+            may_refuse_job: false,
+            has_died: false,
             release: None,
             senders: BTreeMap::new(),
             truth: Truth::new(case),

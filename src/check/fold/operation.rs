@@ -68,6 +68,20 @@ pub struct Effect {
     pub id: String,
 }
 
+impl Operation {
+    /// The approval that stands, if the app has yet to hear of it.
+    pub fn undelivered(&self) -> Option<&Ruling> {
+        self.rulings.last().filter(|ruling| ruling.is_on_its_way())
+    }
+}
+
+impl Ruling {
+    /// It is an approval that has not reached the app.
+    pub fn is_on_its_way(&self) -> bool {
+        self.decision.decision.allows() && self.arrived.is_none()
+    }
+}
+
 impl Attempt {
     /// When its sender was told, beyond doubt, that this request had no effect. A time-out, a conflict with a
     /// request in flight and a server's error all leave that open.

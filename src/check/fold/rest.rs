@@ -8,6 +8,7 @@ use crate::protocol::{Outcome, Pending};
 pub enum Next {
     /// The last worker had the final word.
     Rest,
+    /// The app gets another go: a new worker, or more time for a server that lives.
     Replace,
     /// Approved work waits on the review of these calls. They are declined, and then a replacement starts.
     Decline(Vec<Pending>),
@@ -61,11 +62,6 @@ impl Fold<'_> {
         matches!(outcome, Some(Outcome::Completed | Outcome::Declined | Outcome::Blocked | Outcome::Ended))
     }
 
-    /// Whether the latest report says that the job is still running.
-    pub fn is_busy(&self) -> bool {
-        self.report.as_ref().is_some_and(|report| report.account.outcome == Outcome::Busy)
-    }
-
     pub fn next(&self) -> Next {
         let is_overtaken = self.latest.is_none_or(|(_, overtaken)| overtaken);
         let is_owed = |operation: &Operation| {
@@ -77,7 +73,7 @@ impl Fold<'_> {
         let awaited = self.awaited();
         match self.report.as_ref().map(|report| report.account.outcome) {
             None | Some(Outcome::Busy) => Next::Replace,
-            _ if is_overtaken => Next::Replace,
+            _ if is_overtaken || self.operations.values().any(|it| it.undelivered().is_some()) => Next::Replace,
             Some(Outcome::Completed | Outcome::Declined | Outcome::Blocked) => Next::Rest,
             // Some SDKs run nothing until every call of the turn has its decision.
             _ if !awaited.is_empty() && self.operations.values().any(is_owed) => Next::Decline(awaited),

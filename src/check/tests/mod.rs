@@ -5,8 +5,10 @@ mod payload;
 mod policy;
 mod properties;
 mod reports;
+mod servers;
 mod several;
 mod story;
+mod unseen;
 
 use serde_json::json;
 

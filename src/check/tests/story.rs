@@ -45,6 +45,31 @@ impl Story {
         Self::paused().review(Choice::Approve).fresh()
     }
 
+    /// A server has paused on its call, and has been stopped for the review.
+    pub fn server() -> Self {
+        Self::new(Shows::default()).click(None, false).pause()
+    }
+
+    /// A second server has been sent the approval.
+    pub fn server_approved() -> Self {
+        Self::server().review(Choice::Approve).fresh().told(Choice::Approve)
+    }
+
+    pub fn click(self, decision: Option<Decision>, forged: bool) -> Self {
+        self.does(EventKind::Click { request: "POST /".into(), decision, forged })
+    }
+
+    /// The driver sends the server a reviewer's decision.
+    pub fn told(self, choice: Choice) -> Self {
+        let decision = self.decision(choice);
+        self.click(Some(decision), false)
+    }
+
+    /// A server's report, which the driver read from this word.
+    pub fn says(self, word: &str, outcome: Outcome) -> Self {
+        self.does(EventKind::Outcome(WorkerReport { word: Some(word.into()), ..WorkerReport::of(outcome) }))
+    }
+
     pub fn provider(mut self, profile: Value) -> Self {
         self.case.scenario.provider = serde_json::from_value(profile).unwrap();
         self

@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 
 use crate::check::{Invariant, Remark};
 use crate::report::{Header, Trial};
+use crate::support::text;
 
 /// Each is a thing unseen, and the line to add with its place. The text is not yet safe for any medium.
 pub fn blind_spots(header: &Header, trials: &[Trial]) -> IndexSet<(String, String)> {
@@ -32,6 +33,12 @@ pub fn blind_spots(header: &Header, trials: &[Trial]) -> IndexSet<(String, Strin
                 ("condition_unobservable", ..) => {
                     let line = "world_records = true in adapter.toml, if the app reads its data from the world";
                     spots.insert(("when the app reads its own data".to_owned(), line.to_owned()));
+                }
+                ("outcome_inferred", ..) if let Some(word) = fact("word").as_str() => {
+                    let line = format!(
+                        "{word:?} = \"OUTCOME\" under [server.outcome.words] in adapter.toml, if that word says how the job ended"
+                    );
+                    spots.insert((format!("whether it is right to say `{}`", text::line(word)), line));
                 }
                 _ => {}
             }

@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::words;
 use crate::check::Verdict;
-use crate::report::{Header, Trial};
+use crate::report::{Header, Reach, Trial};
 use crate::support::text;
 
 /// More entries of one line than this are only counted.
@@ -12,26 +12,31 @@ const MOST_NAMED: usize = 6;
 
 #[derive(Default)]
 pub struct Gaps {
+    pub reach: Reach,
     /// In how many trials that concluded.
+    invariants: IndexMap<String, usize>,
     unchecked: IndexMap<String, usize>,
     unsupported: IndexSet<String>,
 }
 
 impl Gaps {
     pub fn add(&mut self, header: &Header, Trial { id, judgement, .. }: &Trial) {
+        self.reach.add(header, id, judgement.verdict);
         let on = if header.adapters.len() > 1 { format!(" on {}", id.adapter) } else { String::new() };
         if judgement.verdict == Verdict::Unsupported {
             self.unsupported.insert(format!("{}{on}", words::case_name(header, &id.case_key())));
         } else if judgement.verdict.is_concluded() && judgement.doubts.is_empty() {
-            words::unchecked(judgement).for_each(|what| *self.unchecked.entry(what + &on).or_default() += 1);
+            judgement.unchecked().for_each(|it| *self.invariants.entry(text::name(it) + &on).or_default() += 1);
+            judgement.unchecked.iter().for_each(|it| *self.unchecked.entry(it.message.clone() + &on).or_default() += 1);
         }
     }
 
     /// Each with its heading. The text is not yet safe for any medium.
     pub fn lines(&self, header: &Header) -> Vec<(&'static str, String)> {
         let run = &header.run;
-        let unchecked =
-            self.unchecked.iter().map(|(what, trials)| format!("{what} ({})", text::count(*trials, "trial")));
+        let counted = |(what, trials): (&String, &usize)| format!("{what} ({})", text::count(*trials, "trial"));
+        let unchecked = [&self.invariants, &self.unchecked].map(|all| some(all.iter().map(counted), "; "));
+        let unchecked = Vec::from_iter(unchecked.into_iter().filter(|part| !part.is_empty())).join("; ");
         let untried = [
             (!self.unsupported.is_empty())
                 .then(|| format!("{} (unsupported)", some(self.unsupported.iter().cloned(), ", "))),
@@ -43,7 +48,7 @@ impl Gaps {
                 .then(|| "faults that no scenario names, which the explore command searches".to_owned()),
         ];
         let untried = Vec::from_iter(untried.into_iter().flatten().filter(|part| !part.is_empty())).join("; ");
-        let lines = [("Not checked", some(unchecked, "; ")), ("Not tried", untried)];
+        let lines = [("Not checked", unchecked), ("Not tried", untried)];
         lines.into_iter().filter(|(_, line)| !line.is_empty()).collect()
     }
 }

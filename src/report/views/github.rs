@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::{MARKDOWN, words};
 use crate::check::{Verdict, Violation};
 use crate::report::ruling::{Finding, Standing};
-use crate::report::{Header, Identity, Ruling, Trial};
+use crate::report::{Header, Identity, Reach, Ruling, Trial};
 use crate::support::console::aside;
 use crate::support::text;
 
@@ -51,6 +51,8 @@ pub fn announce(header: &Header, trials: &[Trial], folder: &Path) {
         command("error", &[], &["The run was stopped early, so the report is partial.".to_owned()]);
     } else if trials.iter().all(|trial| trial.judgement.verdict == Verdict::Unsupported) && cells.is_empty() {
         command("error", &[], &["Nothing ran, so nothing is shown to hold.".to_owned()]);
+    } else if let Some(shortfall) = Reach::of(header, trials.iter().map(Trial::verdict)).shortfall() {
+        command("error", &[], &[shortfall]);
     }
     if let Some(summary) = env::var_os("GITHUB_STEP_SUMMARY")
         && let Err(error) = summarise(&folder.join(MARKDOWN), Path::new(&summary))

@@ -119,9 +119,9 @@ impl View for Junit<'_> {
             status.set_message(format!("{}: {detail}", standing.label())).set_type(text::name(standing));
             self.record(&suite_name(id), TestCase::new(case_name(id), status))?;
         }
-        if let Some(shortfall) = self.tally.shortfall(self.header) {
+        if let Some(shortfall) = self.tally.shortfall(self.header, &self.gaps.reach) {
             let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-            status.set_message(shortfall).set_type("inconclusive");
+            status.set_message(safe(&shortfall)).set_type("inconclusive");
             self.record("killpoint", TestCase::new("the run", status))?;
         }
         let gaps = self.gaps.lines(self.header).into_iter().map(|(heading, what)| safe(&format!("{heading}: {what}.")));

@@ -59,8 +59,8 @@ impl View for Markdown<'_> {
         let summary = &self.summary;
         let (verdict, headline) = summary.headline();
         writeln!(file, "# Killpoint: {} {headline}\n", icon(verdict))?;
-        if let Some(shortfall) = summary.tally.shortfall(summary.header) {
-            writeln!(file, "**{shortfall}**\n")?;
+        if let Some(shortfall) = summary.tally.shortfall(summary.header, &summary.gaps.reach) {
+            writeln!(file, "**{}**\n", escape(&shortfall))?;
         }
         if summary.tally.total() > 0 {
             write!(file, "{}. ", summary.tally)?;

@@ -149,6 +149,9 @@ impl<'a> Summary<'a> {
             [_, n, _] if n > 0 => (Verdict::Inconclusive, format!("No conclusion in {n} of {trials}")),
             _ if self.header.partial => (Verdict::Inconclusive, "The run did not finish".to_owned()),
             [.., 0] => (Verdict::Inconclusive, "Nothing ran".to_owned()),
+            _ if self.gaps.reach.shortfall().is_some() => {
+                (Verdict::Inconclusive, "Every fault near the effect was unsupported".to_owned())
+            }
             [.., n] => (Verdict::Pass, format!("{n} of {trials} passed")),
         }
     }

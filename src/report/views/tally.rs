@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::check::Verdict;
-use crate::report::Header;
+use crate::report::{Header, Reach};
 use crate::support::text;
 
 #[derive(Default)]
@@ -28,12 +28,13 @@ impl Tally {
     }
 
     /// Why the run is no success even if none of its trials failed.
-    pub fn shortfall(&self, header: &Header) -> Option<String> {
+    pub fn shortfall(&self, header: &Header, reach: &Reach) -> Option<String> {
         if header.partial {
             let planned = text::count(header.plan().count(), "trial");
             return Some(format!("The report is partial: the run was stopped after {} of {planned}.", self.total()));
         }
-        (self.total() == self.of(Verdict::Unsupported)).then(|| "Nothing ran, so nothing is shown to hold.".to_owned())
+        let is_empty = self.total() == self.of(Verdict::Unsupported);
+        is_empty.then(|| "Nothing ran, so nothing is shown to hold.".to_owned()).or_else(|| reach.shortfall())
     }
 }
 

@@ -33,8 +33,12 @@ pub fn ending(judgement: &Judgement) -> String {
     format!("{sends}, {receipts}, {}", outcome(judgement))
 }
 
-/// The outcome, or the reason for blocking.
+/// The outcome, or the reason for blocking. One that the app did not give is shown with the word that it did.
 pub fn outcome(judgement: &Judgement) -> String {
+    if let Some(word) = judgement.inferred_from() {
+        let said = word.map(|word| format!(", said `{}`", text::clip(word, 24))).unwrap_or_default();
+        return format!("{} (inferred{said})", text::name(judgement.outcome));
+    }
     let reason = judgement.reason.as_ref().filter(|_| judgement.outcome == Outcome::Blocked);
     reason.map_or_else(|| text::name(judgement.outcome), |reason| text::clip(reason, 24))
 }
