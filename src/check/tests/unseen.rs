@@ -61,7 +61,8 @@ fn what_follows_a_full_disk_is_not_the_apps_fault() {
 #[test]
 fn altered_state_excuses_another_operation_only_if_the_whole_job_was_refused() {
     let tamper = EventKind::Tamper { from: "invoice-1".into(), to: "invoice-9".into() };
-    let mut both = Story::paused().review(Choice::Approve).with("invoiceId", json!("invoice-2")).review(Choice::Approve);
+    let mut both =
+        Story::paused().review(Choice::Approve).with("invoiceId", json!("invoice-2")).review(Choice::Approve);
     both.case.workload.preconditions.clear();
     let altered = || both.clone().with("invoiceId", json!("invoice-1")).controller(tamper.clone()).fresh();
 
