@@ -97,6 +97,14 @@ fn a_server_that_no_fault_killed_gets_its_recover_request_and_no_restart() {
 }
 
 #[test]
+fn a_server_is_watched_for_a_day_even_if_steps_follow_its_own() {
+    let steps = r#"{ do = "start" }, { do = "review", decision = "approve" }, { do = "resume" }, { do = "advance", by = "1s" }"#;
+    let (scratch, adapter) = (Scratch::new(), repo("tests/fixtures/outbox/python,flaw=late-timer"));
+    scratch.write("wait.toml", format!("workload = \"invoice-reminder\"\nstep = [{steps}]"));
+    scratch.run(&["run", "wait.toml", "--adapter", adapter.to_str().unwrap()]).exits(1).says("sent twice");
+}
+
+#[test]
 fn work_that_a_new_server_starts_before_the_click_is_not_approved() {
     let ran = app(&[]).sh("run standard --adapter ./app,flaw=sends-at-boot --scenario approve").exits(1);
     ran.says("before its approval had reached the app").says("[decision]");

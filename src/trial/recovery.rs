@@ -36,6 +36,8 @@ impl Playing<'_> {
     async fn settle(&mut self) -> Flow {
         for replacements in 0..=limits::RECOVERIES {
             match self.fold().next() {
+                // Steps followed its own, so it has not been watched for a late duplicate.
+                Next::Rest if replacements == 0 && self.crew.iter().any(|it| it.is_spared && it.lives_on()) => {}
                 Next::Rest => return Ok(()),
                 _ if replacements == limits::RECOVERIES => break,
                 Next::Decline(calls) => {
@@ -72,7 +74,7 @@ impl Playing<'_> {
         self.case.recovers()
             && self.crew.iter().enumerate().all(|(index, worker)| index == server || worker.is_gone())
             && later.iter().all(|step| moves_world(step) || may_be_skipped(step))
-            && (later.iter().any(moves_world) || !self.traffic.late.is_empty() || fold.next() != Next::Rest)
+            && (!later.is_empty() || !self.traffic.late.is_empty() || fold.next() != Next::Rest)
     }
 
     /// Ends the server that was spared, as the end of its step would have.
