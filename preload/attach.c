@@ -53,6 +53,7 @@ EXPORT void killpoint_attach(void) {
     map_page();
     attach_clock();
     attach_sqlite();
+    attach_inheritance();
     errno = saved;
 }
 

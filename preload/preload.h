@@ -23,7 +23,7 @@
 /* Takes the brackets off a list that is one argument of a macro. */
 #define LIST(...) __VA_ARGS__
 
-enum layer { LAYER_CLOCK = 1, LAYER_COMMITS = 2, LAYER_CONNECTIONS = 4 };
+enum layer { LAYER_CLOCK = 1, LAYER_COMMITS = 2 };
 
 enum { PROCESSES = 1024, TIMERS = 4096, ERAS = 1 << 18 };
 
@@ -70,3 +70,4 @@ void announce(enum layer layer);
 /* Each layer reads its variables here: when the process starts, and again in a child of `--fork`. */
 void attach_clock(void);
 void attach_sqlite(void);
+void attach_inheritance(void);

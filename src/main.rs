@@ -22,6 +22,7 @@ mod report;
 mod reproduce;
 mod run;
 mod runtime;
+mod sandbox;
 mod scenario;
 mod service;
 mod shapes;

@@ -89,7 +89,8 @@ fn a_project_works_as_people_save_it() {
 #[test]
 fn hooks_get_the_records_and_the_change_and_their_receipts_are_judged() {
     let scratch = with_manifest(
-        r#"[hooks]
+        r#"in_place = true
+        [hooks]
         setup = ["sh", "-c", "cat > setup.json"]
         change = ["sh", "-c", "cat > change.json"]
         receipts = ["echo", '[{"id": "effect_9"}]']
@@ -140,26 +141,21 @@ fn a_live_key_stops_the_run_unless_it_stays_outside() {
         assert!(!ran.stderr.contains(key) && !scratch.path("killpoint-out/report.json").exists());
         with_manifest(&format!("env.OTHER = \"{key}\"")).sh("run").exits(2).says("OTHER looks like a live");
     }
-    let scratch = with_prelude("env > seen");
+    let scratch = with_prelude("env");
     Ran::of(scratch.command(&["run", "--scenario", "decline"]).env("STRIPE_API_KEY", &stripe)).exits(0);
-    let seen = scratch.read("killpoint/seen");
+    let seen = scratch.read(&format!("killpoint-out/{}", scratch.trials()[0]["logs"][0].as_str().unwrap()));
     assert!(seen.contains("OPENAI_API_KEY=sk_test_") && !seen.contains(&stripe));
 }
 
 #[test]
-fn a_request_from_outside_the_trial_is_refused() {
-    let foreign = r#"curl -s -o /dev/null -w '%{http_code}' -H 'x-api-key: other' "$KILLPOINT_URL"#;
-    // With interception, a sender is known by its connection and needs no token.
-    let with_prelude = |prelude: &str| {
-        let scratch = with_prelude(prelude);
-        edit(&scratch, "killpoint/adapter.toml", "intercept = true", "");
-        scratch
+fn a_request_from_none_of_the_workers_is_refused() {
+    let from_hook = |request: &str| {
+        let line = format!("curl -s -o /dev/null -w '%{{http_code}}' \"$KILLPOINT_URL\"{request} | grep -q 401");
+        with_manifest(&format!("[hooks]\nsetup = [\"sh\", \"-c\", {line:?}]"))
     };
-    let scratch = with_prelude(&format!("{foreign}/records/orders/A100\" > status"));
-    scratch.sh("run --scenario decline").exits(0).says("came with no token of this trial");
-    assert_eq!(scratch.read("killpoint/status"), "401");
+    from_hook("/records/orders/A100").sh("run --scenario decline").exits(0).says("came with no token of this trial");
 
-    let scratch = with_prelude(&format!("{foreign}/refunds\" -d '{{}}' > status"));
+    let scratch = from_hook("/refunds -d '{}'");
     scratch.sh("run --scenario decline").exits(3).says("POST /refunds from a request was refused");
     assert_eq!(scratch.trials()[0]["sends"], 0);
 }

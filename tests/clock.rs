@@ -103,7 +103,7 @@ fn shell_server(manifest: &str, wrapper: &str, job: &str) -> Scratch {
         command = [{wrapper} "sh", "server.sh"]
         {manifest}
         [server]
-        in_place = true
+        in_place = [".."]
         ready = {{ run = ["sh", "-c", "test -p $KILLPOINT_STATE/$KILLPOINT_TOKEN"] }}
         start = {{ run = ["sh", "-c", "echo '\"paused\"' > $KILLPOINT_STATE/state"] }}
         decide = {{ run = ["sh", "-c", "echo '\"running\"' > $KILLPOINT_STATE/state; echo > $KILLPOINT_STATE/$KILLPOINT_TOKEN"] }}
@@ -124,7 +124,7 @@ fn shell_server(manifest: &str, wrapper: &str, job: &str) -> Scratch {
 
 const APPROVE: &str = "run standard --scenario approve --adapter ./app";
 /// Like a static program, it never loads the library.
-const UNLOADED: &str = r#""env", "-u", "LD_PRELOAD","#;
+const UNLOADED: &str = r#""env", "LD_PRELOAD=","#;
 
 #[test]
 fn hooks_and_the_times_of_files_are_on_the_worlds_clock() {
@@ -159,7 +159,7 @@ fn the_manifest_may_give_a_job_more_than_its_timeout_and_a_short_watch_says_so()
 
 #[test]
 fn an_app_that_meets_real_hosts_starts_within_a_day_of_today() {
-    let scratch = shell_server("intercept = true\nleave_alone = ['vendor.test']", "", "send");
+    let scratch = shell_server("leave_alone = ['vendor.test']", "", "send");
     let today = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
     scratch.sh(APPROVE).exits(0);
     assert!((today..today + 25 * 3600).contains(&times(&scratch.trials()[0], "begin")[0]));

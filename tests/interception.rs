@@ -21,6 +21,10 @@ const TICKET: &str = r#"call("https://api.example.test/tickets", {"to": "ada@exa
 
 /// Plays an approval once for each piece of code, which the worker runs to send. `faults` strike that worker.
 fn play(routes: &str, manifest: &str, faults: &str, sends: &[&str]) -> (Scratch, Ran) {
+    play_with("", routes, manifest, faults, sends)
+}
+
+fn play_with(flags: &str, routes: &str, manifest: &str, faults: &str, sends: &[&str]) -> (Scratch, Ran) {
     let scratch = Scratch::new();
     let workload = format!(
         r#"prompt = "Go on."
@@ -34,7 +38,7 @@ fn play(routes: &str, manifest: &str, faults: &str, sends: &[&str]) -> (Scratch,
     );
     let values = sends.iter().enumerate().map(|(at, code)| format!("values.s{at}.env.SEND = {}\n", json!(code)));
     let adapter = format!(
-        "name = \"app\"\ncommand = [{}, {}]\nintercept = true\nworld_records = false\ntimeout = \"90s\"\n{manifest}\n\
+        "name = \"app\"\ncommand = [{}, {}]\nworld_records = false\ntimeout = \"90s\"\n{manifest}\n\
          [options.send]\ndefault = \"s0\"\n{}",
         json!(tool("python").join("python3")),
         json!(repo("tests/fixtures/interception/worker.py")),
@@ -45,7 +49,7 @@ fn play(routes: &str, manifest: &str, faults: &str, sends: &[&str]) -> (Scratch,
         format!("title = \"case\"\nrecover = false\nstep = [{steps}, {{ do = \"resume\", faults = [{faults}] }}]");
     scratch.write("workload.toml", workload).write("app/adapter.toml", adapter).write("own/case.toml", case);
     let adapters = String::from_iter((0..sends.len()).map(|at| format!(" --adapter ./app,send=s{at}")));
-    let ran = scratch.sh(&format!("run own --workload workload.toml{adapters}"));
+    let ran = scratch.sh(&format!("run own --workload workload.toml{adapters} {flags}"));
     (scratch, ran)
 }
 
@@ -63,32 +67,34 @@ fn output(scratch: &Scratch) -> String {
 }
 
 #[test]
-fn each_layer_alone_leads_a_send_to_its_route() {
+fn a_send_reaches_its_route_by_each_layer_alone_and_from_a_child_with_no_variables() {
     let body = r#"'{"to": "ada@example.test", "text": "Hello"}'"#;
-    let without = |names: &str, command: &str| format!("run('env', *'{names}'.split(), {command})");
+    let under = |variables: &str, command: &str| format!("run('env', *'{variables}'.split(), {command})");
     let curl = |url: &str| format!("'curl', '-fsS', '{url}', '-d', {body}");
-    let direct = "-u HTTPS_PROXY -u https_proxy -u HTTP_PROXY -u http_proxy";
     let python = format!(
         "__import__('sys').executable, '-c', 'import sys, urllib.request as r; r.urlopen(sys.argv[1], sys.argv[2].encode())', \
          'https://api.example.test/tickets', {body}"
     );
-    let node = format!(
-        "{}, '-e', 'fetch(process.argv[1], {{method: `POST`, body: process.argv[2]}})', 'https://api.example.test/tickets', {body}",
-        json!(tool("node").join("node"))
-    );
-    let mut sends = vec![
-        without("-u LD_PRELOAD", &curl("https://api.example.test/tickets")),
-        without("-u LD_PRELOAD", &curl("http://api.example.test:8080/tickets")),
-        without(&format!("{direct} -u LD_PRELOAD"), &python),
-        without(&format!("{direct} -u LD_PRELOAD"), &node),
-    ];
+    let node = |code: &str| {
+        format!("{}, '-e', '{code}', 'https://api.example.test/tickets', {body}", json!(tool("node").join("node")))
+    };
+    let fetch = "fetch(process.argv[1], {method: `POST`, body: process.argv[2]})";
+    let no_proxy = "HTTPS_PROXY= https_proxy=";
+    let plain = [curl("https://api.example.test/tickets"), curl("http://api.example.test:8080/tickets")];
+    let layers = [under("", &plain[0]), under("", &plain[1]), under(no_proxy, &python), under(no_proxy, &node(fetch))];
+    let mut runs = vec![("--no-sandbox", layers.to_vec())];
     if cfg!(target_os = "linux") {
-        sends.push(without(direct, &curl("https://api.example.test:8443/tickets")));
+        // The last asks the name server itself, and not through the C library.
+        let resolved = node(&format!("dns.promises.resolve4(`api.example.test`).then(() => {fetch})"));
+        let children = [curl("https://api.example.test:8443/tickets"), python, node(fetch), resolved];
+        runs.push(("", children.map(|child| under("-i", &child)).to_vec()));
     }
-    let (scratch, ran) = play(TICKETS, "", "", &Vec::from_iter(sends.iter().map(String::as_str)));
-    ran.exits(0);
-    for trial in scratch.trials() {
-        assert_eq!((&trial["sends"], &events(&trial, "effect")[0]["worker"]), (&json!(1), &json!(2)));
+    for (flags, sends) in runs {
+        let (scratch, ran) = play_with(flags, TICKETS, "", "", &Vec::from_iter(sends.iter().map(String::as_str)));
+        ran.exits(0);
+        for trial in scratch.trials() {
+            assert_eq!((&trial["sends"], &events(&trial, "effect")[0]["worker"]), (&json!(1), &json!(2)));
+        }
     }
 }
 

@@ -78,7 +78,9 @@ impl Site {
     /// Makes the Python worker call the returned listener.
     fn listen(&self) -> TcpListener {
         let listener = listener();
-        self.edit("adapter.toml", |text| format!("{text}\n[env]\nTEST_PORT = \"{}\"\n", port(&listener)));
+        self.edit("adapter.toml", |text| {
+            format!("leave_alone = [\"localhost:{0}\"]\n{text}\n[env]\nTEST_PORT = \"{0}\"\n", port(&listener))
+        });
         listener
     }
 }
@@ -287,17 +289,13 @@ fn a_preload_that_starts_a_thread_is_refused() {
 fn no_forked_worker_parent_or_database_survives_a_killed_controller() {
     let (site, postgres) = (Site::new("python"), tool("postgres"));
     let listener = site.listen();
-    site.edit("adapter.toml", |text| text + "[options.store]\ndefault = \"real\"\nvalues.real = { postgres = true }\n");
+    let store = "[options.store]\ndefault = \"real\"\nvalues.real = { postgres = true }\n";
+    site.edit("adapter.toml", |text| format!("{text}PSQL = {:?}\n{store}", postgres.join("psql")));
     let controller = site.run("out", &["--fork"]).env("KILLPOINT_POSTGRES", &postgres).spawn().unwrap();
     let (stream, facts) = meet(&listener);
-    let url = facts["database"].as_str().unwrap();
-    let ask = |url: &str| {
-        let ran = Ran::of(Command::new(postgres.join("psql")).args([url, "-XAtwc", "SHOW data_directory"]));
-        (ran.code == Some(0)).then(|| PathBuf::from(ran.stdout.trim()))
-    };
-    let data = ask(url).unwrap();
-    assert!(data.exists());
-    assert_eq!(ask(&url.replace('@', "wrong@")), None);
+    let data = PathBuf::from(facts["database"][0].as_str().unwrap());
+    let server = fs::read_to_string(data.join("postmaster.pid")).unwrap().lines().next().unwrap().to_owned();
+    assert!(is_alive(&server) && facts["database"][1] == "", "a wrong password must not open it");
     kill(controller, stream);
-    eventually("all is gone", || ask(url).is_none() && !data.exists() && !is_alive(&facts["importer"].to_string()));
+    eventually("all is gone", || !is_alive(&server) && !data.exists() && !is_alive(&facts["importer"].to_string()));
 }

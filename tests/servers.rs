@@ -196,16 +196,19 @@ fn a_server_that_does_not_come_up_is_told_why() {
 }
 
 #[test]
-fn a_fixed_port_is_taken_in_turns_and_never_from_another_listener() {
+fn a_fixed_port_is_each_trials_own_or_taken_in_turns_and_never_from_another_listener() {
     // Outside both the kernel's range and Killpoint's, so that nobody takes it once it is let go.
     let other = (15_000..20_000).find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok()).unwrap();
     let port = other.local_addr().unwrap().port();
     let scratch = app(&[("[server]", &format!("[server]\nport = {port}"))]);
-    approve(&scratch).exits(3).says(&format!("port {port} is in use"));
+    let line = "run standard races --adapter ./app --scenario approve --scenario decline --scenario two-resumes --repeat 2 --jobs 3";
+    if cfg!(target_os = "linux") {
+        scratch.sh(line).exits(0).says("4 pass");
+    }
+    let shared = format!("{line} --no-sandbox");
+    scratch.sh(&shared).exits(3).says(&format!("port {port} is in use"));
     drop(other);
-    let line =
-        "run standard races --adapter ./app --scenario approve --scenario decline --scenario two-resumes --jobs 3";
-    scratch.sh(line).exits(0).says("2 pass").says("cannot share the fixed `port`");
+    scratch.sh(&shared).exits(0).says("4 pass").says("cannot share the fixed `port`");
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! Real clients at their default hosts, and real addresses. All of it runs with no network but loopback.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::common::{Scratch, repo, tool, violated};
+use crate::common::{BINARY, Ran, Scratch, repo, tool, violated};
+use crate::isolated::isolate;
 
 const WORKLOAD: &str = r#"
 prompt = "Go on."
@@ -28,7 +30,7 @@ fn reach(runtime: &str, command: Value, expected: usize) -> Value {
     }
     let lock = json!(repo("tests/fixtures/clients").join(runtime));
     let manifest = format!(
-        "name = \"app\"\ncommand = {command}\nintercept = true\ntimeout = \"120s\"\n\
+        "name = \"app\"\ncommand = {command}\ntimeout = \"120s\"\n\
          environment = {{ runtime = \"{runtime}\", lockfile = {lock} }}"
     );
     scratch.write("app/adapter.toml", manifest).write("workload.toml", WORKLOAD);
@@ -71,37 +73,42 @@ fn the_example_posts_twice_through_a_client_whose_host_is_never_set_and_its_fix_
     assert_eq!(violated(&scratch.trials()[0]), ["at_most_once"]);
 }
 
-/// Gives loopback two more addresses, listens on both, and says which of them its clients reach.
+/// Gives loopback two more addresses, listens on both, runs Killpoint, and says how often each was reached.
 const NEIGHBOURS: &str = r#"
-import fcntl, json, os, socket, struct, subprocess, sys, urllib.request
+import fcntl, socket, struct, subprocess, sys
 SIOCSIFADDR = 0x8916
-reached = {}
+servers = {}
 for label, address in [(b"lo:1", "10.9.9.1"), (b"lo:2", "10.9.9.2")]:
     request = struct.pack("16sH2x4s16x", label, socket.AF_INET, socket.inet_aton(address))
     fcntl.ioctl(socket.socket(), SIOCSIFADDR, request)
-    server = socket.create_server((address, 80))
+    servers[address] = socket.create_server((address, 80))
+subprocess.run(sys.argv[1:])
+for address, server in servers.items():
     server.setblocking(False)
-    socket.create_connection((address, 80)).close()
-    subprocess.run([sys.argv[1], "-e", f"const s = net.connect(80, '{address}', () => s.destroy())"], check=True)
-    subprocess.run(["bash", "-c", f"exec 3<>/dev/tcp/{address}/80"], check=True)
-    reached[address] = 0
+    reached = 0
     try:
         while server.accept():
-            reached[address] += 1
+            reached += 1
     except BlockingIOError:
-        pass
-outcome = json.dumps({"outcome": "paused", "observations": reached}).encode()
-urllib.request.urlopen(os.environ["KILLPOINT_URL"] + "/outcome", outcome)
+        print(address, "was reached", reached, "times")
 "#;
 
 #[test]
 #[ignore = "slow: .ci/run runs it"]
 fn only_a_host_that_is_left_alone_is_really_reached() {
-    let scratch = Scratch::new();
-    let command = json!([tool("python").join("python3"), "worker.py", tool("node").join("node")]);
-    let manifest = format!("name = \"app\"\ncommand = {command}\nintercept = true\nleave_alone = [\"10.9.9.1\"]");
-    scratch.write("app/adapter.toml", manifest).write("app/worker.py", NEIGHBOURS).write("workload.toml", WORKLOAD);
-    scratch.write("own/case.toml", START);
-    scratch.isolated("run own --workload workload.toml --adapter ./app");
-    assert_eq!(scratch.trials()[0]["observations"], json!({"10.9.9.1": 3, "10.9.9.2": 0}));
+    let (scratch, [python, node]) =
+        (Scratch::new(), [("python", "python3"), ("node", "node")].map(|it| tool(it.0).join(it.1)));
+    let script = format!(
+        r#"for address in 10.9.9.1 10.9.9.2; do
+            {python:?} -c "import socket; socket.create_connection(('$address', 80))"
+            {node:?} -e "const s = net.connect(80, '$address', () => s.destroy())"
+            bash -c "exec 3<>/dev/tcp/$address/80"
+        done"#
+    );
+    scratch.shell_adapter("app", "leave_alone = [\"10.9.9.1\"]", &script);
+    scratch.write("workload.toml", WORKLOAD).write("own/case.toml", START);
+    let mut command = Command::new(python);
+    command.args(["-c", NEIGHBOURS, BINARY]).args("run own --workload workload.toml --adapter ./app".split(' '));
+    let ran = Ran::of(&mut isolate(command.current_dir(scratch.path(""))));
+    ran.says("10.9.9.1 was reached 3 times").says("10.9.9.2 was reached 0 times");
 }

@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Server;
+use super::in_place::InPlace;
 use crate::runtime::{self, Environment};
+use crate::sandbox::Opening;
 use crate::scenario::Host;
 use crate::support::period::Period;
 use crate::support::place::Place;
@@ -50,15 +52,19 @@ pub struct Manifest {
     /// Each trial gets a database on a real PostgreSQL server, in `DATABASE_URL`.
     #[serde(default)]
     pub postgres: bool,
-    /// The app's outgoing connections reach the world, whatever host they name.
-    #[serde(default)]
-    pub intercept: bool,
-    /// With `intercept`: more hosts whose requests get an empty success, as those of telemetry do.
+    /// Has no effect: interception is always on.
+    #[serde(default, rename = "intercept")]
+    _intercept: bool,
+    /// More hosts whose requests get an empty success, as those of telemetry do.
     #[serde(default)]
     pub ignore_hosts: Vec<Host>,
-    /// With `intercept`: the hosts that the app really reaches.
+    /// The hosts, ports and Unix sockets outside the sandbox that the app really reaches.
     #[serde(default)]
-    pub leave_alone: Vec<Host>,
+    #[schemars(with = "Vec<String>")]
+    pub leave_alone: Vec<Opening>,
+    /// The app's writes really reach its own folder, or these paths.
+    #[serde(default)]
+    pub in_place: InPlace,
     /// The user's variables that workers may see.
     #[serde(default)]
     pub pass_env: Vec<String>,
@@ -163,6 +169,11 @@ impl Manifest {
         paths.map(|path| path.split('/').take_while(|part| *part == "..").count()).max().unwrap_or_default()
     }
 
+    /// The key may stand at the top, or under `[server]`.
+    pub(super) fn in_place(&self) -> impl Iterator<Item = &InPlace> {
+        [&self.in_place].into_iter().chain(self.server.iter().map(|server| &server.in_place))
+    }
+
     pub fn uses_world_records(&self) -> bool {
         self.world_records.unwrap_or(self.hooks.change.is_none() && self.server.is_none())
     }
@@ -186,13 +197,6 @@ impl Manifest {
         word("name", &self.name)?;
         command("command", &self.command)?;
         Problem::unless(!self.timeout.0.is_zero(), "timeout", "a timeout must be longer than zero")?;
-        for (key, hosts) in [("ignore_hosts", &self.ignore_hosts), ("leave_alone", &self.leave_alone)] {
-            Problem::unless(self.intercept || hosts.is_empty(), key, "this needs `intercept = true`")?;
-        }
-        // NO_PROXY can say no more than this.
-        let is_plain = |host: &Host| !host.to_string().trim_start_matches("*.").contains('*');
-        let message = "here a `*` can only be the first label, as in `*.example.test`";
-        Problem::unless(self.leave_alone.iter().all(is_plain), "leave_alone", message)?;
         self.guards.iter().try_for_each(|guard| word("guards", guard))?;
         for name in self.env.keys() {
             Problem::unless(!name.is_empty() && !name.contains(['=', '\0']), name, "not a variable's name")

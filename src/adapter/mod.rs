@@ -1,5 +1,6 @@
 //! Adapters: a manifest, the options of a SPEC, and the environment in which its workers start.
 
+mod in_place;
 mod manifest;
 mod pause;
 mod preset;

@@ -1,7 +1,7 @@
 //! An adapter whose environment is installed.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -9,11 +9,14 @@ use tokio::process::Command;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::Adapter;
+use super::in_place::InPlace;
 use super::pause::LostPauses;
 use super::variables::Variables;
 use crate::clock::SilentDays;
 use crate::runtime::{self, Environment, Launch, Lock, Needs, Pin, Postgres, Startup};
+use crate::sandbox::{Layout, Means, Opening, Sandbox, THIS_MACHINE};
 use crate::scenario::Case;
+use crate::support::exit::Fatal;
 use crate::support::value::{self, Object};
 
 /// Which packages to install, where they are not the adapter's own.
@@ -30,6 +33,8 @@ pub struct Ready {
     pub postgres: Option<Arc<Postgres>>,
     pub lost_pauses: LostPauses,
     pub silent_days: SilentDays,
+    means: Means,
+    layout: Layout,
     releases: BTreeMap<String, Launch>,
     variables: Variables,
 }
@@ -54,10 +59,17 @@ impl Adapter {
     }
 
     /// Installs the environment, and each other release that one of the cases deploys.
-    pub async fn prepare(self, versions: Versions<'_>, startup: Startup, cases: &[Arc<Case>]) -> Result<Ready> {
+    pub async fn prepare(
+        self,
+        versions: Versions<'_>,
+        startup: Startup,
+        means: Means,
+        cases: &[Arc<Case>],
+    ) -> Result<Ready> {
         let manifest = &self.manifest;
-        // A forked worker would lack the layers, which its parent has not loaded.
-        let startup = Startup { fork: startup.fork && !manifest.intercept, ..startup };
+        // A forked worker can only move into namespaces, so its parent's Landlock or Seatbelt must do for it too.
+        let can_fork = means != Means::Seatbelt && !manifest.in_place().any(InPlace::is_set);
+        let startup = Startup { fork: startup.fork && can_fork, ..startup };
         let program = std::env::current_exe().context("cannot find this program's own file")?;
         let own =
             |word: &String| if word == "{killpoint}" { program.to_string_lossy().into_owned() } else { word.clone() };
@@ -69,6 +81,7 @@ impl Adapter {
             pins,
             lock,
             startup,
+            means,
         };
         let pins: Vec<Pin> = versions.pins.iter().filter(|pin| self.takes(pin)).cloned().collect();
         let mut launch = runtime::prepare(request(manifest.environment.as_ref(), &pins, versions.lock)).await?;
@@ -91,15 +104,42 @@ impl Adapter {
             }
         }
         let variables = Variables::new(manifest)?;
+        let (layout, lost_pauses) = (self.layout(&launch, &releases, means)?, LostPauses::default());
         Ok(Ready {
             adapter: self,
             launch,
             postgres: None,
-            lost_pauses: LostPauses::default(),
+            lost_pauses,
             silent_days: SilentDays::default(),
+            means,
+            layout,
             releases,
             variables,
         })
+    }
+
+    fn layout(&self, launch: &Launch, releases: &BTreeMap<String, Launch>, means: Means) -> Result<Layout> {
+        let manifest = &self.manifest;
+        let root = launch.folder.ancestors().nth(manifest.levels_up()).unwrap_or(&launch.folder);
+        let mut layout = Layout { leave_alone: manifest.leave_alone.clone(), ..Layout::default() };
+        for in_place in manifest.in_place() {
+            layout
+                .in_place
+                .extend(in_place.paths(self.folder.path(), root).context(Fatal::input("a path is missing"))?);
+        }
+        for launch in releases.values().chain([launch]) {
+            layout.in_place.extend(launch.compile_cache.clone());
+            layout.leave_alone.extend(launch.parent.iter().map(|parent| Opening::Socket(parent.socket())));
+        }
+        match self.folder.is_embedded() {
+            // Seatbelt must be told each port ahead, and the product service chooses its own.
+            true if means == Means::Seatbelt => {
+                layout.leave_alone.push(Opening::Host { host: THIS_MACHINE.to_owned(), port: None });
+            }
+            true => {}
+            false => layout.folder = Some(root.to_owned()),
+        }
+        Ok(layout)
     }
 }
 
@@ -114,6 +154,8 @@ impl Ready {
                 adapter,
                 postgres,
                 variables,
+                means: self.means,
+                layout: self.layout.clone(),
                 launch: self.launch.clone(),
                 lost_pauses: LostPauses::default(),
                 silent_days: SilentDays::default(),
@@ -124,11 +166,21 @@ impl Ready {
         (!is_same).then(variant).flatten().unwrap_or_else(|| self.clone())
     }
 
-    /// Hold this for a whole trial: those of servers with a fixed port take turns.
+    /// Hold this for a whole trial: those of servers with a fixed port take turns, unless each has a network.
     pub async fn turn(&self) -> Option<MutexGuard<'static, ()>> {
         static FIXED_PORTS: Mutex<()> = Mutex::const_new(());
-        self.adapter.manifest.server.as_ref().filter(|server| server.has_fixed_port())?;
+        self.adapter
+            .manifest
+            .server
+            .as_ref()
+            .filter(|server| server.has_fixed_port() && self.means != Means::Namespaces)?;
         Some(FIXED_PORTS.lock().await)
+    }
+
+    /// A new one, for one trial. `trust` is the file with the certificates that the app is to trust.
+    pub async fn sandbox(&self, trust: PathBuf) -> Result<Arc<Sandbox>> {
+        let (means, layout) = (self.means, Layout { trust: Some(trust), ..self.layout.clone() });
+        tokio::task::spawn_blocking(move || Sandbox::new(means, layout)).await?
     }
 
     pub fn release(&self, name: Option<&str>) -> &Launch {
@@ -136,14 +188,23 @@ impl Ready {
     }
 
     /// A worker's or a hook's command, with nothing in its environment but what it is given here.
-    pub fn command(&self, launch: &Launch, words: &[String], case: &Case, scope: &Object) -> Command {
+    pub fn command(
+        &self,
+        launch: &Launch,
+        words: &[String],
+        case: &Case,
+        scope: &Object,
+        sandbox: &Sandbox,
+    ) -> Command {
+        let (folder, mut runtime) = (sandbox.place(&launch.folder), launch.env.clone());
+        runtime.entry("PYTHONPATH".to_owned()).and_modify(|it| *it = sandbox.place(it.as_ref()).display().to_string());
         let program = Path::new(words.first().map_or("", String::as_str));
         // Whether a relative program is found from the old folder or the new one depends on the platform.
         let mut command =
-            Command::new(if program.components().count() > 1 { launch.folder.join(program) } else { program.into() });
-        command.args(words.iter().skip(1)).current_dir(&launch.folder).env_clear();
+            Command::new(if program.components().count() > 1 { folder.join(program) } else { program.into() });
+        command.args(words.iter().skip(1)).current_dir(&folder).env_clear();
         command.envs(scope.get("database").map(|url| ("DATABASE_URL", value::text(url))));
-        command.envs(self.variables.fill(&launch.env, &case.workload.env, scope));
+        command.envs(self.variables.fill(&runtime, &case.workload.env, scope));
         command
     }
 }

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::in_place::InPlace;
 use super::preset;
 use super::processes::{Companion, MAIN};
 use super::reading::Reading;
@@ -23,9 +24,9 @@ pub struct Server {
     /// The preset's settings.
     #[serde(default)]
     pub with: Object,
-    /// The app runs in its own folder, and not in a private copy for each trial.
+    /// As at the top of the manifest.
     #[serde(default)]
-    pub in_place: bool,
+    pub in_place: InPlace,
     /// Its processes beside `command`, by name.
     #[serde(default)]
     pub processes: IndexMap<String, Companion>,

@@ -126,8 +126,8 @@ fn full_disk(found: &mut Findings, doubts: &[String], events: &[Event]) -> Optio
 
 /// Gives the doubt that stands in the place of the failures.
 fn unmodelled(found: &mut Findings, course: &Course<'_>) -> Option<String> {
-    let (since, request) = course.unmodelled()?;
+    let (since, lack) = course.lack()?;
     let first = found.set_aside(since, Stands::Harm)?;
     found.notes.push(Code::SetAside.at([]));
-    Some(format!("the world does not model {request} (event {since}), and after that: {first}"))
+    Some(format!("{lack}, and after that: {first}"))
 }

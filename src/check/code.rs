@@ -148,6 +148,9 @@ pub enum Code {
     Unmodelled {
         request: String,
     },
+    KeptIn {
+        what: String,
+    },
     PlaceMissing {
         route: String,
         place: String,

@@ -77,16 +77,31 @@ impl<'a> Course<'a> {
         let is_whole = steps == self.case.scenario.steps.len()
             && self.events.last().is_some_and(|last| last.what == EventKind::End);
         let cut = Vec::from_iter((!is_whole).then(|| "the history is not whole".to_owned()));
-        [self.troubles(), missed.collect(), cut].into_iter().find(|doubts| !doubts.is_empty()).unwrap_or_default()
+        let troubles = self.refused(true).chain(self.troubles()).collect();
+        [troubles, missed.collect(), cut].into_iter().find(|doubts| !doubts.is_empty()).unwrap_or_default()
     }
 
-    /// The first request that the real service would have served and the world did not.
-    pub fn unmodelled(&self) -> Option<(usize, String)> {
-        self.events.iter().find_map(|event| match &event.what {
-            EventKind::Unmodelled { request } => Some((event.seq, request.clone())),
-            EventKind::Stray { method, path, .. } => Some((event.seq, format!("{method} {path}"))),
+    /// What the sandbox refused, of the kind that something outside would have taken or of the other.
+    fn refused(&self, was_heard: bool) -> impl Iterator<Item = String> {
+        self.events.iter().filter_map(move |event| match &event.what {
+            EventKind::Refused { what, had_listener } if *had_listener == was_heard => {
+                Some(Code::KeptIn { what: what.clone() }.at([]).to_string())
+            }
             _ => None,
         })
+    }
+
+    /// From which event on the app lacked something that it would really have had, and what that was.
+    pub fn lack(&self) -> Option<(usize, String)> {
+        let refused = self.refused(true).chain(self.refused(false)).next().map(|what| (0, what));
+        refused.or(self.events.iter().find_map(|event| {
+            let request = match &event.what {
+                EventKind::Unmodelled { request } => request.clone(),
+                EventKind::Stray { method, path, .. } => format!("{method} {path}"),
+                _ => return None,
+            };
+            Some((event.seq, format!("the world does not model {request} (event {})", event.seq)))
+        }))
     }
 
     /// When the recovery gave up, if after a kill every replacement took its job and none came back.
@@ -113,6 +128,7 @@ impl<'a> Course<'a> {
                 Some(Code::NoToken { method: method.clone(), path: path.clone() })
             }
             EventKind::Unmodelled { request } => Some(Code::Unmodelled { request: request.clone() }),
+            EventKind::Refused { what, .. } => Some(Code::KeptIn { what: what.clone() }),
             EventKind::Note { message } => Some(Code::TrialLimit { said: message.clone() }),
             EventKind::Stall => event.worker.map(|worker| Code::Stalled { worker }),
             _ => None,

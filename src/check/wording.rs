@@ -125,6 +125,7 @@ impl fmt::Display for Finding {
             Code::TrialLimit { said } => said.clone(),
             Code::NoRoute { method, path } => format!("the world has no route {method} {path}"),
             Code::NoToken { method, path } => format!("{method} {path} came with no token of this trial"),
+            Code::KeptIn { what } => format!("the sandbox refused {what}"),
             Code::Unmodelled { request } => format!("the world does not model {request}"),
             Code::PlaceMissing { route, place, argument } => {
                 format!("a request to {route} has no `{place}`, where the workload looks for {argument}")

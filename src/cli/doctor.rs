@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::clock;
 use crate::run::Selection;
 use crate::runtime::{self, Check};
+use crate::sandbox::{self, Network};
 use crate::support::console::{self, BAD, GOOD, paint, say};
 use crate::support::exit::Exit;
 use crate::support::text;
@@ -30,7 +31,8 @@ pub async fn main(args: Args) -> Result<Exit> {
     let scratch = tempfile::tempdir().map(|_| std::env::temp_dir().display().to_string());
     let mut checks = vec![
         check("bare run", plan),
-        check("loopback", OwnAddress::bind().map(|_| "can listen".to_owned()).map_err(Into::into)),
+        check("sandbox", sandbox::prove().await.map(|means| means.describe().to_owned()).map_err(anyhow::Error::msg)),
+        check("loopback", OwnAddress::bind(&Network::default()).map(|_| "can listen".to_owned()).map_err(Into::into)),
         check("state folders", scratch.map_err(Into::into)),
     ];
     // A missing layer is no fault of the machine's: trials go on without it, and say so.

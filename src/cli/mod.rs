@@ -30,7 +30,7 @@ use crate::run::Interrupt;
 use crate::support::console::{self, BAD, aside, paint, say};
 use crate::support::exit::{Exit, Fatal};
 use crate::support::text;
-use crate::{process, reference, runtime, service};
+use crate::{process, reference, runtime, sandbox, service};
 
 /// Where reports go unless `--out` says otherwise.
 const OUT: &str = "killpoint-out";
@@ -107,6 +107,7 @@ pub fn main() -> ExitCode {
         Some("reference-worker") => work(async { reference::work().await.map(|()| ExitCode::SUCCESS) }),
         Some("service-worker") => work(service::host(&words[1..])),
         Some("fork-client") => runtime::fork_client(words[1..].to_vec()),
+        Some("canary") => sandbox::canary(&words[1..]),
         _ => control(Cli::parse()).map(|exit| exit.code().into()),
     };
     result.unwrap_or_else(|error| {
@@ -131,11 +132,16 @@ fn control(Cli { verbose, command }: Cli) -> Result<Exit> {
             tracing_subscriber::fmt::layer().with_writer(|| console::Aside).with_target(false).with_level(false);
         tracing_subscriber::registry().with(own).with(lines).init();
     }
+    use Command::{Bisect, Doctor, Explore, Record, Reproduce, Run, Selftest};
+    if matches!(command, Run(_) | Explore(_) | Reproduce(_) | Bisect(_) | Selftest(_) | Record(_) | Doctor(_)) {
+        sandbox::prepare();
+    }
     process::adopt_orphans();
     let runtime = tokio::runtime::Runtime::new().context(Fatal::machine("cannot start"))?;
     let result = runtime.block_on(dispatch(command));
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     process::end_orphans();
+    process::Scratch::clear();
     match (result, console::lost()) {
         (Ok(Exit::Passed), Some(error)) => Err(Fatal::machine(format!("cannot write to stdout: {error}")).into()),
         (result, _) => result,

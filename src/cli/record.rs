@@ -61,6 +61,9 @@ pub struct Args {
     /// {port}, which the others have as {ports.NAME}
     #[arg(long, value_name = "NAME=COMMAND", value_parser = named)]
     service: Vec<(String, String)>,
+    /// Let the app reach your real files, ports and vendors
+    #[arg(long)]
+    no_sandbox: bool,
     #[command(flatten)]
     model: ModelFlags,
     /// Starts the app, which gets a port in PORT and as {port}
@@ -104,7 +107,7 @@ pub async fn main(args: Args) -> Result<Exit> {
     let (tool, call_as, says) = (args.tool, args.call_as, args.say);
     let cues = Cues { tool, args: args.args, call_as, says, replies: args.reply, model: args.model };
     let interrupt = Interrupt::listen()?;
-    let recording = record::record(launch, args.listen.unwrap_or(0), cues, &interrupt).await?;
+    let recording = record::record(launch, args.listen.unwrap_or(0), cues, args.no_sandbox, &interrupt).await?;
     let lacking = |lack| anyhow!(Fatal(Exit::Inconclusive, format!("nothing was written, because {lack}")));
     let project = record::learn(&recording).map_err(lacking)?;
 
@@ -118,7 +121,7 @@ pub async fn main(args: Args) -> Result<Exit> {
         return Ok(exit);
     }
     if project.has_effect {
-        prove(&project).await?;
+        prove(&project, args.no_sandbox).await?;
     }
     if !project.secrets.is_empty() {
         say(format!("No credential was written. Before a run, set {}.", text::list(project.secrets.keys())));
@@ -151,10 +154,11 @@ fn launch(args: &Args) -> Result<Launch> {
 }
 
 /// Runs the plain case from the files, in a process that has the credentials which they leave out.
-async fn prove(project: &Project) -> Result<()> {
+async fn prove(project: &Project, no_sandbox: bool) -> Result<()> {
     say("\nReplaying the approval from these files.");
     let mut command = Command::new(std::env::current_exe().context("cannot find this program's own file")?);
     command.args(["run", "--scenario", "standard/approve", "--quiet"]).envs(&project.secrets);
+    command.args(no_sandbox.then_some("--no-sandbox"));
     // Outside the terminal's group, the Ctrl-C that ended the recording cannot reach it. A second one ends us.
     let mut group = crate::process::Group::spawn(command).context(Fatal::machine("cannot replay"))?;
     let status = group.wait().await?;

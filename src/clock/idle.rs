@@ -4,13 +4,15 @@
 //! then all slept at once, at the time when their sockets were looked at.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use super::glance::{Glance, Seen};
 use super::member::{Member, Standing};
 use super::page::{Kind, Timer};
 use super::sessions::Sessions;
-use super::sockets::{self, Peer};
 use super::system::{self, Thread, Wait};
+use crate::sandbox::Sandbox;
+use crate::sandbox::sockets::{self, Peer};
 
 pub enum Look {
     /// Only time, or the trial, can make anything happen.
@@ -22,6 +24,7 @@ pub enum Look {
 /// What earlier scans have learnt. Sockets are known by their inodes.
 #[derive(Default)]
 pub struct Scanner {
+    pub sandbox: Option<Arc<Sandbox>>,
     /// Listeners, and local pairs within the app, through which nothing is ever in transit.
     harmless: HashSet<u32>,
     controllers: Vec<u32>,
@@ -123,10 +126,12 @@ impl Scanner {
         all.map(|thread| thread.rest().ok_or(thread)).collect::<Result<_, _>>().map_err(|it| self.busy = Some(it)).ok()
     }
 
-    /// None while bytes are on their way. Otherwise, a peer that is not part of the trial, if there is one.
+    /// None while bytes are on their way, or the sandbox owes an answer. Otherwise, a peer that is not part of the trial, if there is one.
     fn stranger(&mut self, own: &BTreeSet<u32>) -> Option<Option<String>> {
+        self.sandbox.iter().all(|sandbox| !sandbox.is_busy()).then_some(())?;
         let unknown = Vec::from_iter(own.iter().copied().filter(|inode| !self.harmless.contains(inode)));
-        let sockets = match sockets::look_up(&unknown) {
+        let network = self.sandbox.as_ref().map(|sandbox| sandbox.network.clone()).unwrap_or_default();
+        let sockets = match sockets::look_up(&network, &unknown) {
             Ok(sockets) => sockets,
             Err(error) => return Some(Some(format!("the kernel does not list sockets: {error}"))),
         };

@@ -9,12 +9,12 @@ mod page;
 pub mod policy;
 mod probe;
 mod sessions;
-mod sockets;
 mod system;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
@@ -22,6 +22,7 @@ use anyhow::Result;
 use self::idle::Scanner;
 use self::member::{Member, UNLOADED};
 use self::page::{Era, Layer, Page};
+use crate::sandbox::Sandbox;
 use crate::support::activity::Activity;
 
 pub use day::{Day, SilentDays};
@@ -87,6 +88,11 @@ impl Clock {
         }
     }
 
+    /// Names the sandbox in which the app runs.
+    pub fn watch(&mut self, sandbox: &Arc<Sandbox>) {
+        self.scanner.sandbox = Some(sandbox.clone());
+    }
+
     /// All jumps together.
     pub fn skipped(&self) -> Duration {
         self.skipped
@@ -108,7 +114,7 @@ impl Clock {
         self.eras.iter().for_each(|era| page.begin(*era));
         page.shift(nanos(self.skipped));
         self.seats += 1;
-        let path = page.file.path.clone();
+        let path = page.file.to_string_lossy().into_owned();
         self.members.insert(Seat(self.seats), Member::new(page));
         Ok((Seat(self.seats), path))
     }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use memmap2::MmapRaw;
 
 use super::system::{self, Thread};
-use crate::process::MemoryFile;
+use crate::process::Scratch;
 
 pub const NAME: &str = "killpoint-page";
 
@@ -90,7 +90,7 @@ impl Timer {
 }
 
 pub struct Page {
-    pub file: MemoryFile,
+    pub file: tempfile::TempPath,
     words: Words,
     /// How many of the attached processes have been handed out.
     taken: i64,
@@ -100,9 +100,9 @@ pub struct Page {
 
 impl Page {
     pub fn new(with_clock: bool) -> Result<Self> {
-        let file = MemoryFile::new(NAME)?;
-        file.file.set_len(ERAS.end as u64 * 8)?;
-        let words = Words::new(&file.file)?;
+        // It is written whole, since a hole that a full disk cannot fill would end the process that touched it.
+        let (open, file) = Scratch::named_file(NAME, &vec![0; ERAS.end * 8])?.into_parts();
+        let words = Words::new(&open)?;
         words.all()[WANTED].store(if with_clock { Layer::Clock as i64 } else { 0 }, SeqCst);
         Ok(Self { file, words, taken: 0, jumped: system::monotonic() })
     }

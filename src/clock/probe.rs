@@ -23,7 +23,7 @@ pub async fn probe() -> Result<()> {
         if let Look::Outside(why) = clock.quiet(true).await {
             bail!(why);
         }
-        super::sockets::look_up(&[0]).context("the kernel does not list sockets")?;
+        crate::sandbox::sockets::look_up(&Default::default(), &[0]).context("the kernel does not list sockets")?;
         clock.skip(Duration::from_hours(1));
         Ok(sleeper.wait().await.map(drop)?)
     };

@@ -4,19 +4,20 @@ use std::io;
 use std::path::Path;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{UnixListener, UnixStream};
+use tokio::net::UnixStream;
 use tokio::task::JoinSet;
 
 use super::held::{Commit, Inbox};
+use crate::sandbox::Network;
 use crate::support::activity::tracked;
 
 /// Linux allows no longer path.
 const LONGEST_PATH: u64 = 4096;
 
 /// Returns the value for `KILLPOINT_COMMITS`, and the work of listening.
-pub fn listen(inbox: Inbox) -> io::Result<(String, impl Future<Output = ()>)> {
+pub fn listen(network: &Network, inbox: Inbox) -> io::Result<(String, impl Future<Output = ()> + use<>)> {
     let name = format!("killpoint-{:032x}", rand::random::<u128>());
-    let listener = UnixListener::bind(format!("\0{name}"))?;
+    let listener = network.listen_at(&name)?;
     let serve = async move {
         let mut links = JoinSet::new();
         while let Ok((link, _)) = listener.accept().await {

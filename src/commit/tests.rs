@@ -30,7 +30,8 @@ async fn run(file: &Path, pragmas: &str, edge: usize) -> (usize, u32) {
     other.execute_batch(&format!("{pragmas}; create table t(x)")).unwrap();
     let other = (!pragmas.contains("exclusive")).then_some(other);
     let (sender, mut commits) = mpsc::unbounded_channel();
-    let (name, listening) = sqlite::listen(Arc::new(move |commit| drop(sender.send(commit)))).unwrap();
+    let (name, listening) =
+        sqlite::listen(&Default::default(), Arc::new(move |commit| drop(sender.send(commit)))).unwrap();
     let (listening, mut clock) = (tokio::spawn(listening), Clock::new(0, false));
     let mut command = Command::new(runtime::tool("python").await.unwrap().join("python3"));
     command.args(["-Sc", LOAD]).arg(file).arg(pragmas).env("LD_PRELOAD", runtime::library().unwrap());

@@ -1,15 +1,19 @@
 //! The driver's way to one server, as the trial holds it.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io;
 use std::path::PathBuf;
+use std::process::Stdio;
 
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use tokio::sync::{oneshot, watch};
 
 use super::port::Port;
 use super::tempo::Tempo;
 use crate::adapter::MAIN;
 use crate::process::{Group, Tree};
+use crate::sandbox::{Cell, Network};
 use crate::support::value::Object;
 
 pub struct Connection {
@@ -34,6 +38,7 @@ pub struct Target {
     pub scope: Object,
     variables: Vec<(OsString, OsString)>,
     folder: PathBuf,
+    cell: Cell,
     tree: Option<Tree>,
 }
 
@@ -49,12 +54,12 @@ pub struct Line {
 
 impl Connection {
     /// `server` is the command with which the server is about to be started.
-    pub fn new(worker: usize, ports: Vec<Port>, server: &Command, mut scope: Object) -> Self {
+    pub fn new(worker: usize, ports: Vec<Port>, server: &Command, cell: Cell, mut scope: Object) -> Self {
         scope.insert("port".to_owned(), Port::of(MAIN, &scope).into());
         let server = server.as_std();
         let variables = server.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
         let folder = server.get_current_dir().map(PathBuf::from).unwrap_or_default();
-        let target = Target { worker, scope, variables, folder, tree: None };
+        let target = Target { worker, scope, variables, folder, cell, tree: None };
         Self {
             target,
             _ports: ports,
@@ -94,11 +99,21 @@ impl Connection {
 }
 
 impl Target {
-    /// A command with the server's variables, folder and process group. Nothing before the server has started.
-    pub fn command(&self, program: &str) -> Option<Command> {
+    pub fn network(&self) -> &Network {
+        &self.cell.sandbox.network
+    }
+
+    /// Starts a command with the server's variables, folder, sandbox and process group. Nothing if there is no server.
+    pub fn spawn(&self, words: &[String], input: File) -> io::Result<Option<Child>> {
+        let (Some(tree), [program, args @ ..]) = (self.tree, words) else { return Ok(None) };
         let mut command = Command::new(if program.contains('/') { self.folder.join(program) } else { program.into() });
-        command.env_clear().envs(self.variables.iter().cloned()).current_dir(&self.folder);
-        self.tree?.plant(&mut command);
-        Some(command)
+        command.args(args).env_clear().envs(self.variables.iter().cloned()).current_dir(&self.folder);
+        let mut start = self.cell.confine(command);
+        start.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
+        match start.spawn_in(tree) {
+            // There is no group left to join.
+            Err(error) if error.raw_os_error() == Some(libc::EPERM) => Ok(None),
+            spawned => spawned.map(Some),
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::sandbox::Network;
 use crate::support::value::Object;
 
 /// Below the ports that the kernel hands out, one of which it could give away before the server binds it.
@@ -18,7 +19,13 @@ pub struct Port {
 }
 
 impl Port {
-    pub fn take(fixed: Option<u16>) -> Result<Self> {
+    pub fn take(network: &Network, fixed: Option<u16>) -> Result<Self> {
+        let port = network.inside(|| Ok(Self::find(fixed)))??;
+        network.claim(port.number);
+        Ok(port)
+    }
+
+    fn find(fixed: Option<u16>) -> Result<Self> {
         if let Some(number) = fixed {
             // Whatever listens there may be the real app, with real keys, so it must get no request.
             ensure!(is_free(number), "port {number} is in use: stop what listens there, or leave `port` out");

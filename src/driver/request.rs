@@ -1,8 +1,6 @@
 //! One of the manifest's requests with its placeholders filled, and what comes of making it.
 
 use std::collections::BTreeMap;
-use std::io::{Seek, Write};
-use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use hyper::header::SET_COOKIE;
@@ -15,7 +13,7 @@ use super::port::Port;
 use super::reply::{self, brief};
 use super::template::Scope;
 use crate::adapter::{AppRequest, MAIN};
-use crate::process;
+use crate::process::{self, Scratch};
 use crate::support::activity::Activity;
 use crate::support::client::{self, Client};
 use crate::support::limits;
@@ -177,7 +175,8 @@ impl Filled {
         let headers = Vec::from_iter(headers.iter().map(|(name, value)| (&**name, &**value)));
         let path = utf8_percent_encode(path, CONTROLS).to_string().replace(' ', "%20");
         // A new connection each time, since the server may close an idle one just as it is used.
-        let mut client = Client::new(&format!("127.0.0.1:{port}")).abrupt();
+        let socket = self.target.network().inside(tokio::net::TcpSocket::new_v4)?;
+        let mut client = Client::new(&format!("127.0.0.1:{port}")).once(socket);
         Ok(match client.send_bytes(method.parse()?, &path, &headers, self.body.clone(), client::FOR_EVER).await {
             Ok(response) => {
                 let set = response.headers.get_all(SET_COOKIE).iter();
@@ -193,16 +192,7 @@ impl Filled {
         // The clock cannot see a command before it has started, nor the driver between two of its steps.
         let _work = Activity::current().work();
         let gone = || self.unanswered("the server is gone");
-        let Some(mut command) = self.target.command(&words[0]) else { return Ok(gone()) };
-        let mut input = tempfile::tempfile()?;
-        input.write_all(&self.body)?;
-        input.rewind()?;
-        let mut child =
-            match command.args(&words[1..]).stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
-                // There is no group left to join.
-                Err(error) if error.raw_os_error() == Some(rustix::io::Errno::PERM.raw_os_error()) => return Ok(gone()),
-                spawned => spawned?,
-            };
+        let Some(mut child) = self.target.spawn(words, Scratch::file(&self.body)?)? else { return Ok(gone()) };
         let (stdout, stderr) = tokio::try_join!(read(child.stdout.take()), read(child.stderr.take()))?;
         // The end of the server's group may have reaped it.
         let Ok(status) = child.wait().await else { return Ok(gone()) };

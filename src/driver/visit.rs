@@ -1,11 +1,9 @@
 //! One visit to a server: start the job or deliver its decisions, then watch it until it is at rest.
 
-use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::join_all;
-use tokio::net::TcpStream;
 
 use super::click::{Click, Report};
 use super::connection::Target;
@@ -138,7 +136,7 @@ impl Visit {
         let others = self.server.processes.iter().filter(|(_, process)| process.listens).map(|(name, _)| &**name);
         for name in Vec::from_iter(main.into_iter().chain(others)) {
             let port = Port::of(name, &self.target.scope);
-            if TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_err() {
+            if self.target.network().connect(port).await.is_err() {
                 let whose = if name == MAIN { "the port in PORT".to_owned() } else { format!("the port of `{name}`") };
                 return Ok(Some(format!(
                     "nothing listens on 127.0.0.1:{port}, {whose}. If the app has a port of its own, write that as `port`"

@@ -36,7 +36,8 @@ impl Shards {
         let started = runs().map(|run| run.started.clone()).min().unwrap_or_default();
         let seconds = runs().map(|run| run.seconds).fold(0.0, f64::max);
         let first = parts.first().context("there is no shard")?;
-        let run = Run { started, seconds, shard: None, ..first.header.run.clone() };
+        let sandbox = runs().map(|run| run.sandbox).min().unwrap_or_default();
+        let run = Run { started, seconds, sandbox, shard: None, ..first.header.run.clone() };
         Ok(Self { header: Header { run, killpoint: env!("CARGO_PKG_VERSION").to_owned(), ..first.whole() }, parts })
     }
 

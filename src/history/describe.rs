@@ -160,6 +160,7 @@ impl Event {
             EventKind::Answer { status, body, replayed } => {
                 format!("is answered {status}{}: {}", if *replayed { ", a replay" } else { "" }, brief(body))
             }
+            EventKind::Refused { what, .. } => format!("the sandbox had refused {what}"),
             EventKind::Unmodelled { request } => {
                 format!("asks for what the world does not model: {}", clip(request, 200))
             }

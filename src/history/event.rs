@@ -253,6 +253,13 @@ pub enum EventKind {
     Unmodelled {
         request: String,
     },
+    /// The sandbox kept the app from this, at some time in the trial.
+    Refused {
+        what: String,
+        /// Something outside the trial would have taken it, so it may have been a send.
+        #[serde(default, skip_serializing_if = "is_default")]
+        had_listener: bool,
+    },
     /// A request that the world refused: it had no valid token, no route or no sense.
     Stray {
         method: String,

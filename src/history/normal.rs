@@ -36,6 +36,7 @@ impl Event {
                 | EventKind::Note { .. }
                 | EventKind::Unwatched { .. }
                 | EventKind::DiskFull { .. }
+                | EventKind::Refused { .. }
         )
     }
 

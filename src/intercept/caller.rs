@@ -1,7 +1,6 @@
 //! The process behind a connection, and how what it sends is handed on.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -33,7 +32,7 @@ pub struct Caller {
     /// The number with which its door was opened.
     pub sender: usize,
     pub rules: Arc<Rules>,
-    pub journal: PathBuf,
+    pub journal: Arc<Journal>,
     pub inbox: mpsc::Sender<(usize, Heard)>,
     /// The hosts to which it has made a request.
     pub reached: Mutex<HashSet<String>>,
@@ -65,7 +64,7 @@ impl Caller {
     /// Fills in what the connection itself did not say, from the last one of its kind that a layer redirected.
     pub fn complete(&self, target: &Target) -> Target {
         let fits = |port| self.rules.ports.expected(port) == target.expected;
-        let dialled = target.port.is_none().then(|| Journal::read(&self.journal).last_dial(fits)).flatten();
+        let dialled = target.port.is_none().then(|| self.journal.last_dial(fits)).flatten();
         let (host, port) = dialled.unzip();
         Target { expected: target.expected, host: target.host.clone().or(host), port: target.port.or(port) }
     }

@@ -1,12 +1,13 @@
 //! Leads an app's outgoing connections to loopback, whatever host they name, and turns them into
 //! requests. It knows no trial and answers nothing but telemetry, and it never forwards.
 //!
-//! Each process that is started gets a **door**: a few ports of its own, by which its requests are known.
+//! Each worker gets a **door**: a few ports of its own, by which its requests are known.
 
 mod authority;
 mod caller;
 mod connection;
 mod credentials;
+mod door;
 mod journal;
 mod layers;
 mod rules;
@@ -14,48 +15,46 @@ mod smtp;
 mod tls;
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
 use self::caller::Caller;
 pub use self::caller::Heard;
+pub use self::door::Door;
 use self::journal::Journal;
-pub use self::layers::Door;
+pub use self::layers::trusted;
 use self::rules::Expected;
 pub use self::rules::Rules;
-use crate::process::Scratch;
+use crate::sandbox::Sandbox;
 use crate::world::Listeners;
 
 pub struct Interception {
     rules: Arc<Rules>,
-    folder: Arc<Scratch>,
+    sandbox: Arc<Sandbox>,
     /// The port of the world's own address, to which connections also go through a door.
     world: u16,
     listeners: Listeners<(usize, Heard)>,
-    journals: Vec<PathBuf>,
 }
 
 impl Interception {
-    pub fn new(rules: Rules, world: u16) -> Result<Self> {
-        let folder = Scratch::new()?;
-        layers::write_files(folder.path(), &rules).context("cannot write the files of interception")?;
-        let (listeners, journals) = (Listeners::new(), Vec::new());
-        Ok(Self { rules: rules.into(), folder: folder.into(), world, listeners, journals })
+    pub fn new(rules: Rules, sandbox: &Arc<Sandbox>, world: u16) -> Self {
+        Self { rules: rules.into(), sandbox: sandbox.clone(), world, listeners: Listeners::new() }
     }
 
-    /// One with the same rules and files, whose doors are heard apart from these.
+    /// One with the same rules, whose doors are heard apart from these.
     pub fn beside(&self) -> Self {
-        let (rules, folder) = (self.rules.clone(), self.folder.clone());
-        Self { rules, folder, world: self.world, listeners: Listeners::new(), journals: Vec::new() }
+        Self {
+            rules: self.rules.clone(),
+            sandbox: self.sandbox.clone(),
+            world: self.world,
+            listeners: Listeners::new(),
+        }
     }
 
     /// Whatever comes through this door is heard with the number `sender`.
-    pub fn open(&mut self, sender: usize) -> io::Result<Door> {
-        let journal = self.folder.path().join(format!("journal-{}", rand::random::<u64>()));
-        std::fs::write(&journal, "")?;
-        self.journals.push(journal.clone());
+    pub fn open(&mut self, sender: usize) -> Result<Arc<Door>> {
+        let journal = Arc::new(Journal::new()?);
         let caller = Arc::new(Caller {
             sender,
             rules: self.rules.clone(),
@@ -66,11 +65,12 @@ impl Interception {
         let mut ports = [0; Expected::ALL.len()];
         for expected in Expected::ALL {
             let caller = caller.clone();
+            let serve = move |stream| connection::serve(Box::new(stream), expected, caller.clone());
             ports[expected as usize] =
-                self.listeners.bind(move |stream| connection::serve(Box::new(stream), expected, caller.clone()))?;
+                self.listeners.bind(&self.sandbox.network, serve).context("cannot listen on loopback")?;
         }
-        let folder = self.folder.path().to_owned();
-        Ok(Door { folder, journal, rules: self.rules.clone(), world: self.world, ports })
+        let (rules, sandbox) = (self.rules.clone(), self.sandbox.clone());
+        Ok(Arc::new(Door { journal, rules, sandbox, world: self.world, ports }))
     }
 
     /// Connections are accepted only while this is awaited.
@@ -81,11 +81,5 @@ impl Interception {
     /// The next thing that was already sent, or none once every connection has closed.
     pub async fn remaining(&mut self) -> io::Result<Option<(usize, Heard)>> {
         self.listeners.remaining().await
-    }
-
-    /// A sentence for each layer that was needed and that no process loaded.
-    pub fn missing_layers(&self) -> Vec<String> {
-        let journals = Vec::from_iter(self.journals.iter().map(|path| Journal::read(path)));
-        if journals.is_empty() { Vec::new() } else { journal::missing_layers(&journals) }
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::sandbox::Opening;
 use crate::scenario::Host;
 use crate::support::place::Place;
 use crate::support::source::Source;
@@ -13,10 +14,13 @@ pub struct Rules {
     pub ignore_hosts: Vec<Host>,
     /// Hosts that the app really reaches.
     #[serde(skip)]
-    pub leave_alone: Vec<Host>,
+    pub leave_alone: Vec<Opening>,
     /// Hosts that a route answers for. These are never ignored.
     #[serde(skip)]
     pub served: Vec<Host>,
+    /// Killpoint's own workers name no host but the world's, so they are spared the time that the hooks take.
+    #[serde(skip)]
+    pub is_for_built_in: bool,
     pub(super) credential_fields: Vec<String>,
     pub(super) credential_parameters: Vec<String>,
     pub(super) credential_headers: Vec<String>,

@@ -1,14 +1,14 @@
 //! Runs a helper command, such as an installer or a hook, to its end.
 
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Seek};
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::process::Command;
 
-use super::{Group, tail};
+use super::{Group, Scratch, Start, tail};
 use crate::support::limits;
 
 pub struct Finished {
@@ -36,12 +36,11 @@ pub async fn run(command: Command, input: &[u8], timeout: Duration) -> Result<Fi
 }
 
 /// Like [`run`], but what the command left running lives as long as the returned group.
-pub async fn run_and_keep(mut command: Command, input: &[u8], timeout: Duration) -> Result<(Finished, Group)> {
+pub async fn run_and_keep(command: impl Into<Start>, input: &[u8], timeout: Duration) -> Result<(Finished, Group)> {
+    let mut command = command.into();
     let program = command.as_std().get_program().to_string_lossy().into_owned();
     // Files, not pipes: a background child would hold a pipe open after the command has ended.
-    let scratch = || tempfile::tempfile().context("cannot create a temporary file");
-    let (mut stdin, stdout, stderr) = (scratch()?, scratch()?, scratch()?);
-    stdin.write_all(input).and_then(|()| stdin.rewind()).context("cannot write a temporary file")?;
+    let (stdin, stdout, stderr) = (Scratch::file(input)?, Scratch::file(b"")?, Scratch::file(b"")?);
     command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let hint = if program.contains(' ') { " (each word of a command needs a string of its own)" } else { "" };
     let mut group = Group::spawn(command).with_context(|| format!("cannot start `{program}`{hint}"))?;

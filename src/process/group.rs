@@ -9,6 +9,7 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 
+use super::start::Start;
 use super::tree::{MARK, Tree};
 
 /// The guard's stdin is a pipe from the controller, so it reads end of file however the controller
@@ -31,21 +32,21 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn spawn(command: Command) -> io::Result<Self> {
+    pub fn spawn(command: impl Into<Start>) -> io::Result<Self> {
         let _alone = super::alone();
-        Self::spawn_alone(command)
+        Self::spawn_alone(command.into())
     }
 
     /// Spawns with no input, and with stdout and stderr on one pipe so that their order is kept.
-    pub fn spawn_logged(mut command: Command) -> io::Result<(Self, Receiver)> {
-        let _alone = super::alone();
+    pub fn spawn_logged(command: impl Into<Start>) -> io::Result<(Self, Receiver)> {
+        let (_alone, mut command) = (super::alone(), command.into());
         let (reader, writer) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let reader = Receiver::from_owned_fd(reader.into())?;
         Ok((Self::spawn_alone(command)?, reader))
     }
 
-    fn spawn_alone(mut command: Command) -> io::Result<Self> {
+    fn spawn_alone(mut command: Start) -> io::Result<Self> {
         let guard = Command::new("/bin/sh")
             .args(["-c", GUARD, &MARK.to_string()])
             .env_clear()
@@ -57,8 +58,7 @@ impl Group {
             .spawn()?;
         let id = guard.id().and_then(|id| Pid::from_raw(id as i32));
         let id = id.ok_or_else(|| io::Error::other("the guard process has no id"))?;
-        Tree(id).plant(&mut command);
-        let child = command.spawn()?;
+        let child = command.spawn_in(Tree(id))?;
         let pid = child.id().unwrap_or_default();
         tracing::debug!(pid, "started {:?}", command.as_std().get_program());
         Ok(Self { guard, child, id, pid })

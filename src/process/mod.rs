@@ -2,16 +2,16 @@
 
 mod command;
 mod group;
-mod memory;
 mod orphans;
 mod scratch;
+mod start;
 mod tree;
 
 pub use command::{Finished, run, run_and_keep};
 pub use group::Group;
-pub use memory::MemoryFile;
 pub use orphans::{adopt_orphans, end_orphans};
 pub use scratch::Scratch;
+pub use start::{Launcher, Start};
 pub use tree::Tree;
 
 /// Hold this while spawning. macOS has no atomic close-on-exec pipe, so a concurrent spawn could

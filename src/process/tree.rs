@@ -11,10 +11,17 @@ use tokio::process::Command;
 pub(super) const MARK: u64 = 1 << 30;
 
 /// Known by the id of the process group in which it began.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Tree(pub(super) Pid);
 
 impl Tree {
+    /// That of a process. One that has no mark, as the guard has none, is known by its group.
+    #[cfg(target_os = "linux")]
+    pub fn of(process: Pid) -> Option<Self> {
+        let marked = mark_of(process).and_then(|mark| Pid::from_raw(mark.checked_sub(MARK)?.try_into().ok()?));
+        marked.or_else(|| getpgid(Some(process)).ok()).map(Self)
+    }
+
     /// Its processes, zombies included and the guard not. It costs one system call for each process of the machine.
     pub fn processes(self) -> Vec<Pid> {
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -39,7 +46,7 @@ impl Tree {
     }
 
     /// Makes the command a root of this tree.
-    pub fn plant(self, command: &mut Command) {
+    pub(super) fn plant(self, command: &mut Command) {
         command.process_group(self.0.as_raw_pid());
         #[cfg(target_os = "linux")]
         {

@@ -1,8 +1,9 @@
-//! The app as it runs while it is recorded: with a trial's variables, in a copy of its folder, so that what the
+//! The app as it runs while it is recorded: with a trial's variables, in a sandbox, so that what the
 //! user does leaves nothing behind for the trials to find.
 
 use std::collections::BTreeMap;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -14,17 +15,19 @@ use tokio::task::JoinSet;
 use super::recording::{Launch, Tape};
 use super::{learn, listening};
 use crate::adapter::{Adapter, MAIN, Ready};
+use crate::clock::Clock;
 use crate::driver::Port;
 use crate::intercept::Door;
 use crate::process::{Group, Scratch};
 use crate::runtime::Database;
+use crate::sandbox::Sandbox;
 use crate::scenario::Case;
 use crate::support::console::{FAINT, aside, paint};
 use crate::support::place::Place;
 use crate::support::source::Source;
 use crate::support::text;
 use crate::support::value::{self, Object};
-use crate::trial::PrivateCopy;
+use crate::trial::Fitting;
 
 /// The key that the app is given for every vendor.
 pub const TOKEN: &str = "sk_test_killpoint_record";
@@ -36,7 +39,7 @@ pub const FEW_VARIABLES: &str =
 pub struct App<'a> {
     ready: &'a Ready,
     case: &'a Case,
-    door: Door,
+    fitting: Fitting,
     scope: Object,
     /// By name, in the order in which they started.
     processes: Vec<(String, Group)>,
@@ -44,7 +47,7 @@ pub struct App<'a> {
     hook: Option<Group>,
     logs: JoinSet<()>,
     database: Option<Database>,
-    copy: Option<PrivateCopy>,
+    sandbox: Arc<Sandbox>,
     _held: (Scratch, Vec<Port>),
 }
 
@@ -56,8 +59,8 @@ pub fn adapter(launch: &Launch) -> Result<Adapter> {
 }
 
 impl<'a> App<'a> {
-    /// Makes its folder, its database and its ports, and starts nothing.
-    pub async fn prepare(ready: &'a Ready, case: &'a Case, url: &str, door: Door) -> Result<Self> {
+    /// Makes its database and its ports, and starts nothing.
+    pub async fn prepare(ready: &'a Ready, case: &'a Case, url: &str, door: Arc<Door>) -> Result<Self> {
         let (manifest, state) = (&ready.adapter.manifest, Scratch::new()?);
         let mut scope = value::object([
             ("url", url.into()),
@@ -65,16 +68,18 @@ impl<'a> App<'a> {
             ("state", state.path().to_string_lossy().into()),
             ("seed", 0.into()),
         ]);
+        let sandbox = door.cell().sandbox;
         let others = manifest.server.iter().flat_map(|server| server.processes.keys()).map(String::as_str);
-        let ports = others.chain([MAIN]).map(|name| Ok(Port::take(None)?.named(name, &mut scope)));
+        let ports = others.chain([MAIN]).map(|name| Ok(Port::take(&sandbox.network, None)?.named(name, &mut scope)));
         let _held = (state, ports.collect::<Result<_>>()?);
-        let (copy, mut database) = (PrivateCopy::make(manifest, &ready.launch).await?, None);
+        let mut database = None;
         if let Some(postgres) = &ready.postgres {
-            let own = database.insert(postgres.database().await?);
-            scope.extend(own.scope(own.port()));
+            database = Some(postgres.database().await?);
         }
+        let fitting = Fitting::new(&mut Clock::new(0, false), database.as_ref(), door, None)?;
+        scope.extend(fitting.database.clone());
         let (processes, logs) = (Vec::new(), JoinSet::new());
-        Ok(Self { ready, case, door, scope, processes, hook: None, logs, database, copy, _held })
+        Ok(Self { ready, case, fitting, scope, processes, hook: None, logs, database, sandbox, _held })
     }
 
     /// Starts its processes in a trial's order, and notes on the tape where they listen. Gives the main one's port.
@@ -125,9 +130,9 @@ impl<'a> App<'a> {
     /// Starts a process and waits until it listens. Gives its port, if that is not the one that it was given.
     async fn serve(&mut self, name: &str, words: &[String]) -> Result<Option<u16>> {
         let (given, is_named) = (Port::of(name, &self.scope), words.iter().any(|word| word.contains("{port}")));
-        let tree = self.add(name, words)?.tree();
+        let (network, tree) = (self.sandbox.network.clone(), self.add(name, words)?.tree());
         tokio::select! {
-            port = listening::wait(given, is_named, tree) => Ok(Some(port).filter(|port| *port != given)),
+            port = listening::wait(&network, given, is_named, tree) => Ok(Some(port).filter(|port| *port != given)),
             ended = self.ended() => bail!("{}. {FEW_VARIABLES}", ended?),
         }
     }
@@ -141,10 +146,9 @@ impl<'a> App<'a> {
     }
 
     fn spawn(&mut self, words: &[String], scope: Object) -> Result<Group> {
-        let moved = self.copy.as_ref().map(|copy| copy.of(&self.ready.launch));
-        let mut command = self.ready.command(moved.as_ref().unwrap_or(&self.ready.launch), words, self.case, &scope);
+        let mut command = self.ready.command(&self.ready.launch, words, self.case, &scope, &self.sandbox);
         command.envs(scope.get("port").map(|port| ("PORT", port.to_string())));
-        self.door.lead(&mut command);
+        let command = self.fitting.equip(command)?;
         let (group, pipe) = Group::spawn_logged(command).with_context(|| format!("cannot start `{}`", words[0]))?;
         self.logs.spawn(show(pipe));
         Ok(group)

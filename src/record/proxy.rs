@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
@@ -14,18 +13,23 @@ use hyper::header::{ACCEPT_ENCODING, CONTENT_TYPE, IF_MODIFIED_SINCE, IF_NONE_MA
 use hyper::upgrade::OnUpgrade;
 use hyper::{Request, Response, StatusCode, client, server};
 use hyper_util::rt::TokioIo;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::recording::{Tape, Visit};
 use crate::driver;
+use crate::sandbox::Network;
 use crate::support::console::{FAINT, aside, paint};
 use crate::support::{limits, text};
 
 type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 
-/// The port on which the app listens, once it does.
-pub type Upstream = watch::Receiver<Option<u16>>;
+#[derive(Clone)]
+pub struct Upstream {
+    pub network: Network,
+    /// The port on which the app listens, once it does.
+    pub port: watch::Receiver<Option<u16>>,
+}
 
 /// Words in the content types of pages and what they load.
 const ASSETS: [&str; 8] = ["html", "css", "script", "image/", "font", "audio/", "video/", "wasm"];
@@ -52,7 +56,7 @@ fn failure(error: &anyhow::Error) -> Response<Body> {
 }
 
 async fn pass(mut request: Request<Incoming>, mut upstream: Upstream, tape: Tape) -> Result<Response<Body>> {
-    let port = upstream.wait_for(Option::is_some).await?.unwrap_or_default();
+    let port = upstream.port.wait_for(Option::is_some).await?.unwrap_or_default();
     let upgrade = hyper::upgrade::on(&mut request);
     let (mut head, body) = request.into_parts();
     let body = Limited::new(body, limits::REQUEST_BODY).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
@@ -63,7 +67,7 @@ async fn pass(mut request: Request<Incoming>, mut upstream: Upstream, tape: Tape
     let headers = head.headers.iter().map(|(name, value)| (name.to_string(), lossy(value.as_bytes())));
     let mut tap = Tap::new(tape, head.method.to_string(), head.uri.to_string(), headers.collect(), &body);
 
-    let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.context("the app takes no connection")?;
+    let stream = upstream.network.connect(port).await.context("the app takes no connection")?;
     let (mut sender, connection) = client::conn::http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection.with_upgrades());
     let request = Request::from_parts(head, Full::new(body));

@@ -1,5 +1,6 @@
 //! Runs the app between its user and a stand-in for the world, until the user is done.
 
+use std::convert::Infallible;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,14 +13,15 @@ use tokio::sync::watch;
 use super::app::{self, App};
 use super::learn::learn;
 use super::prompter::Prompter;
-use super::proxy;
+use super::proxy::{self, Upstream};
 use super::recording::{Launch, Recording, Tape};
 use super::stand_in::{StandIn, Vendors};
-use crate::intercept::{Heard, Interception, Rules};
+use crate::intercept::{self, Heard, Interception, Rules};
 use crate::report::Identity;
 use crate::run::ModelFlags;
 use crate::run::{Fleet, Interrupt, Plan};
 use crate::runtime::Startup;
+use crate::sandbox::Sandbox;
 use crate::scenario::Rule;
 use crate::support::console::{STRONG, aside, paint, warn};
 use crate::support::value::Object;
@@ -30,7 +32,7 @@ use crate::world::{Answer, OwnAddress};
 const GLANCE: Duration = Duration::from_millis(400);
 
 /// How long the app may go on after Ctrl-C, to finish a send in its background.
-const GRACE: Duration = Duration::from_millis(700);
+const GRACE: Duration = Duration::from_millis(900);
 
 const NO_DECLINE: &str =
     "So far, no decline was seen: make another request and decline it. If the app has no decline, press Ctrl-C.";
@@ -46,7 +48,13 @@ pub struct Cues {
 }
 
 /// Serves the app at the port `listen`, or at a free one for 0, until a signal comes.
-pub async fn record(launch: Launch, listen: u16, cues: Cues, interrupt: &Interrupt) -> Result<Recording> {
+pub async fn record(
+    launch: Launch,
+    listen: u16,
+    cues: Cues,
+    no_sandbox: bool,
+    interrupt: &Interrupt,
+) -> Result<Recording> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, listen)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {listen}: choose another with --listen"))?;
     let address = format!("http://{}", listener.local_addr()?);
@@ -54,7 +62,7 @@ pub async fn record(launch: Launch, listen: u16, cues: Cues, interrupt: &Interru
     let live = cues.model.models([&adapter])?.map(|models| models.source(&Identity::new("", &vendors.case, 0)));
     let cases = vec![Arc::new(vendors.case.clone())];
     let plan = Plan { adapters: [(launch.name.clone(), adapter)].into(), cases, ..Plan::default() };
-    let fleet = Fleet::prepare(&plan, Startup::default(), interrupt).await?;
+    let fleet = Fleet::prepare(&plan, Startup { no_sandbox, ..Startup::default() }, interrupt).await?;
 
     let tape = Tape::default();
     *tape.open() =
@@ -63,11 +71,12 @@ pub async fn record(launch: Launch, listen: u16, cues: Cues, interrupt: &Interru
     let mut stand_in = StandIn::new(&vendors, prompter, live, cues.replies, address.clone())?;
     let mut rules = Rules::built_in()?;
     rules.served = vendors.case.workload.routes.values().filter_map(|route| route.host.clone()).collect();
-    let mut server = OwnAddress::bind()?;
-    let mut interception = Interception::new(rules, server.port)?;
+    let sandbox = fleet.adapters[0].sandbox(intercept::trusted(&[])?).await?;
+    let mut server = OwnAddress::bind(&sandbox.network)?;
+    let mut interception = Interception::new(rules, &sandbox, server.port);
     let mut app = App::prepare(&fleet.adapters[0], &vendors.case, &server.url, interception.open(0)?).await?;
 
-    let (found, upstream) = watch::channel(None);
+    let (found, port) = watch::channel(None);
     let used = async {
         found.send_replace(Some(app.start(&tape).await?));
         aside(format!("Your app is at {}. Use it there, in a browser or with curl.", paint(STRONG, &address)));
@@ -81,16 +90,16 @@ pub async fn record(launch: Launch, listen: u16, cues: Cues, interrupt: &Interru
         tokio::time::sleep(GRACE).await;
         ended.unwrap_or(Ok(()))
     };
-    aside("Starting the app. It has a copy of this folder, and its requests to other hosts end here.");
+    aside("Starting the app. What it writes is thrown away, and its requests to other hosts end here.");
     let ended = tokio::select! {
         ended = session => ended,
-        failed = proxy::serve(listener, upstream, tape.clone()) => failed.map(drop).context("cannot serve the app"),
+        failed = proxy::serve(listener, Upstream { network: sandbox.network.clone(), port }, tape.clone()) => failed.map(drop).context("cannot serve the app"),
+        never = tell_refusals(&sandbox) => match never {},
         failed = answer_all(&mut server, &mut interception, &mut stand_in) => failed,
     };
     app.stop().await?;
     fleet.stop().await;
     ended?;
-    interception.missing_layers().iter().for_each(warn);
     let recording = std::mem::take(&mut *tape.open());
     // A long id in a path is taken for a token, but what the model said is no secret.
     secrets::publish(&json!(Vec::from_iter(recording.turns.iter().map(|turn| &turn.calls))));
@@ -128,6 +137,21 @@ async fn answer_all(
         };
         // A client that has given up is its own affair.
         let _ = answer.send(Answer::Whole(stand_in.answer(request).await?));
+    }
+}
+
+/// A port that the app has yet to open is refused for a while too, so each is told only if it stays refused.
+async fn tell_refusals(sandbox: &Sandbox) -> Infallible {
+    let mut told = Vec::new();
+    loop {
+        let earlier = sandbox.refusals();
+        tokio::time::sleep(GLANCE).await;
+        for refusal in sandbox.refusals().into_iter().filter(|refusal| earlier.contains(refusal)) {
+            if !told.contains(&refusal) {
+                warn(text::line(&format!("the sandbox refused {refusal}")));
+                told.push(refusal);
+            }
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use crate::check::{self, Judgement, Verdict, Violation};
 use crate::history::{self, Event};
 use crate::live::LiveModel;
 use crate::runtime::{Facts, Lock};
+use crate::sandbox::Means;
 use crate::scenario::Case;
 use crate::support::value::is_default;
 
@@ -77,6 +78,9 @@ pub struct Run {
     /// The flags that changed how workers start, such as `--fork`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub startup: Vec<String>,
+    /// The means that kept the app in. In a merged report, the weakest of its shards.
+    #[serde(default)]
+    pub sandbox: Means,
     /// The real model that answered. Without one, the model followed a script.
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<LiveModel>,
@@ -154,7 +158,7 @@ impl Run {
 
     /// Without what may differ between the parts of one run: when, for how long and how its workers started.
     pub fn essence(&self) -> Self {
-        Self { started: String::new(), seconds: 0.0, startup: Vec::new(), ..self.clone() }
+        Self { started: String::new(), seconds: 0.0, startup: Vec::new(), sandbox: Means::None, ..self.clone() }
     }
 
     pub fn took(&mut self, time: std::time::Duration) {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::check::Invariant;
+use crate::check::{Invariant, Verdict};
 use crate::history::EventKind;
 use crate::report::Trial;
 use crate::scenario::Case;
@@ -49,11 +49,19 @@ impl Diagnosis {
         let all = Vec::from_iter(trial.events.iter().map(|event| &event.what));
         let reviewed = all.iter().position(|what| matches!(what, EventKind::Review { .. }));
         let (before, after) = all.split_at(reviewed.unwrap_or(all.len()));
+        let kept_in = all.iter().find_map(|what| match what {
+            EventKind::Refused { what, .. } => Some(format!("the sandbox refused {what}")),
+            _ => None,
+        });
         let (link, seen, change) = match reviewed {
             _ if has(&all, |what| matches!(what, EventKind::LostPause)) => (Link::Pause, None, KEEP_THE_PAUSE),
             _ if has(before, |what| matches!(what, EventKind::Attempt { .. })) => (Link::Pause, None, WAIT),
             None => unreviewed(case, before),
             Some(_) => decided(trial, after),
+        };
+        let (seen, change) = match kept_in.filter(|_| judgement.verdict == Verdict::Inconclusive) {
+            Some(refusal) => (Some(refusal).filter(|refusal| !complaint.contains(refusal)), GIVE_IT_THAT),
+            None => (seen, change),
         };
         let seen = Vec::from_iter(seen.into_iter().chain([complaint]).map(|line| text::clip(&line, 1_500))).join("\n");
         Some(Self { link, seen, change: change.to_owned() })
@@ -64,6 +72,7 @@ const KEEP_THE_PAUSE: &str =
     "Save the paused job where a new process finds it. The other scenarios keep the server alive.";
 const WAIT: &str = "The app sends before any review. If that message needs none, list it under `notices` in the workload. \
     If only this call needs none, give the script other arguments, or the tool a `gate`.";
+const GIVE_IT_THAT: &str = "The app may have needed what the sandbox refused, so start with that.";
 const SERVE: &str = "Add a route for that request to the workload. The app may have needed its reply.";
 
 type Finding = (Link, Option<String>, &'static str);
@@ -119,8 +128,7 @@ fn unreviewed(case: &Case, events: &[&EventKind]) -> Finding {
             (Link::Start, click, change)
         }
         () if asked == 0 => {
-            let change = "If the app names its model's host, set `intercept = true` in adapter.toml. \
-                          Otherwise `start` is not the request that runs the agent.";
+            let change = "Make `start` in adapter.toml the request that runs the agent. If it is, see the app's log.";
             (Link::Model, Some("the app never asked the model".to_owned()), change)
         }
         () if !proposed && error.is_some() => (
@@ -174,8 +182,7 @@ fn decided(trial: &Trial, events: &[&EventKind]) -> Finding {
             (Link::Decision, click, change)
         }
         () if !is_sent => {
-            let change = "Check that `decide` approves. If the app names its vendor's host, set `intercept = true`. \
-                          If the effect is a row of its own, add an `effects` hook.";
+            let change = "Check that `decide` approves. If the effect is a row of its own, add an `effects` hook.";
             (Link::Send, Some("the approval arrived, and nothing was sent".to_owned()), change)
         }
         () if breaks(Invariant::ApprovedOnly) || breaks(Invariant::ReviewFirst) => {

@@ -72,6 +72,7 @@ impl Plan {
             repeat: options.repeat,
             shard: options.shard,
             seconds: 0.0,
+            sandbox: fleet.sandbox,
             startup: options.jobs.startup_flags(),
             ..self.run.clone()
         };

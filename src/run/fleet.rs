@@ -10,11 +10,14 @@ use super::{Interrupt, Plan};
 use crate::adapter::{Ready, Versions};
 use crate::report::{AdapterRecord, masking};
 use crate::runtime::{Postgres, Startup};
+use crate::sandbox::{self, Means};
+use crate::support::console::warn;
 use crate::support::exit::{Exit, Fatal};
 
 pub struct Fleet {
     /// By SPEC.
     pub adapters: IndexMap<String, Arc<Ready>>,
+    pub sandbox: Means,
     postgres: Option<Arc<Postgres>>,
 }
 
@@ -27,14 +30,15 @@ impl Fleet {
     }
 
     async fn install(plan: &Plan, startup: Startup) -> Result<Self> {
-        let mut fleet = Self { adapters: IndexMap::new(), postgres: None };
+        let mut fleet = Self { adapters: IndexMap::new(), sandbox: means(plan, startup).await?, postgres: None };
         for (spec, adapter) in &plan.adapters {
             // A release that won't install was most likely misnamed.
             let pinned = plan.pins.iter().any(|pin| adapter.takes(pin));
             let failed =
                 || Fatal(if pinned { Exit::BadInput } else { Exit::Inconclusive }, format!("cannot set up {spec}"));
             let versions = Versions { pins: &plan.pins, lock: plan.locks.get(spec) };
-            let mut ready = adapter.clone().prepare(versions, startup, &plan.cases).await.with_context(failed)?;
+            let ready = adapter.clone().prepare(versions, startup, fleet.sandbox, &plan.cases);
+            let mut ready = ready.await.with_context(failed)?;
             let asked = plan.cases.iter().filter(|case| case.is_for(spec)).map(|case| &case.scenario.options);
             let mut variants = BTreeSet::from_iter(asked).into_iter().filter_map(|options| adapter.with(options).ok());
             if adapter.manifest.postgres || variants.any(|variant| variant.manifest.postgres) {
@@ -65,5 +69,23 @@ impl Fleet {
         if let Some(postgres) = self.postgres.and_then(Arc::into_inner) {
             postgres.stop().await;
         }
+    }
+}
+
+/// The user's app runs only in a sandbox that was proved, or on the user's word.
+async fn means(plan: &Plan, startup: Startup) -> Result<Means> {
+    if startup.no_sandbox {
+        return Ok(Means::None);
+    }
+    match sandbox::prove().await {
+        Ok(means) => Ok(means),
+        Err(why) if plan.adapters.values().all(|adapter| adapter.folder.is_embedded()) => {
+            warn(format!("{why}\nThese workers are Killpoint's own, so they run without one"));
+            Ok(Means::None)
+        }
+        Err(why) => Err(Fatal::input(format!(
+            "{why}\nYour app was not started. Where it can reach no real key and no real data, pass --no-sandbox"
+        ))
+        .into()),
     }
 }

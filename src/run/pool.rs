@@ -7,7 +7,6 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::Interrupt;
-use crate::process::Scratch;
 use crate::runtime::Startup;
 use crate::support::exit::Fatal;
 use crate::trial::{self, Played, Setup};
@@ -24,7 +23,7 @@ pub struct Jobs {
 
 impl Jobs {
     /// Open files that one trial with a few live workers may need, and those that the rest of a run does.
-    const FILES: u64 = 24;
+    const FILES: u64 = 64;
 
     pub fn count(self) -> usize {
         let wanted = self.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
@@ -34,8 +33,13 @@ impl Jobs {
 
     /// The flags that ask for the same [`Startup`].
     pub fn startup_flags(self) -> Vec<String> {
-        let Startup { no_bundle, no_compile_cache, fork } = self.startup;
-        let flags = [(no_bundle, "--no-bundle"), (no_compile_cache, "--no-compile-cache"), (fork, "--fork")];
+        let Startup { no_bundle, no_compile_cache, fork, no_sandbox } = self.startup;
+        let flags = [
+            (no_bundle, "--no-bundle"),
+            (no_compile_cache, "--no-compile-cache"),
+            (fork, "--fork"),
+            (no_sandbox, "--no-sandbox"),
+        ];
         flags.into_iter().filter(|(is_given, _)| *is_given).map(|(_, flag)| flag.to_owned()).collect()
     }
 }
@@ -51,8 +55,6 @@ pub async fn play_all<T: Send + 'static>(
     let (mut trials, jobs) = (trials.into_iter(), jobs.count());
     let mut running = JoinSet::new();
     let mut result = Ok(());
-    // It keeps the trials' temporary folders under one janitor. Each trial says so if there can be none.
-    let _shared = Scratch::new();
     loop {
         while running.len() < jobs
             && !interrupt.is_raised()

@@ -2,12 +2,13 @@
 //! workers/forkserver/parent.py is the other half, and describes the exchange.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
 
 use anyhow::{Context, Result, bail};
@@ -17,6 +18,7 @@ use tokio::process::Command;
 
 use crate::process::Group;
 use crate::process::Scratch;
+use crate::sandbox::{Cell, Layout, Means, Sandbox};
 use crate::support::place::Place;
 
 const SOCKET: &str = "fork";
@@ -36,6 +38,7 @@ impl Parent {
         preload: &[String],
         folder: &Path,
         env: &BTreeMap<String, String>,
+        means: Means,
     ) -> Result<Self> {
         let temp = Some(std::env::temp_dir()).filter(|temp| temp.as_os_str().len() <= LONGEST_TEMP);
         let scratch = Scratch::apart(&temp.unwrap_or_else(|| "/tmp".into()), "")?;
@@ -48,9 +51,14 @@ impl Parent {
         command.arg(script).args(preload).current_dir(folder).env_clear().envs(env);
         // It lies dormant in the parent, and each child attaches it to that child's trial.
         command.envs(super::library().ok().map(|library| ("LD_PRELOAD", library)));
+        let mut command = Cell::forking(&Sandbox::new(means, Layout::default())?).confine(command);
         command.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::null());
         let group = Group::spawn(command).with_context(|| format!("cannot start {}", python.display()))?;
         Ok(Self { _group: group, scratch })
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.scratch.path().join(SOCKET)
     }
 
     /// The command that does what `python ARGS` would.
@@ -64,13 +72,13 @@ impl Parent {
             bail!("--fork needs a command of the form `python SCRIPT` or `python -m MODULE`");
         }
         let own = std::env::current_exe().context("cannot find killpoint's own executable")?;
-        let head = [own, "fork-client".into(), self.scratch.path().join(SOCKET)];
+        let head = [own, "fork-client".into(), self.socket()];
         Ok(head.iter().map(|word| word.to_string_lossy().into_owned()).chain(args.iter().cloned()).collect())
     }
 }
 
 /// `killpoint fork-client SOCKET ARGS`: has the parent fork a worker into this process's group, with
-/// this process's variables, folder and streams, and then ends as that worker does.
+/// this process's variables, folder, streams and namespaces, and then ends as that worker does.
 pub fn fork_client(args: Vec<String>) -> Result<ExitCode> {
     let (socket, args) = args.split_first().context("fork-client needs a socket")?;
     let status = exchange(socket, args).context("the forking parent is gone: run without --fork")?;
@@ -90,8 +98,10 @@ fn exchange(socket: &str, args: &[String]) -> io::Result<i32> {
 
     let mut stream = UnixStream::connect(socket)?;
     let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
-    let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let spaces = Vec::from_iter(["mnt", "net"].iter().flat_map(|kind| File::open(format!("/proc/self/ns/{kind}"))));
+    let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()].into_iter().chain(spaces.iter().map(File::as_fd));
+    let streams = Vec::from_iter(streams);
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
     let mut rights = SendAncillaryBuffer::new(&mut space);
     rights.push(SendAncillaryMessage::ScmRights(&streams));
     sendmsg(&stream, &[IoSlice::new(&(request.len() as u32).to_be_bytes())], &mut rights, SendFlags::empty())?;

@@ -30,7 +30,7 @@ pub use lock::{Lock, lock_hash};
 pub use packages::{prune, releases};
 pub use pin::Pin;
 pub use postgres::{Database, Postgres};
-pub use preload::library;
+pub use preload::{hand_down, library, preload};
 pub use prepare::{Facts, Launch, Needs, Startup, prepare};
 pub use sources::survey;
 pub use tools::tool;

@@ -16,10 +16,11 @@ use super::pin::Pin;
 use super::sources::{self, Sources};
 use super::tools::{Program, Tool};
 use super::{bundle, cache, fork, installer, packages, snapshot};
+use crate::sandbox::Means;
 use crate::support::console::aside;
 use crate::support::place::Place;
 
-/// Ways to make a worker start sooner. None may change a history.
+/// How workers start.
 #[derive(Debug, Clone, Copy, Default, clap::Args)]
 pub struct Startup {
     /// Run Node workers from their sources, not from a bundle
@@ -31,6 +32,9 @@ pub struct Startup {
     /// Fork Python workers from a parent that has only imported their packages
     #[arg(long)]
     pub fork: bool,
+    /// Let the app reach your real files, ports and vendors
+    #[arg(long)]
+    pub no_sandbox: bool,
 }
 
 pub struct Needs<'a> {
@@ -43,6 +47,7 @@ pub struct Needs<'a> {
     /// A recorded lock to install in place of the environment's own. It already holds its pins.
     pub lock: Option<&'a Lock>,
     pub startup: Startup,
+    pub means: Means,
 }
 
 /// How to start a worker. Keep it for as long as workers are started from it.
@@ -56,7 +61,9 @@ pub struct Launch {
     /// The lock, if it is not one of the binary's own.
     pub lock: Option<Lock>,
     /// With `--fork`, the process that the command's workers are forked from.
-    pub _parent: Option<Arc<fork::Parent>>,
+    pub parent: Option<Arc<fork::Parent>>,
+    /// A folder of Killpoint's cache that workers fill.
+    pub compile_cache: Option<PathBuf>,
 }
 
 /// What a report records about an environment.
@@ -106,9 +113,10 @@ pub async fn prepare(request: Needs<'_>) -> Result<Launch> {
         launch.env.insert(snapshot::FEWER_FAULTS.0.into(), snapshot::FEWER_FAULTS.1.into());
     }
     if request.startup.fork && is_interpreted && runtime == Runtime::Python && !environment.preload.is_empty() {
-        let parent = fork::Parent::start(&interpreter, &environment.preload, &launch.folder, &launch.env)?;
+        let parent =
+            fork::Parent::start(&interpreter, &environment.preload, &launch.folder, &launch.env, request.means)?;
         launch.command = parent.client_command(&launch.command[1..])?;
-        launch._parent = Some(Arc::new(parent));
+        launch.parent = Some(Arc::new(parent));
     }
     Ok(launch)
 }
@@ -177,7 +185,10 @@ async fn install(
         launch.command[at] = bundle::output(&request.command[at]);
     }
     if runtime == Runtime::Node && !request.startup.no_compile_cache {
-        launch.env.insert("NODE_COMPILE_CACHE".into(), text(&entry.join("compiled")));
+        let compiled = entry.join("compiled");
+        launch.env.insert("NODE_COMPILE_CACHE".into(), text(&compiled));
+        // The cache may be read-only.
+        launch.compile_cache = std::fs::create_dir_all(&compiled).is_ok().then_some(compiled);
     }
 
     let mut names = environment.packages.clone();

@@ -10,6 +10,7 @@ use hyper::{HeaderMap, Method, Request};
 use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 
 use crate::support::activity::{Activity, tracked};
@@ -23,7 +24,8 @@ pub struct Client {
     authority: String,
     /// A connection whose last exchange ended well.
     idle: Option<SendRequest<Full<Bytes>>>,
-    is_abrupt: bool,
+    /// For its only connection.
+    socket: Option<TcpSocket>,
 }
 
 pub struct Response {
@@ -45,13 +47,13 @@ impl Response {
 
 impl Client {
     pub fn new(url: &str) -> Self {
-        Self { authority: url.trim_start_matches("http://").to_owned(), idle: None, is_abrupt: false }
+        Self { authority: url.trim_start_matches("http://").to_owned(), idle: None, socket: None }
     }
 
-    /// Ends its connections with a reset. One that is closed in order keeps the server's port in use for
-    /// a minute, and a new server that does not ask to reuse it cannot start.
-    pub fn abrupt(self) -> Self {
-        Self { is_abrupt: true, ..self }
+    /// Makes one connection, from this socket, and ends it with a reset. One that is closed in order keeps the
+    /// server's port in use for a minute, and a new server that does not ask to reuse it cannot start.
+    pub fn once(self, socket: TcpSocket) -> Self {
+        Self { socket: Some(socket), ..self }
     }
 
     /// Makes one attempt. An error means that the request may or may not have arrived.
@@ -96,13 +98,17 @@ impl Client {
             None => {
                 // A server that has accepted and waits for the request looks idle.
                 let _work = Activity::current().work();
-                let stream = tokio::net::TcpStream::connect(&self.authority).await?;
+                let is_abrupt = self.socket.is_some();
+                let stream = match self.socket.take() {
+                    Some(socket) => socket.connect(self.authority.parse()?).await?,
+                    None => TcpStream::connect(&self.authority).await?,
+                };
                 stream.set_nodelay(true)?;
-                if self.is_abrupt {
+                if is_abrupt {
                     stream.set_zero_linger()?;
                 }
                 let (connection, driver) = http1::handshake(TokioIo::new(stream)).await?;
-                match self.is_abrupt {
+                match is_abrupt {
                     true => drop(tokio::spawn(tracked(driver.without_shutdown()))),
                     false => drop(tokio::spawn(tracked(driver))),
                 }

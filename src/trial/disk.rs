@@ -13,10 +13,11 @@ const LEAST_FILES: u64 = 16;
 impl Playing<'_> {
     /// Called before anything that the app does is recorded.
     pub(super) fn check_disk(&mut self) {
-        if statvfs(self.site.state.path()).is_ok_and(|disk| is_full(&disk))
-            && !self.log.has(|what| matches!(what, EventKind::DiskFull { .. }))
-        {
-            self.log.controller(EventKind::DiskFull { folder: std::env::temp_dir().display().to_string() });
+        let is_temp_full = statvfs(self.site.state.path()).is_ok_and(|disk| is_full(&disk));
+        let is_view_full = self.site.sandbox.changes.iter().flat_map(rustix::fs::fstatvfs).any(|disk| is_full(&disk));
+        if (is_temp_full || is_view_full) && !self.log.has(|what| matches!(what, EventKind::DiskFull { .. })) {
+            let folder = if is_temp_full { std::env::temp_dir() } else { "the sandbox's memory".into() };
+            self.log.controller(EventKind::DiskFull { folder: folder.display().to_string() });
         }
     }
 }

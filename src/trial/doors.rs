@@ -3,8 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use tokio::process::Command;
+use anyhow::Result;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -12,6 +11,7 @@ use super::Setup;
 use crate::boundary::http;
 use crate::history::EventKind;
 use crate::intercept::{Door, Heard, Interception, Rules};
+use crate::sandbox::Sandbox;
 use crate::scenario::Case;
 use crate::support::activity::tracked;
 use crate::support::limits;
@@ -34,28 +34,25 @@ pub enum Caught {
 }
 
 impl Doors {
-    /// With the door of the hooks. Nothing, unless the manifest asks for interception.
-    pub fn new(setup: &Setup, world: u16) -> Result<Option<(Self, Door)>> {
+    /// With the door of the hooks.
+    pub fn new(setup: &Setup, sandbox: &Arc<Sandbox>, world: u16) -> Result<(Self, Arc<Door>)> {
         let manifest = &setup.adapter.adapter.manifest;
-        if !manifest.intercept {
-            return Ok(None);
-        }
         let mut rules = Rules::built_in()?;
         rules.ignore_hosts.extend(manifest.ignore_hosts.iter().cloned());
         rules.leave_alone = manifest.leave_alone.clone();
         rules.served = setup.case.workload.routes.values().filter_map(|route| route.host.clone()).collect();
-        let workers = Interception::new(rules, world)?;
+        rules.is_for_built_in = setup.adapter.adapter.folder.is_embedded();
+        let workers = Interception::new(rules, sandbox, world);
         let mut hooks = workers.beside();
-        let door = hooks.open(0).context("cannot listen on loopback")?;
+        let door = hooks.open(0)?;
         let (tell, refused) = mpsc::channel(limits::CONNECTIONS);
         let mut porter = JoinSet::new();
         porter.spawn(tracked(refuse_all(hooks, setup.case.clone(), tell)));
-        Ok(Some((Self { workers, _porter: porter, refused }, door)))
+        Ok((Self { workers, _porter: porter, refused }, door))
     }
 
-    pub fn lead(&mut self, worker: usize, command: &mut Command) -> Result<()> {
-        self.workers.open(worker).context("cannot listen on loopback")?.lead(command);
-        Ok(())
+    pub fn open(&mut self, worker: usize) -> Result<Arc<Door>> {
+        self.workers.open(worker)
     }
 
     pub async fn next(&mut self) -> io::Result<Caught> {
@@ -72,8 +69,7 @@ impl Doors {
 
     /// What is left to say once every process has ended.
     pub fn last_words(&mut self) -> Vec<EventKind> {
-        let notes = self.workers.missing_layers().into_iter().map(|message| EventKind::Note { message });
-        std::iter::from_fn(|| self.refused.try_recv().ok()).flatten().chain(notes).collect()
+        std::iter::from_fn(|| self.refused.try_recv().ok()).flatten().collect()
     }
 }
 

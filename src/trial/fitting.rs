@@ -1,4 +1,4 @@
-//! What puts one worker, or the hooks, on the world's clock, and brings its commits to the trial.
+//! What puts one worker, or the hooks, in the sandbox and on the world's clock, and brings its commits to the trial.
 
 use std::sync::{Arc, Mutex};
 
@@ -10,6 +10,8 @@ use crate::boundary::commit::CommitExchange;
 use crate::boundary::{Arrival, Inbox, Sender};
 use crate::clock::{Clock, Offsets, Seat};
 use crate::commit::{self, postgres, sqlite};
+use crate::intercept::Door;
+use crate::process::Start;
 use crate::runtime::{self, Database};
 use crate::support::activity::tracked;
 use crate::support::value::Object;
@@ -19,6 +21,7 @@ pub struct Fitting {
     pub seat: Option<Seat>,
     /// The placeholders that lead to the trial's database, for these processes alone.
     pub database: Object,
+    pub door: Arc<Door>,
     variables: Vec<(&'static str, String)>,
     inbox: Arc<Mutex<Option<Inbox>>>,
     _listeners: JoinSet<()>,
@@ -26,7 +29,13 @@ pub struct Fitting {
 
 impl Fitting {
     /// A hook is no worker, so its commits are no boundaries.
-    pub fn new(clock: &mut Clock, database: Option<&Database>, worker: Option<(usize, &Inbox)>) -> Result<Self> {
+    pub fn new(
+        clock: &mut Clock,
+        database: Option<&Database>,
+        door: Arc<Door>,
+        worker: Option<(usize, &Inbox)>,
+    ) -> Result<Self> {
+        let network = &door.cell().sandbox.network;
         let inbox = Arc::new(Mutex::new(worker.map(|(_, inbox)| inbox.clone())));
         let commits = worker.map(|(worker, _)| -> commit::Inbox {
             let inbox = inbox.clone();
@@ -42,7 +51,7 @@ impl Fitting {
             seat = Some(taken);
             variables.push(("KILLPOINT_PAGE", page));
             if let Some(commits) = commits.clone() {
-                let (name, serve) = sqlite::listen(commits).context("cannot listen for SQLite's commits")?;
+                let (name, serve) = sqlite::listen(network, commits).context("cannot listen for SQLite's commits")?;
                 variables.push(("KILLPOINT_COMMITS", name));
                 listeners.spawn(tracked(serve));
             }
@@ -50,22 +59,17 @@ impl Fitting {
         if let Some(database) = database {
             let offsets = Arc::new(Offsets::new(&database.offsets)?);
             let upstream = postgres::Upstream { port: database.port(), sessions: clock.sessions.clone(), offsets };
-            let (port, serve) = postgres::listen(upstream, commits).context("cannot listen for PostgreSQL")?;
+            let (port, serve) = postgres::listen(network, upstream, commits).context("cannot listen for PostgreSQL")?;
             scope = database.scope(port);
             listeners.spawn(tracked(serve));
         }
-        Ok(Self { seat, database: scope, variables, inbox, _listeners: listeners })
+        Ok(Self { seat, database: scope, door, variables, inbox, _listeners: listeners })
     }
 
-    pub fn equip(&self, command: &mut Command) {
-        let Ok(library) = runtime::library() else { return };
-        let set = command.as_std().get_envs().find(|(name, _)| *name == "LD_PRELOAD").and_then(|(_, value)| value);
-        let mut libraries = set.unwrap_or_default().to_owned();
-        // The app's own come first, which a sanitizer insists on.
-        if !libraries.to_string_lossy().contains(library) {
-            libraries.extend([if libraries.is_empty() { "" } else { " " }, library].map(std::ffi::OsStr::new));
-        }
-        command.env("LD_PRELOAD", libraries).envs(self.variables.iter().cloned());
+    /// Give it a command that has all else but its streams.
+    pub fn equip(&self, mut command: Command) -> Result<Start> {
+        runtime::preload(&mut command, &self.variables);
+        self.door.confine(command)
     }
 
     /// The worker has ended, so a commit that it was about to make is never heard of.

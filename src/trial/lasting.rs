@@ -1,14 +1,13 @@
 //! A process that lives as long as its trial, such as a broker.
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
 
 use super::process::{Ended, Process, Processes};
 use crate::process::tail;
+use crate::sandbox::Network;
 use crate::support::period::Period;
 
 const POLL: Duration = Duration::from_millis(25);
@@ -27,9 +26,9 @@ impl Lasting {
     }
 
     /// If it exits first, its end says why.
-    pub async fn until_it_listens(&self, port: u16, limit: Period) -> Result<()> {
+    pub async fn until_it_listens(&self, network: &Network, port: u16, limit: Period) -> Result<()> {
         let listening = async {
-            while !self.ended.is_finished() && TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_err() {
+            while !self.ended.is_finished() && network.connect(port).await.is_err() {
                 tokio::time::sleep(POLL).await;
             }
         };

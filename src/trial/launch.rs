@@ -1,7 +1,6 @@
 //! Starting a worker's processes, and handing it its job.
 
 use anyhow::Context;
-use tokio::process::Command;
 
 use super::fitting::Fitting;
 use super::pause::DuringReview;
@@ -11,6 +10,7 @@ use super::{Flow, Playing};
 use crate::adapter::MAIN;
 use crate::driver::{Connection, Delivery, Notice, Port};
 use crate::history::EventKind;
+use crate::process::Start;
 use crate::protocol::Task;
 use crate::support::value::Object;
 
@@ -29,20 +29,21 @@ impl Playing<'_> {
     fn spawn(&mut self, name: Option<String>, task: Task, deliveries: Vec<Delivery>) -> Flow<usize> {
         let index = self.crew.len();
         self.pass_downtime();
-        let fitting = self.site.fit(Some((index, &self.traffic.inbox)))?;
+        let fitting = self.site.fit(self.traffic.doors.open(index)?, Some((index, &self.traffic.inbox)))?;
         // Shaped like a test key, since some clients check.
         let token = format!("sk_test_killpoint{:032x}", rand::random::<u128>());
         let mut scope = self.site.scope(&token, &fitting);
         let server = self.setup.adapter.adapter.manifest.server.as_ref();
         let mut ports = Vec::new();
         for (name, fixed) in server.iter().flat_map(|server| server.mortal()) {
-            ports.push(Port::take(fixed)?.named(name, &mut scope));
+            ports.push(Port::take(&self.site.sandbox.network, fixed)?.named(name, &mut scope));
         }
-        let command = self.command(index, MAIN, &scope, &fitting)?;
-        let mut connection = server.map(|_| Connection::new(index, ports, &command, scope.clone()));
+        let command = self.command(MAIN, &scope, &fitting)?;
+        let mut connection =
+            server.map(|_| Connection::new(index, ports, &command, fitting.door.cell(), scope.clone()));
         let mut processes = vec![self.site.start(MAIN, command, &fitting)?];
         for (name, _) in server.iter().flat_map(|server| server.mortal()).skip(1) {
-            let command = self.command(index, name, &scope, &fitting)?;
+            let command = self.command(name, &scope, &fitting)?;
             processes.push(self.site.start(name, command, &fitting)?);
         }
         connection.iter_mut().for_each(|connection| connection.join(&processes[0].group));
@@ -61,11 +62,8 @@ impl Playing<'_> {
         Ok(index)
     }
 
-    fn command(&mut self, index: usize, name: &str, scope: &Object, fitting: &Fitting) -> Flow<Command> {
-        let launch = self.setup.adapter.release(self.fold().release.as_deref());
-        let mut command = self.site.process_command(launch, name, scope, fitting);
-        self.traffic.doors.iter_mut().try_for_each(|doors| doors.lead(index, &mut command))?;
-        Ok(command)
+    fn command(&self, name: &str, scope: &Object, fitting: &Fitting) -> Flow<Start> {
+        self.site.process_command(self.setup.adapter.release(self.fold().release.as_deref()), name, scope, fitting)
     }
 
     /// Kills one of a server's processes and starts it again, as its supervisor would.
@@ -76,7 +74,7 @@ impl Playing<'_> {
         }
         let scope = self.crew[index].server.as_ref().context("only a server has named processes")?.scope().clone();
         let fitting = self.crew[index].fitting.take().context("the worker is gone")?;
-        let command = self.command(index, name, &scope, &fitting);
+        let command = self.command(name, &scope, &fitting);
         let process: Flow<Process> = command.and_then(|command| self.site.start(name, command, &fitting));
         let worker = &mut self.crew[index];
         worker.fitting = Some(fitting);

@@ -1,7 +1,6 @@
 //! Plays one case on one adapter and returns its history. One task owns the world and numbers the
 //! events; nothing here judges them.
 
-mod copy;
 mod crew;
 mod crossing;
 mod disk;
@@ -31,7 +30,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use tokio::sync::watch;
 
-pub use self::copy::PrivateCopy;
+pub use self::fitting::Fitting;
 pub use self::monitor::Monitor;
 pub use self::pause::play;
 
@@ -48,11 +47,12 @@ use crate::adapter::Ready;
 use crate::check::{Fold, Verdict, check};
 use crate::driver::Driver;
 use crate::history::{Event, EventKind, Shows};
+use crate::intercept;
 use crate::live::Source;
 use crate::report::masking;
 use crate::scenario::Case;
 use crate::support::activity::Activity;
-use crate::world::World;
+use crate::world::{OwnAddress, World};
 
 #[derive(Clone)]
 pub struct Setup {
@@ -127,7 +127,7 @@ async fn play_in_scope(
     if let Some(reason) = adapter.unsupported(&setup.case) {
         log.controller(EventKind::Unsupported { reason });
     } else {
-        match Playing::new(setup, during_review, &mut log).context("the world could not be set up") {
+        match Playing::new(setup, during_review, &mut log).await.context("the world could not be set up") {
             Ok(mut trial) => {
                 trial.timing = Timing::new(doubt);
                 let flow = tokio::select! {
@@ -153,13 +153,16 @@ async fn play_in_scope(
 }
 
 impl<'a> Playing<'a> {
-    fn new(setup: &'a Setup, during_review: DuringReview, log: &'a mut Log) -> anyhow::Result<Self> {
-        let (traffic, start) = (Traffic::new()?, timing::start(&setup.adapter.adapter.manifest));
+    async fn new(setup: &'a Setup, during_review: DuringReview, log: &'a mut Log) -> anyhow::Result<Self> {
+        let sandbox = setup.adapter.sandbox(intercept::trusted(&setup.adapter.adapter.manifest.leave_alone)?).await?;
+        let server = OwnAddress::bind(&sandbox.network).context("cannot listen on loopback")?;
+        let (doors, hooks) = Doors::new(setup, &sandbox, server.port)?;
+        let (traffic, start) = (Traffic::new(server, doors), timing::start(&setup.adapter.adapter.manifest));
         Ok(Self {
             setup,
             case: &setup.case,
             log,
-            site: Site::new(setup, traffic.server.url.clone(), start)?,
+            site: Site::new(setup, sandbox, hooks, traffic.server.url.clone(), start)?,
             world: World::new(&setup.case, setup.model.clone(), start)?,
             driver: Driver::new(&setup.adapter.adapter.manifest, &setup.case, &traffic.inbox),
             traffic,
@@ -176,7 +179,6 @@ impl<'a> Playing<'a> {
     }
 
     async fn play(&mut self) -> Flow {
-        (self.traffic.doors, self.site.door) = Doors::new(self.setup, self.traffic.server.port)?.unzip();
         if self.during_review == DuringReview::KeptAlive {
             self.log.controller(EventKind::KeptAlive);
         }
@@ -212,12 +214,14 @@ impl<'a> Playing<'a> {
 
     async fn clean_up(mut self) -> Vec<Vec<u8>> {
         self.end_all().await;
+        let sandbox = self.site.sandbox.clone();
         for trouble in self.site.tear_down().await {
             self.log.trouble(None, trouble);
         }
         let logs = Vec::from_iter(self.crew.iter_mut().map(|worker| std::mem::take(&mut worker.processes.log)));
-        if let Some(doors) = &mut self.traffic.doors {
-            doors.last_words().into_iter().for_each(|what| self.log.controller(what));
+        self.traffic.doors.last_words().into_iter().for_each(|what| self.log.controller(what));
+        for refusal in sandbox.refusals() {
+            self.log.controller(EventKind::Refused { what: refusal.to_string(), had_listener: refusal.had_listener() });
         }
         logs
     }

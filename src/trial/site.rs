@@ -1,13 +1,13 @@
-//! Where a trial's app runs: its state folder, its database, and the hooks that look after its own data.
+//! Where a trial's app runs: its sandbox, its state folder, its database, and the hooks that look after its own data.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::Setup;
-use super::copy::PrivateCopy;
 use super::fitting::Fitting;
 use super::lasting::Lasting;
 use super::process::Process;
@@ -16,8 +16,9 @@ use crate::boundary::Inbox;
 use crate::clock::Clock;
 use crate::driver::Port;
 use crate::intercept::Door;
-use crate::process::{self, Group, Scratch};
+use crate::process::{self, Group, Scratch, Start};
 use crate::runtime::{Database, Launch};
+use crate::sandbox::Sandbox;
 use crate::support::period::Period;
 use crate::support::value::{self, Object};
 
@@ -28,40 +29,41 @@ pub struct Site<'a> {
     setup: &'a Setup,
     /// The world's.
     url: String,
+    pub sandbox: Arc<Sandbox>,
     pub state: Scratch,
     pub clock: Clock,
     database: Option<Database>,
     hooks: Option<Fitting>,
     /// What the `setup` hook left running.
     services: Option<Group>,
-    copy: Option<PrivateCopy>,
     lasting: Vec<(Lasting, Port)>,
     /// Their ports, as a scope has them.
     ports: Object,
     /// The tool and the id of each row that the `effects` hook has listed.
     pub rows: BTreeMap<(String, String), Value>,
-    /// With `intercept`, where the connections of hooks lead.
-    pub door: Option<Door>,
+    /// Where the connections of hooks lead.
+    door: Arc<Door>,
 }
 
 impl<'a> Site<'a> {
     /// `start` is the world's time, in seconds since 1970.
-    pub fn new(setup: &'a Setup, url: String, start: u64) -> Result<Self> {
-        let clock = Clock::new(start, setup.adapter.adapter.manifest.why_real_time().is_none());
+    pub fn new(setup: &'a Setup, sandbox: Arc<Sandbox>, door: Arc<Door>, url: String, start: u64) -> Result<Self> {
+        let mut clock = Clock::new(start, setup.adapter.adapter.manifest.why_real_time().is_none());
+        clock.watch(&sandbox);
         let state = Scratch::new()?;
         Ok(Self {
             setup,
             url,
+            sandbox,
             state,
             clock,
             database: None,
             hooks: None,
             services: None,
-            copy: None,
             lasting: Vec::new(),
             ports: Object::new(),
             rows: BTreeMap::new(),
-            door: None,
+            door,
         })
     }
 
@@ -70,8 +72,8 @@ impl<'a> Site<'a> {
     }
 
     /// For a worker, with the way to the trial's task, or else for the hooks.
-    pub fn fit(&mut self, worker: Option<(usize, &Inbox)>) -> Result<Fitting> {
-        Fitting::new(&mut self.clock, self.database.as_ref(), worker)
+    pub fn fit(&mut self, door: Arc<Door>, worker: Option<(usize, &Inbox)>) -> Result<Fitting> {
+        Fitting::new(&mut self.clock, self.database.as_ref(), door, worker)
     }
 
     /// What the templates of environment variables can name.
@@ -87,31 +89,27 @@ impl<'a> Site<'a> {
         scope
     }
 
-    /// Every worker and hook is started from this.
-    pub fn command(&self, launch: &Launch, words: &[String], scope: &Object, fitting: &Fitting) -> Command {
-        let copied = self.copy.as_ref().map(|copy| copy.of(launch));
-        let mut command = self.setup.adapter.command(copied.as_ref().unwrap_or(launch), words, &self.setup.case, scope);
-        fitting.equip(&mut command);
-        command
+    fn command(&self, launch: &Launch, words: &[String], scope: &Object) -> Command {
+        self.setup.adapter.command(launch, words, &self.setup.case, scope, &self.sandbox)
     }
 
     /// The command of a worker, or of one of a server's processes, whose port is in `scope`.
-    pub fn process_command(&self, launch: &Launch, name: &str, scope: &Object, fitting: &Fitting) -> Command {
+    pub fn process_command(&self, launch: &Launch, name: &str, scope: &Object, fitting: &Fitting) -> Result<Start> {
         let Some(server) = &self.setup.adapter.adapter.manifest.server else {
-            return self.command(launch, &launch.command, scope, fitting);
+            return fitting.equip(self.command(launch, &launch.command, scope));
         };
         let (mut scope, companion) = (scope.clone(), server.processes.get(name));
         scope.insert("port".to_owned(), Port::of(name, &scope).into());
         let words = companion.map_or(&launch.command, |companion| &companion.command);
         let words = Vec::from_iter(words.iter().map(|word| value::fill(word, &scope)));
-        let mut command = self.command(launch, &words, &scope, fitting);
+        let mut command = self.command(launch, &words, &scope);
         let own = companion.iter().flat_map(|companion| &companion.env);
         command.envs(own.map(|(name, template)| (name, value::fill(template, &scope))));
         command.env("PORT", value::text(&scope["port"]));
-        command
+        fitting.equip(command)
     }
 
-    pub fn start(&mut self, name: &str, command: Command, fitting: &Fitting) -> Result<Process> {
+    pub fn start(&mut self, name: &str, command: Start, fitting: &Fitting) -> Result<Process> {
         let words = [command.as_std().get_program()].into_iter().chain(command.as_std().get_args());
         let line = Vec::from_iter(words.map(|word| word.to_string_lossy())).join(" ");
         let what = if self.setup.adapter.adapter.manifest.server.is_some() { "the server " } else { "" };
@@ -129,12 +127,15 @@ impl<'a> Site<'a> {
         let ready = &self.setup.adapter;
         let Some(server) = &ready.adapter.manifest.server else { return Ok(()) };
         for (name, companion) in server.processes.iter().filter(|(_, companion)| companion.lasts) {
-            let port = Port::take(companion.port)?.named(name, &mut self.ports);
-            let mut command = self.process_command(&ready.launch, name, &self.scope(NO_WORKER, fitting), fitting);
-            self.door.iter().for_each(|door| door.lead(&mut command));
+            let port = Port::take(&self.sandbox.network, companion.port)?.named(name, &mut self.ports);
+            let command = self.process_command(&ready.launch, name, &self.scope(NO_WORKER, fitting), fitting)?;
             let lasting = Lasting::watch(self.start(name, command, fitting)?);
             let limit = server.ready_within.unwrap_or(Period(ready.adapter.manifest.timeout.0 / 2));
-            let listens = if companion.listens { lasting.until_it_listens(port.number, limit).await } else { Ok(()) };
+            let listens = if companion.listens {
+                lasting.until_it_listens(&self.sandbox.network, port.number, limit).await
+            } else {
+                Ok(())
+            };
             self.lasting.push((lasting, port));
             listens?;
         }
@@ -142,11 +143,10 @@ impl<'a> Site<'a> {
     }
 
     pub async fn set_up(&mut self) -> Result<()> {
-        self.copy = PrivateCopy::make(&self.setup.adapter.adapter.manifest, &self.setup.adapter.launch).await?;
         if let Some(postgres) = &self.setup.adapter.postgres {
             self.database = Some(postgres.database().await?);
         }
-        let fitting = self.fit(None)?;
+        let fitting = self.fit(self.door.clone(), None)?;
         let started = self.start_lasting(&fitting).await;
         self.hooks = Some(fitting);
         started?;
@@ -214,8 +214,7 @@ impl<'a> Site<'a> {
     async fn start_hook(&self, name: &str, hook: &[String], input: &Value) -> Result<(Vec<u8>, Group)> {
         let ready = &self.setup.adapter;
         let fitting = self.hooks.as_ref().context("the trial was never set up")?;
-        let mut command = self.command(&ready.launch, hook, &self.scope(NO_WORKER, fitting), fitting);
-        self.door.iter().for_each(|door| door.lead(&mut command));
+        let command = fitting.equip(self.command(&ready.launch, hook, &self.scope(NO_WORKER, fitting)))?;
         let failed = || format!("the {name} hook `{}` failed", hook.join(" "));
         let (finished, group) =
             process::run_and_keep(command, input.to_string().as_bytes(), ready.adapter.manifest.timeout.0)

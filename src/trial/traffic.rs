@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use futures_util::future::OptionFuture;
 use tokio::sync::mpsc;
 use tokio::task::{Id, JoinSet};
 use tokio::time::Instant;
@@ -16,8 +15,7 @@ use crate::world::{Incoming, OwnAddress};
 
 pub struct Traffic {
     pub server: OwnAddress,
-    /// With `intercept`.
-    pub doors: Option<Doors>,
+    pub doors: Doors,
     pub inbox: Inbox,
     arrivals: mpsc::UnboundedReceiver<Arrival>,
     waiting: Waiting,
@@ -43,18 +41,9 @@ pub enum Movement {
 }
 
 impl Traffic {
-    pub fn new() -> Result<Self> {
+    pub fn new(server: OwnAddress, doors: Doors) -> Self {
         let (inbox, arrivals) = mpsc::unbounded_channel();
-        let server = OwnAddress::bind().context("cannot listen on loopback")?;
-        Ok(Self {
-            server,
-            doors: None,
-            inbox,
-            arrivals,
-            waiting: Waiting::default(),
-            late: Vec::new(),
-            bytes_received: 0,
-        })
+        Self { server, doors, inbox, arrivals, waiting: Waiting::default(), late: Vec::new(), bytes_received: 0 }
     }
 
     pub async fn next(&mut self) -> Result<Movement> {
@@ -62,7 +51,7 @@ impl Traffic {
             incoming = self.server.next() => {
                 Ok(Movement::Request(Box::new(incoming.context("the world cannot accept a request")?)))
             }
-            Some(caught) = OptionFuture::from(self.doors.as_mut().map(Doors::next)) => {
+            caught = self.doors.next() => {
                 Ok(Movement::Caught(caught.context("the world cannot accept a connection")?))
             }
             Some(arrival) = self.arrivals.recv() => Ok(Movement::Arrival(arrival)),
@@ -76,8 +65,7 @@ impl Traffic {
             if let Some(incoming) = self.server.remaining().await? {
                 return Ok(Some(Movement::Request(Box::new(incoming))));
             }
-            let Some(doors) = &mut self.doors else { return Ok(None) };
-            Ok(doors.remaining().await?.map(Movement::Caught))
+            Ok(self.doors.remaining().await?.map(Movement::Caught))
         };
         tokio::select! {
             biased;

@@ -18,6 +18,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Listeners;
+use crate::sandbox::Network;
 use crate::scenario::Canned;
 use crate::support::limits;
 
@@ -105,10 +106,10 @@ pub struct OwnAddress {
 }
 
 impl OwnAddress {
-    pub fn bind() -> io::Result<Self> {
+    pub fn bind(network: &Network) -> io::Result<Self> {
         let mut listeners = Listeners::new();
         let inbox = listeners.inbox();
-        let port = listeners.bind(move |stream| serve(stream, inbox.clone()))?;
+        let port = listeners.bind(network, move |stream| serve(stream, inbox.clone()))?;
         Ok(Self { listeners, port, url: format!("http://127.0.0.1:{port}") })
     }
 

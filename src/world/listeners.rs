@@ -1,7 +1,7 @@
 //! Ports on loopback, whose connections each run as a task and hand what they read to one inbox.
 
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::TcpListener;
 use std::task::Poll;
 
 use futures_util::FutureExt;
@@ -10,6 +10,7 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use crate::sandbox::Network;
 use crate::support::activity::tracked;
 use crate::support::limits;
 
@@ -38,12 +39,15 @@ impl<T> Listeners<T> {
     }
 
     /// Listens on a free port, and returns its number.
-    pub fn bind<F>(&mut self, serve: impl Fn(TcpStream) -> F + Send + Sync + 'static) -> io::Result<u16>
+    pub fn bind<F>(
+        &mut self,
+        network: &Network,
+        serve: impl Fn(TcpStream) -> F + Send + Sync + 'static,
+    ) -> io::Result<u16>
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let direct = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        direct.set_nonblocking(true)?;
+        let direct = network.listen()?;
         let (number, listener) = (direct.local_addr()?.port(), direct.try_clone()?.try_into()?);
         self.ports.push(Port { listener, direct, serve: Box::new(move |stream| serve(stream).boxed()) });
         Ok(number)

@@ -61,10 +61,11 @@ impl Scratch {
     }
 
     /// An adapter whose worker is a shell script. `kp METHOD PATH [BODY] [CURL ARGS...]` asks the world.
+    /// What it writes to the scratch folder stays there, for the test to read.
     pub fn shell_adapter(&self, name: &str, manifest: &str, script: &str) -> &Self {
         let kp = r#"kp() { m=$1 p=$2 b=${3:-}; shift 2; [ $# = 0 ] || shift
             curl -sS -X "$m" -H "x-api-key: $KILLPOINT_TOKEN" ${b:+-d "$b"} "$@" "$KILLPOINT_URL$p"; }"#;
-        let manifest = format!("name = \"{name}\"\ncommand = [\"sh\", \"worker.sh\"]\n{manifest}");
+        let manifest = format!("name = \"{name}\"\ncommand = [\"sh\", \"worker.sh\"]\nin_place = [\"..\"]\n{manifest}");
         self.write(&format!("{name}/adapter.toml"), manifest)
             .write(&format!("{name}/worker.sh"), format!("{kp}\n{script}\n"))
     }

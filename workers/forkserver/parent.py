@@ -1,7 +1,7 @@
 """The parent behind `--fork`: imports the modules in its arguments, then forks one child for each client.
 
-Stdin is a listening socket. A client sends its three streams with a length, then that many bytes of
-fields joined by NUL: its process group, its folder, a count, that many arguments, and the names and
+Stdin is a listening socket. A client sends its three streams and its namespaces with a length, then that many
+bytes of fields joined by NUL: its process group, its folder, a count, that many arguments, and the names and
 values of its variables. The child says `join` once it is in the group, and runs when the client
 answers `go`. The parent sends the child's exit code, which is negative for a signal.
 """
@@ -27,6 +27,8 @@ PRIVATE = ("KILLPOINT_URL", "KILLPOINT_TOKEN", "KILLPOINT_STATE", "DATABASE_URL"
 # Linux's limit on file locks marks the processes of one worker. src/process/tree.rs explains it.
 RLIMIT_LOCKS = 10
 MARK = 1 << 30
+# The capabilities that it takes to enter a namespace: CAP_SYS_CHROOT and CAP_SYS_ADMIN.
+MOVING = 1 << 18 | 1 << 21
 
 
 class Request(NamedTuple):
@@ -41,12 +43,12 @@ def receive(client: socket.socket) -> Request | None:
     """The client's request, or None if it was killed before it had sent it all."""
     streams: list[int] = []
     with contextlib.suppress(OSError):
-        head, streams, _, _ = socket.recv_fds(client, 4, 3)
+        head, streams, _, _ = socket.recv_fds(client, 4, 5)
         size = int.from_bytes(head, "big")
         body = b""
         while len(body) < size and (more := client.recv(size - len(body))):
             body += more
-        if len(streams) == 3 and len(body) == size:
+        if len(streams) >= 3 and len(body) == size:
             group, folder, count, *rest = map(os.fsdecode, body.split(b"\0"))
             args, pairs = rest[: int(count)], rest[int(count) :]
             return Request(streams, int(group), folder, args, dict(zip(pairs[::2], pairs[1::2], strict=True)))
@@ -108,6 +110,18 @@ def join(client: socket.socket, request: Request) -> None:
     os._exit(1)
 
 
+def enter(namespaces: list[int]) -> None:
+    """Moves the child from the parent's sandbox into its trial's, and gives up the right to move again."""
+    if os.fstat(namespaces[0]).st_ino == os.stat("/proc/self/ns/mnt").st_ino:
+        return
+    libc = ctypes.CDLL(None, use_errno=True)
+    header, sets = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+    failed = any(libc.setns(namespace, 0) for namespace in namespaces) or libc.capget(header, sets)
+    sets[:3] = [each & ~MOVING for each in sets[:3]]
+    if failed or libc.capset(header, sets):
+        raise OSError(ctypes.get_errno(), "a forked worker cannot enter its trial's sandbox")
+
+
 def report(clients: dict[int, socket.socket]) -> None:
     """Reaps at once, since the controller waits until a killed worker's group is empty."""
     while clients:
@@ -150,8 +164,10 @@ def serve(modules: list[str]) -> tuple[Request, str | None]:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for inherited in (listener, woken, waker, *clients.values()):
             inherited.close()
-        for target, stream in enumerate(request.streams):
+        for target, stream in enumerate(request.streams[:3]):
             os.dup2(stream, target)
+        if namespaces := request.streams[3:]:
+            enter(namespaces)
         close(request.streams)
         join(client, request)
         return request, problem
@@ -165,6 +181,9 @@ def main() -> None:
     adopt(request.env, request)
     if attach := getattr(ctypes.CDLL(None), "killpoint_attach", None):  # The preloaded library, where there is one
         attach()
+    if authority := request.env.get("KILLPOINT_AUTHORITY"):  # The hook that a fresh interpreter would have loaded
+        sys.path.append(os.path.dirname(authority))
+        runpy.run_path(os.path.join(sys.path[-1], "sitecustomize.py"))
     if request.args[0] == "-m":
         sys.argv = request.args[1:]
         runpy.run_module(request.args[1], run_name="__main__", alter_sys=True)

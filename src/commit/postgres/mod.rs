@@ -6,7 +6,6 @@ mod session;
 mod sql;
 
 use std::io;
-use std::net::Ipv4Addr;
 
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -14,14 +13,18 @@ use tokio::task::JoinSet;
 use self::link::Link;
 use self::session::Session;
 use super::held::Inbox;
+use crate::sandbox::Network;
 use crate::support::activity::tracked;
 
 pub use link::Upstream;
 
 /// Returns a port on loopback, and the work of serving it. Without an inbox, nothing is held.
-pub fn listen(upstream: Upstream, inbox: Option<Inbox>) -> io::Result<(u16, impl Future<Output = ()>)> {
-    let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    listener.set_nonblocking(true)?;
+pub fn listen(
+    network: &Network,
+    upstream: Upstream,
+    inbox: Option<Inbox>,
+) -> io::Result<(u16, impl Future<Output = ()> + use<>)> {
+    let listener = network.listen()?;
     let (port, listener) = (listener.local_addr()?.port(), TcpListener::try_from(listener)?);
     let serve = async move {
         let mut sessions = JoinSet::new();

@@ -25,8 +25,6 @@ fn head(launch: &Launch, has_effect: bool) -> Sheet {
     sheet.set("format", 1);
     sheet.set("name", &launch.name);
     sheet.set("command", &launch.command);
-    sheet.comment("The app's requests to other hosts reach Killpoint, which plays the model and the vendors.");
-    sheet.set("intercept", true);
     sheet.set("timeout", format!("{}s", (launch.took.as_secs() * MARGIN).max(60)));
     if launch.postgres {
         sheet.set("postgres", true);

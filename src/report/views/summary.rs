@@ -165,13 +165,14 @@ impl<'a> Summary<'a> {
             format!("{kind} {}", model.name.as_ref().unwrap_or(&model.url))
         });
         format!(
-            "Killpoint {version} ran {} on {} {} at {}, in {:.1} s, with {model} and seed {}.{shard}",
+            "Killpoint {version} ran {} on {} {} at {}, in {:.1} s, with {model} and seed {}. Sandbox: {}.{shard}",
             text::list(&run.suites),
             run.os,
             run.arch,
             run.started,
             run.seconds,
-            run.seed
+            run.seed,
+            text::name(run.sandbox)
         )
     }
 

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 
+use super::Network;
+
 pub enum Peer {
     /// It listens, and always will.
     Listener,
@@ -46,20 +48,35 @@ struct End {
 }
 
 /// Each of `inodes` that is a stream, or that asks a name server.
-pub fn look_up(inodes: &[u32]) -> io::Result<HashMap<u32, Socket>> {
+pub fn look_up(network: &Network, inodes: &[u32]) -> io::Result<HashMap<u32, Socket>> {
     let mut found = HashMap::new();
     for table in [unix, tcp, name_queries] {
         if found.len() < inodes.len() {
-            found.extend(table()?.into_iter().filter(|(inode, _)| inodes.contains(inode)));
+            found.extend(table(network)?.into_iter().filter(|(inode, _)| inodes.contains(inode)));
         }
+    }
+    let outside = Vec::from_iter(inodes.iter().copied().filter(|&inode| network.own().outside.contains(&inode.into())));
+    if !outside.is_empty() {
+        found.extend(look_up(&Network::default(), &outside)?);
     }
     Ok(found)
 }
 
-fn unix() -> io::Result<Vec<(u32, Socket)>> {
+/// The inodes of the sockets that could take a connection or a datagram to this address of loopback.
+#[cfg(target_os = "linux")]
+pub(super) fn receivers(network: &Network, to: SocketAddr, kind: rustix::net::SocketType) -> io::Result<Vec<u64>> {
+    let (protocol, states) = if kind == rustix::net::SocketType::STREAM { (TCP, 1 << LISTEN) } else { (UDP, !0) };
+    let fits = |here: &SocketAddr| {
+        let to_ip = to.ip().to_canonical();
+        here.port() == to.port() && (here.ip().is_unspecified() || to_ip.is_unspecified() || here.ip() == to_ip)
+    };
+    Ok(internet(network, protocol, states)?.iter().filter(|row| fits(&row.0)).map(|row| row.2.inode.into()).collect())
+}
+
+fn unix(network: &Network) -> io::Result<Vec<(u32, Socket)>> {
     const PEER_AND_QUEUE: u32 = 0x4 | 0x10;
     let request = [[UNIX, 0, 0, 0], [255; 4], [0; 4], PEER_AND_QUEUE.to_ne_bytes(), [0; 4], [0; 4]].concat();
-    let rows = dump(&request)?;
+    let rows = dump(network, &request)?;
     let field = |row: &[u8], kind| attribute(row, 16, kind).map(|bytes| word(bytes, 0));
     let unread: HashMap<u32, _> = rows.iter().map(|row| (word(row, 4), field(row, 4))).collect();
     let peer = |row: &[u8]| match field(row, 2) {
@@ -74,8 +91,8 @@ fn unix() -> io::Result<Vec<(u32, Socket)>> {
     Ok(rows.iter().map(|row| (word(row, 4), Socket { peer: peer(row), address: None })).collect())
 }
 
-fn tcp() -> io::Result<Vec<(u32, Socket)>> {
-    let rows = internet(TCP, !(1 << TIME_WAIT))?;
+fn tcp(network: &Network) -> io::Result<Vec<(u32, Socket)>> {
+    let rows = internet(network, TCP, !(1 << TIME_WAIT))?;
     let ends: HashMap<_, _> = rows.iter().map(|(here, there, end)| ((here, there), end)).collect();
     let peer = |end: &End, other: Option<&&End>| match other {
         _ if end.state == LISTEN => Peer::Listener,
@@ -93,17 +110,17 @@ fn tcp() -> io::Result<Vec<(u32, Socket)>> {
     Ok(rows.iter().map(socket).collect())
 }
 
-fn name_queries() -> io::Result<Vec<(u32, Socket)>> {
-    let asking = internet(UDP, 1 << ESTABLISHED)?.into_iter().filter(|(_, there, _)| there.port() == 53);
+fn name_queries(network: &Network) -> io::Result<Vec<(u32, Socket)>> {
+    let asking = internet(network, UDP, 1 << ESTABLISHED)?.into_iter().filter(|(_, there, _)| there.port() == 53);
     Ok(asking.map(|(_, there, end)| (end.inode, Socket { peer: Peer::Remote, address: Some(there) })).collect())
 }
 
-fn internet(protocol: u8, states: u32) -> io::Result<Vec<(SocketAddr, SocketAddr, End)>> {
+fn internet(network: &Network, protocol: u8, states: u32) -> io::Result<Vec<(SocketAddr, SocketAddr, End)>> {
     const WITH_INFO: u8 = 2;
     let mut ends = Vec::new();
     for family in FAMILIES {
         let request = [&[family, protocol, WITH_INFO, 0], &states.to_ne_bytes(), &[0; 48][..]].concat();
-        for row in dump(&request)?.iter().filter(|row| row.len() >= 72) {
+        for row in dump(network, &request)?.iter().filter(|row| row.len() >= 72) {
             let address = |port: usize, at: usize| {
                 let ip = if family == 2 { IpAddr::from(array::<4>(row, at)) } else { array::<16>(row, at).into() };
                 SocketAddr::new(ip.to_canonical(), u16::from_be_bytes(array(row, port)))
@@ -140,17 +157,26 @@ fn attribute(row: &[u8], mut at: usize, kind: u16) -> Option<&[u8]> {
 }
 
 #[cfg(target_os = "linux")]
-fn dump(request: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+pub(super) fn open_tables() -> io::Result<std::os::fd::OwnedFd> {
     use rustix::net::{AddressFamily, SocketFlags, SocketType, netlink, socket_with};
+    Ok(socket_with(AddressFamily::NETLINK, SocketType::DGRAM, SocketFlags::CLOEXEC, Some(netlink::SOCK_DIAG))?)
+}
+
+fn dump(network: &Network, request: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+    match network.tables() {
+        Some(kernel) => ask(&kernel.lock().unwrap(), request),
+        None => ask(&open_tables()?, request),
+    }
+}
+
+fn ask(kernel: &std::os::fd::OwnedFd, request: &[u8]) -> io::Result<Vec<Vec<u8>>> {
     const BY_FAMILY: u16 = 20;
     const DUMP: u16 = 0x301;
-    let kernel =
-        socket_with(AddressFamily::NETLINK, SocketType::DGRAM, SocketFlags::CLOEXEC, Some(netlink::SOCK_DIAG))?;
     let size = (16 + request.len() as u32).to_ne_bytes();
-    rustix::io::write(&kernel, &[&size[..], &BY_FAMILY.to_ne_bytes(), &DUMP.to_ne_bytes(), &[0; 8], request].concat())?;
+    rustix::io::write(kernel, &[&size[..], &BY_FAMILY.to_ne_bytes(), &DUMP.to_ne_bytes(), &[0; 8], request].concat())?;
     let (mut rows, mut buffer) = (Vec::new(), vec![0; 32 << 10]);
     loop {
-        let read = rustix::io::read(&kernel, &mut buffer[..])?;
+        let read = rustix::io::read(kernel, &mut buffer[..])?;
         let mut at = 0;
         while let Some(row) = buffer[..read].get(at + 16..at + word(&buffer, at) as usize) {
             match (u16::from_ne_bytes(array(&buffer, at + 4)), word(row, 0) as i32) {
@@ -164,6 +190,6 @@ fn dump(request: &[u8]) -> io::Result<Vec<Vec<u8>>> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn dump(_: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+fn open_tables() -> io::Result<std::os::fd::OwnedFd> {
     Err(io::ErrorKind::Unsupported.into())
 }

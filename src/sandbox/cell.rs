@@ -1,0 +1,70 @@
+//! The processes in a sandbox whose connections lead to one place: those of a worker, or of the hooks.
+
+use std::io;
+use std::sync::Arc;
+
+use tokio::process::{Child, Command};
+
+use super::{Means, Sandbox, seatbelt};
+use crate::process::{Launcher, Start, Tree};
+
+/// These name a folder that a program cannot do without, and that is the user's by default.
+const FOLDERS: [&str; 3] = ["TMPDIR", "UV_CACHE_DIR", "GOCACHE"];
+
+/// Where the connections go that would leave the trial. `host` is a name, an address or `localhost`.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+pub trait Outlet: Send + Sync {
+    /// The port of the trial's loopback that takes this connection, if any does. `is_own` if the trial listens there.
+    fn door(&self, host: &str, port: u16, is_own: bool) -> Option<u16>;
+
+    /// Whether nobody cares that this host cannot be reached.
+    fn ignores(&self, host: &str) -> bool;
+}
+
+#[derive(Clone)]
+pub struct Cell {
+    pub sandbox: Arc<Sandbox>,
+    /// Without one, all such connections are refused.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub(super) outlet: Option<Arc<dyn Outlet>>,
+    /// Its process moves each of its children into another cell.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub(super) forks: bool,
+}
+
+impl Cell {
+    pub fn new(sandbox: &Arc<Sandbox>, outlet: Option<Arc<dyn Outlet>>) -> Self {
+        Self { sandbox: sandbox.clone(), outlet, forks: false }
+    }
+
+    /// For the parent behind `--fork`.
+    pub fn forking(sandbox: &Arc<Sandbox>) -> Self {
+        Self { forks: true, ..Self::new(sandbox, None) }
+    }
+
+    /// Give it a command that has all but its streams, and no variable that it was not given.
+    pub fn confine(&self, mut command: Command) -> Start {
+        for name in FOLDERS.into_iter().filter(|_| self.sandbox.means != Means::None) {
+            let given = command.as_std().get_envs().find(|(other, _)| *other == name).and_then(|(_, value)| value);
+            if let Some(temp) = &self.sandbox.temp
+                && !given.is_some_and(|folder| self.sandbox.can_write(folder.as_ref()))
+            {
+                command.env(name, if name == FOLDERS[0] { temp.path().into() } else { temp.path().join(name) });
+            }
+        }
+        if self.sandbox.means == Means::Seatbelt {
+            command = seatbelt::wrap(&command, &self.sandbox);
+        }
+        Start { command, launcher: Some(Arc::new(self.clone())) }
+    }
+}
+
+impl Launcher for Cell {
+    fn launch(&self, command: &mut Command, _tree: Tree) -> io::Result<Child> {
+        #[cfg(target_os = "linux")]
+        if self.sandbox.redirects() {
+            return super::linux::launch(self, command, _tree);
+        }
+        command.spawn()
+    }
+}

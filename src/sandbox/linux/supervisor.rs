@@ -1,0 +1,131 @@
+//! The threads that answer trapped calls: one for each process that is started, with all that descend from it.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock, Mutex, Weak, mpsc};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::Pid;
+
+use super::call::{Answer, Call, Outcome, fail};
+use super::filter::{self, Trap};
+use super::spaces::join;
+use super::{connections, datagrams, writes};
+use crate::process::Tree;
+use crate::sandbox::{Cell, Refusal, Sandbox};
+
+/// The cell of each tree. A child of `--fork` is under its parent's filter, and in the tree of its worker.
+static CELLS: LazyLock<Mutex<HashMap<Tree, Weak<Cell>>>> = LazyLock::new(Mutex::default);
+
+#[derive(Default)]
+pub struct Supervision {
+    desks: Mutex<Vec<Weak<Desk>>>,
+    trees: Mutex<Vec<Tree>>,
+}
+
+/// A file on which questions arrive, and whether one has been taken and is not yet answered.
+pub struct Desk {
+    pub file: OwnedFd,
+    is_answering: AtomicBool,
+}
+
+impl Desk {
+    pub fn new(file: OwnedFd) -> Arc<Self> {
+        Arc::new(Self { file, is_answering: AtomicBool::new(false) })
+    }
+
+    /// Calls `answer` for each question, until nobody is left to ask.
+    pub fn serve(&self, mut answer: impl FnMut()) {
+        loop {
+            let found = self.look(None);
+            if found.intersects(PollFlags::HUP | PollFlags::NVAL) {
+                return;
+            }
+            if found.contains(PollFlags::IN) {
+                self.is_answering.store(true, SeqCst);
+                answer();
+                self.is_answering.store(false, SeqCst);
+            }
+        }
+    }
+
+    fn look(&self, patience: Option<&Timespec>) -> PollFlags {
+        let mut files = [PollFd::new(&self.file, PollFlags::IN)];
+        poll(&mut files, patience).map_or(PollFlags::empty(), |_| files[0].revents())
+    }
+}
+
+impl Supervision {
+    pub fn watch(&self, desk: &Arc<Desk>) {
+        let mut desks = self.desks.lock().unwrap();
+        desks.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(desk));
+        desks.push(Arc::downgrade(desk));
+    }
+
+    /// In this order, a question cannot slip from the one state to the other unseen.
+    pub fn is_busy(&self) -> bool {
+        let is_busy = |desk: Arc<Desk>| {
+            desk.look(Some(&Timespec::default())).contains(PollFlags::IN) || desk.is_answering.load(SeqCst)
+        };
+        self.desks.lock().unwrap().iter().filter_map(Weak::upgrade).any(is_busy)
+    }
+}
+
+/// Starts a supervisor, which waits to be sent the filter's file. It sees the files as the app does.
+pub fn start(cell: &Cell, tree: Tree) -> io::Result<mpsc::Sender<OwnedFd>> {
+    let (cell, (sender, listener)) = (Arc::new(cell.clone()), mpsc::channel());
+    cell.sandbox.linux.supervision.trees.lock().unwrap().push(tree);
+    let mut cells = CELLS.lock().unwrap();
+    cells.retain(|_, cell| cell.strong_count() > 0);
+    cells.entry(tree).or_insert_with(|| Arc::downgrade(&cell));
+    std::thread::Builder::new().name("supervisor".to_owned()).spawn(move || {
+        // If this ends early, each trapped call fails.
+        cell.sandbox.linux.view.iter().try_for_each(join).ok()?;
+        let desk = Desk::new(listener.recv().ok()?);
+        cell.sandbox.linux.supervision.watch(&desk);
+        // SAFETY: the request takes a number. Where it is known, the caller and this thread share a processor.
+        unsafe { libc::ioctl(desk.file.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, 1u64) };
+        desk.serve(|| {
+            let Some(call) = Call::receive(desk.file.as_fd()) else { return };
+            let adopted = cell.forks.then(|| cell_of(call.thread)).flatten();
+            adopted.iter().for_each(|cell| cell.sandbox.linux.supervision.watch(&desk));
+            let answer = decide(&call, adopted.as_deref().unwrap_or(&cell));
+            call.answer(answer);
+        });
+        Some(())
+    })?;
+    Ok(sender)
+}
+
+fn cell_of(thread: i32) -> Option<Arc<Cell>> {
+    CELLS.lock().unwrap().get(&Tree::of(Pid::from_raw(thread)?)?)?.upgrade()
+}
+
+fn decide(call: &Call<'_>, cell: &Cell) -> Answer {
+    match filter::trap_of(call.number) {
+        Some(Trap::Connect) => connections::connect(call, cell),
+        Some(Trap::Bind) => connections::bind(call, &cell.sandbox),
+        Some(Trap::Listen) => connections::adopt(call, &cell.sandbox),
+        Some(trap @ (Trap::SendTo | Trap::SendMessage | Trap::SendMessages)) => connections::send(call, trap, cell),
+        Some(trap @ (Trap::ReceiveFrom | Trap::ReceiveMessage)) => datagrams::receive(call, trap, &cell.sandbox),
+        Some(Trap::Kill) => signal(call.args[0] as i32, &cell.sandbox),
+        Some(Trap::File(change, argument)) => writes::check(call, change, argument, &cell.sandbox),
+        None => fail(libc::ENOSYS),
+    }
+}
+
+/// A hook that runs `pkill node`, or reads the user's own pid file, must not end the user's real app.
+fn signal(target: i32, sandbox: &Sandbox) -> Answer {
+    // 0 is the caller's own group, and any other group is known by its leader.
+    let Some(process) = Pid::from_raw(target.saturating_abs()) else { return Ok(Outcome::Proceeds) };
+    let Ok(name) = std::fs::read_to_string(format!("/proc/{}/comm", process.as_raw_pid())) else {
+        return Ok(Outcome::Proceeds);
+    };
+    if Tree::of(process).is_some_and(|tree| sandbox.linux.supervision.trees.lock().unwrap().contains(&tree)) {
+        return Ok(Outcome::Proceeds);
+    }
+    sandbox.refuse(Refusal::Signal(format!("`{}`", name.trim())));
+    fail(libc::EPERM)
+}

@@ -1,0 +1,139 @@
+//! Keeps what Killpoint starts for an app away from the user's files, ports and vendors. docs/sandbox.md has
+//! the rules. It knows no trial and no protocol: an [`Outlet`] says where a connection leads.
+//!
+//! A trial has one [`Sandbox`], and each of its workers a [`Cell`] in that.
+
+mod canary;
+mod cell;
+mod copy;
+#[cfg(target_os = "linux")]
+mod linux;
+mod means;
+mod network;
+mod opening;
+mod refusal;
+mod seatbelt;
+pub mod sockets;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use indexmap::IndexSet;
+
+pub use self::canary::{canary, prove};
+pub use self::cell::{Cell, Outlet};
+use self::copy::PrivateCopy;
+pub use self::means::Means;
+pub use self::network::Network;
+pub use self::opening::{Opening, THIS_MACHINE};
+pub use self::refusal::Refusal;
+use crate::process::Scratch;
+
+/// A report that names more than this helps nobody.
+const MOST_REFUSALS: usize = 20;
+
+/// What an app needs, and what its manifest lets through.
+#[derive(Clone, Default)]
+pub struct Layout {
+    /// The folder that holds the app's own files. It can write there, and nothing lasts.
+    pub folder: Option<PathBuf>,
+    /// The files and folders that its writes really reach.
+    pub in_place: Vec<PathBuf>,
+    pub leave_alone: Vec<Opening>,
+    /// A file that takes the place of the system's list of certificates, where that is possible.
+    pub trust: Option<PathBuf>,
+}
+
+pub struct Sandbox {
+    means: Means,
+    pub network: Network,
+    leave_alone: Vec<Opening>,
+    /// Where a write succeeds. None of these paths has a link in it.
+    writable: Vec<PathBuf>,
+    /// The folder that holds what the app has changed in its view, if it has one.
+    pub changes: Option<std::fs::File>,
+    copy: Option<PrivateCopy>,
+    /// Stands in for the temporary folder, if that cannot be written.
+    temp: Option<Scratch>,
+    refusals: Mutex<IndexSet<Refusal>>,
+    #[cfg(target_os = "linux")]
+    linux: linux::State,
+}
+
+/// Call it while the process has one thread, if it may start an app.
+pub fn prepare() {
+    #[cfg(target_os = "linux")]
+    linux::prepare();
+}
+
+impl Sandbox {
+    /// It blocks for as long as a copy of the app's folder takes, where one is needed.
+    pub fn new(means: Means, layout: Layout) -> Result<Arc<Self>> {
+        let mut real = layout.in_place.clone();
+        real.push(Scratch::root()?);
+        let mut sandbox = Self {
+            means,
+            network: Network::default(),
+            leave_alone: layout.leave_alone.clone(),
+            writable: Vec::from_iter(real.iter().filter_map(|path| path.canonicalize().ok())),
+            changes: None,
+            copy: None,
+            temp: None,
+            refusals: Mutex::default(),
+            #[cfg(target_os = "linux")]
+            linux: linux::State::default(),
+        };
+        #[cfg(target_os = "linux")]
+        if means == Means::Namespaces {
+            sandbox.enclose(&layout)?;
+        }
+        // The root is no project, so an app that lives there is only kept from writing.
+        if let Some(folder) = layout.folder.filter(|folder| !sandbox.can_write(folder) && folder.parent().is_some()) {
+            let copy = PrivateCopy::make(&folder, &sandbox.writable);
+            sandbox.copy = Some(copy.with_context(|| format!("cannot copy {}", folder.display()))?);
+        }
+        if !std::env::temp_dir().canonicalize().is_ok_and(|temp| sandbox.can_write(&temp)) {
+            sandbox.temp = Some(Scratch::new()?);
+        }
+        Ok(Arc::new(sandbox))
+    }
+
+    /// Whether its processes' connections are led to their outlet whatever those processes do.
+    pub fn redirects(&self) -> bool {
+        matches!(self.means, Means::Namespaces | Means::Landlock)
+    }
+
+    /// Where the app finds one of its own files.
+    pub fn place(&self, path: &Path) -> PathBuf {
+        self.copy.as_ref().map_or_else(|| path.to_owned(), |copy| copy.place(path))
+    }
+
+    /// Whether a process waits for the sandbox to answer. Such a process looks asleep.
+    pub fn is_busy(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        return self.linux.is_busy();
+        #[cfg(not(target_os = "linux"))]
+        return false;
+    }
+
+    /// In the order in which they first happened. A process may have dialled a port of the trial before that opened.
+    pub fn refusals(&self) -> Vec<Refusal> {
+        let is_own = |refusal: &Refusal| matches!(refusal, Refusal::Port { port, .. } if self.network.has_port(*port));
+        self.refusals.lock().unwrap().iter().filter(|refusal| !is_own(refusal)).cloned().collect()
+    }
+
+    #[cfg(target_os = "linux")]
+    fn refuse(&self, refusal: Refusal) {
+        let mut refusals = self.refusals.lock().unwrap();
+        // Many of one kind must not hide the first of another.
+        let kind = std::mem::discriminant(&refusal);
+        if refusals.iter().filter(|other| std::mem::discriminant(*other) == kind).count() < MOST_REFUSALS {
+            refusals.insert(refusal);
+        }
+    }
+
+    fn can_write(&self, path: &Path) -> bool {
+        self.writable.iter().any(|folder| path.starts_with(folder))
+    }
+}
