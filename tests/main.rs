@@ -26,6 +26,7 @@ mod record;
 mod released;
 mod reproduce;
 mod runtime;
+mod sandbox;
 mod searches;
 mod secrets;
 mod servers;
