@@ -129,7 +129,7 @@ async fn play_in_scope(
     } else {
         match Playing::new(setup, during_review, &mut log).await.context("the world could not be set up") {
             Ok(mut trial) => {
-                trial.timing = Timing::new(doubt);
+                trial.timing = Timing::new(doubt.take());
                 let flow = tokio::select! {
                     flow = trial.play() => Some(flow),
                     never = Monitor::tell(setup.monitor.as_ref(), latest) => match never {},

@@ -1,5 +1,5 @@
 //! A violation must not rest on rounds that the clock left out of a poll. If it may, the trial is played again,
-//! with every round run from a little before the doubtful part.
+//! with every round run from a little before each doubtful part.
 
 use std::time::Duration;
 
@@ -8,23 +8,29 @@ use crate::clock::Pace;
 /// Longer than the leases that a poll renews.
 const LEAD: Duration = Duration::from_mins(5);
 
-/// The doubtful part of a trial. Times are since 1970.
-#[derive(Clone, Copy)]
+/// What one play leaves for the next to check.
+#[derive(Clone, Default)]
 pub struct Doubt {
-    from: Duration,
-    /// When the last doubtful send was made, and how many had been by then. None if a job never finished.
-    last_send: Option<(Duration, usize)>,
+    parts: Vec<Part>,
     /// The watch was a light one, so the next play is an ordinary one with a full watch.
     is_light: bool,
 }
 
+/// Times are since 1970.
+#[derive(Clone, Copy)]
+struct Part {
+    from: Duration,
+    /// When the send that ends it was made, and its number. None if the app starved and sent no more.
+    send: Option<(Duration, usize)>,
+}
+
 #[derive(Default)]
 pub struct Recheck {
-    /// What an earlier play left to be checked, if this is a later one.
     given: Option<Doubt>,
-    found: Option<Doubt>,
-    is_light: bool,
+    found: Doubt,
     sends: usize,
+    /// A little before the app began to starve.
+    starved: Option<Duration>,
 }
 
 impl Recheck {
@@ -32,42 +38,71 @@ impl Recheck {
         Self { given, ..Self::default() }
     }
 
-    /// What another play should check. One that ran every round has the last word.
+    /// A play that ran every round has the last word.
     pub fn doubt(&self) -> Option<Doubt> {
-        self.found.filter(|_| self.given.is_none_or(|given| given.is_light))
+        let may_go_on = self.given.as_ref().is_none_or(|given| given.is_light);
+        (may_go_on && !self.found.parts.is_empty()).then(|| self.found.clone())
     }
 
     /// Whether the watch may be a light one. Only a first play's may.
     pub fn lighten(&mut self) -> bool {
-        self.is_light = self.given.is_none();
-        self.is_light
+        self.found.is_light = self.given.is_none();
+        self.found.is_light
     }
 
     pub fn note_send(&mut self, pace: &Pace, now: Duration) {
         self.sends += 1;
-        if let Some(from) = self.begin(pace) {
-            self.found = Some(Doubt { from, last_send: Some((now, self.sends)), is_light: self.is_light });
+        if let Some(from) = self.starved.or(lead_of(pace)) {
+            self.found.parts.pop_if(|part| part.send.is_none());
+            self.found.parts.push(Part { from, send: Some((now, self.sends)) });
         }
     }
 
     /// Rounds were left out in which the app would have done something.
     pub fn note_starving(&mut self, pace: &Pace) {
-        self.found = self.begin(pace).map(|from| Doubt { from, last_send: None, is_light: self.is_light });
+        self.starved = self.starved.or(lead_of(pace));
+        self.found.parts.extend(self.starved.map(|from| Part { from, send: None }));
     }
 
-    fn begin(&self, pace: &Pace) -> Option<Duration> {
-        let stretched = pace.stretched_at?;
-        Some(self.found.map_or(stretched.saturating_sub(LEAD), |found| found.from))
+    /// The part that is being checked. Each lasts until its send has been made again.
+    fn open(&self, now: Duration) -> Option<&Part> {
+        let mut parts = self.given.iter().filter(|given| !given.is_light).flat_map(|given| &given.parts);
+        parts.find(|part| part.send.is_none_or(|(_, number)| self.sends < number)).filter(|part| now >= part.from)
     }
 
-    /// It ends once the doubtful sends have all been made again.
     pub fn is_exact(&self, now: Duration) -> bool {
-        let is_open = |doubt: Doubt| doubt.last_send.is_none_or(|(_, all)| self.sends < all);
-        self.given.is_some_and(|doubt| !doubt.is_light && now >= doubt.from && is_open(doubt))
+        self.open(now).is_some()
     }
 
-    /// Whether the time of the doubtful sends has passed without them.
+    /// Whether the time of a doubtful send has passed without it.
     pub fn is_refuted(&self, now: Duration) -> bool {
-        self.is_exact(now) && self.given.is_some_and(|doubt| doubt.last_send.is_none_or(|(at, _)| now > at + LEAD))
+        self.open(now).is_some_and(|part| part.send.is_none_or(|(at, _)| now > at + LEAD))
+    }
+}
+
+fn lead_of(pace: &Pace) -> Option<Duration> {
+    pace.stretched_at.map(|stretched| stretched.saturating_sub(LEAD))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_play_is_exact_from_before_each_doubtful_send_until_it_is_made_again() {
+        let (mut first, mut pace, at) = (Recheck::of(None), Pace::default(), Duration::from_mins);
+        first.note_send(&pace, at(1));
+        assert!(first.doubt().is_none(), "no round had been left out");
+        for minute in [100, 700] {
+            pace.stretched_at = Some(at(minute));
+            first.note_send(&pace, at(minute));
+        }
+        let mut second = Recheck::of(first.doubt());
+        second.note_send(&pace, at(1));
+        assert_eq!([90, 96].map(|minute| second.is_exact(at(minute))), [false, true]);
+        second.note_send(&pace, at(100));
+        assert_eq!([101, 696, 900].map(|minute| second.is_exact(at(minute))), [false, true, true]);
+        assert_eq!([701, 706].map(|minute| second.is_refuted(at(minute))), [false, true]);
+        assert!(second.doubt().is_none());
     }
 }

@@ -119,6 +119,7 @@ impl Playing<'_> {
                         since = Instant::now();
                     }
                     Look::Outside(why) => {
+                        self.insist_on_clock(&why)?;
                         self.go_real(why);
                         tokio::time::sleep(if left.is_zero() { REAL_WATCH } else { Duration::ZERO }).await;
                         break;
@@ -362,7 +363,7 @@ impl Playing<'_> {
         self.log.worker(index, EventKind::Stall);
     }
 
-    /// Ends the trial as unsupported if its scenario needs a layer that an ending worker did not have.
+    /// Records that the scenario needs a layer that an ending worker did not have. What the app does is still judged.
     pub(super) fn check_layers(&mut self, index: usize) -> Flow {
         let Some(seat) = self.crew[index].fitting.take().and_then(|fitting| fitting.seat) else { return Ok(()) };
         let stranger = self.site.clock.leave(seat);
@@ -370,12 +371,19 @@ impl Playing<'_> {
         let misses_commits = worker.faults.iter().any(|armed| armed.fault.at.name == names::COMMIT)
             && !worker.counts.contains_key(names::COMMIT)
             && !self.manifest().postgres;
-        let misses_clock = self.driver.is_some() && self.case.requires().contains("clock");
-        if let Some(why) = stranger.filter(|_| (misses_commits || misses_clock) && !worker.counts.is_empty()) {
-            let what =
-                if misses_commits { "SQLite's commits cannot be seen" } else { "The app is not on the world's clock" };
-            self.log.controller(EventKind::Unsupported { reason: format!("{what}: {why}") });
-            bail!("{what}");
+        let Some(why) = stranger.filter(|_| !worker.counts.is_empty()) else { return Ok(()) };
+        if misses_commits {
+            self.log.controller(EventKind::Unsupported { reason: format!("SQLite's commits cannot be seen: {why}") });
+        }
+        self.insist_on_clock(&why)
+    }
+
+    /// Ends a trial that needs the clock: from here on, the app would be blamed for not knowing the time.
+    fn insist_on_clock(&mut self, why_not: &str) -> Flow {
+        if self.driver.is_some() && self.case.requires().contains("clock") {
+            let reason = format!("The app is not on the world's clock: {why_not}");
+            self.log.controller(EventKind::Unsupported { reason: reason.clone() });
+            bail!(reason);
         }
         Ok(())
     }
