@@ -88,6 +88,7 @@ fn a_lease_by_the_databases_clock_runs_out_and_a_claim_that_never_does_is_stuck(
     }
     let stuck = outbox("kill-before-acceptance", "python,flaw=stuck", 1);
     assert_eq!(violated(&stuck), ["progress"]);
+    assert!(stuck["violations"].to_string().contains("still running after 1day"), "{}", stuck["violations"]);
     assert!(times(&stuck, "end")[0] - times(&stuck, "attempt")[0] > 25 * 3600);
 }
 

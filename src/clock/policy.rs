@@ -47,6 +47,8 @@ pub struct Allowance {
     pub is_last_chance: bool,
     /// It has had that chance on this server, and is still running.
     pub is_spent: bool,
+    /// For how long it has been running, if earlier visits to this server found it so.
+    pub has_run: Duration,
     /// No fault has struck and nothing was sent, so no key can expire while the job waits.
     pub is_undisturbed: bool,
     /// No other worker or step follows a job that ends now.

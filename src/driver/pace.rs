@@ -83,10 +83,16 @@ impl Pace {
         Stopwatch { pace: self.clone(), since: Instant::now(), real, restless, skipped_before, is_idle: false }
     }
 
-    /// The app's time that a job gets.
-    pub fn finish_within(&self) -> Period {
+    /// The app's time that a job gets in this visit.
+    fn time_for_job(&self) -> Duration {
         let calm = self.tempo.state().disturbed.map(|at| at - self.skipped_before);
-        self.finish_within.unwrap_or(Period(self.allowance.finish(calm)))
+        self.finish_within.map_or_else(|| self.allowance.finish(calm), |span| span.0)
+    }
+
+    /// How long a job has run when its time is up, for a message.
+    pub fn finish_within(&self) -> Period {
+        let seconds = (self.allowance.has_run + self.time_for_job()).as_secs();
+        self.finish_within.unwrap_or(Period::from_secs(if seconds < 3600 { seconds } else { seconds - seconds % 60 }))
     }
 
     /// The real time that a span gets where time does not jump, if the manifest sets one that fits.
@@ -157,7 +163,7 @@ impl Stopwatch {
                 self.outside().as_deref().unwrap_or(NEVER_IDLE)
             );
         }
-        Ok(self.has_reached(self.pace.finish_within().0))
+        Ok(self.has_reached(self.pace.time_for_job()))
     }
 
     /// Whether a server that is starting has slept for longer than its manifest allows.
@@ -173,8 +179,8 @@ impl Stopwatch {
     /// Until the app has done something and is idle again, or has waited as long again as it has so far.
     pub async fn before_next_poll(&mut self) {
         let least = if self.outside().is_some() { POLL } else { RARE_POLL };
-        let left = self.pace.finish_within().0.saturating_sub(self.waited());
-        let wish = (!self.has_reached(self.pace.finish_within().0)).then(|| (POLL.max(self.waited()).min(left), true));
+        let left = self.pace.time_for_job().saturating_sub(self.waited());
+        let wish = (!self.has_reached(self.pace.time_for_job())).then(|| (POLL.max(self.waited()).min(left), true));
         self.pause(least.max(self.real / 10), wish).await;
     }
 

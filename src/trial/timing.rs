@@ -43,6 +43,8 @@ pub struct Timing {
     last_jump: Option<Instant>,
     /// The last visit gave the job all the time that there is.
     had_last_chance: bool,
+    /// How much had been skipped when the job was last set going.
+    running_since: Duration,
     /// Why time is real, since the last look.
     pub outside: Option<String>,
     /// No step follows the one that is being played.
@@ -157,7 +159,7 @@ impl Playing<'_> {
         };
         let is_still_busy = self.log.events.iter().rev().find_map(|event| is_busy(&event.what)) == Some(true);
         if !is_still_busy {
-            self.timing.pace = Pace::default();
+            (self.timing.pace, self.timing.running_since) = (Pace::default(), self.site.clock.skipped());
         }
         self.timing.day = None;
         let replacements = self.timing.replacements;
@@ -172,6 +174,7 @@ impl Playing<'_> {
                 false => is_last,
             },
             is_spent: is_still_busy && self.timing.had_last_chance && !is_asked,
+            has_run: self.site.clock.skipped() - self.timing.running_since,
             is_undisturbed: is_alone && !is_asked && !self.log.has(disturbs),
             is_last,
             is_last_word: is_last
