@@ -33,7 +33,7 @@ fn unwatched(trial: &Value) -> String {
 
 #[test]
 fn a_timer_that_sends_again_ten_minutes_later_is_found() {
-    for app in ["node", "python", "node,store=postgres"] {
+    for app in ["node", "python,polls=seldom", "node,store=postgres,polls=seldom"] {
         let trial = outbox("approve", &format!("{app},flaw=late-timer"), 1);
         assert_eq!(violated(&trial), ["at_most_once"], "{app}");
         let sends = times(&trial, "effect");
@@ -82,7 +82,7 @@ fn a_heartbeat_keeps_its_lease_and_one_that_never_ends_cuts_the_watch_short() {
 
 #[test]
 fn a_lease_by_the_databases_clock_runs_out_and_a_claim_that_never_does_is_stuck() {
-    for app in ["python", "python,store=postgres"] {
+    for app in ["python", "python,store=postgres,polls=seldom"] {
         let attempts = times(&outbox("kill-before-acceptance", app, 0), "attempt");
         assert!((1190..1900).contains(&(attempts[1] - attempts[0])), "{app}: {attempts:?}");
     }
@@ -94,7 +94,10 @@ fn a_lease_by_the_databases_clock_runs_out_and_a_claim_that_never_does_is_stuck(
 
 #[test]
 fn a_recovery_begins_on_another_day() {
-    assert_eq!(violated(&outbox("kill-after-acceptance", "python,flaw=key-from-date", 1)), ["at_most_once"]);
+    assert_eq!(
+        violated(&outbox("kill-after-acceptance", "python,polls=seldom,flaw=key-from-date", 1)),
+        ["at_most_once"]
+    );
 }
 
 /// A server whose job is a script that runs in the background once it is approved. `send` sends the reminder.

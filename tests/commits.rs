@@ -91,7 +91,7 @@ fn a_kill_between_two_commits_that_should_be_one_is_found() {
     let steps =
         "{do='start'}, {do='review', decision='approve'}, {do='resume', faults=[{at='db.commit:after', do='kill'}]}";
     for app in ["node", "node,store=built-in", "node,store=postgres", "python", "python,store=postgres"] {
-        let twins = [format!("outbox/{app},flaw=two-commits"), format!("outbox/{app}")];
+        let twins = [format!("outbox/{app},polls=seldom,flaw=two-commits"), format!("outbox/{app},polls=seldom")];
         let trials = run(&[&twins[0], &twins[1]], "", &[steps.into()]);
         assert_eq!(violated(&trials[0][0]), ["progress"], "{app}");
         assert_eq!((&trials[1][0]["verdict"], &trials[1][0]["sends"]), (&"pass".into(), &1.into()), "{app}");

@@ -99,7 +99,7 @@ fn a_server_that_no_fault_killed_gets_its_recover_request_and_no_restart() {
 #[test]
 fn a_server_is_watched_for_a_day_even_if_steps_follow_its_own() {
     let steps = r#"{ do = "start" }, { do = "review", decision = "approve" }, { do = "resume" }, { do = "advance", by = "1s" }"#;
-    let (scratch, adapter) = (Scratch::new(), repo("tests/fixtures/outbox/python,flaw=late-timer"));
+    let (scratch, adapter) = (Scratch::new(), repo("tests/fixtures/outbox/python,polls=seldom,flaw=late-timer"));
     scratch.write("wait.toml", format!("workload = \"invoice-reminder\"\nstep = [{steps}]"));
     scratch.run(&["run", "wait.toml", "--adapter", adapter.to_str().unwrap()]).exits(1).says("sent twice");
 }
