@@ -1,11 +1,9 @@
-//! The watch on an app whose job is at rest. Running a poller in each minute of a day costs more than the rest of
-//! a trial, so a run does that until it has seen one silent day after each kind of ending.
+//! The watch on an app whose job is at rest, or stuck. Running a poller in each minute of a day costs more than the
+//! rest of a trial, so a run does that until it has seen one silent day after each kind of ending.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
 use std::time::Duration;
-
-use super::pace::Care;
 
 /// What an app does this soon is the end of its job.
 const AFTERMATH: Duration = Duration::from_mins(1);
@@ -30,13 +28,13 @@ impl Day {
         self.is_silent &= now < self.began + AFTERMATH;
     }
 
-    /// Call it before each jump.
-    pub fn care(&self, known: &SilentDays, now: Duration) -> Care {
+    /// Whether such a day has been seen. Call it before each jump.
+    pub fn is_known(&self, known: &SilentDays, now: Duration) -> bool {
         let mut known = known.0.lock().unwrap();
         if self.is_silent && now >= self.began + Duration::from_hours(24) {
             known.insert(self.ending.clone());
         }
-        if self.is_silent && known.contains(&self.ending) { Care::Light } else { Care::Resting }
+        self.is_silent && known.contains(&self.ending)
     }
 }
 
@@ -50,11 +48,11 @@ mod tests {
         let day = |ending: &str| Day::new(ending.to_owned(), Duration::ZERO);
         let mut stirred = day("sent");
         stirred.note_news(hours(1));
-        assert!(stirred.care(&known, hours(26)) == Care::Resting);
-        assert!(day("sent").care(&known, hours(23)) == Care::Resting);
-        day("sent").care(&known, hours(24));
-        assert!(day("sent").care(&known, hours(0)) == Care::Light);
-        assert!(day("declined").care(&known, hours(0)) == Care::Resting);
-        assert!(stirred.care(&known, hours(2)) == Care::Resting);
+        assert!(!stirred.is_known(&known, hours(26)));
+        assert!(!day("sent").is_known(&known, hours(23)));
+        day("sent").is_known(&known, hours(24));
+        assert!(day("sent").is_known(&known, hours(0)));
+        assert!(!day("declined").is_known(&known, hours(0)));
+        assert!(!stirred.is_known(&known, hours(2)));
     }
 }

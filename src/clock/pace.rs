@@ -30,7 +30,7 @@ pub enum Care {
     /// A job is running, or is at rest.
     Running,
     Resting,
-    /// It is at rest, and a day like this one was silent in every minute.
+    /// A day like this one was silent in every minute.
     Light,
 }
 

@@ -30,8 +30,8 @@ pub fn start(manifest: &Manifest) -> u64 {
 pub struct Timing {
     pace: Pace,
     pub recheck: Recheck,
-    /// From when this visit's job came to rest.
-    day: Option<Day>,
+    /// From when this visit's job began to run, or came to rest.
+    day: Option<(Care, Day)>,
     /// How many events the pace has been told of.
     told: usize,
     /// How many workers had been killed when the last server started.
@@ -237,7 +237,7 @@ impl Playing<'_> {
         let Timing { pace, recheck, day, told, .. } = &mut self.timing;
         let news = &self.log.events[std::mem::replace(told, self.log.events.len())..];
         for event in news {
-            day.iter_mut().for_each(|day| day.note_news(now));
+            day.iter_mut().for_each(|(_, day)| day.note_news(now));
             event.boundary().inspect(|(name, _)| pace.note(name, care));
             if matches!(event.what, EventKind::Attempt { .. }) {
                 recheck.note_send(pace, now);
@@ -249,16 +249,17 @@ impl Playing<'_> {
         !news.is_empty()
     }
 
-    fn care_at_rest(&mut self, now: Duration) -> Care {
-        let day = self.timing.day.take().unwrap_or_else(|| Day::new(self.ending(), now));
-        let care = self.timing.day.insert(day).care(&self.setup.adapter.silent_days, now);
-        if care == Care::Light && self.timing.recheck.lighten() { care } else { Care::Resting }
+    fn is_day_known(&mut self, care: Care, now: Duration) -> bool {
+        let day = self.timing.day.take().filter(|(its_care, _)| *its_care == care);
+        let day = day.unwrap_or_else(|| (care, Day::new(self.ending(care), now)));
+        self.timing.day.insert(day).1.is_known(&self.setup.adapter.silent_days, now) && self.timing.recheck.lighten()
     }
 
     /// What an app is likely to have stored about its job.
-    fn ending(&self) -> String {
+    fn ending(&self, care: Care) -> String {
         let fold = self.fold();
-        let (outcome, effects) = (fold.report.as_ref().map(|it| it.account.outcome), fold.effects().len());
+        let outcome = fold.report.as_ref().filter(|_| care == Care::Resting).map(|it| it.account.outcome);
+        let effects = fold.effects().len();
         let (was_retried, was_killed) = (fold.attempts.len() > effects, self.timing.kills > 0);
         format!("{:?}", (&self.case.workload.prompt, &fold.release, outcome, effects, was_retried, was_killed))
     }
@@ -273,7 +274,7 @@ impl Playing<'_> {
             self.crew.iter().flat_map(|worker| &worker.server).for_each(|server| server.tempo.cut(why));
             return Err(why);
         }
-        let care = if care == Care::Resting { self.care_at_rest(now) } else { care };
+        let care = if care != Care::Exact && self.is_day_known(care, now) { Care::Light } else { care };
         let Timing { pace, recheck, spent, last_jump, .. } = &mut self.timing;
         // A longer gap is work of the app's, or of a live model.
         *spent += last_jump.replace(Instant::now()).map_or(Duration::ZERO, |last| last.elapsed().min(REAL_WATCH));
