@@ -10,7 +10,7 @@ use std::process::Command;
 use libc::c_long;
 use serde_json::json;
 
-use crate::common::{BINARY, Ran, Scratch, repo};
+use crate::common::{BINARY, Ran, Scratch, repo, tool};
 
 const NOBODY: u32 = 65_534;
 /// As in Docker.
@@ -159,6 +159,17 @@ fn root_is_kept_in_by_namespaces() {
 #[ignore = "needs root: .ci/run runs it"]
 fn root_is_kept_in_without_namespaces() {
     keeps_everything_in(Machine { is_root: true, denied: NO_NAMESPACES }, "landlock");
+}
+
+#[test]
+fn postgresql_starts_for_a_root_that_is_the_only_user() {
+    let scratch = Scratch::new();
+    scratch.shell_adapter("app", "postgres = true", &format!("exec '{BINARY}' reference-worker"));
+    tool("postgres");
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", BINARY, "run", "--adapter", "./app", "--scenario", "approve"]);
+    Ran::of(command.current_dir(scratch.path(""))).exits(0);
+    assert_eq!(scratch.report("killpoint-out")["run"]["sandbox"], "namespaces");
 }
 
 #[test]

@@ -77,6 +77,9 @@ struct Site {
     folder: PathBuf,
     /// PostgreSQL refuses to run as root.
     user: Option<(u32, u32)>,
+    /// There is no other user, as under `unshare --map-root-user`, so root goes by no id at all.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    is_nameless: bool,
 }
 
 impl Postgres {
@@ -86,11 +89,15 @@ impl Postgres {
 
     async fn boot() -> Result<Self> {
         let bin = tools::tool("postgres").await?;
-        let user = if geteuid().is_root() { Some((nobody("-u").await?, nobody("-g").await?)) } else { None };
+        let only_root = fs::read_to_string("/proc/self/uid_map")
+            .is_ok_and(|map| map.trim_end().ends_with(" 1") && map.lines().count() == 1);
+        let is_nameless = geteuid().is_root() && only_root;
+        let user =
+            if geteuid().is_root() && !is_nameless { Some((nobody("-u").await?, nobody("-g").await?)) } else { None };
         // As root, the folder must be open to the other user, and its path short enough for `relocate`.
         let temp = if user.is_some() { "/tmp".into() } else { std::env::temp_dir() };
         let scratch = Scratch::apart(&temp, FREE_MEMORY)?;
-        let mut site = Site { bin: bin.clone(), folder: scratch.path().canonicalize()?, user };
+        let mut site = Site { bin: bin.clone(), folder: scratch.path().canonicalize()?, user, is_nameless };
         rustix::fs::chmod(&site.folder, rustix::fs::Mode::RWXU)?;
         if user.is_some() && !is_open_to_all(&bin) {
             site.copy_programs().await?;
@@ -165,6 +172,12 @@ impl Site {
         command.args(["-D", "data"]).current_dir(&self.folder).env_clear().env("LC_ALL", "C").env("TZ", "GMT");
         if let Some((uid, gid)) = self.user {
             command.uid(uid).gid(gid);
+        }
+        #[cfg(target_os = "linux")]
+        if self.is_nameless {
+            use rustix::thread::{UnshareFlags, unshare_unsafe};
+            // SAFETY: between fork and exec this makes one system call. A user with no mapping shows as `nobody`.
+            unsafe { command.pre_exec(|| Ok(unshare_unsafe(UnshareFlags::NEWUSER)?)) };
         }
         command
     }

@@ -44,7 +44,7 @@ impl Cell {
 
     /// Give it a command that has all but its streams, and no variable that it was not given.
     pub fn confine(&self, mut command: Command) -> Start {
-        for name in FOLDERS.into_iter().filter(|_| self.sandbox.means != Means::None) {
+        for name in FOLDERS {
             let given = command.as_std().get_envs().find(|(other, _)| *other == name).and_then(|(_, value)| value);
             if let Some(temp) = &self.sandbox.temp
                 && !given.is_some_and(|folder| self.sandbox.can_write(folder.as_ref()))

@@ -54,7 +54,7 @@ pub struct Sandbox {
     /// The folder that holds what the app has changed in its view, if it has one.
     pub changes: Option<std::fs::File>,
     copy: Option<PrivateCopy>,
-    /// Stands in for the temporary folder, if that cannot be written.
+    /// Stands in for the temporary folder and the caches at home, if those cannot be written.
     temp: Option<Scratch>,
     refusals: Mutex<IndexSet<Refusal>>,
     #[cfg(target_os = "linux")]
@@ -93,7 +93,8 @@ impl Sandbox {
             let copy = PrivateCopy::make(&folder, &sandbox.writable);
             sandbox.copy = Some(copy.with_context(|| format!("cannot copy {}", folder.display()))?);
         }
-        if !std::env::temp_dir().canonicalize().is_ok_and(|temp| sandbox.can_write(&temp)) {
+        let mut usual = [std::env::temp_dir()].into_iter().chain(std::env::home_dir()).flat_map(std::fs::canonicalize);
+        if means != Means::None && !usual.all(|folder| sandbox.can_write(&folder)) {
             sandbox.temp = Some(Scratch::new()?);
         }
         Ok(Arc::new(sandbox))

@@ -54,7 +54,7 @@ impl fmt::Display for Refusal {
             }
             Self::Write { file, folder } => write!(
                 f,
-                "a write to {}. Have the app write to its own folder or to {{state}}. To let trials change your \
+                "a write to {}. Have the app write below its working folder, or to {{state}}. To let trials change your \
                  files there, put {}",
                 file.display(),
                 line("in_place", &folder.to_string_lossy())
