@@ -2,7 +2,7 @@
 #![cfg(target_os = "linux")]
 
 use std::net::{TcpListener, UdpSocket};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -159,6 +159,58 @@ fn root_is_kept_in_by_namespaces() {
 #[ignore = "needs root: .ci/run runs it"]
 fn root_is_kept_in_without_namespaces() {
     keeps_everything_in(Machine { is_root: true, denied: NO_NAMESPACES }, "landlock");
+}
+
+/// Each line is something that ordinary programs do, and that must work.
+const HABITS: &str = r#"
+import contextlib, errno, os, resource, signal, socket, subprocess, sys, time
+outside, bystander = sys.argv[1], int(sys.argv[2])
+asked = socket.socket()
+asked.setblocking(False)
+assert [asked.connect_ex(("api.example.test", 80)) for _ in range(3)][-1] in (0, errno.EISCONN)
+for _ in range(2):
+    with socket.socket(type=socket.SOCK_DGRAM) as metrics:
+        metrics.bind(("127.0.0.1", port := globals().get("port", 0)))
+        port = metrics.getsockname()[1]
+        metrics.sendto(b"!", ("metrics.test", 8125))
+socket.socket(socket.AF_UNIX).connect_ex("stale.sock")
+with contextlib.suppress(FileNotFoundError):
+    os.unlink("stale.sock")
+socket.socket(socket.AF_UNIX).bind("stale.sock")
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+for _ in range(300):
+    os.mkdir("folder")
+    os.rmdir("folder")
+signal.setitimer(signal.ITIMER_REAL, 0)
+open(f"/dev/shm/{os.path.basename(os.path.dirname(outside))}", "w")
+for attempt in [
+    lambda: os.utime(outside, (1, 1), follow_symlinks=False),
+    lambda: signal.pidfd_send_signal(os.pidfd_open(bystander), signal.SIGKILL),
+]:
+    with contextlib.suppress(OSError):
+        attempt()
+resource.setrlimit(10, (-1, -1))
+assert resource.getrlimit(10)[0] != -1, "as after `su`, a daemon would be lost"
+"#;
+
+#[test]
+fn what_programs_commonly_do_works_and_leaves_nothing_behind() {
+    for machine in [Machine::denying(&[]), Machine::denying(NO_NAMESPACES)] {
+        let (scratch, mut bystander) = (Scratch::new(), Command::new("sleep").arg("600").spawn().unwrap());
+        let hook =
+            json!([tool("python").join("python3"), "habits.py", scratch.path("real"), bystander.id().to_string()]);
+        let manifest =
+            format!("name = 'app'\ncommand = [{BINARY:?}, 'reference-worker']\nignore_hosts = ['metrics.test']");
+        scratch.write("app/adapter.toml", format!("{manifest}\nhooks.setup = {hook}")).write("app/habits.py", HABITS);
+        drop(UnixListener::bind(scratch.write("real", "").path("app/stale.sock")).unwrap());
+        let ran = machine.run(&scratch, "run --adapter ./app --scenario approve");
+        let was_spared = bystander.try_wait().unwrap().is_none();
+        bystander.kill().and_then(|()| bystander.wait()).unwrap();
+        ran.exits(0);
+        assert!(was_spared && scratch.path("real").metadata().unwrap().mtime() > 1);
+        assert!(!std::path::Path::new("/dev/shm").join(scratch.path("").file_name().unwrap()).exists());
+    }
 }
 
 #[test]

@@ -62,7 +62,7 @@ pub struct Manifest {
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub leave_alone: Vec<Opening>,
-    /// The app's writes really reach its own folder, or these paths.
+    /// The app's writes really reach its own folder, or these folders.
     #[serde(default)]
     pub in_place: InPlace,
     /// The user's variables that workers may see.

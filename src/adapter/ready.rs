@@ -125,7 +125,7 @@ impl Adapter {
         for in_place in manifest.in_place() {
             layout
                 .in_place
-                .extend(in_place.paths(self.folder.path(), root).context(Fatal::input("a path is missing"))?);
+                .extend(in_place.paths(self.folder.path(), root).context(Fatal::input("`in_place` is wrong"))?);
         }
         for launch in releases.values().chain([launch]) {
             layout.in_place.extend(launch.compile_cache.clone());

@@ -15,11 +15,16 @@ pub(super) const MARK: u64 = 1 << 30;
 pub struct Tree(pub(super) Pid);
 
 impl Tree {
-    /// That of a process. One that has no mark, as the guard has none, is known by its group.
+    /// The tree whose mark a process has.
     #[cfg(target_os = "linux")]
-    pub fn of(process: Pid) -> Option<Self> {
-        let marked = mark_of(process).and_then(|mark| Pid::from_raw(mark.checked_sub(MARK)?.try_into().ok()?));
-        marked.or_else(|| getpgid(Some(process)).ok()).map(Self)
+    pub fn marking(process: Pid) -> Option<Self> {
+        Pid::from_raw(mark_of(process)?.checked_sub(MARK)?.try_into().ok()?).map(Self)
+    }
+
+    /// The tree that a process would be in by its group.
+    #[cfg(target_os = "linux")]
+    pub fn around(process: Pid) -> Option<Self> {
+        getpgid(Some(process)).ok().map(Self)
     }
 
     /// Its processes, zombies included and the guard not. It costs one system call for each process of the machine.
@@ -69,7 +74,12 @@ fn mark_of(pid: Pid) -> Option<u64> {
     let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: with no new limit, the call only writes to `limit`.
     let failed = unsafe { libc::prlimit64(pid.as_raw_pid(), libc::RLIMIT_LOCKS, std::ptr::null(), &mut limit) };
-    (failed == 0).then_some(limit.rlim_cur)
+    // In a container, not even root may ask that of another user's process.
+    let listed = || {
+        let limits = std::fs::read_to_string(format!("/proc/{}/limits", pid.as_raw_pid())).ok()?;
+        limits.split_once("Max file locks")?.1.split_whitespace().next()?.parse().ok()
+    };
+    if failed == 0 { Some(limit.rlim_cur) } else { rustix::process::geteuid().is_root().then(listed).flatten() }
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -98,10 +98,11 @@ fn exchange(socket: &str, args: &[String]) -> io::Result<i32> {
 
     let mut stream = UnixStream::connect(socket)?;
     let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
-    let spaces = Vec::from_iter(["mnt", "net"].iter().flat_map(|kind| File::open(format!("/proc/self/ns/{kind}"))));
+    let spaces =
+        Vec::from_iter(["mnt", "net", "ipc"].iter().flat_map(|kind| File::open(format!("/proc/self/ns/{kind}"))));
     let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()].into_iter().chain(spaces.iter().map(File::as_fd));
     let streams = Vec::from_iter(streams);
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(6))];
     let mut rights = SendAncillaryBuffer::new(&mut space);
     rights.push(SendAncillaryMessage::ScmRights(&streams));
     sendmsg(&stream, &[IoSlice::new(&(request.len() as u32).to_be_bytes())], &mut rights, SendFlags::empty())?;

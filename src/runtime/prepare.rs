@@ -186,9 +186,11 @@ async fn install(
     }
     if runtime == Runtime::Node && !request.startup.no_compile_cache {
         let compiled = entry.join("compiled");
-        launch.env.insert("NODE_COMPILE_CACHE".into(), text(&compiled));
         // The cache may be read-only.
-        launch.compile_cache = std::fs::create_dir_all(&compiled).is_ok().then_some(compiled);
+        if std::fs::create_dir_all(&compiled).is_ok() {
+            launch.env.insert("NODE_COMPILE_CACHE".into(), text(&compiled));
+            launch.compile_cache = Some(compiled);
+        }
     }
 
     let mut names = environment.packages.clone();

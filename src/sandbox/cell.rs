@@ -10,6 +10,7 @@ use crate::process::{Launcher, Start, Tree};
 
 /// These name a folder that a program cannot do without, and that is the user's by default.
 const FOLDERS: [&str; 3] = ["TMPDIR", "UV_CACHE_DIR", "GOCACHE"];
+const JAVA: &str = "JAVA_TOOL_OPTIONS";
 
 /// Where the connections go that would leave the trial. `host` is a name, an address or `localhost`.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
@@ -51,6 +52,13 @@ impl Cell {
             {
                 command.env(name, if name == FOLDERS[0] { temp.path().into() } else { temp.path().join(name) });
             }
+        }
+        // Java takes no notice of TMPDIR.
+        if let Some(temp) = &self.sandbox.temp {
+            let given = command.as_std().get_envs().find(|(name, _)| *name == JAVA).and_then(|(_, value)| value);
+            let options =
+                format!("-XX:-UsePerfData -Djava.io.tmpdir={:?} {}", temp.path(), given.unwrap_or_default().display());
+            command.env(JAVA, options);
         }
         if self.sandbox.means == Means::Seatbelt {
             command = seatbelt::wrap(&command, &self.sandbox);

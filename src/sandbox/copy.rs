@@ -6,7 +6,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{FileTypeExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -72,7 +72,7 @@ impl PrivateCopy {
             File::open(&to)?.set_modified(about.modified()?)?;
         } else if about.is_dir() && is_own && !is_installed(path) {
             return fs::create_dir(to).map(|()| true);
-        } else {
+        } else if !about.file_type().is_socket() {
             symlink(path, to)?;
         }
         Ok(false)

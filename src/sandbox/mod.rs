@@ -31,6 +31,7 @@ pub use self::refusal::Refusal;
 use crate::process::Scratch;
 
 /// A report that names more than this helps nobody.
+#[cfg(target_os = "linux")]
 const MOST_REFUSALS: usize = 20;
 
 /// What an app needs, and what its manifest lets through.
@@ -38,7 +39,7 @@ const MOST_REFUSALS: usize = 20;
 pub struct Layout {
     /// The folder that holds the app's own files. It can write there, and nothing lasts.
     pub folder: Option<PathBuf>,
-    /// The files and folders that its writes really reach.
+    /// The folders that its writes really reach.
     pub in_place: Vec<PathBuf>,
     pub leave_alone: Vec<Opening>,
     /// A file that takes the place of the system's list of certificates, where that is possible.
@@ -118,9 +119,13 @@ impl Sandbox {
         return false;
     }
 
-    /// In the order in which they first happened. A process may have dialled a port of the trial before that opened.
+    /// In the order in which they first happened. A process may have dialled a socket of the trial before that opened.
     pub fn refusals(&self) -> Vec<Refusal> {
-        let is_own = |refusal: &Refusal| matches!(refusal, Refusal::Port { port, .. } if self.network.has_port(*port));
+        let is_own = |refusal: &Refusal| match refusal {
+            Refusal::Port { port, is_open } => !is_open && self.network.has_port(*port),
+            Refusal::Socket(name) => self.network.own().names.contains(name),
+            _ => false,
+        };
         self.refusals.lock().unwrap().iter().filter(|refusal| !is_own(refusal)).cloned().collect()
     }
 

@@ -19,12 +19,15 @@ struct Shared {
     own: Mutex<Own>,
 }
 
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 #[derive(Default)]
 pub(super) struct Own {
     /// By inode.
     pub sockets: HashSet<u64>,
     /// Those of its processes' sockets that are on the machine's network, although the trial has its own.
     pub outside: HashSet<u64>,
+    /// Those that have been connected to something else than they asked for.
+    pub led: HashSet<u64>,
     /// Those that are the trial's, were, or are about to be.
     pub ports: HashSet<u16>,
     /// Of Unix sockets. An abstract one begins with `@`.

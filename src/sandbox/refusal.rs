@@ -24,6 +24,8 @@ pub enum Refusal {
     },
     /// The name of the process that it was for.
     Signal(String),
+    /// The supervisor may not read what a process asks for.
+    Unreadable,
 }
 
 impl Refusal {
@@ -58,6 +60,10 @@ impl fmt::Display for Refusal {
                  files there, put {}",
                 file.display(),
                 line("in_place", &folder.to_string_lossy())
+            ),
+            Self::Unreadable => f.write_str(
+                "the sockets of a process that has changed its user, since Killpoint may not look into it. \
+                 Keep the app's user, or give the container `--cap-add SYS_PTRACE`",
             ),
             Self::Signal(name) => write!(f, "a signal to {name}, which the trial did not start"),
         }

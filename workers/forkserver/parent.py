@@ -43,7 +43,7 @@ def receive(client: socket.socket) -> Request | None:
     """The client's request, or None if it was killed before it had sent it all."""
     streams: list[int] = []
     with contextlib.suppress(OSError):
-        head, streams, _, _ = socket.recv_fds(client, 4, 5)
+        head, streams, _, _ = socket.recv_fds(client, 4, 6)
         size = int.from_bytes(head, "big")
         body = b""
         while len(body) < size and (more := client.recv(size - len(body))):

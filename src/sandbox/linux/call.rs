@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
-use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
+use rustix::process::{Gid, Pid, PidfdFlags, PidfdGetfdFlags, Uid, pidfd_getfd, pidfd_open};
 
 use crate::sandbox::Network;
 
@@ -123,9 +123,9 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// The path in this argument, made whole. The argument before it, if there is one, is its folder.
-    pub fn path(&self, argument: usize) -> io::Result<PathBuf> {
-        let folder = argument.checked_sub(1).map_or(libc::AT_FDCWD, |before| self.args[before] as i32);
+    /// The path in this argument, made whole. If it `has_folder`, that is the argument before it.
+    pub fn path(&self, argument: usize, has_folder: bool) -> io::Result<PathBuf> {
+        let folder = if has_folder { self.args[argument - 1] as i32 } else { libc::AT_FDCWD };
         self.locate(folder, up_to_nul(&self.read(self.args[argument], libc::PATH_MAX as usize)?))
     }
 
@@ -134,15 +134,27 @@ impl<'a> Call<'a> {
         Ok(if path.is_absolute() { path.into() } else { fs::read_link(self.entry(&link))?.join(path) })
     }
 
+    /// The caller's user and group, if this thread may not look into it. In a container not even root may look
+    /// into a process of another user.
+    pub fn stranger(&self) -> Option<(Uid, Gid)> {
+        fs::read_link(self.entry("cwd")).err().filter(|error| error.kind() == io::ErrorKind::PermissionDenied)?;
+        Some((
+            Uid::from_raw(self.field("status", "Uid:", 10).ok()?),
+            Gid::from_raw(self.field("status", "Gid:", 10).ok()?),
+        ))
+    }
+
     fn entry(&self, name: &str) -> String {
         format!("/proc/{}/{name}", self.thread)
     }
 
-    /// The value after `name` in a file of /proc.
+    /// The first value after `name` in a file of /proc.
     fn field(&self, file: &str, name: &str, radix: u32) -> io::Result<u32> {
         let text = fs::read(self.entry(file))?;
         let text = String::from_utf8_lossy(&text);
-        let value = text.lines().find_map(|line| u32::from_str_radix(line.strip_prefix(name)?.trim(), radix).ok());
+        let value = text
+            .lines()
+            .find_map(|line| u32::from_str_radix(line.strip_prefix(name)?.split_whitespace().next()?, radix).ok());
         value.map_or_else(|| fail(libc::EIO), Ok)
     }
 

@@ -1,6 +1,6 @@
 //! Where a connection or a datagram may go: to the trial's own sockets, to the world, or out through an opening.
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{self as unix, UnixListener};
@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use rustix::net::SocketType;
 
 use super::call::{Address, Answer, Call, Outcome, fail, loopback, resolve};
-use super::datagrams;
-use super::filter::Trap;
+use super::filter::{Change, Trap};
+use super::{datagrams, writes};
 use crate::process::Scratch;
 use crate::sandbox::opening::THIS_MACHINE;
 use crate::sandbox::{Cell, Network, Refusal, Sandbox, sockets};
@@ -56,7 +56,12 @@ pub fn send(call: &Call<'_>, trap: Trap, cell: &Cell) -> Answer {
 pub fn bind(call: &Call<'_>, sandbox: &Sandbox) -> Answer {
     match call.address(call.args[1], call.args[2])? {
         // If the name is taken, the call fails, and whoever has it is not the trial's.
-        Address::Unix(name) if is_free(&name, &sandbox.network) => drop(sandbox.network.own().names.insert(name)),
+        Address::Unix(name) if is_free(&name, &sandbox.network) => {
+            sandbox.network.own().names.insert(name.clone());
+            if name.is_absolute() {
+                return writes::check(name, Change::Make, sandbox);
+            }
+        }
         Address::Internet(_) => return adopt(call, sandbox),
         _ => {}
     }
@@ -114,15 +119,17 @@ fn dial(call: &Call<'_>, to: SocketAddr, cell: &Cell) -> Answer {
     let (network, host) = (&sandbox.network, sandbox.linux.names.host(to.ip()));
     let is_local = host == THIS_MACHINE;
     let is_own = is_local && is_own(to, SocketType::STREAM, network)?;
+    // An app may dial its own server by the machine's address.
+    if !is_local && UdpSocket::bind((to.ip(), 0)).is_ok() && self::is_own(to, SocketType::STREAM, network)? {
+        return if network.namespace().is_some() { lead(call, port, network) } else { Ok(Outcome::Proceeds) };
+    }
     let is_reserved = is_local && network.has_port(port);
     if !is_own && !is_reserved && is_left_alone(to, sandbox) {
         return let_out(call, sandbox);
     }
     // The world's own address has a door too, by which the worker is known.
     if let Some(door) = cell.outlet.iter().find_map(|outlet| outlet.door(&host, port, is_own)) {
-        let socket = call.socket(network)?;
-        rustix::net::connect(&socket, &loopback(&socket, door)?)?;
-        return Ok(Outcome::Returns(0));
+        return lead(call, door, network);
     }
     if is_own {
         network.claim(port);
@@ -133,6 +140,18 @@ fn dial(call: &Call<'_>, to: SocketAddr, cell: &Cell) -> Answer {
         sandbox.refuse(Refusal::Port { port, is_open });
     }
     fail(libc::ECONNREFUSED)
+}
+
+/// Connects the caller's socket to a port of the trial's loopback.
+fn lead(call: &Call<'_>, port: u16, network: &Network) -> Answer {
+    // Some clients find out that a connection is made by asking for it again.
+    let inode = call.inode()?;
+    if !network.own().led.contains(&inode) {
+        let socket = call.socket(network)?;
+        network.own().led.insert(rustix::fs::fstat(&socket)?.st_ino);
+        rustix::net::connect(&socket, &loopback(&socket, port)?)?;
+    }
+    Ok(Outcome::Returns(0))
 }
 
 fn post(call: &Call<'_>, to: SocketAddr, data: Option<[u64; 2]>, cell: &Cell) -> Answer {

@@ -14,7 +14,7 @@ use super::supervisor::Desk;
 use crate::sandbox::{Cell, Refusal, Sandbox};
 
 pub const DNS: u16 = 53;
-/// How many of the app's sockets are remembered. Each is kept open for that long.
+/// How many of the app's sockets are remembered.
 const REMEMBERED: usize = 16;
 const LARGEST: usize = 1 << 16;
 
@@ -26,10 +26,13 @@ pub struct Datagrams {
 
 /// A socket of the app, and where it meant to send.
 struct Diverted {
-    socket: UdpSocket,
     inode: u64,
+    port: u16,
     to: SocketAddr,
-    is_ignored: bool,
+    /// Kept only for a look-up, since this keeps its port in use.
+    socket: Option<UdpSocket>,
+    /// What to say of a datagram from it.
+    refusal: Option<Refusal>,
 }
 
 impl Datagrams {
@@ -48,24 +51,26 @@ impl Drop for Datagrams {
 /// Connects the caller's socket to the sink, or with a `datagram`, only sends that there.
 pub fn divert(call: &Call<'_>, to: SocketAddr, datagram: Option<&[u8]>, cell: &Cell) -> Answer {
     let (sandbox, inode) = (&cell.sandbox, call.inode()?);
-    let state = &sandbox.linux.datagrams;
-    let socket = match state.find(|diverted| diverted.inode == inode) {
-        Some(known) => known.socket.try_clone()?,
-        None => call.socket(&sandbox.network)?.into(),
-    };
+    let (state, host, port) = (&sandbox.linux.datagrams, sandbox.linux.names.host(to.ip()), to.port());
+    let is_named = port != DNS && !cell.outlet.iter().any(|outlet| outlet.ignores(&host));
+    let refusal = is_named.then_some(Refusal::Datagram { host, port });
+    if let Some(datagram) = datagram.filter(|_| port != DNS) {
+        refusal.into_iter().for_each(|refusal| sandbox.refuse(refusal));
+        return Ok(Outcome::Returns(datagram.len()));
+    }
+    let known =
+        state.find(|diverted| diverted.inode == inode).and_then(|known| known.socket.as_ref()?.try_clone().ok());
+    let socket = known.map_or_else(|| call.socket(&sandbox.network).map(UdpSocket::from), Ok)?;
     let sink = super::call::loopback(&socket, sink(sandbox)?)?;
-    let is_ignored = cell.outlet.iter().any(|outlet| outlet.ignores(&sandbox.linux.names.host(to.ip())));
-    let diverted = Arc::new(Diverted { inode: rustix::fs::fstat(&socket)?.st_ino, socket, to, is_ignored });
     // The sink must not get the datagram before it can find out whose that is.
     let mut all = state.diverted.lock().unwrap();
+    let sent = datagram.map_or_else(|| socket.connect(sink).map(|()| 0), |datagram| socket.send_to(datagram, sink))?;
     if all.len() == REMEMBERED {
         all.pop_front();
     }
-    all.push_back(diverted.clone());
-    match datagram {
-        Some(datagram) => diverted.socket.send_to(datagram, sink).map(Outcome::Returns),
-        None => diverted.socket.connect(sink).map(|()| Outcome::Returns(0)),
-    }
+    let (inode, own) = (rustix::fs::fstat(&socket)?.st_ino, socket.local_addr()?.port());
+    all.push_back(Arc::new(Diverted { inode, port: own, to, socket: (port == DNS).then_some(socket), refusal }));
+    Ok(Outcome::Returns(sent))
 }
 
 /// The port of the sink, which is opened when it is first needed.
@@ -87,12 +92,8 @@ fn take(sink: &UdpSocket, sandbox: &Weak<Sandbox>) -> Option<()> {
     let mut datagram = [0; 1024];
     let (size, from) = sink.recv_from(&mut datagram).ok()?;
     let sandbox = sandbox.upgrade()?;
-    let is_sender = |diverted: &Diverted| diverted.socket.local_addr().is_ok_and(|own| own.port() == from.port());
-    match sandbox.linux.datagrams.find(is_sender) {
-        Some(diverted) if diverted.to.port() != DNS => {
-            let (host, port) = (sandbox.linux.names.host(diverted.to.ip()), diverted.to.port());
-            (!diverted.is_ignored).then(|| sandbox.refuse(Refusal::Datagram { host, port }))
-        }
+    match sandbox.linux.datagrams.find(|diverted| diverted.port == from.port()) {
+        Some(diverted) if diverted.to.port() != DNS => diverted.refusal.clone().map(|refusal| sandbox.refuse(refusal)),
         _ => sink.send_to(&sandbox.linux.names.answer(&datagram[..size], &sandbox.leave_alone)?, from).ok().map(drop),
     }
 }
@@ -101,9 +102,8 @@ fn take(sink: &UdpSocket, sandbox: &Weak<Sandbox>) -> Option<()> {
 pub fn receive(call: &Call<'_>, trap: Trap, sandbox: &Sandbox) -> Answer {
     let state = &sandbox.linux.datagrams;
     let inode = state.find(|_| true).and_then(|_| call.inode().ok());
-    let Some(diverted) = state.find(|diverted| Some(diverted.inode) == inode && diverted.to.port() == DNS) else {
-        return Ok(Outcome::Proceeds);
-    };
+    let diverted = state.find(|diverted| Some(diverted.inode) == inode);
+    let Some(Diverted { socket: Some(socket), to, .. }) = diverted.as_deref() else { return Ok(Outcome::Proceeds) };
     let ([buffer, room], name, name_size, flags) = match (trap, call.args) {
         (Trap::ReceiveFrom, [_, buffer, room, flags, name, size]) => ([buffer, room], name, size, flags),
         (_, [_, header, flags, ..]) => {
@@ -113,12 +113,12 @@ pub fn receive(call: &Call<'_>, trap: Trap, sandbox: &Sandbox) -> Answer {
     };
     let mut answer = vec![0; LARGEST.min(room as usize)];
     let flags = RecvFlags::from_bits_retain(flags as u32) | RecvFlags::DONTWAIT;
-    let Ok((size, _)) = rustix::net::recv(&diverted.socket, &mut answer[..], flags) else {
+    let Ok((size, _)) = rustix::net::recv(socket, &mut answer[..], flags) else {
         return Ok(Outcome::Proceeds);
     };
     call.write(buffer, &answer[..size])?;
     if name != 0 {
-        let (server, room) = (as_bytes(diverted.to), call.read(name_size, 4)?);
+        let (server, room) = (as_bytes(*to), call.read(name_size, 4)?);
         let room = room.first_chunk().map_or(0, |room| u32::from_ne_bytes(*room) as usize);
         call.write(name, &server[..server.len().min(room)])?;
         call.write(name_size, &(server.len() as u32).to_ne_bytes())?;

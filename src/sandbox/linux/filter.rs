@@ -16,8 +16,10 @@ pub enum Trap {
     ReceiveFrom,
     ReceiveMessage,
     Kill,
-    /// With the argument that is its path. The one before that, if there is one, is the path's folder.
-    File(Change, usize),
+    /// It sets the limit that marks a tree of processes, to what this argument points at.
+    Mark(usize),
+    /// With the argument that is its path, and whether the one before that is the path's folder.
+    File(Change, usize, bool),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,56 +28,87 @@ pub enum Change {
     Open,
     /// It is made, and must not be there yet.
     Make,
+    /// Another file is renamed to it.
+    Replace,
     /// It is removed or renamed.
     Remove,
-    /// Its size, owner, mode or times are set. Landlock does not cover all of these.
-    Alter,
+    /// Its size, owner, mode or times are set, which Landlock does not cover. `flags` may say that a link is meant.
+    Alter { flags: Option<usize> },
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    AlterLink,
 }
 
-/// With the argument whose bits decide, and those bits. Without, it is always trapped.
-type Condition = Option<(u32, u32)>;
+/// On the lower half of an argument.
+#[derive(Clone, Copy)]
+enum When {
+    Always,
+    HasBits(u32, u32),
+    Is(u32, u32),
+}
 
 const WRITES: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
 const FCHMODAT2: c_long = 452;
+const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
+const SETRLIMIT: c_long = if cfg!(target_arch = "x86_64") { 160 } else { 164 };
+const LOCKS: u32 = 10;
+const ALTER: Change = Change::Alter { flags: None };
 
-const TRAPS: &[(c_long, Trap, Condition)] = &[
-    (libc::SYS_connect, Trap::Connect, None),
-    (libc::SYS_bind, Trap::Bind, None),
-    (libc::SYS_listen, Trap::Listen, None),
+/// A call with two paths has two rows.
+const TRAPS: &[(c_long, Trap, When)] = &[
+    (libc::SYS_connect, Trap::Connect, When::Always),
+    (libc::SYS_bind, Trap::Bind, When::Always),
+    (libc::SYS_listen, Trap::Listen, When::Always),
     // Only with an address, which has a size.
-    (libc::SYS_sendto, Trap::SendTo, Some((5, !0))),
-    (libc::SYS_sendmsg, Trap::SendMessage, None),
-    (libc::SYS_sendmmsg, Trap::SendMessages, None),
-    (libc::SYS_recvfrom, Trap::ReceiveFrom, Some((4, !0))),
-    (libc::SYS_recvmsg, Trap::ReceiveMessage, None),
+    (libc::SYS_sendto, Trap::SendTo, When::HasBits(5, !0)),
+    (libc::SYS_sendmsg, Trap::SendMessage, When::Always),
+    (libc::SYS_sendmmsg, Trap::SendMessages, When::Always),
+    (libc::SYS_recvfrom, Trap::ReceiveFrom, When::HasBits(4, !0)),
+    (libc::SYS_recvmsg, Trap::ReceiveMessage, When::Always),
     // The signal 0 only asks whether a process exists.
-    (libc::SYS_kill, Trap::Kill, Some((1, !0))),
-    (libc::SYS_openat, Trap::File(Change::Open, 1), Some((2, WRITES))),
-    (libc::SYS_mkdirat, Trap::File(Change::Make, 1), None),
-    (libc::SYS_unlinkat, Trap::File(Change::Remove, 1), None),
-    (libc::SYS_renameat2, Trap::File(Change::Remove, 1), None),
-    (libc::SYS_truncate, Trap::File(Change::Alter, 0), None),
-    (libc::SYS_fchmodat, Trap::File(Change::Alter, 1), None),
-    (FCHMODAT2, Trap::File(Change::Alter, 1), None),
-    (libc::SYS_fchownat, Trap::File(Change::Alter, 1), None),
-    (libc::SYS_utimensat, Trap::File(Change::Alter, 1), Some((1, !0))),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_open, Trap::File(Change::Open, 0), Some((1, WRITES))),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_mkdir, Trap::File(Change::Make, 0), None),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_unlink, Trap::File(Change::Remove, 0), None),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_rmdir, Trap::File(Change::Remove, 0), None),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_rename, Trap::File(Change::Remove, 0), None),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_renameat, Trap::File(Change::Remove, 1), None),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_chmod, Trap::File(Change::Alter, 0), None),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_chown, Trap::File(Change::Alter, 0), None),
+    (libc::SYS_kill, Trap::Kill, When::HasBits(1, !0)),
+    (libc::SYS_rt_sigqueueinfo, Trap::Kill, When::HasBits(1, !0)),
+    (SETRLIMIT, Trap::Mark(1), When::Is(0, LOCKS)),
+    (libc::SYS_prlimit64, Trap::Mark(2), When::Is(1, LOCKS)),
+    (libc::SYS_openat, Trap::File(Change::Open, 1, true), When::HasBits(2, WRITES)),
+    (libc::SYS_mkdirat, Trap::File(Change::Make, 1, true), When::Always),
+    (libc::SYS_symlinkat, Trap::File(Change::Make, 2, true), When::Always),
+    (libc::SYS_linkat, Trap::File(Change::Make, 3, true), When::Always),
+    (libc::SYS_unlinkat, Trap::File(Change::Remove, 1, true), When::Always),
+    (RENAMEAT, Trap::File(Change::Remove, 1, true), When::Always),
+    (RENAMEAT, Trap::File(Change::Replace, 3, true), When::Always),
+    (libc::SYS_renameat2, Trap::File(Change::Remove, 1, true), When::Always),
+    (libc::SYS_renameat2, Trap::File(Change::Replace, 3, true), When::Always),
+    (libc::SYS_truncate, Trap::File(ALTER, 0, false), When::Always),
+    (libc::SYS_fchmodat, Trap::File(ALTER, 1, true), When::Always),
+    (FCHMODAT2, Trap::File(Change::Alter { flags: Some(3) }, 1, true), When::Always),
+    (libc::SYS_fchownat, Trap::File(Change::Alter { flags: Some(4) }, 1, true), When::Always),
+    (libc::SYS_utimensat, Trap::File(Change::Alter { flags: Some(3) }, 1, true), When::HasBits(1, !0)),
 ];
+
+/// Older calls for the same things, which later processors do not have.
+#[cfg(target_arch = "x86_64")]
+const OLD_TRAPS: &[(c_long, Trap, When)] = &[
+    (libc::SYS_open, Trap::File(Change::Open, 0, false), When::HasBits(1, WRITES)),
+    (libc::SYS_creat, Trap::File(Change::Open, 0, false), When::Always),
+    (libc::SYS_mkdir, Trap::File(Change::Make, 0, false), When::Always),
+    (libc::SYS_symlink, Trap::File(Change::Make, 1, false), When::Always),
+    (libc::SYS_link, Trap::File(Change::Make, 1, false), When::Always),
+    (libc::SYS_unlink, Trap::File(Change::Remove, 0, false), When::Always),
+    (libc::SYS_rmdir, Trap::File(Change::Remove, 0, false), When::Always),
+    (libc::SYS_rename, Trap::File(Change::Remove, 0, false), When::Always),
+    (libc::SYS_rename, Trap::File(Change::Replace, 1, false), When::Always),
+    (libc::SYS_chmod, Trap::File(ALTER, 0, false), When::Always),
+    (libc::SYS_chown, Trap::File(ALTER, 0, false), When::Always),
+    (libc::SYS_lchown, Trap::File(Change::AlterLink, 0, false), When::Always),
+    (libc::SYS_utime, Trap::File(ALTER, 0, false), When::Always),
+    (libc::SYS_utimes, Trap::File(ALTER, 0, false), When::Always),
+];
+#[cfg(not(target_arch = "x86_64"))]
+const OLD_TRAPS: &[(c_long, Trap, When)] = &[];
+
+/// These would get round the traps, and every program can do without them: a ring makes no system calls, and
+/// whoever cannot signal through a file falls back on `kill`.
+const ABSENT: [c_long; 2] = [libc::SYS_io_uring_setup, libc::SYS_pidfd_send_signal];
 
 /// The kernel's word for this program's kind of system call. On any other processor every call fails, and so
 /// does the canary.
@@ -83,8 +116,8 @@ const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") { 0xc000_003e } else {
 /// From here on, the numbers are those of x32.
 const FOREIGN: u32 = 0x4000_0000;
 
-pub fn trap_of(number: i32) -> Option<Trap> {
-    TRAPS.iter().find(|(call, ..)| *call == c_long::from(number)).map(|(_, trap, _)| *trap)
+pub fn traps_of(number: i32) -> impl Iterator<Item = Trap> {
+    TRAPS.iter().chain(OLD_TRAPS).filter(move |(call, ..)| *call == c_long::from(number)).map(|(_, trap, _)| *trap)
 }
 
 fn program() -> Vec<sock_filter> {
@@ -97,12 +130,13 @@ fn program() -> Vec<sock_filter> {
 
     let mut program = vec![load(4), step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, ARCHITECTURE, 1, 0), absent];
     program.extend([load(0), skip_unless(libc::BPF_JGE, FOREIGN, 1), absent]);
-    // What goes through a ring makes no system call, and every runtime can do without one.
-    program.extend([skip_unless(libc::BPF_JEQ, libc::SYS_io_uring_setup as u32, 1), absent]);
-    for &(call, _, condition) in TRAPS {
-        let body = match condition {
-            Some((argument, bits)) => vec![load(16 + 8 * argument), skip_unless(libc::BPF_JSET, bits, 1), ask, allow],
-            None => vec![ask],
+    program.extend(ABSENT.iter().flat_map(|&call| [skip_unless(libc::BPF_JEQ, call as u32, 1), absent]));
+    let ask_if = |test, argument: u32, value| vec![load(16 + 8 * argument), skip_unless(test, value, 1), ask, allow];
+    for &(call, _, when) in TRAPS.iter().chain(OLD_TRAPS) {
+        let body = match when {
+            When::Always => vec![ask],
+            When::HasBits(argument, bits) => ask_if(libc::BPF_JSET, argument, bits),
+            When::Is(argument, value) => ask_if(libc::BPF_JEQ, argument, value),
         };
         program.push(skip_unless(libc::BPF_JEQ, call as u32, body.len() as u8));
         program.extend(body);

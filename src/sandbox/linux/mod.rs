@@ -57,8 +57,9 @@ const DEVICES: [&str; 10] = [
 
 #[derive(Default)]
 pub struct State {
-    /// The mount namespace.
-    view: Option<OwnedFd>,
+    /// The namespaces other than the network.
+    spaces: Vec<OwnedFd>,
+    shared: writes::Shared,
     supervision: Supervision,
     names: names::Names,
     datagrams: datagrams::Datagrams,
@@ -75,8 +76,8 @@ impl Sandbox {
     pub(super) fn enclose(&mut self, layout: &Layout) -> Result<()> {
         let sockets = self.leave_alone.iter().filter_map(|opening| opening.socket()?.canonicalize().ok());
         let (real, sockets) = (&self.writable, Vec::from_iter(sockets));
-        let (network, view, (overlaid, changes)) = spaces::create(|| view::build(layout, real, &sockets))?;
-        (self.network, self.linux.view, self.changes) = (network, Some(view), Some(changes));
+        let (network, others, (overlaid, changes)) = spaces::create(|| view::build(layout, real, &sockets))?;
+        (self.network, self.linux.spaces, self.changes) = (network, others, Some(changes));
         self.writable.extend(overlaid);
         Ok(())
     }
@@ -86,7 +87,7 @@ pub fn launch(cell: &Cell, command: &mut Command, tree: Tree) -> io::Result<Chil
     let (sandbox, runtime) = (&cell.sandbox, tokio::runtime::Handle::current());
     let supervisor = supervisor::start(cell, tree)?;
     on_thread(|| {
-        sandbox.linux.view.iter().chain(sandbox.network.namespace()).try_for_each(join)?;
+        sandbox.linux.spaces.iter().chain(sandbox.network.namespace()).try_for_each(join)?;
         thread::set_no_new_privs(true)?;
         if sandbox.means == Means::Landlock {
             restrict_writes(&sandbox.writable).map_err(io::Error::other)?;

@@ -82,18 +82,19 @@ pub fn join(namespace: &OwnedFd) -> io::Result<()> {
     Ok(thread::move_into_link_name_space(namespace.as_fd(), None)?)
 }
 
-/// A network and a mount namespace, with what `furnish` gave when it ran in them.
-pub fn create<T: Send>(furnish: impl FnOnce() -> Result<T> + Send) -> Result<(Network, OwnedFd, T)> {
+/// A network, and the namespaces for mounts and for shared memory, with what `furnish` gave when it ran in them.
+pub fn create<T: Send>(furnish: impl FnOnce() -> Result<T> + Send) -> Result<(Network, Vec<OwnedFd>, T)> {
     if let Some(error) = DENIED.get() {
         bail!("cannot make namespaces as this user: {error}");
     }
     let create = || {
         set_effective(|permitted| permitted)?;
-        unshare(UnshareFlags::NEWNS | UnshareFlags::NEWNET).context("cannot make namespaces")?;
+        unshare(UnshareFlags::NEWNS | UnshareFlags::NEWNET | UnshareFlags::NEWIPC).context("cannot make namespaces")?;
         bring_up_loopback().context("cannot set up the trial's network")?;
         let own = |kind| File::open(format!("/proc/thread-self/ns/{kind}")).map(OwnedFd::from);
-        let (network, mounts) = (Network::private(own("net")?, sockets::open_tables()?), own("mnt")?);
-        Ok((network, mounts, furnish().context("cannot set up the trial's view of the files")?))
+        let (network, others) =
+            (Network::private(own("net")?, sockets::open_tables()?), vec![own("mnt")?, own("ipc")?]);
+        Ok((network, others, furnish().context("cannot set up the trial's view of the files")?))
     };
     on_thread(|| Ok(create()))?
 }

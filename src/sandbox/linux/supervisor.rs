@@ -8,10 +8,11 @@ use std::sync::{Arc, LazyLock, Mutex, Weak, mpsc};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Pid;
+use rustix::thread;
 
 use super::call::{Answer, Call, Outcome, fail};
 use super::filter::{self, Trap};
-use super::spaces::join;
+use super::spaces::{join, on_thread};
 use super::{connections, datagrams, writes};
 use crate::process::Tree;
 use crate::sandbox::{Cell, Refusal, Sandbox};
@@ -82,7 +83,7 @@ pub fn start(cell: &Cell, tree: Tree) -> io::Result<mpsc::Sender<OwnedFd>> {
     cells.entry(tree).or_insert_with(|| Arc::downgrade(&cell));
     std::thread::Builder::new().name("supervisor".to_owned()).spawn(move || {
         // If this ends early, each trapped call fails.
-        cell.sandbox.linux.view.iter().try_for_each(join).ok()?;
+        cell.sandbox.linux.spaces.iter().try_for_each(join).ok()?;
         let desk = Desk::new(listener.recv().ok()?);
         cell.sandbox.linux.supervision.watch(&desk);
         // SAFETY: the request takes a number. Where it is known, the caller and this thread share a processor.
@@ -91,7 +92,7 @@ pub fn start(cell: &Cell, tree: Tree) -> io::Result<mpsc::Sender<OwnedFd>> {
             let Some(call) = Call::receive(desk.file.as_fd()) else { return };
             let adopted = cell.forks.then(|| cell_of(call.thread)).flatten();
             adopted.iter().for_each(|cell| cell.sandbox.linux.supervision.watch(&desk));
-            let answer = decide(&call, adopted.as_deref().unwrap_or(&cell));
+            let answer = as_its_user(&call, adopted.as_deref().unwrap_or(&cell));
             call.answer(answer);
         });
         Some(())
@@ -100,20 +101,41 @@ pub fn start(cell: &Cell, tree: Tree) -> io::Result<mpsc::Sender<OwnedFd>> {
 }
 
 fn cell_of(thread: i32) -> Option<Arc<Cell>> {
-    CELLS.lock().unwrap().get(&Tree::of(Pid::from_raw(thread)?)?)?.upgrade()
+    CELLS.lock().unwrap().get(&Tree::marking(Pid::from_raw(thread)?)?)?.upgrade()
+}
+
+fn as_its_user(call: &Call<'_>, cell: &Cell) -> Answer {
+    let Some((user, group)) = call.stranger() else { return decide(call, cell) };
+    on_thread(|| {
+        let _ =
+            thread::set_thread_res_gid(group, group, group).and_then(|()| thread::set_thread_res_uid(user, user, user));
+        let answer = decide(call, cell);
+        if answer.is_err() && call.stranger().is_some() {
+            cell.sandbox.refuse(Refusal::Unreadable);
+        }
+        answer
+    })
 }
 
 fn decide(call: &Call<'_>, cell: &Cell) -> Answer {
-    match filter::trap_of(call.number) {
-        Some(Trap::Connect) => connections::connect(call, cell),
-        Some(Trap::Bind) => connections::bind(call, &cell.sandbox),
-        Some(Trap::Listen) => connections::adopt(call, &cell.sandbox),
-        Some(trap @ (Trap::SendTo | Trap::SendMessage | Trap::SendMessages)) => connections::send(call, trap, cell),
-        Some(trap @ (Trap::ReceiveFrom | Trap::ReceiveMessage)) => datagrams::receive(call, trap, &cell.sandbox),
-        Some(Trap::Kill) => signal(call.args[0] as i32, &cell.sandbox),
-        Some(Trap::File(change, argument)) => writes::check(call, change, argument, &cell.sandbox),
-        None => fail(libc::ENOSYS),
-    }
+    let sandbox = &cell.sandbox;
+    filter::traps_of(call.number).try_fold(Outcome::Proceeds, |_, trap| match trap {
+        Trap::Connect => connections::connect(call, cell),
+        Trap::Bind => connections::bind(call, sandbox),
+        Trap::Listen => connections::adopt(call, sandbox),
+        Trap::SendTo | Trap::SendMessage | Trap::SendMessages => connections::send(call, trap, cell),
+        Trap::ReceiveFrom | Trap::ReceiveMessage => datagrams::receive(call, trap, sandbox),
+        Trap::Kill => signal(call.args[0] as i32, sandbox),
+        Trap::Mark(limit) => Ok(keep_mark(call, limit, cell)),
+        Trap::File(change, argument, has_folder) => writes::trapped(call, change, argument, has_folder, sandbox),
+    })
+}
+
+/// `su` resets every limit, and a process that lost its mark would outlive its trial.
+fn keep_mark(call: &Call<'_>, limit: usize, cell: &Cell) -> Outcome {
+    let mark = Pid::from_raw(call.thread).and_then(Tree::marking);
+    let is_marked = mark.is_some_and(|tree| cell.sandbox.linux.supervision.trees.lock().unwrap().contains(&tree));
+    if is_marked && !cell.forks && call.args[limit] != 0 { Outcome::Returns(0) } else { Outcome::Proceeds }
 }
 
 /// A hook that runs `pkill node`, or reads the user's own pid file, must not end the user's real app.
@@ -123,7 +145,8 @@ fn signal(target: i32, sandbox: &Sandbox) -> Answer {
     let Ok(name) = std::fs::read_to_string(format!("/proc/{}/comm", process.as_raw_pid())) else {
         return Ok(Outcome::Proceeds);
     };
-    if Tree::of(process).is_some_and(|tree| sandbox.linux.supervision.trees.lock().unwrap().contains(&tree)) {
+    let tree = Tree::marking(process).or_else(|| Tree::around(process));
+    if tree.is_some_and(|tree| sandbox.linux.supervision.trees.lock().unwrap().contains(&tree)) {
         return Ok(Outcome::Proceeds);
     }
     sandbox.refuse(Refusal::Signal(format!("`{}`", name.trim())));
