@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, Weak};
 use rustix::net::{RecvFlags, Shutdown};
 
 use super::call::{Answer, Call, Outcome};
+use super::desk::Desk;
 use super::filter::Trap;
-use super::supervisor::Desk;
 use crate::sandbox::{Cell, Refusal, Sandbox};
 
 pub const DNS: u16 = 53;

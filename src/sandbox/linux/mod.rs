@@ -7,6 +7,7 @@
 mod call;
 mod connections;
 mod datagrams;
+mod desk;
 mod filter;
 mod names;
 mod spaces;

@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex, Weak, mpsc};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Pid;
 use rustix::thread;
 
 use super::call::{Answer, Call, Outcome, fail};
+use super::desk::Desk;
 use super::filter::{self, Trap};
 use super::spaces::{join, on_thread};
 use super::{connections, datagrams, writes};
@@ -26,38 +25,6 @@ pub struct Supervision {
     trees: Mutex<Vec<Tree>>,
 }
 
-/// A file on which questions arrive, and whether one has been taken and is not yet answered.
-pub struct Desk {
-    pub file: OwnedFd,
-    is_answering: AtomicBool,
-}
-
-impl Desk {
-    pub fn new(file: OwnedFd) -> Arc<Self> {
-        Arc::new(Self { file, is_answering: AtomicBool::new(false) })
-    }
-
-    /// Calls `answer` for each question, until nobody is left to ask.
-    pub fn serve(&self, mut answer: impl FnMut()) {
-        loop {
-            let found = self.look(None);
-            if found.intersects(PollFlags::HUP | PollFlags::NVAL) {
-                return;
-            }
-            if found.contains(PollFlags::IN) {
-                self.is_answering.store(true, SeqCst);
-                answer();
-                self.is_answering.store(false, SeqCst);
-            }
-        }
-    }
-
-    fn look(&self, patience: Option<&Timespec>) -> PollFlags {
-        let mut files = [PollFd::new(&self.file, PollFlags::IN)];
-        poll(&mut files, patience).map_or(PollFlags::empty(), |_| files[0].revents())
-    }
-}
-
 impl Supervision {
     pub fn watch(&self, desk: &Arc<Desk>) {
         let mut desks = self.desks.lock().unwrap();
@@ -65,12 +32,8 @@ impl Supervision {
         desks.push(Arc::downgrade(desk));
     }
 
-    /// In this order, a question cannot slip from the one state to the other unseen.
     pub fn is_busy(&self) -> bool {
-        let is_busy = |desk: Arc<Desk>| {
-            desk.look(Some(&Timespec::default())).contains(PollFlags::IN) || desk.is_answering.load(SeqCst)
-        };
-        self.desks.lock().unwrap().iter().filter_map(Weak::upgrade).any(is_busy)
+        self.desks.lock().unwrap().iter().filter_map(Weak::upgrade).any(|desk| desk.is_busy())
     }
 }
 
