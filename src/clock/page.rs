@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -26,6 +27,8 @@ const TIMERS: std::ops::Range<usize> = CHANGES + 1..CHANGES + 1 + 5 * 4096;
 const GRACE: usize = TIMERS.end;
 const ERA_COUNT: usize = GRACE + 1;
 const ERAS: std::ops::Range<usize> = ERA_COUNT + 1..ERA_COUNT + 1 + (2 << 18);
+/// The bytes of eras that are written at a time. A hole that a full disk cannot fill would end whoever touched it.
+const PIECE: usize = 16 << 10;
 
 /// A job of the preloaded library.
 #[derive(Debug, Clone, Copy)]
@@ -91,6 +94,7 @@ impl Timer {
 
 pub struct Page {
     pub file: tempfile::TempPath,
+    open: File,
     words: Words,
     /// How many of the attached processes have been handed out.
     taken: i64,
@@ -100,11 +104,11 @@ pub struct Page {
 
 impl Page {
     pub fn new(with_clock: bool) -> Result<Self> {
-        // It is written whole, since a hole that a full disk cannot fill would end the process that touched it.
-        let (open, file) = Scratch::named_file(NAME, &vec![0; ERAS.end * 8])?.into_parts();
+        let (open, file) = Scratch::named_file(NAME, &vec![0; ERAS.start * 8 + PIECE])?.into_parts();
+        open.set_len(ERAS.end as u64 * 8)?;
         let words = Words::new(&open)?;
         words.all()[WANTED].store(if with_clock { Layer::Clock as i64 } else { 0 }, SeqCst);
-        Ok(Self { file, words, taken: 0, jumped: system::monotonic() })
+        Ok(Self { file, open, words, taken: 0, jumped: system::monotonic() })
     }
 
     pub fn has_announced(&self, layer: Layer) -> bool {
@@ -114,7 +118,11 @@ impl Page {
     /// Sets the wall clock. Once the list of eras is full, its last one stands for all later ones.
     pub fn begin(&self, era: Era) {
         let words = self.words.all();
-        let count = (words[ERA_COUNT].load(SeqCst) as usize).min(ERAS.len() / 2 - 1);
+        let mut count = (words[ERA_COUNT].load(SeqCst) as usize).min(ERAS.len() / 2 - 1);
+        let begins_piece = count > 0 && (16 * count).is_multiple_of(PIECE);
+        if begins_piece && self.open.write_all_at(&[0; PIECE], (8 * ERAS.start + 16 * count) as u64).is_err() {
+            count -= 1;
+        }
         words[ERAS][2 * count].store(era.began, SeqCst);
         words[ERAS][2 * count + 1].store(era.wall, SeqCst);
         words[ERA_COUNT].store(count as i64 + 1, SeqCst);
