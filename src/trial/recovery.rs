@@ -89,7 +89,10 @@ impl Playing<'_> {
 
     async fn replace(&mut self) -> Flow {
         self.timing.replacements += 1;
-        self.advance(self.case.workload.lease.secs()).await?;
+        // Any lease has run out for a server that has already waited a whole day.
+        if !self.has_run_for_a_day() {
+            self.advance(self.case.workload.lease.secs()).await?;
+        }
         let reviews = self.job.reviews();
         let worker = match self.crew.iter().position(Worker::lives_on) {
             Some(server) => {

@@ -146,6 +146,13 @@ impl Playing<'_> {
         self.skip(if is_urgent { Duration::from_secs(2) } else { usual });
     }
 
+    /// Whether a server that lives on has had its job running for as long as any job gets.
+    pub(super) fn has_run_for_a_day(&self) -> bool {
+        let is_busy = |worker: &Worker| worker.account.as_ref().is_some_and(|it| it.outcome == Outcome::Busy);
+        self.crew.iter().any(|worker| worker.lives_on() && is_busy(worker))
+            && self.site.clock.skipped() - self.timing.running_since >= TOMORROW
+    }
+
     fn approval_lives(&self) -> Option<Duration> {
         self.case.workload.policy.approval_lives.map(|lives| lives.0)
     }
