@@ -116,6 +116,12 @@ class Bench:
             print(f"  time against the other build: {fast.seconds / costs['other build'].seconds:.2f}x")
         print(f"  controller's share of CPU: {fast.own_cpu / fast.cpu:.1%}")
 
+    def sandbox(self) -> None:
+        measure(self.run())
+        costs = side_by_side({"with": self.run(), "without": self.run("--no-sandbox")}, self.rounds)
+        inside, bare = costs.values()
+        print(f"  the sandbox adds {inside.seconds / bare.seconds - 1:.1%}, and {inside.cpu / bare.cpu - 1:.1%} of CPU")
+
     def fork(self) -> None:
         adapters = [word for name in PYTHON_ADAPTERS for word in ("--adapter", name)]
         measure(self.run(*adapters, "--fork", "--scenario", "approve"))
@@ -195,6 +201,7 @@ class Bench:
 
 MEASURES: dict[str, Callable[[Bench], None]] = {
     "matrix": Bench.matrix,
+    "sandbox": Bench.sandbox,
     "fork": Bench.fork,
     "trials": Bench.trials,
     "explore": Bench.explore,
