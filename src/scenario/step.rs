@@ -139,7 +139,7 @@ pub enum Action {
     Drop,
     /// No answer ever comes.
     Hang,
-    /// The request is held `for` a real time.
+    /// The request is held `for` a time, which the clock skips if the app is idle.
     Delay,
     /// Another reply is given.
     Reply,
