@@ -8,17 +8,16 @@ from __future__ import annotations
 import importlib.machinery
 import importlib.util
 import os
+import ssl
 import sys
 
-HERE = os.path.dirname(__file__)
-
 import killpoint_timers  # noqa: F401
+
+HERE = os.path.dirname(__file__)
 
 
 def trust_the_authority(authority: str) -> None:
     """SSL_CERT_FILE does not reach a client that brings its own list."""
-    import ssl
-
     original = ssl.SSLContext.load_verify_locations
 
     def load(self: ssl.SSLContext, *args: str | None, **named: str | None) -> None:
