@@ -27,10 +27,13 @@ class Thread(_local):
 
 thread = Thread()
 
+# Taken ahead, since `langgraph dev` replaces it with one that raises an error inside an event loop.
+ACCESS = os.access
+
 
 def tell(key: int, seconds: float) -> None:
     """No time clears the timer."""
-    os.access(f"killpoint-timer {key} {int(min(seconds, 1e9) * 1e9)}", os.F_OK)
+    ACCESS(f"killpoint-timer {key} {int(min(seconds, 1e9) * 1e9)}", os.F_OK)
 
 
 def listing(set_timer: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,7 +11,7 @@ import os
 import ssl
 import sys
 
-import killpoint_timers  # noqa: F401
+from killpoint_timers import ACCESS
 
 HERE = os.path.dirname(__file__)
 
@@ -34,7 +34,7 @@ def keep_compiled_packages() -> None:
 
     def place(source: str, *args: object, **named: object) -> str:
         usual: str = original(source, *args, **named)
-        return f"{HERE}/compiled/{usual}" if "site-packages" in usual and not os.path.exists(usual) else usual
+        return f"{HERE}/compiled/{usual}" if "site-packages" in usual and not ACCESS(usual, os.F_OK) else usual
 
     loaders.cache_from_source = place  # type: ignore[attr-defined]
 
