@@ -156,6 +156,8 @@ fn a_point_that_comes_only_now_and_then_is_tried_until_it_does() {
 #[test]
 fn a_finding_that_does_not_always_repeat_is_flaky() {
     let here = Explorer::new();
+    // It counts its turns across trials.
+    here.write("seeded/adapter.toml", format!("in_place = true\n{}", here.read("seeded/adapter.toml")));
     here.explore("./seeded,bug=now-and-then", "--faults kill --jobs 1").exits(1).says("flaky");
     let search = here.search();
     let finding = &findings(&search)[0];
