@@ -117,10 +117,15 @@ class Bench:
         print(f"  controller's share of CPU: {fast.own_cpu / fast.cpu:.1%}")
 
     def sandbox(self) -> None:
+        """The difference is smaller than the machine's drift, so it is taken within each round, in both orders."""
         measure(self.run())
-        costs = side_by_side({"with": self.run(), "without": self.run("--no-sandbox")}, self.rounds)
-        inside, bare = costs.values()
-        print(f"  the sandbox adds {inside.seconds / bare.seconds - 1:.1%}, and {inside.cpu / bare.cpu - 1:.1%} of CPU")
+        times, cpus = [], []
+        for _ in range(self.rounds):
+            first, bare, again, last = (measure(self.run(*["--no-sandbox"] * count)) for count in (0, 1, 1, 0))
+            times.append((first.seconds + last.seconds) / (bare.seconds + again.seconds) - 1)
+            cpus.append((first.cpu + last.cpu) / (bare.cpu + again.cpu) - 1)
+        spread = f"{min(times):.1%} to {max(times):.1%}"
+        print(f"  the sandbox adds {statistics.median(times):.1%} ({spread}), and {statistics.median(cpus):.1%} of CPU")
 
     def fork(self) -> None:
         adapters = [word for name in PYTHON_ADAPTERS for word in ("--adapter", name)]
