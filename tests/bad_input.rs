@@ -13,6 +13,19 @@ fn refuses(scratch: &Scratch, line: &str, words: &[&str]) {
 }
 
 #[test]
+fn what_would_open_the_sandbox_wrongly_is_refused() {
+    for (line, cause) in [
+        ("in_place = ['adapter.toml']", "name the folder that holds it"),
+        ("in_place = ['missing']", "cannot find missing"),
+        ("leave_alone = ['postgres://db.test']", "is not a host or a socket"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write("app/adapter.toml", format!("name = 'app'\ncommand = ['true']\n{line}"));
+        scratch.sh("run --adapter ./app").exits(2).says(cause);
+    }
+}
+
+#[test]
 fn a_wrong_scenario_gets_its_line_the_cause_and_a_suggestion() {
     let cases = [
         ("fualts = []", 4, "did you mean `faults`?"),

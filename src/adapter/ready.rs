@@ -123,9 +123,8 @@ impl Adapter {
         let root = launch.folder.ancestors().nth(manifest.levels_up()).unwrap_or(&launch.folder);
         let mut layout = Layout { leave_alone: manifest.leave_alone.clone(), ..Layout::default() };
         for in_place in manifest.in_place() {
-            layout
-                .in_place
-                .extend(in_place.paths(self.folder.path(), root).context(Fatal::input("`in_place` is wrong"))?);
+            let folders = in_place.paths(self.folder.path(), root);
+            layout.in_place.extend(folders.map_err(|error| Fatal::input(format!("in `in_place`, {error:#}")))?);
         }
         for launch in releases.values().chain([launch]) {
             layout.in_place.extend(launch.compile_cache.clone());
