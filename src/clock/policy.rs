@@ -11,6 +11,8 @@ const DAY: u64 = 24 * 3600;
 pub const A_WHILE: Duration = Duration::from_mins(75);
 /// Long enough for whatever an app does once a day.
 pub const TOMORROW: Duration = Duration::from_hours(26);
+/// The part of that which is skipped, however much of it passed in real time.
+pub const A_DAY: Duration = Duration::from_secs(DAY);
 /// A reviewer comes soon, and so does a scenario's next step.
 pub const A_MOMENT: Duration = Duration::from_secs(5);
 /// Shorter than the five seconds after which SQLite's usual clients give up on a lock.
@@ -45,6 +47,8 @@ pub struct Allowance {
     pub approval_lives: Option<Duration>,
     /// Nothing that the trial does later could help a job that is still running: no step and no `recover` request.
     pub is_last_chance: bool,
+    /// The recovery has more chances to give, and in each the reviewer repeats a decision that got no answer.
+    pub has_more_chances: bool,
     /// It has had that chance on this server, and is still running.
     pub is_spent: bool,
     /// For how long it has been running, if earlier visits to this server found it so.
@@ -69,6 +73,11 @@ impl Allowance {
             Some(calm) if self.is_undisturbed => calm + a_while,
             _ => a_while,
         }
+    }
+
+    /// For a visit in which a decision got no answer. The reviewer does not wait a day to try again.
+    pub fn unanswered(self) -> Self {
+        if self.has_more_chances { Self { is_last_chance: false, is_undisturbed: false, ..self } } else { self }
     }
 
     /// How long the server is watched once the job has ended.
@@ -99,5 +108,12 @@ mod tests {
         assert_eq!(fresh.finish(Some(nine_hours)), nine_hours + A_WHILE);
         assert_eq!(Allowance { is_last_chance: true, ..usual }.finish(Some(nine_hours)), nine_hours + TOMORROW);
         assert_eq!(Allowance { approval_lives: Some(Duration::from_mins(8)), ..usual }.finish(None).as_secs(), 60);
+    }
+
+    #[test]
+    fn a_decision_that_got_no_answer_is_repeated_before_the_day_is_spent() {
+        let last = Allowance { is_last_chance: true, is_undisturbed: true, ..Allowance::default() };
+        assert_eq!(Allowance { has_more_chances: true, ..last }.unanswered().finish(None), A_WHILE);
+        assert_eq!(last.unanswered().finish(None), TOMORROW);
     }
 }

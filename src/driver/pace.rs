@@ -78,6 +78,11 @@ impl Pace {
         }
     }
 
+    /// The same, for a visit in which a decision got no answer.
+    pub fn unanswered(&self) -> Self {
+        Self { allowance: self.allowance.unanswered(), ..self.clone() }
+    }
+
     pub fn stopwatch(&self) -> Stopwatch {
         let (real, restless, skipped_before) = (Duration::ZERO, Duration::ZERO, self.tempo.state().skipped);
         Stopwatch { pace: self.clone(), since: Instant::now(), real, restless, skipped_before, is_idle: false }

@@ -70,8 +70,10 @@ impl Visit {
                 answers.extend((!delivery.stranger).then_some(answer));
             }
         }
+        let is_unanswered = answers.iter().any(|answer| answer.verdict == Reception::Failed);
+        let pace = if is_unanswered { self.pace.unanswered() } else { self.pace.clone() };
         let standing = match self.server.status.as_ref().filter(|_| is_started) {
-            Some(status) => self.watch(status).await,
+            Some(status) => self.watch(status, &pace).await,
             None => self.last_word(&answers).await,
         };
         let Standing { account, items } =
@@ -92,7 +94,7 @@ impl Visit {
         // A retry or a sweep may have mended the job meanwhile. By now the app may also have forgotten it.
         if is_started
             && matches!(account.outcome, Outcome::Failed | Outcome::Unknown | Outcome::Blocked | Outcome::Ended)
-            && let Ok(later) = self.watch(status).await
+            && let Ok(later) = self.watch(status, &pace).await
             && (later.account.outcome, &later.account.word) != (account.outcome, &account.word)
         {
             self.tell(names::OUTCOME, EventKind::Outcome(later.account)).await;
@@ -226,7 +228,7 @@ impl Visit {
     }
 
     /// Asks for the job's state until it is at rest, or has had its time.
-    async fn watch(&self, status: &AppRequest) -> Result<Standing> {
+    async fn watch(&self, status: &AppRequest, pace: &Pace) -> Result<Standing> {
         let taken = self.memory.notes().taken.clone();
         let was_decided = !self.memory.notes().acknowledged.is_empty();
         let is_stale = |account: &WorkerReport| {
@@ -235,7 +237,7 @@ impl Visit {
                 && !taken.is_empty()
                 && (account.pending.is_empty() || taken.iter().any(is_shown))
         };
-        let (mut stopwatch, mut failures) = (self.pace.stopwatch(), 0);
+        let (mut stopwatch, mut failures) = (pace.stopwatch(), 0);
         // Nothing says when a process without a port is ready, and until then `status` may fail in any way.
         let mut is_starting = self.is_first && self.server.processes.values().any(|it| !it.listens && !it.lasts);
         loop {
@@ -262,7 +264,7 @@ impl Visit {
                 None if is_up()? => {
                     let last =
                         if is_temporary { format!(": {}", text::clip(&answer.story, 200)) } else { String::new() };
-                    let reason = Some(format!("still running after {}{last}", self.pace.finish_within()));
+                    let reason = Some(format!("still running after {}{last}", pace.finish_within()));
                     let word = reading::word(&self.server.outcome, &answer.body).filter(|_| !is_temporary);
                     return Ok(WorkerReport { reason, word, ..WorkerReport::of(Outcome::Busy) }.into());
                 }

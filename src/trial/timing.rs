@@ -9,7 +9,7 @@ use super::recheck::{Doubt, Recheck};
 use super::worker::{State, Worker};
 use super::{Flow, Playing};
 use crate::adapter::Manifest;
-use crate::clock::policy::{self, A_WHILE, Allowance, PATIENCE, REAL_WATCH, TOMORROW};
+use crate::clock::policy::{self, A_DAY, A_WHILE, Allowance, PATIENCE, REAL_WATCH, TOMORROW};
 use crate::clock::{Care, Day, Look, Pace, Timer};
 use crate::history::{End, EventKind};
 use crate::protocol::Outcome;
@@ -150,7 +150,7 @@ impl Playing<'_> {
     pub(super) fn has_run_for_a_day(&self) -> bool {
         let is_busy = |worker: &Worker| worker.account.as_ref().is_some_and(|it| it.outcome == Outcome::Busy);
         self.crew.iter().any(|worker| worker.lives_on() && is_busy(worker))
-            && self.site.clock.skipped() - self.timing.running_since >= TOMORROW
+            && self.site.clock.skipped() - self.timing.running_since >= A_DAY
     }
 
     fn approval_lives(&self) -> Option<Duration> {
@@ -174,14 +174,16 @@ impl Playing<'_> {
         let is_alone = self.crew.iter().filter(|worker| !worker.is_gone()).count() == 1 && self.traffic.late.is_empty();
         let is_last = is_alone && (self.timing.is_last_step || replacements > 0);
         let has_faults = self.case.scenario.steps.iter().any(|step| !step.faults.is_empty());
+        let has_run = self.site.clock.skipped() - self.timing.running_since;
         let allowance = Allowance {
             approval_lives: self.approval_lives(),
             is_last_chance: match is_asked && self.case.recovers() {
                 true => replacements == limits::RECOVERIES,
                 false => is_last,
             },
-            is_spent: is_still_busy && self.timing.had_last_chance && !is_asked,
-            has_run: self.site.clock.skipped() - self.timing.running_since,
+            has_more_chances: self.case.recovers() && replacements < limits::RECOVERIES,
+            is_spent: is_still_busy && self.timing.had_last_chance && has_run >= A_DAY && !is_asked,
+            has_run,
             is_undisturbed: is_alone && !is_asked && !self.log.has(disturbs),
             is_last,
             is_last_word: is_last
