@@ -123,12 +123,12 @@ mod tests {
     fn files_are_found_above_and_below_the_app_and_where_its_command_says() {
         let top = tempfile::tempdir().unwrap();
         let top = top.path().canonicalize().unwrap();
-        let found = [".env", "app/.env.local", "app/api/prod.env", "shared/.env"];
+        let found = [".env", "app/.env.local", "app/api/prod.env", "config/.env"];
         for name in found.iter().chain(&["app/.env.example", "app/node_modules/a/.env", "other/.env", "app/env.py"]) {
             std::fs::create_dir_all(top.join(name).parent().unwrap()).unwrap();
             std::fs::write(top.join(name), "").unwrap();
         }
-        let all = files(&top.join("app"), ["--env-file=../shared/.env".to_owned()].iter());
+        let all = files(&top.join("app"), ["--env-file=../config/.env".to_owned()].iter());
         let all = all.iter().map(|file| file.canonicalize().unwrap()).filter(|file| file.starts_with(&top));
         assert_eq!(BTreeSet::from_iter(all), found.map(|name| top.join(name)).into());
     }
