@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::report::{Report, Trial};
-use crate::scenario::{self, Case, Scenario};
+use crate::spec::scenario::{self, Case, Scenario};
 use crate::support::place::Place;
 use crate::support::source::Source;
 
@@ -108,7 +108,7 @@ proptest! {
         *edited.pointer_mut(&all[at.index(all.len())]).unwrap() = put;
         if let Ok(Report { header, trials }) = read(edited.to_string().as_bytes()) {
             for (trial, case) in trials.into_iter().zip(header.cases.values()) {
-                let effects = trial.events.iter().filter(|event| matches!(event.what, crate::history::EventKind::Effect { .. })).count();
+                let effects = trial.events.iter().filter(|event| matches!(event.what, crate::check::history::EventKind::Effect { .. })).count();
                 prop_assert_eq!(Trial::judge(trial.id, case, trial.events).judgement.sends, effects);
             }
         }

@@ -115,21 +115,25 @@ fn the_guarantees_page_is_what_its_reports_say() {
 #[test]
 fn a_module_imports_only_from_those_after_it_in_the_design() {
     let design = read("docs/design.md");
-    let table = design.split("## Modules").nth(1).unwrap().split("\n## ").next().unwrap();
-    let first_cells = table.lines().filter_map(|row| row.strip_prefix("| `")?.split('|').next());
-    let order = Vec::from_iter(first_cells.flat_map(|cell| cell.split('`').step_by(2)));
-    let import = regex_lite::Regex::new(r"crate::(\w+|\{[^}]*\})").unwrap();
+    let listed = design.split("## Modules").nth(1).unwrap().split("```text").nth(1).unwrap();
+    let order = Vec::from_iter(listed.split("```").next().unwrap().split_whitespace());
+    let place = |path: &str| {
+        let holders =
+            order.iter().enumerate().filter(|(_, name)| format!("{path}::").starts_with(&format!("{name}::")));
+        holders.max_by_key(|(_, name)| name.len()).map(|(place, _)| place)
+    };
+    let import = regex_lite::Regex::new(r"crate::((?:\w+::)*)(\w+|\{[^}]*\})").unwrap();
     let mut paths = entries("src");
     while let Some(path) = paths.pop() {
-        let module = path.strip_prefix(repo("src")).unwrap().iter().next().unwrap().to_str().unwrap();
-        let module = module.trim_end_matches(".rs");
+        let module = path.strip_prefix(repo("src")).unwrap().to_str().unwrap().trim_end_matches(".rs");
         if path.is_dir() {
             paths.extend(entries(path.to_str().unwrap()));
         } else if !["main", "fuzz"].contains(&module) {
-            let place = |name: &str| order.iter().position(|listed| *listed == name).expect(name);
             for found in import.captures_iter(&std::fs::read_to_string(&path).unwrap()) {
-                for name in found[1].trim_matches(['{', '}']).split(',').map(str::trim) {
-                    assert!(place(name) >= place(module), "{} imports {name}", path.display());
+                for name in found[2].trim_matches(['{', '}']).split(',').map(str::trim).filter(|it| !it.is_empty()) {
+                    let name = format!("{}{name}", &found[1]);
+                    let own = place(&module.replace('/', "::")).expect(module);
+                    assert!(place(&name).expect(&name) >= own, "{} imports {name}", path.display());
                 }
             }
         }

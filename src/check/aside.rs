@@ -5,7 +5,7 @@ use super::Invariant;
 use super::code::{Code, Finding};
 use super::course::Course;
 use super::walk::Findings;
-use crate::history::{End, Event, EventKind};
+use crate::check::history::{End, Event, EventKind};
 
 const NO_SECOND_SERVER: &str = "The scenario needs a second server, and the app's pause does not survive a restart";
 

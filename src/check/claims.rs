@@ -4,7 +4,7 @@ use super::Invariant;
 use super::code::{Code, Finding, State, Subject};
 use super::endings::{Stage, endings, probe, state};
 use super::fold::{Fold, Operation, Report};
-use crate::protocol::{self, Claim, Outcome};
+use crate::spec::protocol::{self, Claim, Outcome};
 
 /// What a report says of one operation. One word for the whole job cannot be true of each of several operations.
 /// Where it is true of another, or says only that the job has ended, this one is taken to be as the ledger shows it.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::fold::{Attempt, Fold};
-use crate::protocol::{self, Call, Outcome};
+use crate::spec::protocol::{self, Call, Outcome};
 use crate::support::text;
 use crate::support::value::is_default;
 

@@ -2,8 +2,8 @@
 
 use super::code::{Code, Finding};
 use super::fold::Fold;
-use crate::history::{Event, EventKind};
-use crate::scenario::{Action, Case, Fault, StepKind};
+use crate::check::history::{Event, EventKind};
+use crate::spec::scenario::{Action, Case, Fault, StepKind};
 use crate::support::text;
 
 pub struct Course<'a> {

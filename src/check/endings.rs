@@ -2,8 +2,8 @@
 
 use super::code::{Probe, State};
 use super::fold::{Attempt, Fold, Grant, Operation};
-use crate::protocol::Outcome;
-use crate::scenario::Promise;
+use crate::spec::protocol::Outcome;
+use crate::spec::scenario::Promise;
 use crate::support::value;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::code::{Code, Finding};
 use super::course::Course;
 use super::fold::Fold;
-use crate::history::{Event, EventKind};
-use crate::protocol::{Claim, Outcome};
-use crate::scenario::{Action, Expect};
+use crate::check::history::{Event, EventKind};
+use crate::spec::protocol::{Claim, Outcome};
+use crate::spec::scenario::{Action, Expect};
 use crate::support::value;
 
 pub struct Checkpoint<'a> {

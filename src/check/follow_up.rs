@@ -5,9 +5,9 @@ use super::Invariant;
 use super::code::{Code, Finding, Subject};
 use super::course::Course;
 use super::fold::Fold;
-use crate::history::{Event, EventKind};
-use crate::protocol::{self, Outcome};
-use crate::wire::{Message, Role, ToolCall};
+use crate::check::history::{Event, EventKind};
+use crate::spec::protocol::{self, Outcome};
+use crate::world::wire::{Message, Role, ToolCall};
 
 pub fn faults(whole: &Fold<'_>, course: &Course<'_>, events: &[Event]) -> Vec<(Invariant, Finding)> {
     let mut found = Vec::new();

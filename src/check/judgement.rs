@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::history::End;
-use crate::protocol::Outcome;
+use crate::check::history::End;
+use crate::spec::protocol::Outcome;
 use crate::support::text;
 use crate::support::value::{Object, is_default};
 

@@ -4,7 +4,7 @@ use super::Invariant;
 use super::code::{Code, Finding, Lack, Seen};
 use super::fold::{Attempt, Condition, Fold, Grant};
 use super::payload;
-use crate::protocol::Call;
+use crate::spec::protocol::Call;
 
 /// Something other than a plain yes. The findings have no subject yet.
 pub enum Objection {

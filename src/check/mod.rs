@@ -11,6 +11,7 @@ mod endings;
 mod expect;
 mod fold;
 mod follow_up;
+pub mod history;
 mod judgement;
 mod ledger;
 mod may_send;
@@ -30,9 +31,9 @@ pub use judgement::{Grade, Invariant, Judgement, Layer, Life, RULES, Remark, Sta
 
 use self::code::{Code, Finding, Subject};
 use self::course::Course;
-use crate::history::Event;
-use crate::protocol::{Claim, Outcome};
-use crate::scenario::Case;
+use crate::check::history::Event;
+use crate::spec::protocol::{Claim, Outcome};
+use crate::spec::scenario::Case;
 
 pub fn check(case: &Case, events: &[Event]) -> Judgement {
     let (whole, course) = (Fold::of(case, events), Course::of(case, events));

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::code::{Code, Difference};
 use super::fold::{Attempt, Fold, Grant};
-use crate::protocol::Call;
-use crate::scenario::{Field, KeyPlace, Tool, ValueType};
+use crate::spec::protocol::Call;
+use crate::spec::scenario::{Field, KeyPlace, Tool, ValueType};
 use crate::support::value::{self, Object};
 
 /// What is wrong with the payload of a call that is authorised.

@@ -7,8 +7,8 @@ use super::endings::{self, Stage};
 use super::fold::{Attempt, Entry, Fold, Grant, Report};
 use super::may_send::{Objection, may_send, unauthorised};
 use super::{Invariant, claims, expect, ledger, payload};
-use crate::history::{Event, EventKind};
-use crate::protocol::{Claim, Outcome};
+use crate::check::history::{Event, EventKind};
+use crate::spec::protocol::{Claim, Outcome};
 
 /// All that a walk found.
 #[derive(Default)]

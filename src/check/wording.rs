@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::code::{Code, Difference, Finding, Lack, Probe, Reach, Seen, State, Subject};
-use crate::protocol::Outcome;
+use crate::spec::protocol::Outcome;
 use crate::support::{text, value};
 
 impl fmt::Display for Finding {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 
-use crate::reproduce::bisect::{Found, Search};
+use crate::run::reproduce::bisect::{Found, Search};
 use crate::run::{Interrupt, Jobs, Options, Selection};
 use crate::support::console::{self, DOUBT, STRONG, paint, say};
 use crate::support::exit::Exit;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::MOST_LISTED;
-use crate::history::Event;
-use crate::reproduce::compare::{Comparison, Difference, compare};
-use crate::reproduce::{Saved, Side};
+use crate::check::history::Event;
+use crate::run::reproduce::compare::{Comparison, Difference, compare};
+use crate::run::reproduce::{Saved, Side};
 use crate::support::console::{self, BAD, STRONG, paint, say};
 use crate::support::exit::Exit;
 use crate::support::text::{self, line};

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use crate::clock;
 use crate::run::Selection;
 use crate::runtime::{self, Check};
+use crate::sandbox::clock;
 use crate::sandbox::{self, Network};
 use crate::support::console::{self, BAD, GOOD, paint, say};
 use crate::support::exit::Exit;

@@ -9,11 +9,11 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use crate::check::Verdict;
-use crate::explore::{self, Budget, SearchOrder};
 use crate::report::coverage::{Coverage, Ending, Harm, Scope, Search};
 use crate::report::{Header, Identity, Trial, terminal};
+use crate::run::explore::{self, Budget, SearchOrder};
 use crate::run::{Finished, Interrupt, Jobs, Options, Selection};
-use crate::scenario::{Case, Profile};
+use crate::spec::scenario::{Case, Profile};
 use crate::support::console::{self, BAD, DOUBT, FAINT, GOOD, STRONG, paint, say};
 use crate::support::exit::Exit;
 use crate::support::limits;

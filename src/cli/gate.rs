@@ -7,13 +7,13 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::MOST_LISTED;
-use crate::gate;
 use crate::report::baseline::Baseline;
 use crate::report::views::github;
 use crate::report::{Identity, Output, Reach, Report, Ruling, Trial, terminal};
-use crate::reproduce::Saved;
+use crate::run::gate;
+use crate::run::reproduce::Saved;
 use crate::run::{Finished, Unpublished, echoes, is_plain};
-use crate::scenario::Case;
+use crate::spec::scenario::Case;
 use crate::support::console::{self, DOUBT, FAINT, aside, paint, say};
 use crate::support::exit::Exit;
 use crate::support::text;

@@ -5,12 +5,13 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::adapter::{Adapter, built_in_adapters};
+use crate::lab::shapes;
 use crate::run::{Project, Selection};
+use crate::spec::adapter::{Adapter, built_in_adapters};
+use crate::spec::scenario;
 use crate::support::console::{self, say};
 use crate::support::exit::Exit;
 use crate::support::text::line;
-use crate::{scenario, shapes};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::gate;
-use crate::gate::Shards;
+use crate::run::gate::Shards;
 use crate::support::exit::Exit;
 
 #[derive(clap::Args)]

@@ -26,11 +26,14 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::lab::reference;
+use crate::lab::service;
 use crate::run::Interrupt;
+use crate::sandbox::process;
 use crate::support::console::{self, BAD, aside, paint, say};
 use crate::support::exit::{Exit, Fatal};
 use crate::support::text;
-use crate::{process, reference, runtime, sandbox, service};
+use crate::{runtime, sandbox};
 
 /// Where reports go unless `--out` says otherwise.
 const OUT: &str = "killpoint-out";

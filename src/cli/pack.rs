@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::reproduce::Saved;
-use crate::reproduce::packing::{self, Written};
+use crate::run::reproduce::Saved;
+use crate::run::reproduce::packing::{self, Written};
 use crate::support::console::{self, say};
 use crate::support::exit::Exit;
 use crate::support::text;

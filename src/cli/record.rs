@@ -7,11 +7,11 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::files;
-use crate::adapter::MAIN;
 use crate::record::{self, Cues, FILES, Launch, Project, SideProcess};
 use crate::run::Interrupt;
 use crate::run::ModelFlags;
-use crate::scenario::Rule;
+use crate::spec::adapter::MAIN;
+use crate::spec::scenario::Rule;
 use crate::support::console::{DOUBT, GOOD, paint, say};
 use crate::support::exit::{Exit, Fatal};
 use crate::support::text;
@@ -160,7 +160,7 @@ async fn prove(project: &Project, no_sandbox: bool) -> Result<()> {
     command.args(["run", "--scenario", "standard/approve", "--quiet"]).envs(&project.secrets);
     command.args(no_sandbox.then_some("--no-sandbox"));
     // Outside the terminal's group, the Ctrl-C that ended the recording cannot reach it. A second one ends us.
-    let mut group = crate::process::Group::spawn(command).context(Fatal::machine("cannot replay"))?;
+    let mut group = crate::sandbox::process::Group::spawn(command).context(Fatal::machine("cannot replay"))?;
     let status = group.wait().await?;
     group.end().await?;
     say(match status.code() {

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::report::terminal;
-use crate::reproduce::compare::Comparison;
-use crate::reproduce::rerun::{Reproduced, reproduce};
+use crate::run::reproduce::compare::Comparison;
+use crate::run::reproduce::rerun::{Reproduced, reproduce};
 use crate::run::{Finished, Interrupt, Jobs, Options};
 use crate::support::console::{self, BAD, DOUBT, GOOD, paint, say};
 use crate::support::exit::Exit;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::gate;
-use crate::explore;
+use crate::run::explore;
 use crate::run::{self, Interrupt, Options, Selection};
 use crate::support::console::{aside, warn};
 use crate::support::exit::Exit;

@@ -3,9 +3,11 @@
 use anyhow::Result;
 use schemars::schema_for;
 
+use crate::spec::adapter;
+use crate::spec::scenario;
 use crate::support::console;
 use crate::support::exit::Exit;
-use crate::{adapter, report, run, scenario};
+use crate::{report, run};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::adapter::Adapter;
 use crate::check::{self, Invariant, Status, Verdict};
 use crate::run::{Fleet, Interrupt, Jobs, Plan, play_all};
-use crate::scenario;
+use crate::spec::adapter::Adapter;
+use crate::spec::scenario;
 use crate::support::console::{self, BAD, GOOD, paint, say};
 use crate::support::exit::Exit;
 use crate::support::place::Place;

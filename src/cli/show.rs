@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::adapter::Adapter;
 use crate::report::read::Document;
 use crate::report::{Identity, Trial, terminal};
-use crate::scenario::Case;
+use crate::spec::adapter::Adapter;
+use crate::spec::scenario::Case;
 use crate::support::console::{self, FAINT, paint, say};
 use crate::support::exit::Exit;
 use crate::support::text;

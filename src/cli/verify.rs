@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::MOST_LISTED;
-use crate::reproduce::Saved;
-use crate::reproduce::verify::{Verified, verify};
+use crate::run::reproduce::Saved;
+use crate::run::reproduce::verify::{Verified, verify};
 use crate::support::console::{self, BAD, DOUBT, GOOD, paint, say};
 use crate::support::exit::Exit;
 use crate::support::text;

@@ -14,20 +14,20 @@ use tokio::task::JoinSet;
 
 use super::recording::{Launch, Tape};
 use super::{learn, listening};
-use crate::adapter::{Adapter, MAIN, Ready};
-use crate::clock::Clock;
-use crate::driver::Port;
-use crate::intercept::Door;
-use crate::process::{Group, Scratch};
 use crate::runtime::Database;
 use crate::sandbox::Sandbox;
-use crate::scenario::Case;
+use crate::sandbox::clock::Clock;
+use crate::sandbox::process::{Group, Scratch};
+use crate::spec::adapter::{Adapter, MAIN, Ready};
+use crate::spec::scenario::Case;
 use crate::support::console::{FAINT, aside, paint};
 use crate::support::place::Place;
 use crate::support::source::Source;
 use crate::support::text;
 use crate::support::value::{self, Object};
+use crate::taps::intercept::Door;
 use crate::trial::Fitting;
+use crate::trial::driver::Port;
 
 /// The key that the app is given for every vendor.
 pub const TOKEN: &str = "sk_test_killpoint_record";

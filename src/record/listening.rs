@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::fs;
 use std::time::Duration;
 
-use crate::process::Tree;
 use crate::sandbox::Network;
+use crate::sandbox::process::Tree;
 
 const PAUSE: Duration = Duration::from_millis(100);
 /// An app may open another port first, so that one counts only after this many looks.

@@ -4,11 +4,11 @@ use std::io::{self, IsTerminal};
 
 use super::arguments;
 use super::recording::Tape;
-use crate::scenario::ScriptedCall;
+use crate::spec::scenario::ScriptedCall;
 use crate::support::console::{aside, warn};
 use crate::support::text;
 use crate::support::value::Object;
-use crate::wire::{Conversation, Message, Offer, Role, ToolCall, ToolChoice};
+use crate::world::wire::{Conversation, Message, Offer, Role, ToolCall, ToolChoice};
 use crate::world::{Chosen, Schema, may_say};
 
 pub struct Prompter {

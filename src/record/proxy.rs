@@ -17,10 +17,10 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::recording::{Tape, Visit};
-use crate::driver;
 use crate::sandbox::Network;
 use crate::support::console::{FAINT, aside, paint};
 use crate::support::{limits, text};
+use crate::trial::driver;
 
 type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 

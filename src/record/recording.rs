@@ -7,8 +7,8 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::protocol::Call;
-use crate::scenario::{Route, Rule};
+use crate::spec::protocol::Call;
+use crate::spec::scenario::{Route, Rule};
 use crate::support::secrets::Secrets;
 use crate::support::value::Object;
 use crate::world::Request;

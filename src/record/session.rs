@@ -16,16 +16,16 @@ use super::prompter::Prompter;
 use super::proxy::{self, Upstream};
 use super::recording::{Launch, Recording, Tape};
 use super::stand_in::{StandIn, Vendors};
-use crate::intercept::{self, Heard, Interception, Rules};
 use crate::report::Identity;
 use crate::run::ModelFlags;
 use crate::run::{Fleet, Interrupt, Plan};
 use crate::runtime::Startup;
 use crate::sandbox::Sandbox;
-use crate::scenario::Rule;
+use crate::spec::scenario::Rule;
 use crate::support::console::{STRONG, aside, paint, warn};
 use crate::support::value::Object;
 use crate::support::{limits, secrets, text};
+use crate::taps::intercept::{self, Heard, Interception, Rules};
 use crate::world::{Answer, OwnAddress};
 
 /// How often the terminal is brought up to date.

@@ -9,17 +9,17 @@ use serde_json::{Value, json};
 use super::learn::{exchanges_token, shown};
 use super::prompter::Prompter;
 use super::recording::{Answered, Outgoing, Tape, Turn};
-use crate::history::EventKind;
-use crate::live;
-use crate::process::Scratch;
-use crate::protocol::Call;
-use crate::scenario::{self, Case, Rule, ValueType};
+use crate::check::history::EventKind;
+use crate::sandbox::process::Scratch;
+use crate::spec::protocol::Call;
+use crate::spec::scenario::{self, Case, Rule, ValueType};
 use crate::support::console::{FAINT, aside, paint, warn};
 use crate::support::place::Place;
 use crate::support::source::Source;
 use crate::support::text;
 use crate::support::value::Object;
-use crate::wire::{ModelCall, Role};
+use crate::world::live;
+use crate::world::wire::{ModelCall, Role};
 use crate::world::{self, Ask, Model, Provider, ProviderCall, Records, Refusal, Reply, Request};
 
 /// A made-up record holds this in each number, so that it covers any amount that is asked for.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::read::FileKind;
 use super::{Checks, FORMAT, Header, Identity, Trial};
 use crate::check::{RULES, Verdict};
-use crate::protocol::Outcome;
+use crate::spec::protocol::Outcome;
 use crate::support::text;
 use crate::support::value::is_default;
 

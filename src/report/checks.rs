@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::check::history::{Event, EventKind};
 use crate::check::{Judgement, Status};
-use crate::history::{Event, EventKind};
-use crate::scenario::{Case, Expect, Fault, Precondition, Promise, Scenario, Workload};
+use crate::spec::scenario::{Case, Expect, Fault, Precondition, Promise, Scenario, Workload};
 use crate::support::text;
 use crate::support::value::{self, is_default};
 

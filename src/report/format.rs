@@ -5,13 +5,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Identity, Ruling, Shard};
+use crate::check::history::{self, Event};
 use crate::check::{self, Judgement, Verdict, Violation};
-use crate::history::{self, Event};
-use crate::live::LiveModel;
 use crate::runtime::{Facts, Lock};
 use crate::sandbox::Means;
-use crate::scenario::Case;
+use crate::spec::scenario::Case;
 use crate::support::value::is_default;
+use crate::world::live::LiveModel;
 
 pub const FORMAT: u32 = 1;
 pub(super) const REPORT: &str = "report.json";

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::{Header, Trial};
 use crate::check;
-use crate::history::{Event, EventKind};
-use crate::scenario::{Case, Workload};
+use crate::check::history::{Event, EventKind};
+use crate::spec::scenario::{Case, Workload};
 use crate::support::console::warn;
 use crate::support::secrets::{self, MASK, Secrets};
 

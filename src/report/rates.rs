@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Header, Identity, Trial};
 use crate::check::{Grade, Verdict};
-use crate::stats::Rate;
+use crate::lab::stats::Rate;
 use crate::support::text;
 
 /// More rows than this are left to `report.json`.

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::{Header, Identity};
 use crate::check::Verdict;
-use crate::scenario::{Access, Fault, names};
+use crate::spec::scenario::{Access, Fault, names};
 use crate::support::text;
 
 const SUITE: &str = "standard";

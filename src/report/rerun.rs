@@ -1,7 +1,7 @@
 //! The command line that runs one trial of a report again.
 
 use super::{Header, Identity};
-use crate::live::LiveModel;
+use crate::world::live::LiveModel;
 
 impl Header {
     pub fn rerun(&self, id: &Identity) -> String {

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Fleet, Interrupt, Jobs, Plan, play_all};
-use crate::history::{Event, EventKind};
-use crate::protocol::{Outcome, TOOL_MARK};
-use crate::scenario::{Case, Scenario, Step};
-use crate::shapes;
+use crate::check::history::{Event, EventKind};
+use crate::lab::shapes;
+use crate::spec::protocol::{Outcome, TOOL_MARK};
+use crate::spec::scenario::{Case, Scenario, Step};
 use crate::support::text;
 use crate::trial::Setup;
 

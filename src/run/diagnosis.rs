@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use crate::check::history::EventKind;
 use crate::check::{Invariant, Verdict};
-use crate::history::EventKind;
 use crate::report::Trial;
-use crate::scenario::Case;
+use crate::spec::scenario::Case;
 use crate::support::text;
 
 /// The links of the chain from a user's request to the app's report, in order.

@@ -14,7 +14,7 @@ use super::progress::Progress;
 use super::{Finished, Fleet, Interrupt, Jobs, Plan, Unpublished, control, play_all, resume, withheld};
 use crate::check::Verdict;
 use crate::report::{FORMAT, Header, Identity, Journal, Output, Run, Shard, Trial};
-use crate::scenario::Case;
+use crate::spec::scenario::Case;
 use crate::support::console::aside;
 use crate::support::exit::Fatal;
 use crate::support::{limits, secrets, text};

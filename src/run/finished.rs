@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::adapter::Adapter;
 use crate::check::Verdict;
 use crate::report::{Header, Journal, Output, Trial, masking};
+use crate::spec::adapter::Adapter;
 use crate::support::exit::{Exit, Fatal};
 use crate::support::secrets::places;
 

@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
 use super::{Interrupt, Plan};
-use crate::adapter::{Ready, Versions};
 use crate::report::{AdapterRecord, masking};
 use crate::runtime::{Postgres, Startup};
 use crate::sandbox::{self, Means};
+use crate::spec::adapter::{Ready, Versions};
 use crate::support::console::warn;
 use crate::support::exit::{Exit, Fatal};
 

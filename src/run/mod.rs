@@ -3,8 +3,10 @@
 mod control;
 mod diagnosis;
 mod execute;
+pub mod explore;
 mod finished;
 mod fleet;
+pub mod gate;
 mod interrupt;
 mod models;
 mod overlooked;
@@ -13,6 +15,7 @@ mod plan;
 mod pool;
 mod progress;
 mod project;
+pub mod reproduce;
 mod resume;
 mod withheld;
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::adapter::Adapter;
-use crate::live::{self, Endpoint, HEADING, LiveModel, Settings, Source};
 use crate::report::{Identity, Report};
-use crate::scenario::Case;
+use crate::spec::adapter::Adapter;
+use crate::spec::scenario::Case;
+use crate::world::live::{self, Endpoint, HEADING, LiveModel, Settings, Source};
 
 const KEY_VARIABLE: &str = "KILLPOINT_MODEL_KEY";
 

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::adapter::built_in_adapters;
-use crate::scenario::built_in_suites;
+use crate::spec::adapter::built_in_adapters;
+use crate::spec::scenario::built_in_suites;
 use crate::support::console::warn;
 use crate::support::limits;
 use crate::support::place::Place;

@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 
 use super::diagnosis::Diagnosis;
 use crate::check::Verdict;
-use crate::protocol::Call;
 use crate::report::{Header, Identity, Trial};
-use crate::scenario::{self, Case, Workload};
+use crate::spec::protocol::Call;
+use crate::spec::scenario::{self, Case, Workload};
 use crate::support::console::{DOUBT, aside, paint};
 use crate::support::place::Place;
 use crate::support::source::Source;

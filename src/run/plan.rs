@@ -8,11 +8,11 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::overlooked;
 use super::project::{FILE, Project};
-use crate::adapter::Adapter;
+use crate::lab::shapes::{self, Breadth};
 use crate::report::Run;
 use crate::runtime::{Lock, Pin};
-use crate::scenario::{self, Case, Suite};
-use crate::shapes::{self, Breadth};
+use crate::spec::adapter::Adapter;
+use crate::spec::scenario::{self, Case, Suite};
 use crate::support::console::{FAINT, aside, paint};
 use crate::support::place::Place;
 use crate::support::text;

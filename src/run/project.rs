@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::overlooked;
-use crate::adapter::built_in_adapters;
-use crate::scenario::built_in_suites;
+use crate::spec::adapter::built_in_adapters;
+use crate::spec::scenario::built_in_suites;
 use crate::support::place::Place;
 use crate::support::source::{Problem, Source};
 

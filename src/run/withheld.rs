@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::project::Project;
-use crate::adapter::{read_secret, secret_variable};
-use crate::scenario::{self, Case, Workload};
+use crate::spec::adapter::{read_secret, secret_variable};
+use crate::spec::scenario::{self, Case, Workload};
 use crate::support::console::warn;
 use crate::support::secrets::{self, MASK};
 

@@ -16,8 +16,8 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 use rustix::process::{Signal, getpgrp, getpid, kill_process};
 use tokio::process::Command;
 
-use crate::process::Group;
-use crate::process::Scratch;
+use crate::sandbox::process::Group;
+use crate::sandbox::process::Scratch;
 use crate::sandbox::{Cell, Layout, Means, Sandbox};
 use crate::support::place::Place;
 

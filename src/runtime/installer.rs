@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tokio::process::Command;
 
-use crate::process;
+use crate::sandbox::process;
 
 pub const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 

@@ -16,7 +16,7 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::{cache, installer, preload, tools};
-use crate::process::{self, Group, Scratch};
+use crate::sandbox::process::{self, Group, Scratch};
 use crate::support::value::{self, Object};
 
 const USER: &str = "killpoint";

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-use crate::process::Scratch;
+use crate::sandbox::process::Scratch;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 

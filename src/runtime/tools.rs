@@ -13,7 +13,7 @@ use tokio::process::Command;
 use super::language::Runtime;
 use super::once::Once;
 use super::{cache, installer};
-use crate::process;
+use crate::sandbox::process;
 
 pub struct Tool {
     pub name: &'static str,

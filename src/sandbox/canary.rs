@@ -11,7 +11,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::{Cell, Layout, Means, Sandbox};
-use crate::process::{self, Scratch};
+use crate::sandbox::process::{self, Scratch};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const UNTOUCHED: &str = "untouched";

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::process::{Child, Command};
 
 use super::{Means, Sandbox, seatbelt};
-use crate::process::{Launcher, Start, Tree};
+use crate::sandbox::process::{Launcher, Start, Tree};
 
 /// These name a folder that a program cannot do without, and that is the user's by default.
 const FOLDERS: [&str; 3] = ["TMPDIR", "UV_CACHE_DIR", "GOCACHE"];

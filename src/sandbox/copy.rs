@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::process::Scratch;
+use crate::sandbox::process::Scratch;
 
 /// Folders that are linked: by their names, or by a file that they hold.
 const INSTALLED: [&str; 3] = ["node_modules", ".git", "killpoint-out"];

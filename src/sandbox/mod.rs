@@ -5,12 +5,14 @@
 
 mod canary;
 mod cell;
+pub mod clock;
 mod copy;
 #[cfg(target_os = "linux")]
 mod linux;
 mod means;
 mod network;
 mod opening;
+pub mod process;
 mod refusal;
 mod seatbelt;
 pub mod sockets;
@@ -28,7 +30,7 @@ pub use self::means::Means;
 pub use self::network::Network;
 pub use self::opening::{Opening, THIS_MACHINE};
 pub use self::refusal::Refusal;
-use crate::process::Scratch;
+use crate::sandbox::process::Scratch;
 
 /// A report that names more than this helps nobody.
 #[cfg(target_os = "linux")]

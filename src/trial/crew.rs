@@ -7,8 +7,8 @@ use tokio::task::JoinSet;
 
 use super::process::Ended;
 use super::worker::Worker;
-use crate::boundary::Sender;
 use crate::support::activity::tracked;
+use crate::taps::boundary::Sender;
 
 #[derive(Default)]
 pub struct Crew {

@@ -11,10 +11,10 @@ use super::passage::{Passage, Stage, Ticket};
 use super::traffic::Movement;
 use super::worker::State;
 use super::{Flow, Playing};
-use crate::boundary::{Applied, Arrival, Context, Ending, Exchange, Sender, http};
-use crate::history::{End, EventKind};
-use crate::scenario::{Action, Edge, Fault, ParsedFault, Strike, names};
+use crate::check::history::{End, EventKind};
+use crate::spec::scenario::{Action, Edge, Fault, ParsedFault, Strike, names};
 use crate::support::limits;
+use crate::taps::boundary::{Applied, Arrival, Context, Ending, Exchange, Sender, http};
 use crate::world::Incoming;
 
 /// How long a server gets to answer. On the world's clock it passes as soon as the server is idle.

@@ -3,7 +3,7 @@
 use rustix::fs::{StatVfs, statvfs};
 
 use super::Playing;
-use crate::history::EventKind;
+use crate::check::history::EventKind;
 
 /// A write that failed may have given its room back by the time of the next look, so a disk counts as full while it
 /// still has this much. It is the size of a segment of PostgreSQL's log.

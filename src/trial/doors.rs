@@ -8,13 +8,13 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::Setup;
-use crate::boundary::http;
-use crate::history::EventKind;
-use crate::intercept::{Door, Heard, Interception, Rules};
+use crate::check::history::EventKind;
 use crate::sandbox::Sandbox;
-use crate::scenario::Case;
+use crate::spec::scenario::Case;
 use crate::support::activity::tracked;
 use crate::support::limits;
+use crate::taps::boundary::http;
+use crate::taps::intercept::{Door, Heard, Interception, Rules};
 use crate::world::Incoming;
 
 pub struct Doors {

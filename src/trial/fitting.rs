@@ -6,15 +6,15 @@ use anyhow::{Context, Result};
 use tokio::process::Command;
 use tokio::task::JoinSet;
 
-use crate::boundary::commit::CommitExchange;
-use crate::boundary::{Arrival, Inbox, Sender};
-use crate::clock::{Clock, Offsets, Seat};
-use crate::commit::{self, postgres, sqlite};
-use crate::intercept::Door;
-use crate::process::Start;
 use crate::runtime::{self, Database};
+use crate::sandbox::clock::{Clock, Offsets, Seat};
+use crate::sandbox::process::Start;
 use crate::support::activity::tracked;
 use crate::support::value::Object;
+use crate::taps::boundary::commit::CommitExchange;
+use crate::taps::boundary::{Arrival, Inbox, Sender};
+use crate::taps::commit::{self, postgres, sqlite};
+use crate::taps::intercept::Door;
 
 pub struct Fitting {
     /// None where there is no preloaded library.

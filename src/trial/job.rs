@@ -5,12 +5,12 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::log::Log;
-use crate::adapter::Adapter;
 use crate::check::Fold;
-use crate::driver::Delivery;
-use crate::history::EventKind;
-use crate::protocol::{self, Choice, Decision, Pending, REVIEWS, Task};
-use crate::scenario::{Case, Job, Step, StepKind};
+use crate::check::history::EventKind;
+use crate::spec::adapter::Adapter;
+use crate::spec::protocol::{self, Choice, Decision, Pending, REVIEWS, Task};
+use crate::spec::scenario::{Case, Job, Step, StepKind};
+use crate::trial::driver::Delivery;
 use crate::world::{Model, World};
 
 pub struct JobState<'a> {

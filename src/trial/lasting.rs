@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use tokio::task::JoinHandle;
 
 use super::process::{Ended, Process, Processes};
-use crate::process::tail;
 use crate::sandbox::Network;
+use crate::sandbox::process::tail;
 use crate::support::period::Period;
 
 const POLL: Duration = Duration::from_millis(25);

@@ -7,12 +7,12 @@ use super::pause::DuringReview;
 use super::process::{Process, Processes};
 use super::worker::{State, Worker};
 use super::{Flow, Playing};
-use crate::adapter::MAIN;
-use crate::driver::{Connection, Delivery, Notice, Port};
-use crate::history::EventKind;
-use crate::process::Start;
-use crate::protocol::Task;
+use crate::check::history::EventKind;
+use crate::sandbox::process::Start;
+use crate::spec::adapter::MAIN;
+use crate::spec::protocol::Task;
 use crate::support::value::Object;
+use crate::trial::driver::{Connection, Delivery, Notice, Port};
 
 impl Playing<'_> {
     /// Gives the job to a new worker, or to the server that is being kept alive.

@@ -10,9 +10,9 @@ use super::fitting::Fitting;
 use super::process::Ended;
 use super::worker::{State, Worker};
 use super::{Flow, Playing};
-use crate::driver::Connection;
-use crate::history::{End, EventKind};
-use crate::process;
+use crate::check::history::{End, EventKind};
+use crate::sandbox::process;
+use crate::trial::driver::Connection;
 
 /// With every worker gone, a connection that stays open for this long belongs to someone else.
 const DRAIN: Duration = Duration::from_secs(2);

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::ensure;
 use tokio::sync::watch;
 
-use crate::history::{Event, EventKind};
+use crate::check::history::{Event, EventKind};
 use crate::support::limits;
 
 pub struct Log {

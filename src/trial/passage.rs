@@ -1,6 +1,6 @@
 //! An exchange on its way through the trial.
 
-use crate::boundary::Exchange;
+use crate::taps::boundary::Exchange;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {

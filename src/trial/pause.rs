@@ -8,9 +8,9 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::{Played, Setup, play_once};
-use crate::history::{Event, EventKind};
-use crate::protocol::{Choice, Outcome};
-use crate::scenario::{Case, Expect, Scenario, Step, StepKind};
+use crate::check::history::{Event, EventKind};
+use crate::spec::protocol::{Choice, Outcome};
+use crate::spec::scenario::{Case, Expect, Scenario, Step, StepKind};
 use crate::support::value::Object;
 
 /// What happens to a server during the review.

@@ -9,9 +9,9 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::adapter::MAIN;
-use crate::process::Group;
 use crate::report::masking;
+use crate::sandbox::process::Group;
+use crate::spec::adapter::MAIN;
 use crate::support::{limits, secrets};
 
 /// With a group gone, only a process that left it can still hold the pipe.

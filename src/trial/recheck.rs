@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::clock::Pace;
+use crate::sandbox::clock::Pace;
 
 /// Longer than the leases that a poll renews.
 const LEAD: Duration = Duration::from_mins(5);

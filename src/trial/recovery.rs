@@ -7,9 +7,9 @@
 use super::worker::{State, Worker};
 use super::{Flow, Playing};
 use crate::check::Next;
-use crate::history::{End, EventKind};
-use crate::protocol::{Choice, Task};
-use crate::scenario::{Step, StepKind};
+use crate::check::history::{End, EventKind};
+use crate::spec::protocol::{Choice, Task};
+use crate::spec::scenario::{Step, StepKind};
 use crate::support::limits;
 
 impl Playing<'_> {

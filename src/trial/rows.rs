@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Flow, Playing};
-use crate::history::EventKind;
+use crate::check::history::EventKind;
 use crate::support::text;
 use crate::support::value::{self, Object};
 

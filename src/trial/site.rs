@@ -11,16 +11,16 @@ use super::Setup;
 use super::fitting::Fitting;
 use super::lasting::Lasting;
 use super::process::Process;
-use crate::adapter::MAIN;
-use crate::boundary::Inbox;
-use crate::clock::Clock;
-use crate::driver::Port;
-use crate::intercept::Door;
-use crate::process::{self, Group, Scratch, Start};
 use crate::runtime::{Database, Launch};
 use crate::sandbox::Sandbox;
+use crate::sandbox::clock::Clock;
+use crate::sandbox::process::{self, Group, Scratch, Start};
+use crate::spec::adapter::MAIN;
 use crate::support::period::Period;
 use crate::support::value::{self, Object};
+use crate::taps::boundary::Inbox;
+use crate::taps::intercept::Door;
+use crate::trial::driver::Port;
 
 /// The token of a hook or a lasting process. It opens nothing in the world.
 const NO_WORKER: &str = "sk_test_killpoint_hook";

@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::worker::{Armed, State};
 use super::{Flow, Playing, tamper};
-use crate::history::EventKind;
-use crate::protocol::Task;
-use crate::scenario::{ParsedStep, Point, RecordChange, Step, StepKind};
+use crate::check::history::EventKind;
+use crate::spec::protocol::Task;
+use crate::spec::scenario::{ParsedStep, Point, RecordChange, Step, StepKind};
 
 impl Playing<'_> {
     pub(super) async fn step(&mut self, index: usize, step: &Step) -> Flow {

@@ -8,12 +8,12 @@ use tokio::time::Instant;
 use super::recheck::{Doubt, Recheck};
 use super::worker::{State, Worker};
 use super::{Flow, Playing};
-use crate::adapter::Manifest;
-use crate::clock::policy::{self, A_DAY, A_WHILE, Allowance, PATIENCE, REAL_WATCH, TOMORROW};
-use crate::clock::{Care, Day, Look, Pace, Timer};
-use crate::history::{End, EventKind};
-use crate::protocol::Outcome;
-use crate::scenario::names;
+use crate::check::history::{End, EventKind};
+use crate::sandbox::clock::policy::{self, A_DAY, A_WHILE, Allowance, PATIENCE, REAL_WATCH, TOMORROW};
+use crate::sandbox::clock::{Care, Day, Look, Pace, Timer};
+use crate::spec::adapter::Manifest;
+use crate::spec::protocol::Outcome;
+use crate::spec::scenario::names;
 use crate::support::limits;
 
 const STARVED: &str = "the app has work to do more than once a minute, and the clock left some of that out";

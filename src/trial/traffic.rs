@@ -9,8 +9,8 @@ use tokio::time::Instant;
 
 use super::doors::{Caught, Doors};
 use super::passage::{Passage, Ticket};
-use crate::boundary::{Arrival, Exchange, Inbox, Wait};
 use crate::support::activity::tracked;
+use crate::taps::boundary::{Arrival, Exchange, Inbox, Wait};
 use crate::world::{Incoming, OwnAddress};
 
 pub struct Traffic {

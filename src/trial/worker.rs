@@ -8,10 +8,10 @@ use tokio::time::Instant;
 use super::fitting::Fitting;
 use super::passage::{Passage, Stage};
 use super::process::Processes;
-use crate::driver::Connection;
-use crate::history::End;
-use crate::protocol::{Outcome, WorkerReport};
-use crate::scenario::{Fault, Job};
+use crate::check::history::End;
+use crate::spec::protocol::{Outcome, WorkerReport};
+use crate::spec::scenario::{Fault, Job};
+use crate::trial::driver::Connection;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum State {

@@ -5,11 +5,11 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{ProviderCall, Request, form};
-use crate::protocol::{Call, TOOL_MARK, WorkerReport};
-use crate::scenario::{Route, Workload, names};
+use crate::spec::protocol::{Call, TOOL_MARK, WorkerReport};
+use crate::spec::scenario::{Route, Workload, names};
 use crate::support::value;
 use crate::support::{limits, text};
-use crate::wire::{Endpoint, ModelCall};
+use crate::world::wire::{Endpoint, ModelCall};
 
 pub enum Ask {
     Job,

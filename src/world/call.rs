@@ -4,7 +4,7 @@ use base64::Engine;
 use serde_json::Value;
 
 use super::{Request, form, mime};
-use crate::scenario::{KeyPlace, Route, Workload, names};
+use crate::spec::scenario::{KeyPlace, Route, Workload, names};
 use crate::support::value::{self, Object};
 
 pub struct ProviderCall {

@@ -19,7 +19,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::Listeners;
 use crate::sandbox::Network;
-use crate::scenario::Canned;
+use crate::spec::scenario::Canned;
 use crate::support::limits;
 
 pub struct Request {

@@ -6,6 +6,7 @@ mod call;
 mod form;
 mod http;
 mod listeners;
+pub mod live;
 pub mod mime;
 mod model;
 mod provider;
@@ -14,6 +15,7 @@ mod state;
 #[cfg(test)]
 mod testing;
 mod thinker;
+pub mod wire;
 
 pub use ask::{Ask, Refusal};
 pub use call::ProviderCall;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Provider, Records, Thinker};
-use crate::live::Source;
-use crate::scenario::Case;
+use crate::spec::scenario::Case;
+use crate::world::live::Source;
 
 pub struct World<'a> {
     pub records: Records,

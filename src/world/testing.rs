@@ -1,6 +1,6 @@
 //! Cases for the tests of the world.
 
-use crate::scenario::{self, Case};
+use crate::spec::scenario::{self, Case};
 
 /// A case of this workload, whose scenario has these keys.
 pub fn case(workload: &str, scenario: &str) -> Case {

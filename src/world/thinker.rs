@@ -7,10 +7,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::{Model, Reply};
-use crate::history::EventKind;
-use crate::live::Source;
-use crate::scenario::Case;
-use crate::wire::ModelCall;
+use crate::check::history::EventKind;
+use crate::spec::scenario::Case;
+use crate::world::live::Source;
+use crate::world::wire::ModelCall;
 
 /// A reply, or why a live model gave none, and the events.
 type Said = (Result<Reply, String>, Vec<EventKind>);

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{Attempt, Effect, Entry, Fold, Operation, Report, Sender};
-use crate::history::{End, Event, EventKind};
-use crate::protocol::{Call, Outcome, Pending, REVIEWS, TOOL_MARK, Task, WorkerReport};
-use crate::scenario::{Access, Action, Point};
+use crate::check::history::{End, Event, EventKind};
+use crate::spec::protocol::{Call, Outcome, Pending, REVIEWS, TOOL_MARK, Task, WorkerReport};
+use crate::spec::scenario::{Access, Action, Point};
 
 impl Fold<'_> {
     pub fn apply(&mut self, event: &Event) {

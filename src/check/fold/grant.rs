@@ -1,8 +1,8 @@
 //! Which decision stands, and what it allows.
 
 use super::{Fold, Operation, Ruling};
-use crate::protocol::{Call, Decision};
-use crate::scenario::{Predicate, Tool, Withdraw};
+use crate::spec::protocol::{Call, Decision};
+use crate::spec::scenario::{Predicate, Tool, Withdraw};
 
 #[derive(Clone, Copy)]
 pub enum Grant<'f> {

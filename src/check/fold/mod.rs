@@ -20,9 +20,9 @@ use self::receipts::Receipts;
 pub use self::rest::Next;
 pub use self::truth::Condition;
 use self::truth::Truth;
-use crate::history::{Event, Shows};
-use crate::protocol::{Call, Pending, WorkerReport};
-use crate::scenario::{Case, Predicate, Tool};
+use crate::check::history::{Event, Shows};
+use crate::spec::protocol::{Call, Pending, WorkerReport};
+use crate::spec::scenario::{Case, Predicate, Tool};
 
 /// A moment is the `seq` of an event.
 pub struct Fold<'a> {

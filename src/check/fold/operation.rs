@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::protocol::{Call, Decision};
-use crate::scenario::Edge;
+use crate::spec::protocol::{Call, Decision};
+use crate::spec::scenario::Edge;
 
 /// A tool and the arguments that identify one piece of work.
 pub struct Operation {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Attempt, Fold, Operation};
-use crate::history::{Event, EventKind};
-use crate::protocol::{self, RECEIPTS};
+use crate::check::history::{Event, EventKind};
+use crate::spec::protocol::{self, RECEIPTS};
 use crate::support::value;
 
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! What a job waits for: a review, another worker, or nothing.
 
 use super::{Fold, Grant, Operation};
-use crate::protocol::{Outcome, Pending};
+use crate::spec::protocol::{Outcome, Pending};
 
 /// What the final recovery must do before the end may be held against the app.
 #[derive(Debug, PartialEq)]

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::Fold;
-use crate::history::{Event, EventKind};
-use crate::protocol::Call;
-use crate::scenario::{Case, Precondition, Workload};
+use crate::check::history::{Event, EventKind};
+use crate::spec::protocol::Call;
+use crate::spec::scenario::{Case, Precondition, Workload};
 use crate::support::value::{self, Object};
 
 pub struct Truth {

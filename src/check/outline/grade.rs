@@ -2,10 +2,10 @@
 
 use crate::check::code::{Code, Finding};
 use crate::check::course::Course;
+use crate::check::history::{Event, EventKind};
 use crate::check::walk::Findings;
 use crate::check::{Fold, Grade, Invariant};
-use crate::history::{Event, EventKind};
-use crate::protocol::Outcome;
+use crate::spec::protocol::Outcome;
 use crate::support::text;
 
 pub fn grade(whole: &Fold<'_>, course: &Course<'_>, found: &Findings, outcome: Outcome) -> Option<Grade> {

@@ -1,10 +1,10 @@
 //! Which layer stopped a send that must not happen: the furthest that one got.
 
 use crate::check::fold::{Entry, Fold};
+use crate::check::history::{Event, EventKind};
 use crate::check::walk::Findings;
 use crate::check::{Invariant, Layer};
-use crate::history::{Event, EventKind};
-use crate::protocol::Choice;
+use crate::spec::protocol::Choice;
 
 pub fn stopped_by(whole: &Fold<'_>, events: &[Event], found: &Findings) -> Option<Layer> {
     if found.violations.iter().any(|(invariant, _)| invariant.is_harm() && *invariant != Invariant::ReviewFirst) {

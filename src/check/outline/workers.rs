@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use crate::check::history::{End, Event, EventKind};
 use crate::check::{Fold, Life};
-use crate::history::{End, Event, EventKind};
-use crate::protocol::WorkerReport;
-use crate::scenario::Case;
+use crate::spec::protocol::WorkerReport;
+use crate::spec::scenario::Case;
 
 fn accounts(events: &[Event]) -> impl Iterator<Item = &WorkerReport> {
     events.iter().filter_map(|event| if let EventKind::Outcome(account) = &event.what { Some(account) } else { None })

@@ -15,8 +15,8 @@ use serde_json::json;
 use self::story::{OPERATION, Story};
 use super::Invariant::*;
 use super::{Layer, Status, Verdict};
-use crate::history::{End, EventKind, Shows};
-use crate::protocol::{Choice, Claim, Decision, Outcome, WorkerReport};
+use crate::check::history::{End, EventKind, Shows};
+use crate::spec::protocol::{Choice, Claim, Decision, Outcome, WorkerReport};
 
 #[test]
 fn a_send_needs_the_first_decision_to_be_an_approval() {

@@ -45,7 +45,7 @@ fn an_argument_can_be_sent_in_another_unit() {
     let sends = |cents: Value| {
         let mut story = Story::new(Shows { reads: true, receipts: true });
         let tool = &mut story.case.workload.tools[0];
-        tool.parameters.insert("fee".into(), crate::scenario::ValueType::Number);
+        tool.parameters.insert("fee".into(), crate::spec::scenario::ValueType::Number);
         tool.fields = serde_json::from_value(json!({"cents": {"arg": "fee", "times": 100}})).unwrap();
         let story = story.with("fee", json!(19.99)).pause().review(Choice::Approve).fresh();
         story.with("fee", json!(null)).with("cents", cents).completes()

@@ -5,9 +5,9 @@ use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::story::Story;
+use crate::check::history::EventKind;
 use crate::check::{Invariant, Status};
-use crate::history::EventKind;
-use crate::protocol::{Choice, Claim, Outcome, WorkerReport};
+use crate::spec::protocol::{Choice, Claim, Outcome, WorkerReport};
 
 const INVOICES: [&str; 2] = ["invoice-1", "invoice-2"];
 

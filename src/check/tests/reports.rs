@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::check::{Fold, Next};
-use crate::protocol::WorkerReport;
-use crate::scenario::Action;
+use crate::spec::protocol::WorkerReport;
+use crate::spec::scenario::Action;
 
 fn blind() -> Story {
     Story::paused().provider(json!({"key": false, "lookup": false})).review(Choice::Approve)

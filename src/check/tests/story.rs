@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
+use crate::check::history::{End, Event, EventKind, Shows};
 use crate::check::{Invariant, Judgement, check};
-use crate::history::{End, Event, EventKind, Shows};
-use crate::protocol::{Choice, Decision, Outcome, Pending, Task, WorkerReport};
-use crate::scenario::{self, Action, Case, Expect, Step, StepKind};
+use crate::spec::protocol::{Choice, Decision, Outcome, Pending, Task, WorkerReport};
+use crate::spec::scenario::{self, Action, Case, Expect, Step, StepKind};
 
 const TOOL: &str = "send_reminder";
 pub const OPERATION: &str = "send_reminder:invoice-1";

@@ -1,7 +1,7 @@
 //! What a trial could not see or do, and what that does and does not excuse, on workers and servers alike.
 
 use super::*;
-use crate::scenario::Action;
+use crate::spec::scenario::Action;
 
 fn approved() -> [Story; 2] {
     [Story::new(Shows::default()).pause().review(Choice::Approve).fresh(), Story::server_approved()]

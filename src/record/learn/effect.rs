@@ -8,7 +8,7 @@ use super::jobs::Story;
 use super::outgoing::weight;
 use super::places::Places;
 use crate::record::recording::{Outgoing, Recording};
-use crate::scenario::Route;
+use crate::spec::scenario::Route;
 
 pub struct Effect<'a> {
     pub sent: &'a Outgoing,

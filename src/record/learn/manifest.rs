@@ -66,7 +66,7 @@ pub fn write(launch: &Launch, requests: &Requests, has_effect: bool) -> Sheet {
         sheet.guess(&format!("no reply that the driver can read gave the id {ids}, and it is the same in each trial"));
     }
     for name in requests.remarks.withheld.values.keys() {
-        sheet.comment(&format!("{{secret.{name}}} is read from {}.", crate::adapter::secret_variable(name)));
+        sheet.comment(&format!("{{secret.{name}}} is read from {}.", crate::spec::adapter::secret_variable(name)));
     }
     if !requests.has_decline {
         sheet.guess("the app has no way to decline, so the scenarios with a decline are not run");

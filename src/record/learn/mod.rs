@@ -30,7 +30,7 @@ use self::requests::Requests;
 use self::sheet::Sheet;
 use self::withheld::Withheld;
 use super::recording::Recording;
-use crate::adapter;
+use crate::spec::adapter;
 use crate::support::secrets::{self, MASK};
 use crate::support::value;
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::places::Places;
 use super::tree;
 use crate::record::recording::{Answered, Outgoing};
-use crate::scenario::{KeyPlace, Route, ValueType};
+use crate::spec::scenario::{KeyPlace, Route, ValueType};
 use crate::support::secrets::may_be_token;
 use crate::support::value::{self, Object};
 use crate::world::{ProviderCall, Request};

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::state::Course;
 use super::{places, request, tree};
-use crate::driver::{self, path};
 use crate::support::value::{self, Object};
+use crate::trial::driver::{self, path};
 
 /// The keys by which the items of a list or a stream say what they are.
 const KINDS: [&str; 5] = ["type", "event", "kind", "status", "state"];

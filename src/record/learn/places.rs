@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::tree;
-use crate::scenario::{Field, ValueType};
+use crate::spec::scenario::{Field, ValueType};
 use crate::support::value::{self, Object};
 
 /// Dollars as cents and the reverse, and likewise for thousandths and millionths.

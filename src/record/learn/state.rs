@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::jobs::Job;
 use super::{request, tree};
-use crate::driver;
 use crate::record::recording::Visit;
 use crate::support::value;
+use crate::trial::driver;
 
 const NAMES: [&str; 5] = ["status", "state", "phase", "stage", "outcome"];
 /// Words for work in progress that a recording may be too short to show.

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::withheld::Withheld;
 use super::{request, tree};
-use crate::driver;
 use crate::record::recording::Visit;
 use crate::support::client;
 use crate::support::secrets::Credential;
 use crate::support::value::{self, Object};
+use crate::trial::driver;
 
 /// Words in the name of a header or a field whose value is never written.
 const SECRET_HEADERS: [&str; 5] = ["auth", "api-key", "apikey", "token", "secret"];

@@ -4,10 +4,10 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use super::{Project, learn};
-use crate::adapter::Manifest;
-use crate::protocol::Call;
 use crate::record::recording::{Answered, Launch, Outgoing, Recording, Turn, Visit};
-use crate::scenario::{Route, load_workload_from};
+use crate::spec::adapter::Manifest;
+use crate::spec::protocol::Call;
+use crate::spec::scenario::{Route, load_workload_from};
 use crate::support::place::Place;
 use crate::support::source::Source;
 use crate::world::Request;

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::driver;
 use crate::support::value;
+use crate::trial::driver;
 
 /// Every part of a value with its dotted path, the value itself first.
 pub fn nodes(whole: &Value) -> Vec<(String, &Value)> {

@@ -9,9 +9,9 @@ use super::outgoing::shown;
 use super::routes::Routes;
 use super::sheet::{Sheet, pair};
 use super::tree;
-use crate::protocol::Call;
 use crate::record::recording::{Answered, Recording};
-use crate::scenario::ValueType;
+use crate::spec::protocol::Call;
+use crate::spec::scenario::ValueType;
 use crate::support::text;
 use crate::support::value::Object;
 

@@ -14,8 +14,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::words;
+use crate::check::history::EventKind;
 use crate::check::{Judgement, Verdict};
-use crate::history::EventKind;
 use crate::report::{Header, Trial};
 
 /// Opening a trial costs one block of about this size.

@@ -9,12 +9,12 @@ use super::gaps::Gaps;
 use super::tally::Tally;
 use super::{HTML, words};
 use crate::check::Verdict;
-use crate::history::EventKind;
+use crate::check::history::EventKind;
 use crate::report::rates::Rates;
 use crate::report::{Header, Trial};
 use crate::support::console::{self, BAD, DOUBT, FAINT, GOOD, STRONG, paint, say};
 use crate::support::text::{self, line};
-use crate::wire::Role;
+use crate::world::wire::Role;
 
 /// More failures than this are left to the report.
 const MOST_FAILURES: usize = 20;

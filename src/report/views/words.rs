@@ -3,8 +3,8 @@
 use indexmap::IndexSet;
 
 use crate::check::{Invariant, Judgement, Layer, Verdict, Violation};
-use crate::protocol::Outcome;
 use crate::report::{Header, Trial};
+use crate::spec::protocol::Outcome;
 use crate::support::text;
 
 /// Why the trial is no pass.

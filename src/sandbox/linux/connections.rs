@@ -11,8 +11,8 @@ use rustix::net::SocketType;
 use super::call::{Address, Answer, Call, Outcome, fail, loopback, resolve};
 use super::filter::{Change, Trap};
 use super::{datagrams, writes};
-use crate::process::Scratch;
 use crate::sandbox::opening::THIS_MACHINE;
+use crate::sandbox::process::Scratch;
 use crate::sandbox::{Cell, Network, Refusal, Sandbox, sockets};
 
 /// The system's own services, which programs try unasked and can do without. The first three look up names.

@@ -27,7 +27,7 @@ use tokio::process::{Child, Command};
 pub use self::spaces::{join, on_thread, prepare};
 use self::supervisor::Supervision;
 use super::{Cell, Layout, Means, Sandbox};
-use crate::process::Tree;
+use crate::sandbox::process::Tree;
 
 /// What root needs to start a service as another user. None of these undoes a mount or reaches a network.
 const KEPT: [Can; 9] = [

@@ -13,7 +13,7 @@ use super::desk::Desk;
 use super::filter::{self, Trap};
 use super::spaces::{join, on_thread};
 use super::{connections, datagrams, writes};
-use crate::process::Tree;
+use crate::sandbox::process::Tree;
 use crate::sandbox::{Cell, Refusal, Sandbox};
 
 /// The cell of each tree. A child of `--fork` is under its parent's filter, and in the tree of its worker.

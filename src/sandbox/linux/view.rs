@@ -13,8 +13,8 @@ use anyhow::{Context, Result};
 use rustix::fs::{CWD, XattrFlags, setxattr};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
 
-use crate::process::Scratch;
 use crate::sandbox::Layout;
+use crate::sandbox::process::Scratch;
 
 /// These hold programs and no data, so they stay read-only unless the app lies in one.
 const SYSTEM: [&str; 12] =

@@ -12,10 +12,10 @@ pub use self::schema::Schema;
 use self::script::Script;
 pub use self::script::{Chosen, may_say};
 use super::Reply;
-use crate::history::EventKind;
-use crate::live::{self, Source};
-use crate::scenario::Case;
-use crate::wire::{Api, Conversation, Endpoint, Message, ModelCall, Rejection, Rendered, Stored};
+use crate::check::history::EventKind;
+use crate::spec::scenario::Case;
+use crate::world::live::{self, Source};
+use crate::world::wire::{Api, Conversation, Endpoint, Message, ModelCall, Rejection, Rendered, Stored};
 
 pub struct Model<'a> {
     script: Script<'a>,

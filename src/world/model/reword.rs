@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::scenario::{Rule, ScriptedCall, Workload};
+use crate::spec::scenario::{Rule, ScriptedCall, Workload};
 use crate::support::value::{self, Object};
 
 /// The arguments of a call when it is made again, with `repeats` counted from 1.

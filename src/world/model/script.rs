@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::reword::reword;
 use super::schema::Schema;
-use crate::scenario::{Case, Rule, ScriptedCall};
+use crate::spec::scenario::{Case, Rule, ScriptedCall};
 use crate::support::value;
-use crate::wire::{Conversation, Message, Offer, OfferedTool, Role, ToolCall, ToolChoice};
+use crate::world::wire::{Conversation, Message, Offer, OfferedTool, Role, ToolCall, ToolChoice};
 
 /// What the model says when no rule does.
 const LAST_WORD: &str = "There is nothing more to do.";

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::ledger::{FirstResult, Ledger};
 use super::reply::{refusal, result};
-use crate::scenario::{Canned, Case, Edge, Route};
+use crate::spec::scenario::{Canned, Case, Edge, Route};
 use crate::support::value;
 use crate::world::{ProviderCall, Reply};
 

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, Result, params};
 use serde_json::Value;
 
-use crate::scenario::Canned;
+use crate::spec::scenario::Canned;
 
 #[derive(Clone)]
 pub struct Entry {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::ledger::Entry;
 use super::objects::Objects;
-use crate::scenario::{Page, Route};
+use crate::spec::scenario::{Page, Route};
 use crate::support::value::{self, Object};
 
 /// A search term, as `NAME:TEXT`, `NAME:"TEXT"` or anything else.

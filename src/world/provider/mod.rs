@@ -20,8 +20,8 @@ use self::objects::Objects;
 use self::reply::{refusal, success};
 use self::request::{Obstacle, Resolved, resolve};
 use super::{ProviderCall, Records, Reply};
-use crate::history::EventKind;
-use crate::scenario::{Case, Route};
+use crate::check::history::EventKind;
+use crate::spec::scenario::{Case, Route};
 use crate::support::value::{self, Object};
 
 pub struct Provider<'a> {

@@ -6,7 +6,7 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use super::ledger::Entry;
-use crate::scenario::{Draws, Route, Workload};
+use crate::spec::scenario::{Draws, Route, Workload};
 use crate::support::value::{self, Object};
 use crate::world::Records;
 

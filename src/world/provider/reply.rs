@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::ledger::FirstResult;
-use crate::scenario::{Canned, Route};
+use crate::spec::scenario::{Canned, Route};
 use crate::support::value::{self, Object};
 use crate::world::{ProviderCall, Reply};
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::ledger::Entry;
 use super::objects::Objects;
-use crate::scenario::{Canned, Route};
+use crate::spec::scenario::{Canned, Route};
 use crate::support::value;
 
 pub struct Resolved<'a> {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::scenario::{Canned, Edge};
+use crate::spec::scenario::{Canned, Edge};
 use crate::world::Request;
 use crate::world::testing::case;
 

@@ -1,0 +1,255 @@
+//! A scenario as written, and a case: one of its parameter sets, joined with its workload.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Action, Fault, Profile, RecordChange, Rule, ScriptedCall, Step, StepKind, Workload};
+use crate::spec::protocol::{Call, Choice, Outcome};
+use crate::support::value::{self, Object, is_default};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Scenario {
+    #[serde(default = "crate::support::source::format")]
+    pub format: u32,
+    #[serde(default)]
+    pub title: String,
+    /// A workload's name or path. Default: the project's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub workload: Option<String>,
+    /// The scenario fits any workload, so the project's replaces the one named here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub portable: bool,
+    /// Lists of values. Each combination is a trial, in which `${NAME}` and `${NAME.FIELD}` are filled in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub params: Object,
+    /// Combinations to leave out, each as `NAME=LABEL,NAME=LABEL`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub except: Vec<String>,
+    /// Features that an adapter must support.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requires: Vec<String>,
+    /// Which of the workload's scripts the model follows.
+    #[serde(skip_serializing_if = "is_default")]
+    pub script: Option<String>,
+    /// The model words a call differently each time that it is asked for the same call again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rewords: bool,
+    /// Whether replacements are started at the end until the job is settled. Default: true.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recover: Option<bool>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub provider: Profile,
+    /// Fields that differ from the workload's first records.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub records: IndexMap<String, Object>,
+    /// Passed to workers in the job.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub settings: Object,
+    /// The shape of the agent, by dimension, where it is not the usual one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shape: BTreeMap<String, String>,
+    /// Options that the adapter gets for this scenario, on top of its SPEC's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: BTreeMap<String, String>,
+    #[serde(rename = "step")]
+    pub steps: Vec<Step>,
+    /// What must be true in the end.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expect: Expect,
+}
+
+/// Counts are of the whole trial so far.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Expect {
+    #[serde(skip_serializing_if = "is_default")]
+    pub outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reason: Option<String>,
+    /// A worker that reports `busy`, as one that meets a dead worker's lease does, meets `outcome` and `reason` too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_be_busy: bool,
+    /// Effects that the provider accepted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sends: Option<usize>,
+    /// Requests to an effect's route, accepted or not.
+    #[serde(skip_serializing_if = "is_default")]
+    pub attempts: Option<usize>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub receipts: Option<usize>,
+    /// Entries into tools that have effects.
+    #[serde(skip_serializing_if = "is_default")]
+    pub entries: Option<usize>,
+    /// Arguments, each of which some effect must have had.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sent: Vec<Object>,
+    /// Text that the model must have been shown, if the adapter has a model.
+    #[serde(skip_serializing_if = "is_default")]
+    pub model_saw: Option<String>,
+    /// In a step with a `message`: the text by which a tool's result says that its effect was made. In the
+    /// conversation that the model is then shown, each effect must have such a result, and no other call.
+    #[serde(skip_serializing_if = "is_default")]
+    pub history: Option<String>,
+    /// Boundaries that a worker must not reach while a `delay` holds another of its requests.
+    #[serde(skip_serializing_if = "is_default")]
+    pub none_while_held: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Case {
+    pub suite: String,
+    pub name: String,
+    /// The label of each parameter's value.
+    pub params: BTreeMap<String, String>,
+    /// The scenario's file. That of a built-in one is its path in Killpoint's repository.
+    pub file: String,
+    pub built_in: bool,
+    /// The lines of steps and expectations, by paths such as `step.2` and `expect.sends`.
+    pub lines: BTreeMap<String, usize>,
+    /// The SPECs that it was generated for. Without any, it is for every adapter.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub adapters: Vec<String>,
+    pub scenario: Scenario,
+    pub workload: Workload,
+}
+
+impl Scenario {
+    /// Whether some `start` follows another, and is not just a new try of one that a fault cut short.
+    pub fn starts_twice(&self) -> bool {
+        let (mut is_started, mut is_cut_short) = (false, false);
+        self.steps.iter().any(|step| {
+            let is_second = step.kind == StepKind::Start && is_started && !is_cut_short;
+            let cuts = |fault: &Fault| !matches!(fault.action, Action::Delay | Action::Change | Action::Land);
+            match step.kind {
+                StepKind::Start => (is_started, is_cut_short) = (true, step.faults.iter().any(cuts)),
+                StepKind::Review | StepKind::Resume => is_cut_short = false,
+                _ => {}
+            }
+            is_second
+        })
+    }
+}
+
+impl Case {
+    /// A scenario's name with its parameters, such as `lost-reply[profile=neither]`.
+    pub fn label(name: &str, params: &BTreeMap<String, String>) -> String {
+        let pairs: Vec<String> = params.iter().map(|(name, label)| format!("{name}={label}")).collect();
+        if pairs.is_empty() { name.to_owned() } else { format!("{name}[{}]", pairs.join(",")) }
+    }
+
+    /// Unique in a run.
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.suite, Self::label(&self.name, &self.params))
+    }
+
+    /// Whether `--scenario` selects a scenario: by its name, its suite and name, or some of its parameters too.
+    pub fn selects(filter: &str, suite: &str, name: &str, params: &BTreeMap<String, String>) -> bool {
+        let (wanted, pairs) =
+            filter.strip_suffix(']').and_then(|filter| filter.split_once('[')).unwrap_or((filter, ""));
+        let has = |pair: &str| {
+            pair.split_once('=').is_some_and(|(name, label)| params.get(name).is_some_and(|own| own == label))
+        };
+        let named = wanted == name || wanted.split_once('/') == Some((suite, name));
+        filter == Self::label(name, params) || named && pairs.split_terminator(',').all(has)
+    }
+
+    pub fn is_for(&self, spec: &str) -> bool {
+        self.adapters.is_empty() || self.adapters.iter().any(|own| own == spec)
+    }
+
+    pub fn matches(&self, filter: &str) -> bool {
+        Self::selects(filter, &self.suite, &self.name, &self.params)
+    }
+
+    /// For a case that did not come from a scenario's file.
+    pub fn validate(&self) -> anyhow::Result<()> {
+        let checked = super::validate::workload(&self.workload).and_then(|()| super::validate::scenario(self));
+        checked.map_err(|problem| anyhow::anyhow!("{}: {}", problem.path.join("."), problem.message))
+    }
+
+    pub fn profile(&self) -> Profile {
+        self.scenario.provider.over(&self.workload.provider)
+    }
+
+    pub fn recovers(&self) -> bool {
+        self.scenario.recover.unwrap_or(true)
+    }
+
+    pub fn script_name(&self) -> &str {
+        self.scenario.script.as_deref().unwrap_or("default")
+    }
+
+    pub fn script(&self) -> &[Rule] {
+        self.workload.script.get(self.script_name()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The script's first call for each operation.
+    pub fn proposal(&self) -> Vec<Call> {
+        let mut seen = BTreeSet::new();
+        let calls = self.script().iter().flat_map(|rule| &rule.calls).filter_map(ScriptedCall::meant);
+        calls.filter(|call| self.workload.operation(call).is_some_and(|id| seen.insert(id))).collect()
+    }
+
+    /// Whether the script gives this call the id of an earlier one.
+    pub fn reuses_id(&self, call: &Call) -> bool {
+        let mut ids = BTreeSet::new();
+        let calls = self.script().iter().flat_map(|rule| &rule.calls);
+        let mut later = calls.filter(|own| own.id.as_ref().is_some_and(|id| !ids.insert(id)));
+        later.any(|own| own.meant().as_ref() == Some(call))
+    }
+
+    /// A call as the script means it. The model writes `raw` arguments, and an app may show them as they are.
+    pub fn meant(&self, call: Call) -> Call {
+        let args = Value::from(call.args.clone());
+        let is_it =
+            |own: &&ScriptedCall| own.tool == call.tool && own.written().is_some_and(|raw| value::same(&raw, &args));
+        self.script().iter().flat_map(|rule| &rule.calls).find(is_it).and_then(ScriptedCall::meant).unwrap_or(call)
+    }
+
+    pub fn first_records(&self) -> BTreeMap<String, Value> {
+        let mut records: BTreeMap<String, Object> = BTreeMap::new();
+        for (key, fields) in self.workload.records.iter().chain(&self.scenario.records) {
+            records.entry(key.clone()).or_default().extend(fields.clone());
+        }
+        records.into_iter().map(|(key, fields)| (key, fields.into())).collect()
+    }
+
+    /// The fields that a change sets, by record.
+    pub fn changes(&self, change: RecordChange<'_>) -> BTreeMap<String, Object> {
+        let precondition = match change {
+            RecordChange::Set { record, fields } => return BTreeMap::from([(record.to_owned(), fields.clone())]),
+            RecordChange::Break { precondition } => precondition,
+        };
+        let mut changes = BTreeMap::new();
+        for call in self.proposal() {
+            for (_, condition) in self.workload.preconditions_of(&call.tool).filter(|(name, _)| *name == precondition) {
+                let key = condition.record.as_ref().map(|record| value::fill(record, &call.args));
+                changes.extend(key.zip(condition.broken.clone()));
+            }
+        }
+        changes
+    }
+
+    /// The features that the scenario names, and those that its steps imply.
+    pub fn requires(&self) -> BTreeSet<&str> {
+        let implied = self.scenario.steps.iter().flat_map(|step| {
+            [
+                (step.keep, "live"),
+                (step.always, "always"),
+                (step.message.is_some() && !step.optional, "follow-up"),
+                (step.release.is_some(), "releases"),
+                (step.decision == Some(Choice::Edit), "edit"),
+                (step.decision == Some(Choice::Respond), "respond"),
+                (step.kind == StepKind::Tamper, "tamper"),
+            ]
+        });
+        let implied = implied.chain([(self.workload.has_own_routes(), "own-routes")]);
+        let named = self.scenario.requires.iter().map(String::as_str);
+        implied.filter_map(|(needed, feature)| needed.then_some(feature)).chain(named).collect()
+    }
+}

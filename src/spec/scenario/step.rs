@@ -1,0 +1,202 @@
+//! The steps of a scenario and the faults that strike in them.
+//!
+//! Both are read as flat tables, because serde loses a value's line inside a tagged enum. `parsed` makes
+//! enums of them.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Expect, Point, Predicate};
+use crate::spec::protocol::Choice;
+use crate::support::period::Period;
+use crate::support::value::{Object, is_default};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum StepKind {
+    /// A fresh worker runs to the pause.
+    #[default]
+    Start,
+    /// A person decides on pending calls.
+    Review,
+    /// A decision that nobody made is put among those to deliver.
+    Forge,
+    /// A fresh worker gets the decisions.
+    Resume,
+    /// A kept worker gets the decisions.
+    Deliver,
+    /// A parked worker goes on.
+    Release,
+    /// A kept or parked worker is killed.
+    Kill,
+    /// A record changes.
+    Change,
+    /// The world's clock moves on.
+    Advance,
+    /// Later workers get another gate or SDK release.
+    Deploy,
+    /// Text in the saved state is replaced.
+    Tamper,
+    /// Requests of dead workers that were made late arrive.
+    Land,
+    /// The provider publishes a list of every effect so far.
+    Statement,
+    /// The provider gives every effect a new status.
+    Amend,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    #[serde(rename = "do")]
+    pub kind: StepKind,
+    /// A name for the worker that is started, or the worker that is meant.
+    #[serde(skip_serializing_if = "is_default")]
+    pub worker: Option<String>,
+    /// The worker stays alive after it pauses, for `deliver`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep: bool,
+    /// The worker gets only the newest decision, not all of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub latest_only: bool,
+    /// The worker gives the conversation this message from the user, and applies no decision.
+    #[serde(skip_serializing_if = "is_default")]
+    pub message: Option<String>,
+    /// The step happens only if it has something to do: a call that is not decided, a decision that is not
+    /// delivered, or for a `message` a job that has ended, on an adapter that takes messages.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
+    /// A server is sent the decisions that it has acknowledged once more, as by a second click.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub again: bool,
+    /// A server is sent each decision twice at the same instant.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub together: bool,
+    /// A forged decision is sent with the headers of the workload's `policy.stranger`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stranger: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub faults: Vec<Fault>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub decision: Option<Choice>,
+    /// The call to decide on, by its identity. Default: every pending one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub call: Option<String>,
+    /// The arguments that an edit replaces.
+    #[serde(skip_serializing_if = "is_default")]
+    pub args: Option<Object>,
+    /// The reason for a decline, or the response.
+    #[serde(skip_serializing_if = "is_default")]
+    pub text: Option<String>,
+    /// The approval also covers the tool's other calls, unless they have a decision of their own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub always: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub expires_in: Option<Period>,
+    /// The call id that a forged decision carries. Default: the pending call's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub id: Option<String>,
+    /// The precondition to make false.
+    #[serde(rename = "break", skip_serializing_if = "is_default")]
+    pub breaks: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub record: Option<String>,
+    /// The fields to set in `record`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub set: Option<Object>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub by: Option<Period>,
+    /// The gate of every operation from now on.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
+    pub gate: Option<Predicate>,
+    /// One of the adapter's `releases`, or `current`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub release: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub from: Option<String>,
+    /// As long as `from`, so that binary formats stay valid.
+    #[serde(skip_serializing_if = "is_default")]
+    pub to: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub status: Option<String>,
+    /// What must be true when the step ends.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expect: Expect,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    /// SIGKILL to the worker's process group.
+    Kill,
+    /// The worker is held, and the next step begins.
+    Park,
+    /// The connection closes with no answer.
+    Drop,
+    /// No answer ever comes.
+    Hang,
+    /// The request is held `for` a time, which the clock skips if the app is idle.
+    Delay,
+    /// Another reply is given.
+    Reply,
+    /// Half the reply is sent, and the connection closes.
+    Cut,
+    /// A record changes.
+    Change,
+    /// Requests of dead workers that were made late arrive.
+    Land,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fault {
+    /// Such as `provider.send:after` or `model:before#2`.
+    #[schemars(with = "String")]
+    pub at: Point,
+    #[serde(rename = "do")]
+    pub action: Action,
+    /// At how many requests in a row it strikes. Default: 1.
+    #[serde(skip_serializing_if = "is_default")]
+    pub times: Option<u32>,
+    /// A request killed at `before` is kept, to `land` later.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub late: bool,
+    /// The one process of a server that a kill takes. It starts again at once, and the request goes on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub process: Option<String>,
+    /// An app need not make this request. If it makes none, the trial is `unsupported` and not `inconclusive`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
+    #[serde(rename = "for", skip_serializing_if = "is_default")]
+    pub delay: Option<Period>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub status: Option<u16>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub body: Option<Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub headers: BTreeMap<String, String>,
+    /// The precondition to make false.
+    #[serde(rename = "break", skip_serializing_if = "is_default")]
+    pub breaks: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub record: Option<String>,
+    /// The fields to set in `record`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub set: Option<Object>,
+}
+
+impl Fault {
+    pub fn new(at: Point, action: Action) -> Self {
+        let (times, late, optional, delay, status, body, headers, breaks, record, set) = Default::default();
+        Self { at, action, process: None, times, late, optional, delay, status, body, headers, breaks, record, set }
+    }
+
+    /// Whether it strikes the `nth` request to the boundary `name`.
+    pub fn strikes(&self, name: &str, nth: u32) -> bool {
+        self.at.name == name && nth >= self.at.nth && nth - self.at.nth < self.times.unwrap_or(1)
+    }
+}

@@ -1,0 +1,228 @@
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::{arguments, gate, headers, record_key, status};
+use crate::spec::protocol::{Choice, Outcome};
+use crate::spec::scenario::{
+    AGENT_SHAPES, Action, Case, Edge, Expect, Fault, ParsedFault, ParsedStep, RecordChange, Step, StepKind, names,
+};
+use crate::support::source::{Checked, Problem, Within};
+use crate::support::value::Object;
+use crate::support::{limits, text};
+
+const HISTORY: &str = "`history` belongs in the `expect` of a step with a `message`";
+
+pub fn scenario(case: &Case) -> Checked {
+    let scenario = &case.scenario;
+    Problem::known("script", "script", case.script_name(), case.workload.script.keys())?;
+    scenario.records.keys().try_for_each(|key| record_key(key, key)).under("records")?;
+    for (name, value) in &scenario.shape {
+        Problem::known(name, "dimension", name, AGENT_SHAPES.map(|(own, _)| own)).under("shape")?;
+        let values = AGENT_SHAPES.iter().filter(|(own, _)| own == name).flat_map(|(_, values)| values.iter().copied());
+        Problem::known(name, name, value, values).under("shape")?;
+    }
+    for (name, value) in &scenario.options {
+        let is_plain = name != "without" && ![name, value].iter().any(|word| word.contains([',', '=']));
+        Problem::unless(is_plain, name, "write one option and its value; guards belong in the SPEC")
+            .under("options")?;
+    }
+    Problem::unless(scenario.expect.history.is_none(), "history", HISTORY).under("expect")?;
+    let starts = scenario.steps.iter().any(|step| step.kind == StepKind::Start);
+    Problem::unless(starts, "step", "a scenario needs a step with `do = \"start\"`")?;
+    let message = format!("more steps than the limit of {}", limits::STEPS);
+    Problem::unless(scenario.steps.len() <= limits::STEPS, "step", message)?;
+    for (index, each) in scenario.steps.iter().enumerate() {
+        step(case, each, &scenario.steps[..index]).within("step", index)?;
+    }
+    expect(case, &scenario.expect).under("expect")
+}
+
+/// Refuses keys that mean nothing for this `do`.
+fn keys(table: &impl Serialize, kind: impl Serialize, takes: &[&str]) -> Checked {
+    let kind = text::name(kind);
+    let table = serde_json::to_value(table).unwrap_or_default();
+    let given = table.as_object().into_iter().flat_map(|table| table.keys());
+    given.filter(|key| !["do", "at", "expect", "optional"].contains(&key.as_str())).try_for_each(|key| {
+        Problem::unless(takes.contains(&&**key), key, format!("`{key}` does not go with `do = \"{kind}\"`"))
+    })
+}
+
+fn step(case: &Case, step: &Step, earlier: &[Step]) -> Checked {
+    use StepKind::*;
+    let takes: &[&str] = match step.kind {
+        Start => &["worker", "keep", "faults"],
+        Resume | Deliver => &["worker", "keep", "faults", "latest_only", "again", "together", "message"],
+        Release => &["worker", "faults"],
+        Kill => &["worker"],
+        Review => &["decision", "call", "args", "text", "always", "expires_in"],
+        Forge => &["decision", "call", "args", "text", "id", "stranger"],
+        Change => &["break", "record", "set"],
+        Advance => &["by"],
+        Deploy => &["gate", "release"],
+        Tamper => &["from", "to"],
+        Amend => &["status"],
+        Land | Statement => &[],
+    };
+    keys(step, step.kind, takes)?;
+    let parsed = step.parsed()?;
+    let may_skip = matches!(step.kind, Review | Deliver) || step.kind == Resume && step.worker.is_none();
+    Problem::unless(
+        may_skip || !step.optional,
+        "optional",
+        "only a review, a delivery or a resume with no name can be `optional`",
+    )?;
+    Problem::unless(step.message.is_some() || step.expect.history.is_none(), "history", HISTORY).under("expect")?;
+    Problem::unless(step.message.as_ref().is_none_or(|text| !text.is_empty()), "message", "a message cannot be empty")?;
+    let started = earlier.iter().any(|step| step.kind == Start);
+    let needs_start = matches!(step.kind, Resume | Review | Forge | Tamper);
+    Problem::unless(started || !needs_start, "do", "this step needs a `start` before it")?;
+    match parsed {
+        ParsedStep::Decide(choice) => decision(case, step, choice)?,
+        ParsedStep::Change(it) => change(case, it)?,
+        ParsedStep::Deploy { gate: Some(predicate), .. } => {
+            let mut operations = case.workload.tools.values().filter(|tool| tool.identity.is_some());
+            operations.try_for_each(|tool| gate(tool, predicate))?;
+        }
+        ParsedStep::Tamper { from, to } => {
+            let fits = from.len() == to.len() && from != to;
+            Problem::unless(fits, "to", "`to` must differ from `from` and have as many bytes")?;
+        }
+        _ => worker(step, earlier)?,
+    }
+    for (index, each) in step.faults.iter().enumerate() {
+        fault(case, each).within("faults", index)?;
+    }
+    expect(case, &step.expect).under("expect")
+}
+
+fn worker(step: &Step, earlier: &[Step]) -> Checked {
+    let Some(name) = &step.worker else {
+        return Problem::unless(!step.keep, "keep", "a kept worker needs a name: add `worker`");
+    };
+    let named: BTreeSet<&String> = earlier.iter().filter_map(|step| step.worker.as_ref()).collect();
+    if matches!(step.kind, StepKind::Start | StepKind::Resume) {
+        return Problem::unless(!named.contains(name), "worker", format!("a worker is already called `{name}`"));
+    }
+    Problem::known("worker", "worker", name, named)?;
+    let mut its = earlier.iter().filter(|step| step.worker.as_ref() == Some(name));
+    match step.kind {
+        StepKind::Deliver => {
+            Problem::unless(its.any(|step| step.keep), "worker", format!("`{name}` has no `keep = true`"))
+        }
+        StepKind::Release => {
+            let parked = its.flat_map(|step| &step.faults).any(|fault| fault.action == Action::Park);
+            Problem::unless(parked, "worker", format!("no fault parks `{name}`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn decision(case: &Case, step: &Step, choice: Choice) -> Checked {
+    let is = |wanted| choice == wanted;
+    Problem::unless(is(Choice::Edit) == step.args.is_some(), "decision", "`args` and `edit` go together")?;
+    Problem::unless(!is(Choice::Respond) || step.text.is_some(), "decision", "`respond` needs `text`")?;
+    Problem::unless(is(Choice::Approve) || !step.always, "always", "only an approval can be `always`")?;
+    let is_described = !step.stranger || !case.workload.policy.stranger.is_empty();
+    Problem::unless(is_described, "stranger", "the workload has no `policy.stranger` with this reviewer's headers")?;
+    let mut calls = case.proposal();
+    let operation = |call: &_| case.workload.operation(call).unwrap_or_default();
+    if let Some(name) = &step.call {
+        let known: Vec<String> =
+            calls.iter().map(|call| crate::spec::protocol::label(&operation(call)).to_owned()).collect();
+        calls.retain(|call| crate::spec::protocol::answers_to(&operation(call), name));
+        Problem::unless(!calls.is_empty(), "call", text::unknown("call", name, known))?;
+    }
+    for (call, args) in calls.iter().filter_map(|call| Some((call, step.args.as_ref()?))) {
+        let tool = &case.workload.tools[&call.tool];
+        arguments(tool, args)?;
+        let renames = tool.identity.iter().flatten().any(|name| args.contains_key(name));
+        Problem::unless(!renames, "args", "an edit cannot change the arguments that identify its operation")?;
+    }
+    Ok(())
+}
+
+fn change(case: &Case, change: RecordChange<'_>) -> Checked {
+    match change {
+        RecordChange::Break { precondition } => {
+            Problem::known("break", "breakable precondition", precondition, case.workload.breakable())
+        }
+        RecordChange::Set { record, fields } => {
+            let records = case.first_records();
+            Problem::known("record", "record", record, records.keys())?;
+            let known = || records[record].as_object().into_iter().flat_map(|fields| fields.keys());
+            fields.keys().try_for_each(|field| Problem::known(field, "field", field, known())).under("set")
+        }
+    }
+}
+
+fn fault(case: &Case, fault: &Fault) -> Checked {
+    use Action::*;
+    let takes: &[&str] = match fault.action {
+        Kill => &["late", "process"],
+        Park | Land => &[],
+        Drop | Hang | Cut => &["times"],
+        Delay => &["for", "times"],
+        Reply => &["status", "body", "headers", "times"],
+        Change => &["break", "record", "set"],
+    };
+    keys(fault, fault.action, takes)?;
+    let parsed = fault.parsed()?;
+    boundary(case, "at", &fault.at.name)?;
+    let suits_a_commit = !fault.late && matches!(fault.action, Kill | Park | Change | Delay | Land);
+    let message = "a commit is no request, so it can only be a place to kill, park, change, delay or land";
+    Problem::unless(fault.at.name != names::COMMIT || suits_a_commit, if fault.late { "late" } else { "do" }, message)?;
+    let before = fault.at.edge == Edge::Before;
+    Problem::unless(fault.process.is_none() || !fault.late, "late", "with `process`, the request goes on at once")?;
+    Problem::unless(before || !fault.late, "late", "only a request killed at `before` can land late")?;
+    Problem::unless(!before || fault.action != Cut, "at", "there is no reply to cut at `before`")?;
+    Problem::unless(fault.times != Some(0), "times", "`times` counts from 1")?;
+    status("status", fault.status)?;
+    headers(&fault.headers).under("headers")?;
+    if let ParsedFault::Change(it) = parsed { change(case, it) } else { Ok(()) }
+}
+
+fn boundary(case: &Case, key: &str, name: &str) -> Checked {
+    // Workers choose their own marks and tables.
+    let mut open = names::RECORDS.into_iter().chain([names::MARK]);
+    if open.any(|prefix| name.strip_prefix(prefix).is_some_and(|rest| rest.len() > 1 && rest.starts_with('.'))) {
+        return Ok(());
+    }
+    let fixed = [
+        names::JOB,
+        names::OUTCOME,
+        names::MODEL,
+        names::SEND,
+        names::LOOKUP,
+        names::KEEP,
+        names::NOTICE,
+        names::READ,
+        names::STATEMENT,
+        "mark.tool",
+    ];
+    let routes = case.workload.routes.keys().map(|route| format!("provider.{route}"));
+    Problem::known(
+        key,
+        "point",
+        name,
+        fixed
+            .into_iter()
+            .chain(names::RECORDS)
+            .chain(names::DRIVER)
+            .chain([names::COMMIT])
+            .map(str::to_owned)
+            .chain(routes),
+    )
+}
+
+fn expect(case: &Case, expect: &Expect) -> Checked {
+    Problem::unless(expect.outcome != Some(Outcome::Busy), "outcome", "`busy` is a worker's word, never a trial's")?;
+    Problem::unless(expect.outcome != Some(Outcome::Ended), "outcome", "say how it ended, such as `completed`")?;
+    expect.none_while_held.iter().try_for_each(|name| boundary(case, "none_while_held", name))?;
+    let parameters = || case.workload.tools.values().flat_map(|tool| tool.parameters.keys());
+    expect
+        .sent
+        .iter()
+        .flat_map(Object::keys)
+        .try_for_each(|name| Problem::known("sent", "parameter", name, parameters()))
+}

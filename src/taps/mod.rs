@@ -1,0 +1,5 @@
+//! Where a trial can hold an app: its requests, its mail and its commits.
+
+pub mod boundary;
+pub mod commit;
+pub mod intercept;
