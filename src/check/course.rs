@@ -39,10 +39,6 @@ impl<'a> Course<'a> {
         Self { case, events, divides, missed }
     }
 
-    pub fn is_missing_something(&self) -> bool {
-        !self.missed.is_empty()
-    }
-
     /// The beginning of the first step in which something never happened.
     pub fn strays_at(&self) -> Option<usize> {
         self.missed.first().and_then(|(step, _)| self.divides.get(*step).copied())

@@ -28,6 +28,7 @@ use std::collections::BTreeMap;
 pub use fold::{Fold, Next};
 use indexmap::IndexMap;
 pub use judgement::{Grade, Invariant, Judgement, Layer, Life, RULES, Remark, Status, Verdict, Violation};
+pub use outline::last_words;
 
 use self::code::{Code, Finding, Subject};
 use self::course::Course;
@@ -54,7 +55,6 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
     let invariants = BTreeMap::from_iter(Invariant::ALL.map(|invariant| (invariant, status(invariant))));
     let verdict = Verdict::of(unsupported.is_some(), &found.violations, &doubts);
     let Claim { outcome, reason } = found.outcome.clone().unwrap_or(Claim::of(Outcome::Failed));
-    let grade = outline::grade(&whole, &course, &found, outcome).filter(|_| unsupported.is_none());
     found.notes.extend(replayed_error(&whole).filter(|_| verdict.fails()));
     let notes = remarks(course.notes(&whole).iter().chain(&found.notes));
     Judgement {
@@ -66,8 +66,8 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
         attempts: whole.attempts.len(),
         receipts: whole.receipts.all().len(),
         stopped_by: outline::stopped_by(&whole, events, &found),
-        grade,
-        original_incorrect: grade.and_then(|_| outline::original_incorrect(&whole, events)),
+        grade: None,
+        original_incorrect: None,
         invariants,
         violations: found.violations.iter().map(|(invariant, finding)| violation(*invariant, finding)).collect(),
         doubts,

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 
-use crate::run::reproduce::bisect::{Found, Search};
+use crate::lab::bisect::{Bisected, Bisection};
 use crate::run::{Interrupt, Jobs, Options, Selection};
 use crate::support::console::{self, DOUBT, STRONG, paint, say};
 use crate::support::exit::Exit;
@@ -58,7 +58,7 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     };
     let (plan, options) = (selection.plan()?, Options { quiet: args.quiet, ..Options::new(args.jobs) });
     let found =
-        Search { plan, package, from: args.from, to: args.to, every: args.every, options, interrupt }.run().await?;
+        Bisection { plan, package, from: args.from, to: args.to, every: args.every, options, interrupt }.run().await?;
     if args.json {
         console::json(&found);
     } else {
@@ -67,7 +67,7 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     Ok(Exit::Passed)
 }
 
-fn print(Found { package, last_same, first_changed, changes, moved_too, untried, .. }: &Found, every: bool) {
+fn print(Bisected { package, last_same, first_changed, changes, moved_too, untried, .. }: &Bisected, every: bool) {
     let last_same = line(last_same);
     match first_changed {
         Some(first) => say(format!(

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::gate;
-use crate::run::explore;
+use crate::lab::shrink_shapes::shrink_shapes;
 use crate::run::{self, Interrupt, Options, Selection};
 use crate::support::console::{aside, warn};
 use crate::support::exit::Exit;
@@ -42,7 +42,7 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     let run = run::conduct(&plan, &options, &args.out, interrupt).await?;
     let causes = match args.no_shrink {
         true => Ok(Vec::new()),
-        false => explore::shrink_shapes(&plan, &run, &options, &args.out, interrupt).await,
+        false => shrink_shapes(&plan, &run, &options, &args.out, interrupt).await,
     };
     // The trials are published whatever came of the shrinking.
     let exit = gate.conclude(run)?;

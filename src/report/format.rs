@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Identity, Ruling, Shard};
 use crate::check::history::{self, Event};
-use crate::check::{self, Judgement, Verdict, Violation};
+use crate::check::{Judgement, Verdict, Violation};
+use crate::lab::grades;
 use crate::runtime::{Facts, Lock};
 use crate::sandbox::Means;
 use crate::spec::scenario::Case;
@@ -172,6 +173,6 @@ impl Trial {
     }
 
     pub fn judge(id: Identity, case: &Case, events: Vec<Event>) -> Self {
-        Self { id, judgement: check::check(case, &events), logs: Vec::new(), digest: history::digest(&events), events }
+        Self { id, judgement: grades::judge(case, &events), logs: Vec::new(), digest: history::digest(&events), events }
     }
 }

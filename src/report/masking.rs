@@ -10,8 +10,8 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{Header, Trial};
-use crate::check;
 use crate::check::history::{Event, EventKind};
+use crate::lab::grades;
 use crate::spec::scenario::{Case, Workload};
 use crate::support::console::warn;
 use crate::support::secrets::{self, MASK, Secrets};
@@ -53,7 +53,7 @@ pub fn history(case: &Case, events: Vec<Event>) -> Vec<Event> {
 
 /// What masking must not change.
 fn results(case: &Case, events: &[Event]) -> Value {
-    let it = check::check(case, events);
+    let it = grades::judge(case, events);
     let violations = Vec::from_iter(it.violations.iter().map(|violation| (&violation.code, &violation.events)));
     json!([it.verdict, it.outcome, it.invariants, violations, it.sends, it.receipts, it.stopped_by, it.grade])
 }

@@ -3,17 +3,18 @@
 pub mod baseline;
 mod checks;
 pub mod coverage;
+pub mod escape;
 mod format;
 mod identity;
 mod journal;
 pub mod masking;
 mod outline;
 mod output;
-mod rates;
 mod reach;
 pub mod read;
 mod rerun;
 pub mod ruling;
+mod section;
 pub mod views;
 
 pub use checks::Checks;
@@ -23,4 +24,5 @@ pub use journal::Journal;
 pub use output::Output;
 pub use reach::Reach;
 pub use ruling::Ruling;
+pub use section::Section;
 pub use views::terminal;

@@ -3,13 +3,11 @@
 mod blind;
 mod blocks;
 mod coverage;
-mod escape;
 mod gaps;
 pub mod github;
 mod html;
 mod junit;
 mod markdown;
-mod rates;
 mod summary;
 mod tally;
 pub mod terminal;
@@ -20,7 +18,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Header, Trial};
+use super::{Header, Section, Trial, escape};
+use crate::lab::rates::Rates;
 
 const MARKDOWN: &str = "report.md";
 const HTML: &str = "report.html";
@@ -33,17 +32,9 @@ pub trait View {
     fn finish(self: Box<Self>, file: &mut dyn Write) -> Result<()>;
 }
 
-/// A part of `report.html` and `report.md`, below the matrix. It brings its own second-level heading,
-/// passes foreign text through [`escape`], and is left out if its text is empty.
-trait Section {
-    fn add(&mut self, _trial: &Trial) {}
-    /// Without scripts. templates/report.css has the classes.
-    fn html(&self) -> String;
-    fn markdown(&self) -> String;
-}
-
 fn sections(header: &Header) -> Vec<Box<dyn Section + '_>> {
-    [rates::section(header), coverage::section(header)].into_iter().flatten().collect()
+    let rates: Box<dyn Section> = Box::new(Rates::new(header));
+    [rates].into_iter().chain(coverage::section(header)).collect()
 }
 
 /// `scratch` is a folder for temporary files.

@@ -10,7 +10,7 @@ use super::tally::Tally;
 use super::{HTML, words};
 use crate::check::Verdict;
 use crate::check::history::EventKind;
-use crate::report::rates::Rates;
+use crate::lab::rates::Rates;
 use crate::report::{Header, Trial};
 use crate::support::console::{self, BAD, DOUBT, FAINT, GOOD, STRONG, paint, say};
 use crate::support::text::{self, line};
@@ -61,20 +61,7 @@ pub fn matrix(header: &Header, trials: &[Trial]) {
     if header.run.repeat == 1 {
         say(paint(FAINT, " cells: verdict, sends/receipts, outcome or reason for blocking"));
     }
-    rates(header, trials);
-}
-
-fn rates(header: &Header, trials: &[Trial]) {
-    let mut rates = Rates::new(header);
-    trials.iter().for_each(|trial| rates.add(trial));
-    let mut notes = Vec::from_iter(header.run.model.as_ref().map(|_| rates.source()));
-    if let Some(table) = rates.table() {
-        let head = Vec::from_iter(table.head.iter().map(|name| (*name).to_owned()));
-        let rows = table.rows.iter().map(|row| Vec::from_iter(row.entries.iter().map(|entry| line(&entry.text()))));
-        say(format!("\n{}", console::table([head].into_iter().chain(rows))));
-        notes = table.notes;
-    }
-    notes.iter().for_each(|note| say(paint(FAINT, format!(" {}", line(note)))));
+    Rates::print(header, trials);
 }
 
 /// What the run did not check and did not try.

@@ -13,11 +13,11 @@ mod moves;
 mod schedule;
 mod search;
 mod session;
-mod shapes;
 mod shrink;
 mod stops;
 
+pub use files::Folder;
+pub use lab::Lab;
 pub use schedule::without_expectations;
 pub use search::Budget;
 pub use session::{SearchOrder, explore};
-pub use shapes::shrink_shapes;

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::matching::{left_out, vanished};
-use super::rates::compare_rates;
 use super::weaker::Footing;
 use crate::check::Verdict;
+use crate::lab::rates::compare_rates;
 use crate::report::baseline::{Baseline, Entry};
 use crate::report::ruling::{Finding, Ruling, Standing};
 use crate::report::{Header, Identity, Reach};

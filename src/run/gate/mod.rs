@@ -3,7 +3,6 @@
 mod judge;
 mod matching;
 mod merge;
-mod rates;
 mod weaker;
 
 pub use judge::judge;

@@ -1,7 +1,6 @@
 //! Saved reports: checking, comparing, packing and running them again.
 
 mod archive;
-pub mod bisect;
 pub mod change;
 pub mod compare;
 mod ignored;
@@ -18,4 +17,4 @@ pub mod verify;
 mod worker_files;
 
 pub use saved::Saved;
-pub use side::Side;
+pub use side::{Side, facts};

@@ -86,7 +86,7 @@ fn entry_facts(entry: &Entry) -> Object {
 }
 
 /// A trial's result, without times, pids or event numbers. The trial needs no events.
-pub(super) fn facts(trial: &Trial) -> Object {
+pub fn facts(trial: &Trial) -> Object {
     let judgement = &trial.judgement;
     let killed = judgement.workers.iter().filter(|life| life.end == End::Killed);
     let mut facts = entry_facts(&Entry::of(trial));

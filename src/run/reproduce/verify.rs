@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::change::Change;
 use super::rejudge::{Rejudged, rejudge};
-use crate::check;
 use crate::check::history::{self, EventKind};
+use crate::lab::grades;
 use crate::report::coverage::{Ending, Search, Tally};
 use crate::report::read::Document;
 use crate::report::{Header, Identity, Trial};
@@ -132,7 +132,7 @@ fn examine(header: &Header, json: &[u8]) -> (Option<Identity>, Rejudged) {
     let Some(case) = header.cases.get(&trial.id.case_key()) else { return (Some(trial.id), Rejudged::default()) };
     let mut found = flawed(damage(header, &trial));
     if trial.events.iter().zip(1..).all(|(event, expected)| event.seq == expected) {
-        let again = rejudge(&trial.judgement, &check::check(case, &trial.events), &trial.events);
+        let again = rejudge(&trial.judgement, &grades::judge(case, &trial.events), &trial.events);
         found.contradictions.extend(again.contradictions);
         found.corrections = again.corrections;
     }

@@ -3,7 +3,6 @@
 mod case;
 mod choices;
 mod field;
-mod grading;
 mod host;
 mod idempotency;
 mod job;

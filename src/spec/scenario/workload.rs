@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::grading::Grading;
 use super::notice::{Notice, selects};
 use super::{Field, KeyPlace, Policy, Predicate, Profile, Route, Rule};
+use crate::lab::grading::Grading;
 use crate::spec::protocol::Call;
 use crate::support::period::Period;
 use crate::support::value::{self, Object, is_default};

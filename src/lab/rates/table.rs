@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Header, Identity, Trial};
+use super::stats::Rate;
 use crate::check::{Grade, Verdict};
-use crate::lab::stats::Rate;
+use crate::report::{Header, Identity, Trial};
 use crate::support::text;
 
 /// More rows than this are left to `report.json`.

@@ -5,11 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::files::Folder;
-use super::lab::Lab;
 use crate::check::{Judgement, Verdict};
 use crate::lab::shapes;
 use crate::report::Trial;
+use crate::run::explore::{Folder, Lab};
 use crate::run::{Fleet, Interrupt, Options, Plan, Unpublished};
 use crate::spec::scenario::Case;
 use crate::support::console::aside;

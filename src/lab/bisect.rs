@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
-use super::change::{Change, changes};
-use super::side::facts;
 use crate::check::Verdict;
+use crate::run::reproduce::change::{Change, changes};
+use crate::run::reproduce::facts;
 use crate::run::{self, Interrupt, Options, Plan};
 use crate::runtime::{self, Pin};
 use crate::support::console::aside;
@@ -15,7 +15,7 @@ use crate::support::exit::{Exit, Fatal};
 use crate::support::text;
 use crate::support::value::Object;
 
-pub struct Search<'a> {
+pub struct Bisection<'a> {
     /// One adapter, and the cases to watch.
     pub plan: Plan,
     /// The package, at any version.
@@ -29,7 +29,7 @@ pub struct Search<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Found {
+pub struct Bisected {
     pub package: String,
     /// The last release found to behave as the oldest does.
     pub last_same: String,
@@ -49,8 +49,8 @@ struct Probe {
     versions: BTreeMap<String, String>,
 }
 
-impl Search<'_> {
-    pub async fn run(&self) -> Result<Found> {
+impl Bisection<'_> {
+    pub async fn run(&self) -> Result<Bisected> {
         let releases = self.releases().await?;
         let mut skipped = BTreeMap::new();
         let try_release = async |at: usize| {
@@ -72,7 +72,7 @@ impl Search<'_> {
         let other = changed.as_ref().map_or(&same, |(_, probe)| probe);
         let mut moved_too = changes(&same.versions, &other.versions);
         moved_too.retain(|change| !self.is_package(&change.field));
-        Ok(Found {
+        Ok(Bisected {
             package: self.package.package.clone(),
             last_same: releases[at].clone(),
             first_changed: releases.get(end).cloned(),

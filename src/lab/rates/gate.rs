@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use super::stats::Rate;
 use crate::check::Verdict;
-use crate::lab::stats::Rate;
 use crate::report::Identity;
 use crate::report::baseline::Entry;
 use crate::report::ruling::{Finding, Standing};

@@ -1,11 +1,23 @@
-//! Grades and rates: a plot of each rate in the HTML, and a table in Markdown.
+//! Grades and rates: a plot of each rate in the HTML, and a table in Markdown and in the terminal.
 
-use super::{Section, escape};
-use crate::report::rates::{Entry, Rates};
-use crate::report::{Header, Trial};
+use super::table::{Entry, Rates};
+use crate::report::{Header, Section, Trial, escape};
+use crate::support::console::{self, FAINT, paint, say};
+use crate::support::text::line;
 
-pub fn section(header: &Header) -> Option<Box<dyn Section + '_>> {
-    Some(Box::new(Rates::new(header)))
+impl Rates<'_> {
+    pub fn print(header: &Header, trials: &[Trial]) {
+        let mut rates = Rates::new(header);
+        trials.iter().for_each(|trial| rates.add(trial));
+        let mut notes = Vec::from_iter(header.run.model.as_ref().map(|_| rates.source()));
+        if let Some(table) = rates.table() {
+            let head = Vec::from_iter(table.head.iter().map(|name| (*name).to_owned()));
+            let rows = table.rows.iter().map(|row| Vec::from_iter(row.entries.iter().map(|entry| line(&entry.text()))));
+            say(format!("\n{}", console::table([head].into_iter().chain(rows))));
+            notes = table.notes;
+        }
+        notes.iter().for_each(|note| say(paint(FAINT, format!(" {}", line(note)))));
+    }
 }
 
 impl Section for Rates<'_> {
