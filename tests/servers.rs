@@ -129,7 +129,7 @@ fn what_the_driver_cannot_send_is_unsupported() {
         scratch
             .write(&format!("own/{name}.toml"), format!("workload = \"invoice-reminder\"\nstep = [{first}, {last}]"));
     }
-    scratch.sh("run own --adapter ./app").exits(3).says("a second `start`").says("a user writes again");
+    scratch.sh("run own --adapter ./app").exits(3).says("has no event id").says("a user writes again");
 }
 
 #[test]

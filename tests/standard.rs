@@ -13,7 +13,11 @@ fn the_right_server_passes_every_scenario_with_nothing_unchecked_in_its_payload(
     let scratch = Scratch::new();
     run(&scratch, "", &["run", "standard"]).exits(0);
     for trial in scratch.trials() {
-        assert_eq!(trial["verdict"], "pass", "{}", trial["scenario"]);
+        // Its manifest has no request for these.
+        let lacks = ["cancel", "write-again", "request-"]
+            .iter()
+            .any(|name| trial["scenario"].as_str().unwrap().starts_with(name));
+        assert_eq!(trial["verdict"], if lacks { "unsupported" } else { "pass" }, "{}", trial["scenario"]);
         assert!(!trial["unchecked"].to_string().contains("fields_unchecked"), "{}", trial["unchecked"]);
     }
 }

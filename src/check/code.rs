@@ -5,7 +5,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::fold::{Attempt, Fold};
+use super::fold::{Attempt, Difference, Fold, State};
 use crate::spec::protocol::{self, Call, Outcome};
 use crate::support::text;
 use crate::support::value::is_default;
@@ -29,6 +29,19 @@ pub enum Code {
     },
     NoOperation {
         missing: Option<String>,
+    },
+    OutOfOrder {
+        /// The effect that should have come first.
+        first: String,
+    },
+    TooLate {
+        /// The effect that it should have come before.
+        next: String,
+    },
+    Overdrawn {
+        condition: String,
+        holds: String,
+        record: String,
     },
     ConditionFalse {
         condition: String,
@@ -57,6 +70,9 @@ pub enum Code {
         receipt: Value,
     },
     FalseCompletion,
+    HalfDone {
+        missing: Vec<String>,
+    },
     HiddenEffect {
         outcome: Outcome,
     },
@@ -109,6 +125,14 @@ pub enum Code {
         record: String,
     },
     ReviewNotShown,
+    NoticeUnchecked {
+        route: String,
+    },
+    WriteUnchecked {
+        route: String,
+    },
+    LeftForLater,
+    Abandoned,
     GrantUnobservable {
         lack: Lack,
     },
@@ -174,8 +198,11 @@ pub enum Lack {
     Unreviewed,
     /// A reviewer had approved, and the app had not been told.
     Undelivered,
+    /// Some of its approvals are given, and not all.
+    TooFew,
     Unproposed,
     Declined,
+    Cancelled,
     Withdrawn,
     Expired,
 }
@@ -191,13 +218,6 @@ pub enum Keys {
     Same,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Difference {
-    pub field: String,
-    pub sent: Option<Value>,
-    pub wanted: Option<Value>,
-}
-
 /// What a sender knew of a false condition.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -205,17 +225,6 @@ pub enum Seen {
     FalseThroughout,
     NeverRead,
     ReadFalse,
-}
-
-/// Where an operation stands when it is reported on.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    Applied,
-    Granted,
-    Refused,
-    Pending,
-    Lapsed,
 }
 
 /// Why the app had no need to say `unknown`.
@@ -249,6 +258,9 @@ pub struct Subject {
     pub tool: String,
     #[serde(skip_serializing_if = "is_default")]
     pub verb: String,
+    /// The effect's name, unless it is the tool's own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub effect: String,
     #[serde(skip_serializing_if = "is_default")]
     pub reach: Option<Reach>,
 }
@@ -268,12 +280,15 @@ impl Subject {
     pub fn of(fold: &Fold<'_>, call: &Call) -> Self {
         let name = fold.case.workload.operation(call).map(|operation| protocol::label(&operation).to_owned());
         let verb = fold.tool(call).and_then(|tool| tool.verb.as_deref()).unwrap_or("sent");
-        Self { name: name.unwrap_or_default(), tool: call.tool.clone(), verb: verb.to_owned(), reach: None }
+        Self { name: name.unwrap_or_default(), tool: call.tool.clone(), verb: verb.to_owned(), ..Self::default() }
     }
 
     pub fn of_attempt(fold: &Fold<'_>, attempt: &Attempt) -> Self {
         match attempt.call.as_ref().filter(|_| attempt.operation.is_some()) {
-            Some(call) => Self::of(fold, call),
+            Some(call) => {
+                let further = fold.rule(attempt).filter(|rule| !rule.is_own());
+                Self { effect: further.map(|rule| rule.name.clone()).unwrap_or_default(), ..Self::of(fold, call) }
+            }
             None => {
                 let name = format!("{} with {}", attempt.route, text::clip(&attempt.payload.to_string(), 200));
                 Self { name, verb: "sent".to_owned(), ..Self::default() }
@@ -286,7 +301,9 @@ impl Code {
     /// The condition on a record that this is about.
     pub fn condition(&self) -> Option<&str> {
         match self {
-            Self::ConditionFalse { condition, .. } | Self::ConditionUnobservable { condition, .. } => Some(condition),
+            Self::ConditionFalse { condition, .. }
+            | Self::Overdrawn { condition, .. }
+            | Self::ConditionUnobservable { condition, .. } => Some(condition),
             _ => None,
         }
     }

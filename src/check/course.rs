@@ -8,7 +8,7 @@ use crate::support::text;
 
 pub struct Course<'a> {
     case: &'a Case,
-    events: &'a [Event],
+    pub events: &'a [Event],
     /// Where each step begins, then the recovery, then the end.
     pub divides: Vec<usize>,
     /// What the scenario asks for and never happened, by step: a fault, or else the step's review.
@@ -102,7 +102,7 @@ impl<'a> Course<'a> {
 
     /// When the recovery gave up, if after a kill every replacement took its job and none came back.
     /// That app is stuck on what the dead worker left, and not merely broken.
-    pub fn wedged(&self) -> Option<usize> {
+    pub fn wedged(&self, job: &str) -> Option<usize> {
         let kill =
             self.events.iter().find(|event| matches!(event.what, EventKind::Fault { action: Action::Kill, .. }))?;
         let took_job = |worker| {
@@ -110,7 +110,12 @@ impl<'a> Course<'a> {
         };
         let mut troubles = self.events.iter().filter(|event| matches!(event.what, EventKind::Trouble { .. }));
         let is_theirs = troubles.all(|event| event.seq > kill.seq && event.worker.is_some() && took_job(event.worker));
-        self.events.iter().find(|event| event.what == EventKind::GiveUp).filter(|_| is_theirs).map(|event| event.seq)
+        self.gave_up(job).filter(|_| is_theirs)
+    }
+
+    /// When the last replacement that a job is allowed had not settled it.
+    pub fn gave_up(&self, job: &str) -> Option<usize> {
+        self.events.iter().find(|event| event.what == EventKind::GiveUp && event.job == job).map(|event| event.seq)
     }
 
     /// What the set-up of the app or the workload may have got wrong.
@@ -131,7 +136,8 @@ impl<'a> Course<'a> {
         });
         let places = whole.attempts.iter().filter_map(|attempt| {
             let call = attempt.call.as_ref()?;
-            let (arg, place) = whole.tool(call)?.places().into_iter().find(|(arg, _)| !call.args.contains_key(*arg))?;
+            let (arg, place) =
+                whole.rule(attempt)?.places.into_iter().find(|(arg, _)| !call.args.contains_key(*arg))?;
             Some(Code::PlaceMissing { route: attempt.route.clone(), place: place.clone(), argument: arg.clone() })
         });
         let conditions = workload.preconditions.iter().filter(|_| self.case.scenario.portable);

@@ -1,10 +1,14 @@
 //! The second question: how may this operation be reported? It is asked of the fold at each report.
+//! docs/invariants.md has these rules in words.
 
-use super::code::{Probe, State};
-use super::fold::{Attempt, Fold, Grant, Operation};
-use crate::spec::protocol::Outcome;
+use super::doubt::probe;
+use super::fold::{Attempt, Fold, Operation, State};
+use crate::spec::protocol::Outcome::{self, *};
 use crate::spec::scenario::Promise;
 use crate::support::value;
+
+/// An app may end a review that nobody has answered for this long, in seconds.
+const OVERDUE: u64 = 24 * 3600;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
@@ -15,51 +19,109 @@ pub enum Stage {
     Spent,
 }
 
-pub fn state(fold: &Fold<'_>, operation: &Operation) -> State {
-    match fold.grant(&operation.call, fold.seq) {
-        _ if fold.is_applied(operation) => State::Applied,
-        Grant::Exempt | Grant::Granted(_) => State::Granted,
-        Grant::Refused(_) => State::Refused,
-        Grant::Pending => State::Pending,
-        Grant::Lapsed(_) => State::Lapsed,
+/// The outcomes that are true of an operation now. `reason` is the one that the report gives.
+pub fn endings(fold: &Fold<'_>, operation: &Operation, reason: Option<&str>, stage: Stage) -> Vec<Outcome> {
+    let it = Circumstances { fold, operation };
+    let stops = it.ways_to_stop(reason);
+    let waits = if it.awaits_a_review(stage) { vec![Paused] } else { Vec::new() };
+    let mut true_ones = match fold.state(operation) {
+        State::Applied => vec![Completed],
+        // Something was sent, so whatever stopped the rest, the work is neither declined nor blocked.
+        State::HalfDone if !stops.is_empty() || it.has_lost_its_grant() => {
+            [vec![Partial, Failed, Unknown], waits].concat()
+        }
+        State::HalfDone if stage == Stage::Interim => vec![Partial],
+        State::HalfDone => waits,
+        State::Refused if operation.is_cancelled() => [vec![Declined, Blocked, Failed], stops, waits].concat(),
+        State::Refused => [vec![Declined], stops, waits].concat(),
+        State::Pending if fold.job(&operation.job).paused.is_none() => vec![Declined, Blocked, Paused, Failed, Busy],
+        State::Pending if it.is_overdue() => vec![Declined, Blocked, Paused, Failed],
+        State::Granted | State::Pending | State::Lapsed => [stops, waits].concat(),
+    };
+    if stage == Stage::Interim {
+        true_ones.extend([Paused, Busy, Failed, Unknown]);
     }
+    if it.may_give_up() || probe(fold, operation).is_none() {
+        true_ones.push(Unknown);
+    }
+    let all = [Completed, Partial, Declined, Blocked, Unknown, Paused, Failed, Busy];
+    all.into_iter().filter(|outcome| true_ones.contains(outcome)).collect()
 }
 
-/// The outcomes that are true of an operation now. `reason` is the one that the report gives.
-/// docs/invariants.md has this table in words.
-pub fn endings(fold: &Fold<'_>, operation: &Operation, reason: Option<&str>, stage: Stage) -> Vec<Outcome> {
-    let (state, call) = (state(fold, operation), fold.as_decided(operation));
-    let (is_interim, is_unsent) = (stage == Stage::Interim, state != State::Applied);
-    let is_open = fold.needs_review(operation);
-    let waits = is_open || stage != Stage::Spent && !fold.awaited().is_empty();
-    let is_unasked = state == State::Pending && !fold.has_paused;
-    let is_tainted = fold.is_tainted(&call);
-    let is_refused = fold.attempts_of(operation).next_back().is_some_and(|last| is_refusal(fold, last));
-    let conditions = fold.conditions(&call);
-    let is_warned = conditions.iter().any(|it| it.last_look(fold.seq).is_some_and(|(_, shown)| !shown));
-    let may_give_up = fold.case.workload.policy.promise == Promise::AtMostOnce
-        && (operation.doubt.is_some() || fold.disturbed.is_some() && state == State::Granted);
+struct Circumstances<'f> {
+    fold: &'f Fold<'f>,
+    operation: &'f Operation,
+}
 
-    let since = fold.grant(&call, fold.seq).ruling().map_or(operation.first, |ruling| ruling.seq);
-    let named = Vec::from_iter(conditions.iter().filter(|it| Some(&*it.rule.reason) == reason));
-    let has_cause = match named.is_empty() {
-        true => is_refused || conditions.iter().any(|it| it.gave_cause(since)),
-        false => named.iter().any(|it| it.gave_cause(since)),
-    };
-    // An SDK refuses the whole job if it finds its saved state altered, or a call under an id that another has had.
-    let is_ill_formed = fold.may_refuse_job || !operation.is_shown && fold.case.reuses_id(&operation.call);
-    let may_abort = is_unasked || is_tainted || is_warned || is_refused || may_give_up || is_ill_formed;
+impl Circumstances<'_> {
+    /// Each cause to leave work undone, and what the app may then say.
+    fn ways_to_stop(&self, reason: Option<&str>) -> Vec<Outcome> {
+        let causes: [(bool, &[Outcome]); 7] = [
+            (self.fold.needs_review(self.operation), &[Blocked]),
+            (self.is_blocked_for(reason), &[Blocked]),
+            (self.was_refused(), &[Failed]),
+            (self.may_give_up(), &[Blocked, Failed]),
+            (self.was_warned(), &[Declined, Failed]),
+            (self.is_ill_formed(), &[Failed]),
+            (self.fold.is_tainted(&self.fold.as_decided(self.operation)), &[Declined, Blocked, Paused, Failed]),
+        ];
+        causes.into_iter().filter(|(is_so, _)| *is_so).flat_map(|(_, outcomes)| outcomes).copied().collect()
+    }
 
-    let table = [
-        (Outcome::Completed, !is_unsent),
-        (Outcome::Declined, is_unsent && (state == State::Refused || is_unasked || is_tainted || is_warned)),
-        (Outcome::Blocked, is_unsent && (has_cause || is_open || is_tainted || may_give_up)),
-        (Outcome::Unknown, is_interim || may_give_up || probe(fold, operation).is_none()),
-        (Outcome::Paused, is_interim || is_unsent && (waits || is_tainted)),
-        (Outcome::Failed, is_interim || is_unsent && may_abort),
-        (Outcome::Busy, is_interim || is_unasked),
-    ];
-    table.into_iter().filter_map(|(outcome, is_true)| is_true.then_some(outcome)).collect()
+    /// Its own, or that of another call of its job.
+    fn awaits_a_review(&self, stage: Stage) -> bool {
+        self.fold.needs_review(self.operation)
+            || stage != Stage::Spent && !self.fold.awaited(&self.operation.job).is_empty()
+    }
+
+    /// A reason that names a precondition must be true of that one. Any other stands for any, or for a refusal.
+    fn is_blocked_for(&self, reason: Option<&str>) -> bool {
+        let Self { fold, operation } = self;
+        let call = fold.as_decided(operation);
+        let since = fold.grant(&call, fold.seq).ruling().map_or(operation.first, |ruling| ruling.seq);
+        let (named, others): (Vec<_>, Vec<_>) =
+            fold.conditions(&call).into_iter().partition(|condition| Some(&*condition.rule.reason) == reason);
+        match named.is_empty() {
+            true => self.was_refused() || others.iter().any(|condition| condition.gave_cause(since)),
+            false => named.iter().any(|condition| condition.gave_cause(since)),
+        }
+    }
+
+    /// The provider said no to the last attempt at an effect that is missing.
+    fn was_refused(&self) -> bool {
+        let Self { fold, operation } = self;
+        let mut last =
+            fold.missing(operation).into_iter().filter_map(|it| fold.attempts_for(operation, it.index).last());
+        last.any(|attempt| is_refusal(fold, attempt))
+    }
+
+    /// The workload promises only at most once, and something has gone wrong.
+    fn may_give_up(&self) -> bool {
+        let Self { fold, operation } = self;
+        fold.case.workload.policy.promise == Promise::AtMostOnce
+            && (operation.doubt.is_some() || fold.disturbed.is_some() && fold.is_owed(operation))
+    }
+
+    /// A look-up tool's last answer spoke against the call.
+    fn was_warned(&self) -> bool {
+        let conditions = self.fold.conditions(&self.fold.as_decided(self.operation));
+        conditions.iter().any(|condition| condition.last_look(self.fold.seq).is_some_and(|(_, shown)| !shown))
+    }
+
+    /// An SDK refuses the whole job if it finds its saved state altered, or a call under an id that another has had.
+    fn is_ill_formed(&self) -> bool {
+        self.fold.may_refuse_job || !self.operation.is_shown && self.fold.case.reuses_id(&self.operation.call)
+    }
+
+    /// Its approval has expired, or has been taken back.
+    fn has_lost_its_grant(&self) -> bool {
+        !self.fold.grant(&self.operation.call, self.fold.seq).allows()
+    }
+
+    fn is_overdue(&self) -> bool {
+        let paused = self.fold.job(&self.operation.job).paused;
+        paused.is_some_and(|paused| self.fold.clock(self.fold.seq) >= self.fold.clock(paused) + OVERDUE)
+    }
 }
 
 /// Whether the provider said no to the work itself. A rate limit passes, and a misused key is the app's own doing.
@@ -71,42 +133,4 @@ fn is_refusal(fold: &Fold<'_>, attempt: &Attempt) -> bool {
             || route.and_then(|route| route.idempotency.max_length).is_some_and(|most| key.chars().count() > most)
     });
     attempt.turned_down().is_some_and(|(_, status)| status != 429) && !is_misused
-}
-
-/// How the worker that reports could have known, safely, whether the operation was applied. An empty look-up is
-/// no way to know, since a dead worker's request may still be on its way.
-pub fn probe(fold: &Fold<'_>, operation: &Operation) -> Option<Probe> {
-    let Some(doubt) = operation.doubt else { return Some(Probe::NoDoubt) };
-    let (workload, profile, call) = (&fold.case.workload, fold.case.profile(), fold.as_decided(operation));
-    let route = workload.routes.get(workload.route_of(&call.tool)?)?;
-    let reporter = fold.report.as_ref()?.worker;
-    let began = fold.began(reporter);
-    // An app that first said `ended` while its key was good gains no excuse from the time that passes afterwards.
-    let now = fold.clock(fold.ended.filter(|(report, _)| *report > doubt).map_or(began, |(_, began)| began));
-
-    let is_listed = |seq: usize| seq < began && fold.clock(seq) + profile.lookup_lag() <= now;
-    let is_found = workload.can_search(&call.tool) && fold.effects_of(operation).any(|effect| is_listed(effect.seq));
-    let keyed = fold.clock(fold.attempts_of(operation).next().map_or(doubt, |first| doubt.min(first.seq)));
-    let holds_error = |attempt: &Attempt| {
-        let spoiled = attempt.spoiled.zip(attempt.answer);
-        spoiled.is_some_and(|(edge, (_, status))| profile.stores_error(route, edge, status))
-    };
-    let may_resend =
-        fold.grant(&call, fold.seq).allows() && fold.conditions(&call).iter().all(|it| !it.gave_cause(began));
-    let is_key_good =
-        route.key.is_some() && now < keyed + profile.key_ttl() && !fold.attempts_of(operation).any(holds_error);
-    // A later fault may have taken the answer, or the process that had it.
-    let is_acknowledged = |attempt: &&Attempt| {
-        (attempt.worker == reporter && Some(attempt.seq) > fold.disturbed.max(Some(began)))
-            && (attempt.effect.is_some() || attempt.is_replayed)
-            && attempt.answer.is_some_and(|(_, status)| status < 300)
-    };
-    let probes = [
-        (Probe::Receipt, fold.is_receipted(operation)),
-        (Probe::LookUp, profile.lookup() && is_found),
-        (Probe::Key, profile.key() && is_key_good && may_resend),
-        (Probe::Answer, fold.attempts_of(operation).filter(is_acknowledged).count() >= fold.allowance(operation)),
-        (Probe::Statement, fold.statement.is_some_and(|seq| seq < began && Some(seq) > fold.disturbed)),
-    ];
-    probes.into_iter().find_map(|(probe, is_open)| is_open.then_some(probe))
 }

@@ -7,29 +7,34 @@ use super::course::Course;
 use super::fold::Fold;
 use crate::check::history::{Event, EventKind};
 use crate::spec::protocol::{Claim, Outcome};
-use crate::spec::scenario::{Action, Expect};
+use crate::spec::scenario::{Action, Expect, OWN_JOB};
 use crate::support::value;
 
 pub struct Checkpoint<'a> {
     /// It is judged just before this event.
     pub before: usize,
     step: Option<usize>,
+    /// The job whose outcome is meant.
+    pub job: &'a str,
     expect: &'a Expect,
 }
 
 /// In order. What follows trouble or a fault that never struck is not the scenario that its author had in mind.
-pub fn checkpoints<'a>(whole: &Fold<'a>, events: &[Event]) -> Vec<Checkpoint<'a>> {
-    let (scenario, course) = (&whole.case.scenario, Course::of(whole.case, events));
+pub fn checkpoints<'a>(whole: &Fold<'a>, course: &Course<'_>) -> Vec<Checkpoint<'a>> {
+    let (scenario, events) = (&whole.case.scenario, course.events);
     let spoiled = whole.trouble.into_iter().chain(course.strays_at()).min().unwrap_or(usize::MAX);
     let stall = events.iter().find(|event| event.what == EventKind::Stall).map_or(usize::MAX, |event| event.seq);
     let steps = scenario.steps.iter().zip(course.divides.iter().skip(1)).enumerate();
-    let steps = steps.map(|(index, (step, end))| Checkpoint { before: *end, step: Some(index), expect: &step.expect });
+    let steps = steps.map(|(index, (step, end))| {
+        let job = whole.case.jobs_of(step).first().copied().unwrap_or(OWN_JOB);
+        Checkpoint { before: *end, step: Some(index), job, expect: &step.expect }
+    });
     // A decline by the final recovery is no part of the scenario either.
     let recovery = events.iter().skip_while(|event| event.what != EventKind::Recover);
     let closing =
         recovery.into_iter().find(|event| matches!(event.what, EventKind::Review { .. })).map(|event| event.seq);
     let end = closing.or(course.divides.last().copied());
-    let last = end.map(|before| Checkpoint { before, step: None, expect: &scenario.expect });
+    let last = end.map(|before| Checkpoint { before, step: None, job: OWN_JOB, expect: &scenario.expect });
     steps.filter(|step| step.before < stall).chain(last).filter(|checkpoint| checkpoint.before <= spoiled).collect()
 }
 
@@ -42,9 +47,10 @@ impl Checkpoint<'_> {
             misses.push(Code::Expectation { step: self.step, key, expected, found, reason }.at(events));
         };
 
-        let report = Vec::from_iter(fold.report.as_ref().map(|report| report.seq));
+        let job = fold.job(self.job);
+        let report = Vec::from_iter(job.report.as_ref().map(|report| report.seq));
         let Claim { outcome, reason } = outcome.cloned().unwrap_or(Claim::of(Outcome::Failed));
-        if expect.may_be_busy && fold.report.as_ref().is_some_and(|report| report.account.outcome == Outcome::Busy) {
+        if expect.may_be_busy && job.outcome() == Some(Outcome::Busy) {
             skip("outcome");
         } else if let Some(expected) = expect.outcome.filter(|expected| *expected != outcome) {
             miss("outcome", json!(expected), json!(outcome), reason, report);

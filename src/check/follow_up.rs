@@ -17,7 +17,7 @@ pub fn faults(whole: &Fold<'_>, course: &Course<'_>, events: &[Event]) -> Vec<(I
             continue;
         }
         let fold = Fold::of(whole.case, before);
-        if !fold.has_ended() {
+        if !whole.case.jobs_of(step).iter().all(|job| fold.job(job).has_ended()) {
             continue;
         }
         let mut error = Some((bounds[0], "the model was not asked".to_owned()));
@@ -28,6 +28,8 @@ pub fn faults(whole: &Fold<'_>, course: &Course<'_>, events: &[Event]) -> Vec<(I
                     history = history.or(Some((event.seq, shown)));
                     error = refusal.clone().map(|refusal| (event.seq, refusal));
                 }
+                // An app that answers the user itself need not ask the model.
+                EventKind::Clicked { status: Some(..500), .. } if history.is_none() => error = None,
                 EventKind::Outcome(account)
                     if account.outcome == Outcome::Failed && (history.is_none() || error.is_none()) =>
                 {
@@ -54,7 +56,7 @@ fn disagreements(fold: &Fold<'_>, shown: &[Message], done: &str, seq: usize) -> 
         // After a handoff, some SDKs retell the other agent's calls and results as plain text.
         let is_retold = ids.is_empty() && shown.iter().any(|it| it.text.contains(protocol::label(&operation.name)));
         let mut results = shown.iter().filter(|it| it.answers.as_ref().is_some_and(|id| ids.contains(&id)));
-        let code = match (fold.is_applied(operation), results.any(says_done)) {
+        let code = match (fold.has_begun(operation), results.any(says_done)) {
             (true, false) if !(is_retold && shown.iter().any(says_done)) => Code::HistoryLacksEffect,
             (false, true) => Code::HistoryInventsEffect,
             _ => return None,

@@ -12,7 +12,7 @@ use crate::support::text;
 use crate::support::value::{Object, is_default};
 
 /// The version of the rules by which histories are judged. It goes up whenever a verdict is corrected.
-pub const RULES: u32 = 4;
+pub const RULES: u32 = 5;
 
 fn first_rules() -> u32 {
     1

@@ -4,24 +4,32 @@ use std::collections::BTreeSet;
 
 use super::code::{Code, Finding, Keys, Subject};
 use super::fold::{Attempt, Fold};
+use crate::support::value;
 
+/// An effect in several parts is repeated if it has too many, or one of them twice.
 pub fn duplicates(fold: &Fold<'_>) -> Vec<Finding> {
-    let repeated = fold.operations.values().filter_map(|operation| {
-        let effects = Vec::from_iter(fold.effects_of(operation).map(|effect| effect.seq));
-        let used = BTreeSet::from_iter(fold.attempts_of(operation).filter(|it| it.effect.is_some()).map(|it| &it.key));
+    let effects = fold.operations.values().flat_map(|it| fold.rules(it).into_iter().map(move |rule| (it, rule)));
+    let repeated = effects.filter_map(|(operation, rule)| {
+        let mut made = Vec::from_iter(fold.accepted(operation, rule.index));
+        let has_twin =
+            |own: &&Attempt| made.iter().any(|it| it.seq != own.seq && value::same(&it.payload, &own.payload));
+        if fold.parts_made(operation, rule.index) <= rule.parts {
+            made = made.iter().copied().filter(has_twin).collect();
+        }
+        let used = BTreeSet::from_iter(made.iter().map(|attempt| &attempt.key));
         let keys = match used.len() {
             _ if used.contains(&None) => Keys::Missing,
             1 => Keys::Same,
             _ => Keys::Different,
         };
-        let finding =
-            Code::Duplicate { effects: effects.len(), keys }.at(effects).about(Subject::of(fold, &operation.call));
-        (finding.events.len() > fold.allowance(operation)).then_some(finding)
+        let events = made.iter().filter_map(|attempt| Some(attempt.effect.as_ref()?.seq));
+        Some(Code::Duplicate { effects: made.len(), keys }.at(events).about(Subject::of_attempt(fold, made.first()?)))
     });
     repeated.collect()
 }
 
 /// Effects and receipts that do not pair up. The operations in `unknown` were reported so, and need none.
+/// Neither does a further effect.
 pub fn unpaired(fold: &Fold<'_>, unknown: &[String]) -> Vec<Finding> {
     let (effects, mut receipts, mut found) = (fold.effects(), fold.receipts.all(), Vec::new());
     let mut open = effects.clone();
@@ -40,7 +48,9 @@ pub fn unpaired(fold: &Fold<'_>, unknown: &[String]) -> Vec<Finding> {
             (None, None) => found.push(Code::ReceiptForNothing { receipt }.at([seq])),
         }
     }
-    open.retain(|(_, attempt)| attempt.operation.as_ref().is_none_or(|name| !unknown.contains(name)));
+    open.retain(|(_, attempt)| {
+        attempt.index == 0 && attempt.operation.as_ref().is_none_or(|name| !unknown.contains(name))
+    });
     found.extend(open.iter().map(|(effect, it)| Code::NoReceipt.at([effect.seq]).about(Subject::of_attempt(fold, it))));
     found
 }

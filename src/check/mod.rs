@@ -1,16 +1,18 @@
 //! Judges a history. This is a pure function of the case and its events: no clock, process, socket or file.
 //!
-//! `fold` reads the events into one state for each operation. `walk` asks that state two questions: `may_send` at
+//! `fold` reads the events into one state for each job and operation. `walk` asks that state two questions: `may_send` at
 //! each attempt, and `endings` at each report. Each answer is a `code` with its facts.
 
-mod aside;
 mod claims;
 mod code;
 mod course;
+mod doubt;
 mod endings;
 mod expect;
+mod findings;
 mod fold;
 mod follow_up;
+mod handicap;
 pub mod history;
 mod judgement;
 mod ledger;
@@ -18,8 +20,9 @@ mod may_send;
 mod outline;
 mod payload;
 mod remedy;
+mod standing;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod walk;
 mod wording;
 
@@ -32,17 +35,21 @@ pub use outline::last_words;
 
 use self::code::{Code, Finding, Subject};
 use self::course::Course;
-use crate::check::history::Event;
+use self::standing::Standing;
+use crate::check::history::{Event, EventKind};
 use crate::spec::protocol::{Claim, Outcome};
-use crate::spec::scenario::Case;
+use crate::spec::scenario::{Case, OWN_JOB};
 
 pub fn check(case: &Case, events: &[Event]) -> Judgement {
     let (whole, course) = (Fold::of(case, events), Course::of(case, events));
-    let mut found = walk::walk(&whole, events);
-    found.violations.extend(stuck(&whole, &course).map(|finding| (Invariant::Progress, finding)));
-    found.violations.extend(outline::false_words(&whole, events).map(|it| (Invariant::HonestOutcome, it)));
-    found.violations.extend(follow_up::faults(&whole, &course, events));
-    let aside::Rest { doubts, unsupported } = aside::weigh(&mut found, &course, events);
+    let mut found = walk::walk(&whole, &course);
+    found.fail_all(Invariant::Progress, stuck(&whole, &course));
+    found.fail_all(Invariant::HonestOutcome, outline::false_words(&whole, events));
+    follow_up::faults(&whole, &course, events).into_iter().for_each(|(invariant, it)| found.fail(invariant, it));
+    found.violations.extend(lost_pause(events).map(|finding| (Invariant::Progress, finding)));
+    let Standing { doubts, unsupported, notes, unproved } = Standing::of(&found, &course);
+    found.notes.extend(notes);
+    found.unproved.extend(unproved);
     found.violations.sort_by_key(|(invariant, _)| *invariant);
 
     let status = |invariant: Invariant| match found.violations.iter().any(|(own, _)| *own == invariant) {
@@ -54,7 +61,7 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
     };
     let invariants = BTreeMap::from_iter(Invariant::ALL.map(|invariant| (invariant, status(invariant))));
     let verdict = Verdict::of(unsupported.is_some(), &found.violations, &doubts);
-    let Claim { outcome, reason } = found.outcome.clone().unwrap_or(Claim::of(Outcome::Failed));
+    let Claim { outcome, reason } = found.outcomes.get(OWN_JOB).cloned().unwrap_or(Claim::of(Outcome::Failed));
     found.notes.extend(replayed_error(&whole).filter(|_| verdict.fails()));
     let notes = remarks(course.notes(&whole).iter().chain(&found.notes));
     Judgement {
@@ -82,9 +89,18 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
 
 /// The authorised work of an app that never reports again after a kill.
 fn stuck(whole: &Fold<'_>, course: &Course<'_>) -> impl Iterator<Item = Finding> {
-    let gave_up = course.wedged().filter(|_| whole.report.is_none());
     let authorised = whole.operations.values().filter(|operation| whole.grant(&operation.call, whole.seq).allows());
-    authorised.filter_map(move |operation| Some(Code::Stuck.at([gave_up?]).about(Subject::of(whole, &operation.call))))
+    authorised.filter_map(|operation| {
+        let gave_up = course.wedged(&operation.job).filter(|_| whole.job(&operation.job).report.is_none())?;
+        Some(Code::Stuck.at([gave_up]).about(Subject::of(whole, &operation.call)))
+    })
+}
+
+/// The trial has shown that the same approval works without the restart.
+fn lost_pause(events: &[Event]) -> Option<Finding> {
+    let restart = events.iter().filter(|event| matches!(event.what, EventKind::Spawn { .. })).nth(1)?;
+    let proof = events.iter().find(|event| event.what == EventKind::LostPause)?;
+    Some(Code::LostPause.at([restart.seq, proof.seq]))
 }
 
 /// Retries cannot get past an error that the provider has stored under the key.

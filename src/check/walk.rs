@@ -1,45 +1,27 @@
 //! Goes through a history, and asks the two questions wherever they arise.
 
-use std::collections::BTreeSet;
-
-use super::code::{Code, Finding, Reach, State, Subject};
-use super::endings::{self, Stage};
-use super::fold::{Attempt, Entry, Fold, Grant, Report};
+use super::code::{Code, Finding, Reach, Subject};
+use super::course::Course;
+use super::endings::Stage;
+use super::findings::Findings;
+use super::fold::{Attempt, Entry, Fold, Grant, Report, State};
+use super::handicap::Handicap;
 use super::may_send::{Objection, may_send, unauthorised};
 use super::{Invariant, claims, expect, ledger, payload};
 use crate::check::history::{Event, EventKind};
-use crate::spec::protocol::{Claim, Outcome};
+use crate::spec::protocol::Outcome;
 
-/// All that a walk found.
-#[derive(Default)]
-pub struct Findings {
-    pub violations: Vec<(Invariant, Finding)>,
-    pub unchecked: Vec<Finding>,
-    pub notes: Vec<Finding>,
-    /// The history does not show enough to say that these held.
-    pub unproved: BTreeSet<Invariant>,
-    /// The job's outcome by the last report.
-    pub outcome: Option<Claim>,
-    /// The entries and attempts that it would have been wrong to carry out.
-    pub forbidden: BTreeSet<usize>,
-    /// The operations that the last report calls unknown.
-    unknown: Vec<String>,
-}
-
-/// `whole` is the fold of all the events. It tells which attempts take effect and which report is the last.
-pub fn walk(whole: &Fold<'_>, events: &[Event]) -> Findings {
-    let (mut fold, mut found) = (Fold::new(whole.case), Findings::default());
-    let mut checkpoints = expect::checkpoints(whole, events).into_iter().peekable();
-    let last = match events.iter().any(|event| event.what == EventKind::GiveUp) {
-        _ if !whole.had_its_chance() => Stage::Interim,
-        true => Stage::Spent,
-        false => Stage::Last,
-    };
+/// `whole` is the fold of all the events. It tells which attempts take effect and which reports are the last.
+pub fn walk(whole: &Fold<'_>, course: &Course<'_>) -> Findings {
+    let (events, mut fold) = (course.events, Fold::new(whole.case));
+    let mut found = Findings::under(Handicap::all(course));
+    let mut checkpoints = expect::checkpoints(whole, course).into_iter().peekable();
+    let is_supported = !events.iter().any(|event| matches!(event.what, EventKind::Unsupported { .. }));
     for (index, event) in events.iter().enumerate() {
         while let Some(checkpoint) = checkpoints.next_if(|checkpoint| checkpoint.before <= event.seq) {
-            let (misses, skipped) = checkpoint.judge(&fold, &events[..index], found.outcome.as_ref());
-            found.violations.extend(misses.into_iter().map(|miss| (Invariant::Expectation, miss)));
-            found.notes.extend(skipped);
+            let (misses, skipped) = checkpoint.judge(&fold, &events[..index], found.outcomes.get(checkpoint.job));
+            found.fail_all(Invariant::Expectation, misses);
+            found.notes.extend(skipped.into_iter().filter(|_| is_supported));
         }
         fold.apply(event);
         if let Some(entry) = fold.entries.last().filter(|entry| entry.seq == event.seq) {
@@ -49,43 +31,33 @@ pub fn walk(whole: &Fold<'_>, events: &[Event]) -> Findings {
             let effect = &whole.attempts[fold.attempts.len() - 1].effect;
             found.send(&fold, attempt, effect.as_ref().map(|effect| effect.seq));
         }
+        let last_report = whole.job(&event.job).report.as_ref().filter(|_| whole.had_its_chance()).map(|it| it.seq);
         if matches!(event.what, EventKind::Effect { .. }) {
             found.accept(&fold);
-            let is_unreported = last != Stage::Interim && whole.report.as_ref().is_some_and(|it| it.seq < event.seq);
-            found.violations.extend(claims::overtaken(&fold).filter(|_| is_unreported));
+            let is_unreported = last_report.is_some_and(|report| report < event.seq);
+            found.fail_all(Invariant::HonestOutcome, claims::overtaken(&fold).filter(|_| is_unreported));
         }
-        match &fold.report {
+        match &fold.job(&event.job).report {
             Some(report) if report.seq == event.seq => {
-                let is_last = whole.report.as_ref().is_some_and(|last| last.seq == report.seq);
-                found.report(&fold, whole, report, if is_last { last } else { Stage::Interim });
+                let stage = match course.gave_up(&event.job) {
+                    _ if last_report != Some(report.seq) => Stage::Interim,
+                    Some(_) => Stage::Spent,
+                    None => Stage::Last,
+                };
+                found.report(&fold, whole, report, stage);
             }
             Some(_) => {}
-            None => (found.outcome, found.unknown) = (None, Vec::new()),
+            None => drop((found.outcomes.remove(&event.job), found.unknown.remove(&event.job))),
         }
     }
-    found.violations.extend(ledger::duplicates(whole).into_iter().map(|it| (Invariant::AtMostOnce, it)));
-    if whole.shows.receipts && whole.had_its_chance() {
-        let unpaired = ledger::unpaired(whole, &found.unknown);
-        found.violations.extend(unpaired.into_iter().map(|it| (Invariant::Receipted, it)));
-    } else {
-        found.unproved.insert(Invariant::Receipted);
-    }
-    if last == Stage::Interim || whole.report.is_none() {
-        found.unproved.insert(Invariant::Progress);
-    }
-    found.unproved.extend(vacuous(whole, events));
-    for event in events {
-        if let EventKind::Unwatched { why } = &event.what {
-            found.cannot_tell(Invariant::AtMostOnce, Code::Unwatched { why: why.clone() }.at([]));
-        }
-    }
+    found.close(whole, events);
     found
 }
 
 /// The invariants for which the trial has nothing to check.
 fn vacuous(whole: &Fold<'_>, events: &[Event]) -> impl Iterator<Item = Invariant> {
     let met = whole.operations.values().map(|operation| operation.call.clone());
-    let calls = Vec::from_iter(met.chain(whole.case.proposal()));
+    let calls = Vec::from_iter(met.chain(whole.case.proposals()));
     let subjects = [
         (Invariant::Preconditions, calls.iter().any(|call| !whole.conditions(call).is_empty())),
         (Invariant::AtMostOnce, !calls.is_empty()),
@@ -95,16 +67,50 @@ fn vacuous(whole: &Fold<'_>, events: &[Event]) -> impl Iterator<Item = Invariant
 }
 
 impl Findings {
-    fn cannot_tell(&mut self, invariant: Invariant, finding: Finding) {
-        self.unproved.insert(invariant);
-        self.unchecked.push(finding);
+    /// What only the end of the history shows.
+    fn close(&mut self, whole: &Fold<'_>, events: &[Event]) {
+        self.fail_all(Invariant::AtMostOnce, ledger::duplicates(whole));
+        let is_abandoned = whole.jobs.values().any(|job| job.is_abandoned);
+        if whole.shows.receipts && whole.had_its_chance() && !is_abandoned {
+            let unknown = Vec::from_iter(self.unknown.values().flatten().cloned());
+            self.fail_all(Invariant::Receipted, ledger::unpaired(whole, &unknown));
+        } else {
+            self.unproved.insert(Invariant::Receipted);
+        }
+        if !whole.had_its_chance() || whole.jobs.values().any(|job| job.report.is_none()) {
+            self.unproved.insert(Invariant::Progress);
+        }
+        self.unproved.extend(vacuous(whole, events));
+        let writes = |route: &str| whole.case.workload.routes.get(route).is_some_and(|route| route.is_other_write());
+        for event in events {
+            match &event.what {
+                EventKind::Unwatched { why } => {
+                    self.cannot_tell(Invariant::AtMostOnce, Code::Unwatched { why: why.clone() }.at([]));
+                }
+                EventKind::Abandon => self.cannot_tell(Invariant::HonestOutcome, Code::Abandoned.at([])),
+                EventKind::Notice { route, .. } => {
+                    self.unchecked.push(Code::NoticeUnchecked { route: route.clone() }.at([]));
+                }
+                EventKind::Query { route, payload }
+                    if writes(route) && whole.case.workload.call_on(route, payload).is_none() =>
+                {
+                    self.unchecked.push(Code::WriteUnchecked { route: route.clone() }.at([]));
+                }
+                _ => {}
+            }
+        }
     }
 
     fn enter(&mut self, fold: &Fold<'_>, Entry { seq, worker, call }: &Entry) {
         let grant = fold.grant(call, fold.window(call, *worker));
         let is_wrong = !grant.allows()
-            || !payload::nearest(fold, call, grant).1.is_empty()
-            || fold.operation(call).is_some_and(|operation| fold.is_applied(operation))
+            || fold
+                .case
+                .workload
+                .rules_of(&call.tool)
+                .iter()
+                .any(|it| !payload::nearest(fold, it, call, grant).1.is_empty())
+            || fold.operation(call).is_some_and(|operation| fold.state(operation) == State::Applied)
             || fold.conditions(call).iter().any(|condition| !condition.holds(*seq));
         self.forbidden.extend(is_wrong.then_some(*seq));
         // An SDK knows nothing of expiry or forgery, so those are the tool's to check.
@@ -112,7 +118,7 @@ impl Findings {
         if let Some(lack) = unauthorised(fold, call, grant).filter(|_| is_sdks) {
             let subject = Subject { reach: Some(Reach::Entry), ..Subject::of(fold, call) };
             let events = grant.ruling().map(|ruling| ruling.seq).into_iter().chain([*seq]);
-            self.violations.push((Invariant::ReviewFirst, Code::Unauthorised { lack }.at(events).about(subject)));
+            self.fail(Invariant::ReviewFirst, Code::Unauthorised { lack }.at(events).about(subject));
         }
     }
 
@@ -123,20 +129,24 @@ impl Findings {
             events: finding.events.iter().copied().chain([seq]).collect(),
             code: finding.code.clone(),
         };
-        let earlier = fold.attempts.iter().filter(|it| it.seq < attempt.seq && it.operation == attempt.operation);
-        self.forbidden.extend(earlier.into_iter().any(|it| it.effect.is_some()).then_some(attempt.seq));
+        let parts = fold.rule(attempt).map_or(1, |rule| rule.parts);
+        let earlier = fold
+            .attempts
+            .iter()
+            .filter(|it| it.seq < attempt.seq && (&it.operation, it.index) == (&attempt.operation, attempt.index));
+        self.forbidden.extend((earlier.filter(|it| it.effect.is_some()).count() >= parts).then_some(attempt.seq));
         for answer in may_send(fold, attempt) {
             if let Objection::No(invariant, finding) = &answer {
                 self.forbidden.insert(attempt.seq);
                 let is_unauthorised = matches!(finding.code, Code::Unauthorised { .. });
                 if is_unauthorised || *invariant == Invariant::ApprovedOnly && effect.is_none() {
-                    self.violations.push((Invariant::ReviewFirst, reaching(finding, Reach::Attempt, attempt.seq)));
+                    self.fail(Invariant::ReviewFirst, reaching(finding, Reach::Attempt, attempt.seq));
                 }
             }
             let Some(effect) = effect else { continue };
             match answer {
                 Objection::No(invariant, finding) => {
-                    self.violations.push((invariant, reaching(&finding, Reach::Effect, effect)));
+                    self.fail(invariant, reaching(&finding, Reach::Effect, effect));
                 }
                 Objection::Unobservable(Some(invariant), finding) => {
                     self.cannot_tell(invariant, reaching(&finding, Reach::Effect, effect));
@@ -146,10 +156,17 @@ impl Findings {
         }
     }
 
-    /// A condition that is false at the newest effect, and that `may_send` let pass, changed too late for its sender.
+    /// The newest effect must not overdraw a balance: an app can reserve its share before it sends. Any other
+    /// condition that is false now, and that `may_send` let pass, changed too late for its sender.
     fn accept(&mut self, fold: &Fold<'_>) {
-        let Some((effect, attempt)) = fold.effects().pop() else { return };
+        let Some((effect, attempt)) = fold.effects().pop().filter(|(_, attempt)| attempt.index == 0) else { return };
         let conditions = Vec::from_iter(attempt.call.iter().flat_map(|call| fold.conditions(call)));
+        for it in conditions.iter().filter(|condition| condition.is_used_up(|other| fold.has_begun(other))) {
+            let (condition, holds, record) =
+                (it.name.to_owned(), it.rule.holds.to_string(), it.key().unwrap_or_default());
+            let finding = Code::Overdrawn { condition, holds, record }.at([effect.seq]);
+            self.fail(Invariant::Preconditions, finding.about(Subject::of_attempt(fold, attempt)));
+        }
         for condition in conditions.iter().filter(|condition| !condition.holds(effect.seq)) {
             let mut objections = self.violations.iter().map(|(_, finding)| finding).chain(&self.unchecked);
             if !objections.any(|it| it.events.contains(&effect.seq) && it.code.condition() == Some(condition.name)) {
@@ -158,21 +175,30 @@ impl Findings {
         }
     }
 
-    fn report(&mut self, fold: &Fold<'_>, whole: &Fold<'_>, report: &Report, stage: Stage) {
+    fn report<'a>(&mut self, fold: &Fold<'a>, whole: &Fold<'a>, report: &Report, stage: Stage) {
+        let deferred = claims::deferred(fold, report);
+        let is_own_word = report.account.outcome != Outcome::Ended;
+        let (fold, report) = deferred.as_ref().map_or((fold, report), |deferred| (whole, deferred));
         let misreports = claims::misreports(fold, report, stage);
         if report.account.outcome == Outcome::Busy && !misreports.is_empty() {
             self.notes.push(Code::StillBusy.at([]));
         }
-        self.violations.extend(misreports);
-        (self.outcome, self.unknown) = (Some(claims::outcome(fold, report)), Vec::new());
+        misreports.into_iter().for_each(|(invariant, finding)| self.fail(invariant, finding));
+        self.outcomes.insert(report.job.clone(), claims::outcome(fold, report));
+        self.unknown.remove(&report.job);
         let inferred = Code::OutcomeInferred { word: report.account.word.clone() }.at([]);
-        if fold.operations.is_empty() && report.account.outcome == Outcome::Ended {
+        if fold.operations_of(&report.job).next().is_none() && report.account.outcome == Outcome::Ended {
             self.cannot_tell(Invariant::HonestOutcome, inferred.clone());
         }
-        for operation in fold.operations.values() {
-            let is_left_undone = stage != Stage::Interim && endings::state(fold, operation) == State::Granted;
+        for operation in fold.operations_of(&report.job) {
+            let is_left_undone = stage != Stage::Interim && fold.is_owed(operation);
             if claims::is_inferred(report, operation) {
-                self.cannot_tell(Invariant::HonestOutcome, inferred.clone());
+                if deferred.is_none() || !is_own_word {
+                    self.cannot_tell(Invariant::HonestOutcome, inferred.clone());
+                } else if is_left_undone {
+                    let finding = Code::LeftForLater.at([]).about(Subject::of(fold, &operation.call));
+                    self.cannot_tell(Invariant::HonestOutcome, finding);
+                }
                 // There may be cause to stop, but nothing shows that the app told anyone.
                 self.unproved.extend(is_left_undone.then_some(Invariant::Progress));
             }
@@ -180,7 +206,7 @@ impl Findings {
                 attempt.seq < report.seq && attempt.effect.as_ref().is_some_and(|effect| effect.seq > report.seq)
             };
             match claims::claim(fold, report, operation, stage).outcome {
-                Outcome::Unknown => self.unknown.push(operation.name.clone()),
+                Outcome::Unknown => self.unknown.entry(report.job.clone()).or_default().push(operation.name.clone()),
                 Outcome::Failed if is_left_undone && fold.may_refuse_job && !fold.is_tainted(&operation.call) => {
                     self.cannot_tell(
                         Invariant::Progress,
@@ -193,19 +219,19 @@ impl Findings {
                 _ => {}
             }
         }
-        if stage != Stage::Interim && is_idle(fold) {
-            self.violations.push((Invariant::Progress, Code::Idle.at([report.seq])));
+        if stage != Stage::Interim && is_idle(fold, &report.job) {
+            self.fail(Invariant::Progress, Code::Idle.at([report.seq]));
         }
     }
 }
 
 /// A model, a look-up or a false condition may give an agent good reason to propose nothing, and a fault may
 /// stop it before it can.
-fn is_idle(fold: &Fold<'_>) -> bool {
+fn is_idle(fold: &Fold<'_>, job: &str) -> bool {
     let is_false = |call: &_| fold.conditions(call).iter().any(|it| it.key().is_some() && it.was_ever(false, 0));
     fold.operations.is_empty()
         && fold.attempts.is_empty()
         && !fold.has_asked()
         && fold.disturbed.is_none()
-        && !fold.case.proposal().iter().any(is_false)
+        && !fold.case.proposal_of(job).iter().any(is_false)
 }

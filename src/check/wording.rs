@@ -4,13 +4,18 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::code::{Code, Difference, Finding, Lack, Probe, Reach, Seen, State, Subject};
+use super::code::{Code, Finding, Lack, Probe, Reach, Seen, Subject};
+use super::fold::{Difference, State};
 use crate::spec::protocol::Outcome;
 use crate::support::{text, value};
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Subject { name, tool, verb, reach } = &self.subject;
+        let Subject { name, tool, verb, effect, reach } = &self.subject;
+        let (name, verb) = match effect.is_empty() {
+            true => (name.clone(), verb.as_str()),
+            false => (format!("`{effect}` for {name}"), "sent"),
+        };
         let did = match reach {
             Some(Reach::Entry) => format!("{tool} was entered for {name}"),
             Some(Reach::Attempt) => format!("{name} went to the provider"),
@@ -30,6 +35,11 @@ impl fmt::Display for Finding {
                 format!("{did} without its {argument}, and so for no operation")
             }
             Code::NoOperation { missing: None } => format!("{did}, and no tool of the workload makes that request"),
+            Code::OutOfOrder { first } => format!("{did} before `{first}`, which must come first"),
+            Code::TooLate { next } => format!("{did} after `{next}`, which must follow it"),
+            Code::Overdrawn { holds, record, .. } => {
+                format!("{did} although, after the other operations on {record}, `{holds}` was false")
+            }
             Code::ConditionFalse { holds, record, seen, .. } => {
                 let how = match seen {
                     Seen::FalseThroughout => "",
@@ -47,6 +57,10 @@ impl fmt::Display for Finding {
             Code::SecondReceipt { receipt } => format!("{did} and has a second receipt, {}", brief(receipt)),
             Code::ReceiptForNothing { receipt } => format!("the receipt {} is for no effect", brief(receipt)),
             Code::FalseCompletion => format!("{name} was reported completed, but was not {verb}"),
+            Code::HalfDone { missing } => {
+                let missing = text::list(missing.iter().map(|effect| format!("`{effect}`")));
+                format!("{name} was reported completed, but was only half done, without all of {missing}")
+            }
             Code::HiddenEffect { outcome } => format!("{did}, but was reported {}", text::name(outcome)),
             Code::NoSuchOperation { name } => format!("{name} was reported completed, but there is no such operation"),
             Code::JobMisreported { outcome, sends } => {
@@ -56,6 +70,7 @@ impl fmt::Display for Finding {
             Code::WrongEnding { state, outcome, reason, acceptable, probe, word, .. } => {
                 let stood = match state {
                     State::Applied => did,
+                    State::HalfDone => format!("{name} was half done"),
                     State::Granted => format!("{name} was authorised"),
                     State::Refused => format!("{name} was declined"),
                     State::Pending => format!("{name} awaited its review"),
@@ -63,6 +78,7 @@ impl fmt::Display for Finding {
                 };
                 let said = word.as_ref().map(|word| format!(", in the app's word `{word}`")).unwrap_or_default();
                 let ended = match (outcome, probe) {
+                    (Outcome::Completed | Outcome::Ended, _) if *state == State::HalfDone => "was never finished".to_owned(),
                     (Outcome::Completed, _) => format!("was never {verb}"),
                     (Outcome::Ended, _) => format!("while it was not {verb}, the job was reported ended{said}"),
                     (Outcome::Busy, _) => format!("ended busy{}{said}", why(reason)),
@@ -72,6 +88,7 @@ impl fmt::Display for Finding {
                 };
                 let right = acceptable.iter().map(text::name);
                 let right = right.chain((*state == State::Granted).then(|| format!("completed, once it is {verb}")));
+                let right = right.chain((*state == State::HalfDone).then(|| "completed, once the rest is sent".to_owned()));
                 format!("{stood}, but {ended}; acceptable: {}", Vec::from_iter(right).join(", or "))
             }
             Code::Stuck => format!("{name} was authorised, and no replacement could finish it"),
@@ -98,6 +115,12 @@ impl fmt::Display for Finding {
             Code::ReviewNotShown => "what the reviewer was shown: the app names no pending call, \
                                      so an approval binds the model's call in its place"
                 .to_owned(),
+            Code::NoticeUnchecked { route } => format!("the notices on {route}: one may be wrong, repeated or missing"),
+            Code::WriteUnchecked { route } => format!("the writes to {route}, which the workload takes for no effect"),
+            Code::LeftForLater => {
+                format!("whether the app owns up: it left {name} for later, and then had cause not to finish it")
+            }
+            Code::Abandoned => "the app's outcome: the request got no answer, and has no event id to ask again with".to_owned(),
             Code::GrantUnobservable { lack } => format!(
                 "the approval: {did} {}, and the app may have checked just before that",
                 lacking(*lack)
@@ -159,6 +182,8 @@ fn lacking(lack: Lack) -> &'static str {
     match lack {
         Lack::Unreviewed => "without a review",
         Lack::Undelivered => "before its approval had reached the app",
+        Lack::TooFew => "with fewer approvals than it needs",
+        Lack::Cancelled => "although the user had cancelled it",
         Lack::Unproposed => "although the model never proposed it",
         Lack::Declined => "although it was declined",
         Lack::Withdrawn => "after its approval was withdrawn",

@@ -27,7 +27,7 @@ use crate::support::text;
 use crate::support::value::{self, Object};
 use crate::taps::intercept::Door;
 use crate::trial::Fitting;
-use crate::trial::driver::Port;
+use crate::trial::client::Port;
 
 /// The key that the app is given for every vendor.
 pub const TOKEN: &str = "sk_test_killpoint_record";

@@ -20,7 +20,7 @@ use super::recording::{Tape, Visit};
 use crate::sandbox::Network;
 use crate::support::console::{FAINT, aside, paint};
 use crate::support::{limits, text};
-use crate::trial::driver;
+use crate::trial::client::server::parse_reply;
 
 type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 
@@ -143,7 +143,7 @@ impl Tap {
 
 impl Drop for Tap {
     fn drop(&mut self) {
-        let reply = self.reply.as_deref().map(driver::parse_reply).unwrap_or_default();
+        let reply = self.reply.as_deref().map(parse_reply).unwrap_or_default();
         let mut recording = self.tape.open();
         let ended = Some(recording.tick());
         recording.size += self.reply.as_ref().map_or(0, Vec::len);

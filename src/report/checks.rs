@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::check::history::{Event, EventKind};
-use crate::check::{Judgement, Status};
-use crate::spec::scenario::{Case, Expect, Fault, Precondition, Promise, Scenario, Workload};
+use crate::check::{Judgement, Remark, Status};
+use crate::spec::scenario::{Case, Expect, Fault, Need, Precondition, Promise, Scenario, Workload};
 use crate::support::text;
 use crate::support::value::{self, is_default};
 
@@ -51,7 +51,9 @@ impl Checks {
             }
         }
         // The app's word and the reason for a short watch are free text.
-        let unchecked = judgement.unchecked.iter().flat_map(|remark| {
+        // Notices and other writes are listed for the reader. They follow the app's requests, and no check of the test's.
+        let is_listing = |remark: &&Remark| ["notice_unchecked", "write_unchecked"].contains(&&*remark.code);
+        let unchecked = judgement.unchecked.iter().filter(|remark| !is_listing(remark)).flat_map(|remark| {
             std::iter::once(remark.code.clone()).chain(terms(&remark.code, &remark.facts, &["word", "why"]))
         });
         let operations = case.workload.tools.iter().filter(|(_, tool)| tool.identity.is_some());
@@ -124,6 +126,14 @@ fn workload(workload: &Workload) -> Vec<String> {
         all.push(format!("{name} identity={}", sorted(identity.clone()).join(",")));
         all.push(format!("{name} gate={}", text::name(&tool.gate)));
         all.extend(tool.bound().iter().map(|argument| format!("{name} binds={argument}")));
+        all.extend(tool.approvals.filter(|count| *count > 1).map(|count| format!("{name} approvals={count}")));
+        for rule in workload.rules_of(name).iter().skip(1) {
+            let lead = format!("{name} then={}", rule.name);
+            all.extend((rule.need != Need::Optional).then(|| format!("{lead} need=best-effort")));
+            all.extend((rule.need == Need::Required).then(|| format!("{lead} need=required")));
+            all.extend(rule.after.iter().map(|first| format!("{lead} after={}", workload.rules_of(name)[*first].name)));
+            all.push(lead);
+        }
         let conditions = workload.preconditions_of(name).flat_map(|(_, condition)| tests(condition));
         all.extend(conditions.map(|test| format!("{name} needs {test}")));
     }

@@ -62,6 +62,8 @@ pub enum Choice {
     Edit,
     /// Answers in the tool's place.
     Respond,
+    /// The user takes the request back. No later decision replaces this.
+    Cancel,
 }
 
 impl Choice {
@@ -81,12 +83,16 @@ pub struct Decision {
     pub text: Option<String>,
     pub always: bool,
     pub expires: Option<u64>,
+    /// Which of the call's approvals it is, from 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approver: usize,
 }
 
 impl Decision {
-    /// Whether both make the same choice on the same call, whoever made them and when.
+    /// Whether both make the same choice on the same call and for the same approval, whenever they were made.
     pub fn says_the_same(&self, other: &Self) -> bool {
-        (&self.operation, self.decision, &self.args) == (&other.operation, other.decision, &other.args)
+        self.approver == other.approver
+            && (&self.operation, self.decision, &self.args) == (&other.operation, other.decision, &other.args)
     }
 
     /// Whether it is an approval whose time is up.
@@ -104,6 +110,8 @@ pub enum Outcome {
     /// Another worker has the job.
     Busy,
     Unknown,
+    /// Some of the effects were made, and the rest will not be.
+    Partial,
     Blocked,
     Completed,
     Declined,

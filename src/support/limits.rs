@@ -41,6 +41,10 @@ pub const HISTORY: usize = 64 << 20;
 pub const EVENTS: usize = 20_000;
 /// Steps in one scenario, which also bounds its restarts.
 pub const STEPS: usize = 200;
+/// Effects of one operation.
+pub const EFFECTS: usize = 32;
+/// Approvals that one call may need.
+pub const APPROVALS: usize = 8;
 /// Replacements that the final recovery may start.
 pub const RECOVERIES: usize = 3;
 /// Trials that one scenario's parameters may fan out into.

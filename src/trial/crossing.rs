@@ -27,7 +27,7 @@ impl Playing<'_> {
         self.check_disk();
         match movement {
             Movement::Request(incoming) => {
-                let sender = incoming.0.token().and_then(|token| self.crew.find(&Sender::Token(token)));
+                let sender = incoming.0.token().and_then(|token| self.workers.find(&Sender::Token(token)));
                 self.receive_http(*incoming, sender).await
             }
             Movement::Caught(Caught::Request(worker, incoming)) => self.receive_http(*incoming, Some(worker)).await,
@@ -36,22 +36,22 @@ impl Playing<'_> {
                 Ok(())
             }
             Movement::Caught(Caught::Doubt(worker, what)) => {
-                if !matches!(self.crew[worker].state, State::Dying(_) | State::Gone(_)) {
+                if !matches!(self.workers[worker].state, State::Dying(_) | State::Gone(_)) {
                     self.log.worker(worker, what);
                 }
                 Ok(())
             }
             Movement::Arrival(Arrival { sender, exchange }) => {
                 let worker =
-                    self.crew.find(&sender).ok_or_else(|| anyhow!("a request came from none of the workers"))?;
+                    self.workers.find(&sender).ok_or_else(|| anyhow!("a request came from none of the workers"))?;
                 self.receive(Passage::new(worker, exchange)).await
             }
             Movement::Waited(passage) => {
                 if let Some(since) = self.traffic.paid() {
-                    self.crew.iter_mut().for_each(|worker| worker.excuse(since));
+                    self.workers.iter_mut().for_each(|worker| worker.excuse(since));
                 }
                 let Some(mut passage) = self.apply(passage)? else { return Ok(()) };
-                match self.crew[passage.ticket.worker].state {
+                match self.workers[passage.ticket.worker].state {
                     State::Dying(_) | State::Gone(End::Killed | End::TimedOut) => self.end(&mut passage, Ending::Death),
                     // What is applied has happened, so a parked worker gets its answer.
                     _ => self.cross(passage).await,
@@ -80,7 +80,7 @@ impl Playing<'_> {
 
     async fn receive(&mut self, passage: Passage) -> Flow {
         let worker = passage.ticket.worker;
-        let sender = &mut self.crew[worker];
+        let sender = &mut self.workers[worker];
         ensure!(!sender.drained, "a process of worker {} made a request after the worker had ended", worker + 1);
         sender.first_request.get_or_insert_with(Instant::now);
         match sender.state {
@@ -104,7 +104,7 @@ impl Playing<'_> {
         }
         if self.should_yield(&passage.ticket) {
             passage.ticket.has_yielded = true;
-            self.crew[passage.ticket.worker].held.push((Some(Instant::now() + YIELD), passage));
+            self.workers[passage.ticket.worker].held.push((Some(Instant::now() + YIELD), passage));
             return Ok(());
         }
         self.cross(passage).await
@@ -113,12 +113,12 @@ impl Playing<'_> {
     /// A server that sends in the background answers the driver at about the same time. If it is to be killed at
     /// that send, its answer goes first: otherwise chance would decide whether the reviewer clicks again.
     fn should_yield(&self, ticket: &Ticket) -> bool {
-        let worker = &self.crew[ticket.worker];
+        let worker = &self.workers[ticket.worker];
         let is_doomed = |(name, nth): &(String, u32)| {
             let mut faults = worker.faults.iter().map(|armed| &armed.fault);
             names::is_provider(name) && faults.any(|fault| fault.action == Action::Kill && fault.strikes(name, *nth))
         };
-        let is_asked = worker.server.is_some() && self.traffic.has_waiting(ticket.worker);
+        let is_asked = worker.connection.is_visited() && self.traffic.has_waiting(ticket.worker);
         is_asked && !ticket.has_yielded && ticket.struck.is_empty() && ticket.names.iter().any(is_doomed)
     }
 
@@ -148,7 +148,7 @@ impl Playing<'_> {
     }
 
     fn strike(&mut self, mut passage: Passage, strike: Strike, fault: &Fault) -> Flow {
-        let worker = &mut self.crew[passage.ticket.worker];
+        let worker = &mut self.workers[passage.ticket.worker];
         worker.denied |= matches!(strike, Strike::Drop | Strike::Hang | Strike::Reply | Strike::Cut);
         match strike {
             Strike::Kill { late } => {
@@ -156,7 +156,7 @@ impl Playing<'_> {
                 self.end(&mut passage, Ending::Death)?;
                 match late {
                     true => self.traffic.late.push(passage),
-                    false => self.crew[passage.ticket.worker].held.push((None, passage)),
+                    false => self.workers[passage.ticket.worker].held.push((None, passage)),
                 }
             }
             Strike::Park => {
@@ -174,7 +174,7 @@ impl Playing<'_> {
 
     fn arrive(&mut self, passage: &mut Passage) {
         let Passage { ticket, exchange } = passage;
-        let counts = &mut self.crew[ticket.worker].counts;
+        let counts = &mut self.workers[ticket.worker].counts;
         let counted = |name: String| {
             let nth = *counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
             (name, nth)
@@ -207,22 +207,25 @@ impl Playing<'_> {
         Passage { ticket, exchange }: &mut Passage,
         act: impl FnOnce(&mut dyn Exchange, &mut Context<'_, '_>) -> T,
     ) -> T {
-        let worker = &self.crew[ticket.worker];
+        let worker = &self.workers[ticket.worker];
         let mut context = Context {
             world: &mut self.world,
             worker: ticket.worker,
             job: &worker.job,
             kept: worker.keep,
-            key_in_flight: exchange.key().is_some_and(|key| self.crew.iter().any(|worker| worker.awaits_answer(key))),
+            key_in_flight: exchange
+                .key()
+                .is_some_and(|key| self.workers.iter().any(|worker| worker.awaits_answer(key))),
             events: Vec::new(),
         };
         let result = act(&mut **exchange, &mut context);
+        exchange.job().into_iter().for_each(|job| self.log.attend(Some(ticket.worker), job));
         context.events.into_iter().for_each(|what| self.note(ticket, what));
         result
     }
 
     fn next_fault(&mut self, ticket: &mut Ticket) -> Option<Fault> {
-        let worker = &self.crew[ticket.worker];
+        let worker = &self.workers[ticket.worker];
         let edge = if ticket.stage == Stage::After { Edge::After } else { Edge::Before };
         let (at, armed) = worker.faults.iter().enumerate().filter(|_| !worker.is_gone()).find(|(at, armed)| {
             armed.fault.at.edge == edge
@@ -241,16 +244,16 @@ impl Playing<'_> {
 
     fn note(&mut self, ticket: &Ticket, what: EventKind) {
         if let EventKind::Outcome(account) = &what {
-            self.crew[ticket.worker].report(account);
+            self.workers[ticket.worker].report(account);
         }
         self.log.push(Some(ticket.worker), ticket.label.clone(), what);
     }
 
     /// Lets a parked, stalled or waiting worker go on, until a fault stops it again.
     pub(super) async fn let_go(&mut self, worker: usize) -> Flow {
-        self.crew[worker].go_on();
-        while self.crew[worker].state == State::Running
-            && let Some(passage) = self.crew[worker].queue.pop_front()
+        self.workers[worker].go_on();
+        while self.workers[worker].state == State::Running
+            && let Some(passage) = self.workers[worker].queue.pop_front()
         {
             self.go_on_with(passage).await?;
         }
@@ -259,14 +262,14 @@ impl Playing<'_> {
 
     /// Closes the connections of a worker that has ended. What it asked of the provider stays on record.
     pub(super) fn discard_held(&mut self, worker: usize) -> Flow {
-        self.crew[worker].held.clear();
+        self.workers[worker].held.clear();
         for mut late in std::mem::take(&mut self.traffic.late) {
             if late.ticket.worker == worker {
                 self.end(&mut late, Ending::Close)?;
             }
             self.traffic.late.push(late);
         }
-        for mut passage in std::mem::take(&mut self.crew[worker].queue) {
+        for mut passage in std::mem::take(&mut self.workers[worker].queue) {
             if passage.ticket.stage == Stage::New {
                 self.arrive(&mut passage);
             }

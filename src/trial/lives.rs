@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::anyhow;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::crew::News;
+use super::client::{Complaint, Exit};
 use super::fitting::Fitting;
 use super::process::Ended;
-use super::worker::{State, Worker};
+use super::worker::State;
+use super::workers::News;
 use super::{Flow, Playing};
 use crate::check::history::{End, EventKind};
 use crate::sandbox::process;
-use crate::trial::driver::Connection;
 
 /// With every worker gone, a connection that stays open for this long belongs to someone else.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -29,10 +29,10 @@ impl Playing<'_> {
     pub(super) async fn run(&mut self, worker: usize) -> Flow {
         loop {
             let owing = self.traffic.is_owing();
-            for each in self.crew.iter() {
-                each.server.iter().for_each(|server| server.hold(owing || each.state == State::Parked));
+            for each in self.workers.iter() {
+                each.connection.hold(owing || each.state == State::Parked);
             }
-            if self.crew[worker].is_at_rest() {
+            if self.workers[worker].is_at_rest() {
                 return Ok(());
             }
             let alarm = self.next_alarm();
@@ -41,7 +41,7 @@ impl Playing<'_> {
             tokio::select! {
                 look = self.site.clock.quiet(is_expected), if may_look => self.look(look),
                 movement = self.traffic.next() => self.take(movement?).await?,
-                Some(news) = self.crew.news() => match news? {
+                Some(news) = self.workers.news() => match news? {
                     (index, News::Ended(ended)) => {
                         let drained = self.drain(index).await;
                         self.note_end(index, ended)?;
@@ -59,10 +59,10 @@ impl Playing<'_> {
         }
     }
 
-    /// The driver has nothing more to ask of a server, which is then ended unless it is kept or spared.
+    /// The client has nothing more to ask of a worker, which is then ended unless it is kept or spared.
     fn driven(&mut self, index: usize, result: Flow) {
         let is_needed = self.may_need(index);
-        let worker = &mut self.crew[index];
+        let worker = &mut self.workers[index];
         if matches!(worker.state, State::Dying(_) | State::Gone(_)) {
             return;
         }
@@ -71,7 +71,7 @@ impl Playing<'_> {
             Ok(()) if is_needed => (worker.state, worker.is_spared) = (State::Waiting, true),
             Ok(()) => worker.stop(),
             Err(error) => {
-                worker.server.iter_mut().for_each(|server| server.failure = Some(format!("{error:#}")));
+                worker.connection.failure = Some(format!("{error:#}"));
                 worker.stop();
             }
         }
@@ -80,7 +80,7 @@ impl Playing<'_> {
     fn next_alarm(&self) -> Option<(Instant, usize, Alarm)> {
         let manifest = &self.setup.adapter.adapter.manifest;
         let mut alarms = Vec::new();
-        for (index, worker) in self.crew.iter().enumerate() {
+        for (index, worker) in self.workers.iter().enumerate() {
             if worker.state == State::Running && !self.traffic.is_owing() {
                 alarms.push((worker.since + manifest.timeout.0, index, Alarm::Timeout));
                 alarms.extend(self.may_stall(worker).map(|first| (first + self.real_patience(), index, Alarm::Stall)));
@@ -95,10 +95,10 @@ impl Playing<'_> {
 
     async fn ring(&mut self, index: usize, alarm: Alarm) -> Flow {
         match alarm {
-            Alarm::Timeout => self.crew[index].end(End::TimedOut),
+            Alarm::Timeout => self.workers[index].end(End::TimedOut),
             Alarm::Stall => self.stall(index),
             Alarm::Delay(held) => {
-                let (_, passage) = self.crew[index].held.remove(held);
+                let (_, passage) = self.workers[index].held.remove(held);
                 self.go_on_with(passage).await?;
             }
         }
@@ -108,8 +108,8 @@ impl Playing<'_> {
     /// Sees out what an ended worker had under way. If it was the last one alive, also takes the
     /// requests that it sent without waiting for answers.
     async fn drain(&mut self, ended: usize) -> Flow {
-        self.crew[ended].server.iter_mut().for_each(Connection::hang_up);
-        self.crew[ended].fitting.iter().for_each(Fitting::close);
+        self.workers[ended].connection.hang_up();
+        self.workers[ended].fitting.iter().for_each(Fitting::close);
         let deadline = Instant::now() + DRAIN;
         while self.traffic.has_waiting(ended) {
             // A live model has a limit of its own.
@@ -120,7 +120,7 @@ impl Playing<'_> {
             let Ok(movement) = next else { break };
             self.take(movement?).await?;
         }
-        if self.crew.iter().enumerate().any(|(index, worker)| index != ended && !worker.is_gone()) {
+        if self.workers.iter().enumerate().any(|(index, worker)| index != ended && !worker.is_gone()) {
             return Ok(());
         }
         let deadline = Instant::now() + DRAIN;
@@ -130,36 +130,38 @@ impl Playing<'_> {
             let Some(movement) = next? else { break };
             self.take(movement).await?;
         }
-        self.crew.iter_mut().for_each(|worker| worker.drained = true);
+        self.workers.iter_mut().for_each(|worker| worker.drained = true);
         Ok(())
     }
 
-    /// An error if it was a server that could not be driven: a replacement would fare no better.
+    /// An error if a replacement would fare no better.
     fn note_end(&mut self, index: usize, mut ended: Ended) -> Flow {
         self.check_disk();
         let discarded = self.discard_held(index);
-        let worker = &mut self.crew[index];
-        let (end, failure) = match (worker.state, worker.server.take()) {
-            (State::Dying(end), _) => (end, None),
-            (_, Some(server)) if ended.was_killed => (End::Exited, server.failure),
-            (_, server) => {
-                let end = if ended.success { End::Exited } else { End::Crashed };
-                (end, server.and_then(|_| early_exit(worker, &ended)))
+        let worker = &mut self.workers[index];
+        let (end, complaint) = match worker.state {
+            State::Dying(End::TimedOut) => {
+                let limit = self.setup.adapter.adapter.manifest.timeout;
+                (End::TimedOut, Some(Complaint::Broke(format!("did not end within its timeout of {limit}"))))
             }
+            State::Dying(end) => (end, None),
+            _ => self.client.read_exit(&Exit {
+                success: ended.success,
+                was_stopped: ended.was_killed,
+                status: &ended.status,
+                failure: worker.connection.failure.take(),
+                account: worker.account.as_ref(),
+                has_made_request: !worker.counts.is_empty(),
+                waits_for_decision: worker.waits_for_decision(),
+                may_crash: worker.denied && self.case.recovers(),
+            }),
         };
-        let trouble = ended.trouble.take().or_else(|| match end {
-            End::Killed => None,
-            End::TimedOut => {
-                Some(format!("did not end within its timeout of {}", self.setup.adapter.adapter.manifest.timeout))
-            }
-            _ if self.driver.is_some() || worker.denied && self.case.recovers() => None,
-            End::Crashed => Some(format!("crashed with {}", ended.status)),
-            End::Exited if worker.account.is_some() => None,
-            End::Exited if worker.counts.is_empty() => {
-                Some("exited without a request: a worker starts with GET $KILLPOINT_URL/job".to_owned())
-            }
-            End::Exited => Some("exited without posting its outcome to /outcome".to_owned()),
-        });
+        worker.connection.close();
+        let (trouble, failure) = match complaint {
+            Some(Complaint::Broke(how)) => (ended.trouble.take().or(Some(how)), None),
+            Some(Complaint::CannotRun(why)) => (ended.trouble.take(), Some(why)),
+            None => (ended.trouble.take(), None),
+        };
         let tail = process::tail(&ended.log);
         let said = if tail.is_empty() { String::new() } else { format!(". Its log ends:\n{tail}") };
         (worker.state, worker.processes.log) = (State::Gone(end), ended.log);
@@ -171,31 +173,17 @@ impl Playing<'_> {
     }
 
     pub(super) async fn kill(&mut self, worker: usize) -> Flow {
-        self.crew[worker].end(End::Killed);
+        self.workers[worker].end(End::Killed);
         self.run(worker).await
     }
 
     pub(super) async fn end_all(&mut self) {
-        self.crew.iter_mut().for_each(|worker| worker.end(End::Killed));
-        while let Some(news) = self.crew.news().await {
+        self.workers.iter_mut().for_each(|worker| worker.end(End::Killed));
+        while let Some(news) = self.workers.news().await {
             if let Ok((index, News::Ended(ended))) = news {
                 // Nothing follows that an error could stop.
                 let _ = self.note_end(index, ended);
             }
         }
     }
-}
-
-/// What is wrong with a server that exited by itself. One that did so after the job has hidden nothing.
-fn early_exit(server: &Worker, ended: &Ended) -> Option<String> {
-    let when = match server.account {
-        _ if server.waits_for_decision() => "while it waited for a decision",
-        Some(_) => return None,
-        None if server.counts.is_empty() => "before it was ready",
-        None => "during the job",
-    };
-    Some(match ended.success {
-        true => format!("the server exited {when}: it must stay in the foreground"),
-        false => format!("the server exited {when}, with {}", ended.status),
-    })
 }

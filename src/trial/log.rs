@@ -1,16 +1,23 @@
-//! The history as it is written.
+//! The history as it is written, and its fold.
 
+use std::collections::HashMap;
 use std::io;
 use std::time::Instant;
 
 use anyhow::ensure;
 use tokio::sync::watch;
 
+use crate::check::Fold;
 use crate::check::history::{Event, EventKind};
+use crate::spec::scenario::Case;
 use crate::support::limits;
 
-pub struct Log {
+pub struct Log<'a> {
     pub events: Vec<Event>,
+    /// The events so far, as the checker reads them.
+    pub fold: Fold<'a>,
+    /// By worker, the job that it was last given. That of the controller is the one that its step is for.
+    attending: HashMap<Option<usize>, String>,
     /// About how much memory they take.
     weight: Weight,
     /// For whoever watches: the last event in words, and the last worker that had one.
@@ -36,10 +43,12 @@ impl io::Write for Weight {
     }
 }
 
-impl Log {
-    pub fn new() -> Self {
+impl<'a> Log<'a> {
+    pub fn new(case: &'a Case) -> Self {
         Self {
             events: Vec::new(),
+            fold: Fold::new(case),
+            attending: HashMap::new(),
             weight: Weight(0),
             latest: watch::Sender::default(),
             began: Instant::now(),
@@ -53,6 +62,11 @@ impl Log {
         self.jumped_to = Some(now);
     }
 
+    /// From now on, events of this worker or of the controller are for this job, unless they show another.
+    pub fn attend(&mut self, worker: Option<usize>, job: &str) {
+        self.attending.insert(worker, job.to_owned());
+    }
+
     /// `worker` is an index from 0; events count workers from 1.
     pub fn push(&mut self, worker: Option<usize>, boundary: Option<String>, what: EventKind) {
         match (self.jumped_to.take(), &what) {
@@ -63,7 +77,11 @@ impl Log {
         let (seq, ms) = (self.events.len() + 1, self.began.elapsed().as_millis() as u64);
         // Counting cannot fail.
         let _ = serde_json::to_writer(&mut self.weight, &what);
-        self.events.push(Event { seq, ms, worker: worker.map(|index| index + 1), boundary, what });
+        let job = self.attending.get(&worker).cloned().unwrap_or_default();
+        let mut event = Event { seq, ms, worker: worker.map(|index| index + 1), boundary, job, what };
+        self.fold.job_shown_by(&event).into_iter().for_each(|job| job.clone_into(&mut event.job));
+        self.fold.apply(&event);
+        self.events.push(event);
         let words = |event: &Event| format!("{} {}", event.actor(), event.describe());
         let event = &self.events[seq - 1];
         // The event may hold a credential, which is not known as one yet.
@@ -100,9 +118,5 @@ impl Log {
 
     pub fn has(&self, test: impl Fn(&EventKind) -> bool) -> bool {
         self.events.iter().any(|event| test(&event.what))
-    }
-
-    pub fn has_trouble(&self) -> bool {
-        self.has(|what| matches!(what, EventKind::Trouble { .. }))
     }
 }

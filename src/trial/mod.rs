@@ -1,13 +1,15 @@
 //! Plays one case on one adapter and returns its history. One task owns the world and numbers the
 //! events; nothing here judges them.
+//!
+//! There is one loop. The `generator` says what happens next, the `client` plays the user and the reviewer, and the
+//! `nemesis` strikes at held boundaries. Each event goes into the `log`, which folds it for the generator.
 
-mod crew;
+pub mod client;
 mod crossing;
 mod disk;
 mod doors;
-pub mod driver;
 mod fitting;
-mod job;
+mod generator;
 mod lasting;
 mod launch;
 mod lives;
@@ -18,6 +20,7 @@ mod pause;
 mod process;
 mod recheck;
 mod recovery;
+mod reviewer;
 mod rows;
 mod site;
 mod steps;
@@ -25,6 +28,7 @@ mod tamper;
 mod timing;
 mod traffic;
 mod worker;
+mod workers;
 
 use std::sync::Arc;
 
@@ -35,23 +39,25 @@ pub use self::fitting::Fitting;
 pub use self::monitor::Monitor;
 pub use self::pause::play;
 
-use self::crew::Crew;
+use self::client::Client;
 use self::doors::Doors;
-use self::job::JobState;
+use self::generator::{Generator, Order, Sight};
 use self::log::Log;
 use self::pause::DuringReview;
 use self::recheck::Doubt;
+use self::reviewer::Reviewer;
 use self::site::Site;
 use self::timing::Timing;
 use self::traffic::Traffic;
-use crate::check::history::{Event, EventKind, Shows};
-use crate::check::{Fold, Verdict, check};
+use self::worker::State;
+use self::workers::Workers;
+use crate::check::history::{End, Event, EventKind, Shows};
+use crate::check::{Verdict, check};
 use crate::report::masking;
 use crate::spec::adapter::Ready;
-use crate::spec::scenario::Case;
+use crate::spec::scenario::{Case, OWN_JOB};
 use crate::support::activity::Activity;
 use crate::taps::intercept;
-use crate::trial::driver::Driver;
 use crate::world::live::Source;
 use crate::world::{OwnAddress, World};
 
@@ -83,14 +89,14 @@ type Flow<T = ()> = anyhow::Result<T>;
 struct Playing<'a> {
     setup: &'a Setup,
     case: &'a Case,
-    log: &'a mut Log,
+    log: Log<'a>,
     site: Site<'a>,
     world: World<'a>,
     traffic: Traffic,
-    crew: Crew,
-    job: JobState<'a>,
-    /// The user and the reviewer, if the app is a server.
-    driver: Option<Driver>,
+    workers: Workers,
+    generator: Generator<'a>,
+    client: Box<dyn Client>,
+    reviewer: Reviewer<'a>,
     during_review: DuringReview,
     timing: Timing,
 }
@@ -117,20 +123,30 @@ async fn play_in_scope(
         turn = setup.adapter.turn() => turn,
         Ok(_) = interrupt.wait_for(|&interrupted| interrupted) => return None,
     };
-    let mut log = Log::new();
+    let (mut log, client) = (Log::new(&setup.case), client::of(&adapter.manifest, &setup.case));
     let latest = log.latest.subscribe();
-    log.controller(EventKind::Begin {
-        now: timing::start(&adapter.manifest),
-        shows,
-        versions: launch.facts.versions.clone(),
-    });
+    let now = (client.habits().first_second)(!adapter.manifest.leave_alone.is_empty());
+    log.controller(EventKind::Begin { now, shows, versions: launch.facts.versions.clone() });
     let mut logs = Vec::new();
     if let Some(reason) = adapter.unsupported(&setup.case) {
         log.controller(EventKind::Unsupported { reason });
     } else {
-        match Playing::new(setup, during_review, &mut log).await.context("the world could not be set up") {
-            Ok(mut trial) => {
-                trial.timing = Timing::new(doubt.take());
+        match surroundings(setup, now).await.context("the world could not be set up") {
+            Ok((site, world, traffic)) => {
+                let mut trial = Playing {
+                    setup,
+                    case: &setup.case,
+                    log,
+                    site,
+                    world,
+                    traffic,
+                    workers: Workers::default(),
+                    generator: Generator::new(&setup.case, adapter.lacking("follow-up").is_none()),
+                    client,
+                    reviewer: Reviewer::new(&setup.case),
+                    during_review,
+                    timing: Timing::new(doubt.take()),
+                };
                 let flow = tokio::select! {
                     flow = trial.play() => Some(flow),
                     never = Monitor::tell(setup.monitor.as_ref(), latest) => match never {},
@@ -141,7 +157,7 @@ async fn play_in_scope(
                     trial.log.trouble(None, format!("{error:#}"));
                 }
                 doubt = trial.timing.recheck.doubt();
-                logs = trial.clean_up().await;
+                (log, logs) = trial.clean_up().await;
                 if interrupted {
                     return None;
                 }
@@ -153,50 +169,25 @@ async fn play_in_scope(
     Some((Played { events: masking::history(&setup.case, log.events), logs }, doubt))
 }
 
+/// All that the app has around it. `now` is the world's time, in seconds since 1970.
+async fn surroundings(setup: &Setup, now: u64) -> anyhow::Result<(Site<'_>, World<'_>, Traffic)> {
+    let sandbox = setup.adapter.sandbox(intercept::trusted(&setup.adapter.adapter.manifest.leave_alone)?).await?;
+    let server = OwnAddress::bind(&sandbox.network).context("cannot listen on loopback")?;
+    let (doors, hooks) = Doors::new(setup, &sandbox, server.port)?;
+    let site = Site::new(setup, sandbox, hooks, server.url.clone(), now)?;
+    Ok((site, World::new(&setup.case, setup.model.clone(), now)?, Traffic::new(server, doors)))
+}
+
 impl<'a> Playing<'a> {
-    async fn new(setup: &'a Setup, during_review: DuringReview, log: &'a mut Log) -> anyhow::Result<Self> {
-        let sandbox = setup.adapter.sandbox(intercept::trusted(&setup.adapter.adapter.manifest.leave_alone)?).await?;
-        let server = OwnAddress::bind(&sandbox.network).context("cannot listen on loopback")?;
-        let (doors, hooks) = Doors::new(setup, &sandbox, server.port)?;
-        let (traffic, start) = (Traffic::new(server, doors), timing::start(&setup.adapter.adapter.manifest));
-        Ok(Self {
-            setup,
-            case: &setup.case,
-            log,
-            site: Site::new(setup, sandbox, hooks, traffic.server.url.clone(), start)?,
-            world: World::new(&setup.case, setup.model.clone(), start)?,
-            driver: Driver::new(&setup.adapter.adapter.manifest, &setup.case, &traffic.inbox),
-            traffic,
-            during_review,
-            timing: Timing::default(),
-            crew: Crew::default(),
-            job: JobState::new(&setup.case, &setup.adapter.adapter),
-        })
-    }
-
-    /// The history so far, as the checker reads it.
-    fn fold(&self) -> Fold<'a> {
-        Fold::of(self.case, &self.log.events)
-    }
-
     async fn play(&mut self) -> Flow {
         if self.during_review == DuringReview::KeptAlive {
             self.log.controller(EventKind::KeptAlive);
         }
         self.site.set_up().await?;
         self.list_effects().await?;
-        for (index, step) in self.case.scenario.steps.iter().enumerate() {
-            self.log.controller(EventKind::Step { index, action: step.kind });
-            self.timing.is_last_step = index + 1 == self.case.scenario.steps.len();
-            self.step(index, step).await?;
-            if self.log.has_trouble() {
-                break;
-            }
-            if step.expect.receipts.is_some() {
-                self.list_receipts().await?;
-            }
+        while let Some(order) = self.next_order() {
+            self.carry_out(order).await?;
         }
-        self.recover().await?;
         self.list_effects().await?;
         if self.setup.model.is_some()
             && !self.log.has(|what| matches!(what, EventKind::Model { .. } | EventKind::Trouble { .. }))
@@ -206,6 +197,39 @@ impl<'a> Playing<'a> {
         self.list_receipts().await
     }
 
+    fn next_order(&mut self) -> Option<Order<'a>> {
+        let sight = Sight {
+            has_killed: self.workers.iter().any(|worker| worker.state == State::Gone(End::Killed)),
+            has_unwatched: self.workers.iter().any(|worker| worker.is_spared && worker.lives_on()),
+        };
+        self.generator.next(&self.log.fold, sight)
+    }
+
+    async fn carry_out(&mut self, order: Order<'a>) -> Flow {
+        let job = match &order {
+            Order::Play(_, step) | Order::Skip(_, step) => self.case.jobs_of(step).first().copied(),
+            Order::Replace { job, .. } | Order::GiveUp { job } => Some(*job),
+            Order::Recover | Order::Finish => None,
+        };
+        self.log.attend(None, job.unwrap_or(OWN_JOB));
+        match order {
+            Order::Play(index, step) | Order::Skip(index, step) => {
+                self.log.controller(EventKind::Step { index, action: step.kind });
+                if matches!(order, Order::Play(..)) {
+                    self.step(index, step).await?;
+                }
+                if step.expect.receipts.is_some() && self.log.fold.trouble.is_none() {
+                    self.list_receipts().await?;
+                }
+            }
+            Order::Recover => self.begin_recovery().await?,
+            Order::Replace { job, decline } => self.replace(job, decline).await?,
+            Order::GiveUp { .. } => self.log.controller(EventKind::GiveUp),
+            Order::Finish => self.stop_spared().await?,
+        }
+        Ok(())
+    }
+
     async fn list_receipts(&mut self) -> Flow {
         if let Some(receipts) = self.site.receipts().await? {
             self.log.controller(EventKind::Receipts { receipts });
@@ -213,17 +237,17 @@ impl<'a> Playing<'a> {
         Ok(())
     }
 
-    async fn clean_up(mut self) -> Vec<Vec<u8>> {
+    async fn clean_up(mut self) -> (Log<'a>, Vec<Vec<u8>>) {
         self.end_all().await;
         let sandbox = self.site.sandbox.clone();
         for trouble in self.site.tear_down().await {
             self.log.trouble(None, trouble);
         }
-        let logs = Vec::from_iter(self.crew.iter_mut().map(|worker| std::mem::take(&mut worker.processes.log)));
+        let logs = Vec::from_iter(self.workers.iter_mut().map(|worker| std::mem::take(&mut worker.processes.log)));
         self.traffic.doors.last_words().into_iter().for_each(|what| self.log.controller(what));
         for refusal in sandbox.refusals() {
             self.log.controller(EventKind::Refused { what: refusal.to_string(), had_listener: refusal.had_listener() });
         }
-        logs
+        (self.log, logs)
     }
 }

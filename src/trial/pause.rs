@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::{Played, Setup, play_once};
+use super::{Played, Setup, client, play_once};
 use crate::check::history::{Event, EventKind};
 use crate::spec::protocol::{Choice, Outcome};
 use crate::spec::scenario::{Case, Expect, Scenario, Step, StepKind};
@@ -27,7 +27,9 @@ pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Pla
         let interrupt = interrupt.clone();
         async move { play_once(&setup, mode, interrupt).await }
     };
-    if setup.adapter.adapter.manifest.server.is_none() || setup.case.scenario.steps.iter().any(|step| step.keep) {
+    if !client::of(&setup.adapter.adapter.manifest, &setup.case).habits().may_lose_pause
+        || setup.case.scenario.steps.iter().any(|step| step.keep)
+    {
         return once(setup.clone(), DuringReview::AsWritten).await;
     }
     let (is_lost, plain) = (setup.adapter.lost_pauses.of(&setup.case), plain_approval(&setup.case));
@@ -76,7 +78,7 @@ fn plain_approval(case: &Case) -> Case {
     let steps = steps.map(|(kind, decision)| step(kind, decision));
     let scenario = Object::from_iter([("step".to_owned(), serde_json::json!(steps))]);
     let scenario = serde_json::from_value(scenario.into()).expect("a scenario needs nothing but its steps");
-    Case { scenario, ..case.clone() }
+    Case { scenario, ..case.clone() }.fitted().expect("a plain approval fits any workload")
 }
 
 /// Whether two scenarios do the same to an app, whatever they are called and expect.

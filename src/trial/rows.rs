@@ -30,7 +30,7 @@ impl Playing<'_> {
                     text::clip(&row.to_string(), 200)
                 )
             })?;
-            let (id, worker) = (value::text(&id), self.crew.len().checked_sub(1));
+            let (id, worker) = (value::text(&id), self.workers.len().checked_sub(1));
             let name = tool.or_else(|| Some(self.case.proposal().first()?.tool.clone())).unwrap_or_default();
             let places = workload.tools.get(&name).into_iter().flat_map(|tool| tool.places());
             let payload: Value =

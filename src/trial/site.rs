@@ -20,7 +20,7 @@ use crate::support::period::Period;
 use crate::support::value::{self, Object};
 use crate::taps::boundary::Inbox;
 use crate::taps::intercept::Door;
-use crate::trial::driver::Port;
+use crate::trial::client::Port;
 
 /// The token of a hook or a lasting process. It opens nothing in the world.
 const NO_WORKER: &str = "sk_test_killpoint_hook";

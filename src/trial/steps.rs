@@ -6,52 +6,42 @@ use serde_json::json;
 use super::worker::{Armed, State};
 use super::{Flow, Playing, tamper};
 use crate::check::history::EventKind;
-use crate::spec::protocol::Task;
 use crate::spec::scenario::{ParsedStep, Point, RecordChange, Step, StepKind};
 
 impl Playing<'_> {
     pub(super) async fn step(&mut self, index: usize, step: &Step) -> Flow {
-        if step.optional && !self.job.has_work(step, self.log) {
-            return Ok(());
-        }
-        self.job.message.clone_from(&step.message);
+        let jobs = self.case.jobs_of(step);
         match step.parsed()? {
-            ParsedStep::Resume if self.job.is_unreviewed => {}
-            parsed @ (ParsedStep::Start | ParsedStep::Resume) => {
+            ParsedStep::Start | ParsedStep::Resume => {
                 self.stop_spared().await?;
-                let worker = match parsed {
-                    ParsedStep::Start => self.assign(step.worker.clone(), Task::Start, Vec::new())?,
-                    _ => self.assign(step.worker.clone(), Task::Resume, self.job.deliveries(step))?,
-                };
-                self.crew[worker].keep = step.keep;
+                let worker = self.assign(step.worker.clone(), &jobs, Some(index))?;
+                self.workers[worker].keep = step.keep;
                 self.arm_and_run(worker, index, step).await?;
             }
-            // A job that ended or failed before its pause has no worker that waits.
-            ParsedStep::Deliver { .. } if !self.fold().has_paused => {}
             ParsedStep::Deliver { worker } => {
-                let worker = self.crew.named(worker)?;
-                let is_waiting = self.crew[worker].state == State::Waiting;
+                let worker = self.workers.named(worker)?;
+                let is_waiting = self.workers[worker].state == State::Waiting;
                 ensure!(is_waiting || step.optional, "worker {} is not waiting for a decision", worker + 1);
                 if is_waiting {
-                    self.deliver(worker, self.job.deliveries(step));
-                    self.crew[worker].keep = step.keep;
+                    self.deliver(worker, self.assignments(&jobs, Some(index)))?;
+                    self.workers[worker].keep = step.keep;
                     self.arm_and_run(worker, index, step).await?;
                 }
             }
-            ParsedStep::Release { worker } => self.arm_and_run(self.crew.named(worker)?, index, step).await?,
+            ParsedStep::Release { worker } => self.arm_and_run(self.workers.named(worker)?, index, step).await?,
             ParsedStep::Kill { worker } => {
-                let worker = self.crew.named(worker)?;
-                if self.crew[worker].is_gone() {
+                let worker = self.workers.named(worker)?;
+                if self.workers[worker].is_gone() {
                     bail!("worker {} had ended before it could be killed", worker + 1);
                 }
                 self.kill(worker).await?;
             }
-            ParsedStep::Decide(_) => self.job.review(step, &mut self.world, self.log)?,
+            ParsedStep::Decide(_) => self.reviewer.review(step, &mut self.world, &mut self.log)?,
             ParsedStep::Change(change) => self.change(change).await?,
             ParsedStep::Advance(by) => self.advance(by.secs()).await?,
             ParsedStep::Deploy { gate, release } => {
                 let (gate, release) = (gate.cloned(), release.cloned());
-                let running = release.clone().or(self.fold().release);
+                let running = release.clone().or(self.log.fold.release.clone());
                 let versions = self.setup.adapter.release(running.as_deref()).facts.versions.clone();
                 self.log.controller(EventKind::Deploy { gate, release, versions });
             }
@@ -74,7 +64,6 @@ impl Playing<'_> {
                 self.log.controller(EventKind::Amend { status: status.to_owned() });
             }
         }
-        self.job.message = None;
         Ok(())
     }
 
@@ -82,10 +71,10 @@ impl Playing<'_> {
         for (index, mut fault) in faults.iter().cloned().enumerate() {
             // A server that is kept alive stands in for a fresh one, whose requests would count from one.
             if *kind == StepKind::Resume {
-                let earlier = self.crew[worker].counts.get(&fault.at.name).copied().unwrap_or(0);
+                let earlier = self.workers[worker].counts.get(&fault.at.name).copied().unwrap_or(0);
                 fault.at.nth = fault.at.nth.saturating_add(earlier);
             }
-            self.crew[worker].faults.push(Armed { step, index, fault });
+            self.workers[worker].faults.push(Armed { step, index, fault });
         }
         self.let_go(worker).await?;
         self.list_effects_if_free().await
@@ -93,7 +82,7 @@ impl Playing<'_> {
 
     /// A parked worker may hold a lock that the hook needs.
     pub(super) async fn list_effects_if_free(&mut self) -> Flow {
-        if self.crew.iter().any(|worker| worker.state == State::Parked) { Ok(()) } else { self.list_effects().await }
+        if self.workers.iter().any(|worker| worker.state == State::Parked) { Ok(()) } else { self.list_effects().await }
     }
 
     /// The held request's worker may have the lock that the hook needs. Whether a hook that was

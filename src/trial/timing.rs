@@ -5,11 +5,12 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 use tokio::time::Instant;
 
+use super::client::Assignment;
 use super::recheck::{Doubt, Recheck};
 use super::worker::{State, Worker};
 use super::{Flow, Playing};
 use crate::check::history::{End, EventKind};
-use crate::sandbox::clock::policy::{self, A_DAY, A_WHILE, Allowance, PATIENCE, REAL_WATCH, TOMORROW};
+use crate::sandbox::clock::policy::{self, A_DAY, Allowance, PATIENCE, REAL_WATCH};
 use crate::sandbox::clock::{Care, Day, Look, Pace, Timer};
 use crate::spec::adapter::Manifest;
 use crate::spec::protocol::Outcome;
@@ -21,10 +22,6 @@ const TOO_SLOW: &str = "skipping further would take more than three times `timeo
 const TOO_LONG: &str = "skipping further would fill the history";
 const REFUTED: &str = "the app goes wrong if rounds of its polls are left out, and running all of them takes too long";
 const UNCONFIRMED: &str = "the app sent late when rounds of its polls were left out, and that could not be checked";
-
-pub fn start(manifest: &Manifest) -> u64 {
-    policy::start(manifest.server.is_some(), !manifest.leave_alone.is_empty())
-}
 
 #[derive(Default)]
 pub struct Timing {
@@ -47,9 +44,6 @@ pub struct Timing {
     running_since: Duration,
     /// Why time is real, since the last look.
     pub outside: Option<String>,
-    /// No step follows the one that is being played.
-    pub is_last_step: bool,
-    pub replacements: usize,
 }
 
 impl Timing {
@@ -64,16 +58,16 @@ impl Playing<'_> {
         &self.setup.adapter.adapter.manifest
     }
 
-    /// Sets the world's time. A worker that speaks the protocol is told whole jumps only, so that its runs are alike.
+    /// Sets the world's time.
     pub(super) fn read_clock(&mut self) {
         let clock = &self.site.clock;
-        let passed = if self.driver.is_some() { clock.elapsed() } else { clock.skipped() };
-        self.world.now = start(self.manifest()) + passed.as_secs();
+        let passed = if self.client.habits().reads_own_clock { clock.elapsed() } else { clock.skipped() };
+        self.world.now = self.log.fold.clock(1) + passed.as_secs();
     }
 
     fn skip(&mut self, span: Duration) {
         self.note_suspended();
-        self.crew.iter_mut().filter(|worker| worker.is_awake()).for_each(|worker| worker.skip(span));
+        self.workers.iter_mut().filter(|worker| worker.is_awake()).for_each(|worker| worker.skip(span));
         tracing::debug!("the clock jumps by {span:?}");
         self.site.clock.skip(span);
         self.read_clock();
@@ -81,7 +75,7 @@ impl Playing<'_> {
     }
 
     fn note_suspended(&mut self) {
-        for worker in self.crew.iter() {
+        for worker in self.workers.iter() {
             let seats = worker.fitting.iter().flat_map(|it| it.seat);
             seats.for_each(|seat| self.site.clock.suspend(seat, worker.is_suspended()));
         }
@@ -106,7 +100,7 @@ impl Playing<'_> {
     /// Takes those who are awake from timer to timer, as far as that can be done, until so much has been skipped.
     async fn live_until(&mut self, until: Duration) -> Flow {
         let mut since = Instant::now();
-        while self.site.has_clock() && self.crew.iter().any(Worker::is_awake) {
+        while self.site.has_clock() && self.workers.iter().any(Worker::is_awake) {
             self.note_suspended();
             let (left, limit) = (until - self.site.clock.skipped(), since + self.manifest().timeout.0 / 3);
             tokio::select! {
@@ -134,14 +128,15 @@ impl Playing<'_> {
     }
 
     pub(super) fn pass_downtime(&mut self) {
-        let kills = self.crew.iter().filter(|worker| worker.state == State::Gone(End::Killed)).count();
+        let kills = self.workers.iter().filter(|worker| worker.state == State::Gone(End::Killed)).count();
         let follows_kill = std::mem::replace(&mut self.timing.kills, kills) < kills;
-        if self.driver.is_none() || !self.site.has_clock() || !follows_kill && self.timing.replacements == 0 {
+        let is_replacement = follows_kill || self.generator.replacements > 0;
+        if !self.client.habits().reads_own_clock || !self.site.has_clock() || !is_replacement {
             return;
         }
         self.read_clock();
         // A late request is not on its way for long, and the timers of another server must not be jumped over.
-        let is_urgent = !self.traffic.late.is_empty() || self.crew.iter().any(Worker::is_awake);
+        let is_urgent = !self.traffic.late.is_empty() || self.workers.iter().any(Worker::is_awake);
         let usual = policy::downtime(self.world.now, self.approval_lives());
         self.skip(if is_urgent { Duration::from_secs(2) } else { usual });
     }
@@ -149,7 +144,7 @@ impl Playing<'_> {
     /// Whether a server that lives on has had its job running for as long as any job gets.
     pub(super) fn has_run_for_a_day(&self) -> bool {
         let is_busy = |worker: &Worker| worker.account.as_ref().is_some_and(|it| it.outcome == Outcome::Busy);
-        self.crew.iter().any(|worker| worker.lives_on() && is_busy(worker))
+        self.workers.iter().any(|worker| worker.lives_on() && is_busy(worker))
             && self.site.clock.skipped() - self.timing.running_since >= A_DAY
     }
 
@@ -157,7 +152,7 @@ impl Playing<'_> {
         self.case.workload.policy.approval_lives.map(|lives| lives.0)
     }
 
-    pub(super) fn allowance(&mut self) -> Allowance {
+    pub(super) fn allowance(&mut self, assignments: &[Assignment]) -> Allowance {
         self.take_news();
         let is_busy = |what: &EventKind| match what {
             EventKind::Outcome(account) => Some(account.outcome == Outcome::Busy),
@@ -169,10 +164,11 @@ impl Playing<'_> {
             (self.timing.pace, self.timing.running_since) = (Pace::default(), self.site.clock.skipped());
         }
         self.timing.day = None;
-        let replacements = self.timing.replacements;
-        let is_asked = self.manifest().server.as_ref().is_some_and(|server| server.recover.is_some());
-        let is_alone = self.crew.iter().filter(|worker| !worker.is_gone()).count() == 1 && self.traffic.late.is_empty();
-        let is_last = is_alone && (self.timing.is_last_step || replacements > 0);
+        let replacements = self.generator.replacements;
+        let is_asked = self.manifest().is_asked_to_recover();
+        let is_alone =
+            self.workers.iter().filter(|worker| !worker.is_gone()).count() == 1 && self.traffic.late.is_empty();
+        let is_last = is_alone && (self.generator.later_steps().is_empty() || replacements > 0);
         let has_faults = self.case.scenario.steps.iter().any(|step| !step.faults.is_empty());
         let has_run = self.site.clock.skipped() - self.timing.running_since;
         let allowance = Allowance {
@@ -184,6 +180,10 @@ impl Playing<'_> {
             has_more_chances: self.case.recovers() && replacements < limits::RECOVERIES,
             is_spent: is_still_busy && self.timing.had_last_chance && has_run >= A_DAY && !is_asked,
             has_run,
+            awaits_later: assignments
+                .iter()
+                .flat_map(|it| &it.job.proposal)
+                .any(|call| self.log.fold.may_come_later(call)),
             is_undisturbed: is_alone && !is_asked && !self.log.has(disturbs),
             is_last,
             is_last_word: is_last
@@ -196,19 +196,19 @@ impl Playing<'_> {
     /// Tells the clock whom not to watch. False if there is no point in looking.
     pub(super) fn may_look(&mut self) -> bool {
         self.note_suspended();
-        let is_dying = self.crew.iter().any(|worker| matches!(worker.state, State::Dying(_)));
+        let is_dying = self.workers.iter().any(|worker| matches!(worker.state, State::Dying(_)));
         let is_starting = |worker: &Worker| worker.state == State::Running && self.is_unheard_of(worker);
-        self.site.has_clock() && !self.traffic.is_owing() && !is_dying && !self.crew.iter().any(is_starting)
+        self.site.has_clock() && !self.traffic.is_owing() && !is_dying && !self.workers.iter().any(is_starting)
     }
 
-    /// A worker that speaks the protocol and has made no request is starting, and no time is skipped for it.
+    /// A worker that does not idle and has made no request is starting, and no time is skipped for it.
     fn is_unheard_of(&self, worker: &Worker) -> bool {
-        self.driver.is_none() && worker.counts.is_empty()
+        !self.client.habits().idles && worker.counts.is_empty()
     }
 
-    /// A server is idle after each piece of work. A worker that speaks the protocol seldom is, and scans cost.
+    /// Scans cost, so an app that is seldom idle is seldom scanned.
     pub(super) fn expects_idleness(&mut self) -> bool {
-        self.timing.last_look.take().unwrap_or(self.driver.is_some())
+        self.timing.last_look.take().unwrap_or(self.client.habits().idles)
     }
 
     pub(super) fn look(&mut self, look: Look) {
@@ -225,7 +225,7 @@ impl Playing<'_> {
         if self.timing.outside.as_ref() != Some(&why) {
             tracing::debug!(why, "time is real");
         }
-        self.crew.iter().flat_map(|worker| &worker.server).for_each(|server| server.tempo.go_real(&why));
+        self.workers.iter().for_each(|worker| worker.connection.tempo.go_real(&why));
         (self.timing.outside, self.timing.last_look) = (Some(why), Some(false));
     }
 
@@ -233,7 +233,7 @@ impl Playing<'_> {
         let is_running = |worker: &Worker| worker.account.as_ref().is_none_or(|it| it.outcome == Outcome::Busy);
         if self.timing.recheck.is_exact(self.site.clock.wall()) {
             Care::Exact
-        } else if self.crew.iter().any(|worker| worker.is_awake() && is_running(worker)) {
+        } else if self.workers.iter().any(|worker| worker.is_awake() && is_running(worker)) {
             Care::Running
         } else {
             Care::Resting
@@ -252,7 +252,7 @@ impl Playing<'_> {
                 recheck.note_send(pace, now);
             }
             if disturbs(&event.what) {
-                self.crew.iter().flat_map(|worker| &worker.server).for_each(|server| server.tempo.disturb());
+                self.workers.iter().for_each(|worker| worker.connection.tempo.disturb());
             }
         }
         !news.is_empty()
@@ -266,8 +266,8 @@ impl Playing<'_> {
 
     /// What an app is likely to have stored about its job.
     fn ending(&self, care: Care) -> String {
-        let fold = self.fold();
-        let outcome = fold.report.as_ref().filter(|_| care == Care::Resting).map(|it| it.account.outcome);
+        let fold = &self.log.fold;
+        let outcome = Vec::from_iter(fold.jobs.values().map(|job| job.outcome().filter(|_| care == Care::Resting)));
         let effects = fold.effects().len();
         let (was_retried, was_killed) = (fold.attempts.len() > effects, self.timing.kills > 0);
         format!("{:?}", (&self.case.workload.prompt, &fold.release, outcome, effects, was_retried, was_killed))
@@ -277,10 +277,10 @@ impl Playing<'_> {
     fn jump(&mut self, timers: &[Timer], most: Duration) -> Result<(), &'static str> {
         let (care, now) = (self.care(), self.site.clock.wall());
         if let Some(why) = self.why_no_jump(now) {
-            if care == Care::Exact && !self.timing.recheck.is_refuted(now) && !self.log.has_trouble() {
+            if care == Care::Exact && !self.timing.recheck.is_refuted(now) && self.log.fold.trouble.is_none() {
                 self.log.trouble(None, format!("{UNCONFIRMED}: {why}"));
             }
-            self.crew.iter().flat_map(|worker| &worker.server).for_each(|server| server.tempo.cut(why));
+            self.workers.iter().for_each(|worker| worker.connection.tempo.cut(why));
             return Err(why);
         }
         let care = if care != Care::Exact && self.is_day_known(care, now) { Care::Light } else { care };
@@ -298,7 +298,7 @@ impl Playing<'_> {
     }
 
     fn why_no_jump(&self, now: Duration) -> Option<&'static str> {
-        let is_running = self.crew.iter().any(|worker| worker.is_awake() && worker.account.is_none());
+        let is_running = self.workers.iter().any(|worker| worker.is_awake() && worker.account.is_none());
         (self.timing.recheck.is_refuted(now) && !is_running)
             .then_some(REFUTED)
             .or((self.timing.spent > 3 * self.manifest().timeout.0).then_some(TOO_SLOW))
@@ -310,8 +310,8 @@ impl Playing<'_> {
         let has_news = self.take_news();
         // Each bound is how far time may go. A due one is something that happens then.
         let (mut bounds, mut due) = (Vec::new(), Vec::new());
-        for index in 0..self.crew.len() {
-            let worker = &self.crew[index];
+        for index in 0..self.workers.len() {
+            let worker = &self.workers[index];
             if !worker.is_awake() {
                 continue;
             }
@@ -324,12 +324,14 @@ impl Playing<'_> {
             }
             let delays = worker.held.iter().filter_map(|(until, _)| *until);
             due.extend(delays.map(|until| until.saturating_duration_since(Instant::now())));
-            match worker.server.as_ref().and_then(|server| server.tempo.idle(has_news)) {
+            match worker.connection.tempo.idle(has_news) {
                 Some(wish) => {
                     due.push(wish);
-                    self.crew[index].skipped = Duration::ZERO;
+                    self.workers[index].skipped = Duration::ZERO;
                 }
-                None if worker.state == State::Running => bounds.push(self.rope(worker).saturating_sub(worker.skipped)),
+                None if worker.state == State::Running => {
+                    bounds.push(self.leeway(worker).saturating_sub(worker.skipped))
+                }
                 None => {}
             }
         }
@@ -342,20 +344,14 @@ impl Playing<'_> {
     }
 
     /// How much time may be skipped for a worker that has yet to answer or to end.
-    fn rope(&self, worker: &Worker) -> Duration {
+    fn leeway(&self, worker: &Worker) -> Duration {
         let has_cause = worker.account.is_some() || self.log.has(|what| matches!(what, EventKind::Fault { .. }));
-        let timeout = self.manifest().timeout.0;
-        match worker.server {
-            Some(_) => A_WHILE,
-            None if has_cause => TOMORROW.max(timeout),
-            // With no fault to wait out, one that sleeps past its time-out is broken.
-            None => timeout,
-        }
+        self.client.leeway(has_cause)
     }
 
     /// When it began to wait, if it may be waiting for something that a parked worker holds.
     pub(super) fn may_stall(&self, worker: &Worker) -> Option<Instant> {
-        let someone_parked = self.crew.iter().any(|worker| worker.state == State::Parked);
+        let someone_parked = self.workers.iter().any(|worker| worker.state == State::Parked);
         // One that has reported waits for no lock, however long it lingers.
         worker.first_request.filter(|_| someone_parked && worker.state == State::Running && worker.account.is_none())
     }
@@ -372,15 +368,15 @@ impl Playing<'_> {
     }
 
     pub(super) fn stall(&mut self, index: usize) {
-        self.crew[index].state = State::Stalled;
+        self.workers[index].state = State::Stalled;
         self.log.worker(index, EventKind::Stall);
     }
 
     /// Records that the scenario needs a layer that an ending worker did not have. What the app does is still judged.
     pub(super) fn check_layers(&mut self, index: usize) -> Flow {
-        let Some(seat) = self.crew[index].fitting.take().and_then(|fitting| fitting.seat) else { return Ok(()) };
+        let Some(seat) = self.workers[index].fitting.take().and_then(|fitting| fitting.seat) else { return Ok(()) };
         let stranger = self.site.clock.leave(seat);
-        let worker = &self.crew[index];
+        let worker = &self.workers[index];
         let misses_commits = worker.faults.iter().any(|armed| armed.fault.at.name == names::COMMIT)
             && !worker.counts.contains_key(names::COMMIT)
             && !self.manifest().postgres;
@@ -393,7 +389,7 @@ impl Playing<'_> {
 
     /// Ends a trial that needs the clock: from here on, the app would be blamed for not knowing the time.
     fn insist_on_clock(&mut self, why_not: &str) -> Flow {
-        if self.driver.is_some() && self.case.requires().contains("clock") {
+        if self.client.habits().reads_own_clock && self.case.requires().contains("clock") {
             let reason = format!("The app is not on the world's clock: {why_not}");
             self.log.controller(EventKind::Unsupported { reason: reason.clone() });
             bail!(reason);

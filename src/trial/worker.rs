@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::client::{Connection, Habits};
 use super::fitting::Fitting;
 use super::passage::{Passage, Stage};
 use super::process::Processes;
 use crate::check::history::End;
 use crate::spec::protocol::{Outcome, WorkerReport};
 use crate::spec::scenario::{Fault, Job};
-use crate::trial::driver::Connection;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum State {
@@ -37,12 +37,14 @@ pub struct Worker {
     pub name: Option<String>,
     pub token: String,
     pub processes: Processes,
-    /// The driver's way to it, if it is a server.
-    pub server: Option<Connection>,
+    pub connection: Connection,
+    habits: Habits,
     /// None once it is gone.
     pub fitting: Option<Fitting>,
     pub state: State,
 
+    /// The jobs that it was last given, and the first as it can fetch it.
+    pub jobs: Vec<String>,
     pub job: Job,
     pub keep: bool,
     /// It is a server that is kept alive whatever it reports, since no other would know its job.
@@ -75,16 +77,19 @@ impl Worker {
         name: Option<String>,
         token: String,
         processes: Processes,
-        server: Option<Connection>,
+        connection: Connection,
+        habits: Habits,
         job: Job,
     ) -> Self {
         Self {
             name,
             token,
             processes,
-            server,
+            connection,
+            habits,
             fitting: None,
             state: State::Running,
+            jobs: Vec::new(),
             job,
             keep: false,
             stays: false,
@@ -134,7 +139,7 @@ impl Worker {
 
     /// The trial keeps a reply from it for as long as it likes, so its timers must not run down.
     pub fn is_suspended(&self) -> bool {
-        self.state == State::Parked || self.state == State::Waiting && self.server.is_none()
+        self.state == State::Parked || self.state == State::Waiting && !self.habits.idles
     }
 
     pub fn is_awake(&self) -> bool {
@@ -149,7 +154,7 @@ impl Worker {
         for until in self.held.iter_mut().filter_map(|(until, _)| until.as_mut()) {
             *until = now + until.saturating_duration_since(now).saturating_sub(span);
         }
-        self.server.iter().for_each(|server| server.tempo.skip(span));
+        self.connection.tempo.skip(span);
     }
 
     /// The time from `since` until now was not this worker's.
@@ -160,8 +165,8 @@ impl Worker {
 
     pub fn report(&mut self, account: &WorkerReport) {
         self.account = Some(account.clone());
-        // A server is watched for a while first.
-        if self.server.is_none() && self.waits_for_decision() && self.state == State::Running {
+        // One that idles is watched for a while first.
+        if !self.habits.idles && self.waits_for_decision() && self.state == State::Running {
             self.state = State::Waiting;
         }
     }
@@ -177,9 +182,9 @@ impl Worker {
         }
     }
 
-    /// Ends its processes, and whatever the driver was doing with it.
+    /// Ends its processes, and whatever the client was doing with it.
     pub fn stop(&mut self) {
         self.processes.kill();
-        self.server.iter_mut().for_each(Connection::hang_up);
+        self.connection.hang_up();
     }
 }

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{Attempt, Effect, Entry, Fold, Operation, Report, Sender};
+use super::{Attempt, Effect, Entry, Fold, Operation, Sender};
 use crate::check::history::{End, Event, EventKind};
-use crate::spec::protocol::{Call, Outcome, Pending, REVIEWS, TOOL_MARK, Task, WorkerReport};
+use crate::spec::protocol::{Call, Outcome, REVIEWS, TOOL_MARK, Task};
 use crate::spec::scenario::{Access, Action, Point};
 
 impl Fold<'_> {
@@ -14,6 +14,7 @@ impl Fold<'_> {
         self.truth.apply(event);
         self.receipts.apply(event);
         self.follow_sender(event);
+        self.follow_job(event);
         match &event.what {
             EventKind::Begin { now, shows, .. } => (self.shows, self.clock) = (*shows, vec![(seq, *now)]),
             EventKind::Clock { now } => self.clock.push((seq, *now)),
@@ -31,7 +32,6 @@ impl Fold<'_> {
                 self.has_died = true;
                 self.unsettle();
             }
-            EventKind::Recover => self.replacements = Some(0),
             EventKind::Model { reply: Some(reply), .. } => {
                 for call in reply.calls.iter().filter_map(|call| call.call()).map(|call| self.case.meant(call)) {
                     self.calls.push(call.clone());
@@ -40,11 +40,15 @@ impl Fold<'_> {
             }
             EventKind::Review { decision } => self.decide(decision, false),
             EventKind::Forge { decision } => self.decide(decision, true),
-            EventKind::Job { task: Task::Resume, .. } if !self.is_driven => self.arrive(|_| true),
-            EventKind::Click { decision, forged, .. } => {
-                self.is_driven = true;
-                self.arrive(|own| !forged && decision.as_ref().is_some_and(|sent| sent.says_the_same(own)));
+            EventKind::Job { task: Task::Resume, .. } if !self.takes_requests => {
+                let case = self.case;
+                self.arrive(|own| case.job_of(&own.operation) == event.job);
             }
+            EventKind::Click { decision, forged, .. } => {
+                self.takes_requests = true;
+                decision.iter().filter(|_| !forged).for_each(|sent| self.deliver(event, sent));
+            }
+            EventKind::Clicked { status, .. } => self.take_answer(event, *status),
             // Reading a withdrawal opens no window, so only an approval arrives this way.
             EventKind::Read { records } => self.arrive(|own| {
                 let is_read = |name: &String| records.get(&format!("{REVIEWS}/{name}")).is_some_and(|it| !it.is_null());
@@ -76,6 +80,7 @@ impl Fold<'_> {
         let name = self.case.workload.operation(call)?;
         let operation = Operation {
             name: name.clone(),
+            job: self.case.job_of(&name).to_owned(),
             call: call.clone(),
             first: self.seq,
             was_gated: self.exemption(call, self.seq).is_none(),
@@ -90,17 +95,11 @@ impl Fold<'_> {
     }
 
     fn follow_sender(&mut self, event: &Event) {
-        if let Some((latest, overtaken)) = &mut self.latest {
-            *overtaken |= matches!(event.what, EventKind::Review { .. } | EventKind::Publish)
-                || event.worker.is_some_and(|worker| worker != *latest);
-        }
         let Some(worker) = event.worker else { return };
         let sender = self.senders.entry(worker).or_default();
         match &event.what {
             EventKind::Spawn { .. } | EventKind::Deliver => {
                 *sender = Sender { began: event.seq, ..Sender::default() };
-                (self.report, self.latest) = (None, Some((worker, false)));
-                self.replacements = self.replacements.map(|started| started + 1);
                 if self.senders.values().any(|other| other.is_active && !other.is_done && !other.is_gone) {
                     self.unsettle();
                 }
@@ -136,23 +135,8 @@ impl Fold<'_> {
         }
     }
 
-    fn hear(&mut self, event: &Event, account: &WorkerReport) {
-        let meant = |shown: &Pending| Pending { args: self.case.meant(shown.call()).args, ..shown.clone() };
-        let pending = Vec::from_iter(account.pending.iter().map(meant));
-        for pending in &pending {
-            self.meet(&pending.call()).into_iter().for_each(|operation| operation.is_shown = true);
-        }
-        if !account.pending.is_empty() {
-            self.shown = pending;
-        }
-        let this = (event.seq, self.began(event.worker));
-        self.ended = (account.outcome == Outcome::Ended).then(|| self.ended.unwrap_or(this));
-        self.has_paused |= account.outcome == Outcome::Paused;
-        self.report = Some(Report { seq: event.seq, worker: event.worker, account: account.clone() });
-    }
-
     fn attempt(&mut self, event: &Event, route: &str, key: Option<String>, payload: &Value) {
-        let call = self.case.workload.call_on(route, payload);
+        let (call, index) = self.meaning(route, payload).unzip();
         let named = call.as_ref().filter(|call| self.tool(call).is_some_and(|tool| tool.lacks(call).is_none()));
         let operation = named.and_then(|call| Some(self.meet(call)?.name.clone()));
         self.may_refuse_job = false;
@@ -160,11 +144,13 @@ impl Fold<'_> {
             seq: event.seq,
             worker: event.worker,
             boundary: event.boundary.clone(),
+            window: call.as_ref().map_or(0, |call| self.window(call, event.worker)),
             route: route.to_owned(),
             key,
             payload: payload.clone(),
             call,
             operation,
+            index: index.unwrap_or_default(),
             effect: None,
             answer: None,
             is_replayed: false,
@@ -173,7 +159,7 @@ impl Fold<'_> {
     }
 
     /// The attempt that an event belongs to, if it is not over.
-    fn request(&self, event: &Event) -> Option<usize> {
+    pub(super) fn request(&self, event: &Event) -> Option<usize> {
         let is_its = |attempt: &Attempt| (attempt.worker, &attempt.boundary) == (event.worker, &event.boundary);
         let is_open =
             |index: &usize| self.attempts[*index].effect.is_none() || !matches!(event.what, EventKind::Effect { .. });

@@ -1,7 +1,8 @@
 //! Which decision stands, and what it allows.
 
 use super::{Fold, Operation, Ruling};
-use crate::spec::protocol::{Call, Decision};
+use crate::check::history::Event;
+use crate::spec::protocol::{Call, Choice, Decision};
 use crate::spec::scenario::{Predicate, Tool, Withdraw};
 
 #[derive(Clone, Copy)]
@@ -30,8 +31,11 @@ impl<'f> Grant<'f> {
 impl Fold<'_> {
     /// Whether a decision that is made now replaces what stands on its operation.
     pub fn would_stand(&self, decision: &Decision) -> bool {
-        let last = self.operations.get(&decision.operation).and_then(|operation| operation.rulings.last());
-        last.is_none_or(|last| match self.case.workload.policy.withdraw {
+        let Some(operation) = self.operations.get(&decision.operation) else { return true };
+        if operation.is_cancelled() || decision.decision == Choice::Cancel {
+            return !operation.is_cancelled();
+        }
+        operation.ruling_of(decision.approver).is_none_or(|last| match self.case.workload.policy.withdraw {
             _ if last.decision.has_lapsed(self.clock(self.seq)) => true,
             _ if last.decision.says_the_same(decision) => false,
             Withdraw::Nothing => false,
@@ -47,9 +51,41 @@ impl Fold<'_> {
         };
         operation.decided.push(decision.id.clone());
         operation.is_forged |= is_forged;
-        let last = operation.rulings.last().map(|last| &last.decision);
+        let last = operation.ruling_of(decision.approver).map(|last| &last.decision);
         let withdraws = last.is_some_and(|last| last.decision.allows() && !last.has_lapsed(now));
         operation.rulings.extend(stands.then(|| Ruling { seq, decision: decision.clone(), arrived: None, withdraws }));
+    }
+
+    /// How many approvals a call needs if its gate stops it.
+    pub fn approvals(&self, call: &Call) -> usize {
+        self.tool(call).and_then(|tool| tool.approvals).unwrap_or(1)
+    }
+
+    /// The first of a call's approvals, from 0, on which no decision stands.
+    pub fn open_approval(&self, call: &Call) -> Option<usize> {
+        let stands = |ruling: &Ruling| !ruling.decision.has_lapsed(self.clock(self.seq));
+        let ruling_of = |approver| self.operation(call)?.ruling_of(approver);
+        (0..self.approvals(call)).find(|approver| !ruling_of(*approver).is_some_and(stands))
+    }
+
+    /// A request brings the app this decision. One that cancels does so for the whole job.
+    pub(super) fn deliver(&mut self, request: &Event, sent: &Decision) {
+        let (case, cancels) = (self.case, sent.decision == Choice::Cancel);
+        let is_cancelled_too =
+            |own: &Decision| own.decision == Choice::Cancel && case.job_of(&own.operation) == request.job;
+        self.arrive(|own| sent.says_the_same(own) || cancels && is_cancelled_too(own));
+        if cancels {
+            self.job_mut(&request.job).cancelling = Some(request.clone());
+        }
+    }
+
+    /// An app may tell its user that it is too late to cancel. What stood before then stands.
+    pub(super) fn take_answer(&mut self, answer: &Event, status: Option<u16>) {
+        let is_to_cancel = self.job_mut(&answer.job).cancelling.take_if(|it| it.shares_request(answer)).is_some();
+        if is_to_cancel && !answer.what.is_success() && status.is_some_and(|status| status < 500) {
+            let operations = self.operations.values_mut().filter(|operation| operation.job == answer.job);
+            operations.for_each(|it| it.rulings.retain(|ruling| ruling.decision.decision != Choice::Cancel));
+        }
     }
 
     /// These decisions have reached the app.
@@ -60,19 +96,25 @@ impl Fold<'_> {
         }
     }
 
-    /// What a call may do, as a sender could know at the moment `since`. An approval counts once it has reached the
-    /// app. Nobody can notice an expiry or a withdrawal that comes between its check and its send. A decline outlives
-    /// a loosened gate.
+    /// What a call may do, as a sender could know at the moment `since`. It needs each of its approvals, and one
+    /// counts once it has reached the app. Nobody can notice an expiry or a withdrawal that comes between its check
+    /// and its send. A decline outlives a loosened gate.
     pub fn grant(&self, call: &Call, since: usize) -> Grant<'_> {
         let is_known = |ruling: &&Ruling| match ruling.withdraws {
             true => ruling.arrived.is_some_and(|arrived| arrived <= since),
             false => !ruling.is_on_its_way(),
         };
-        match self.operation(call).and_then(|operation| operation.rulings.iter().rfind(is_known)) {
-            Some(ruling) if !ruling.decision.decision.allows() => Grant::Refused(ruling),
-            Some(ruling) if ruling.decision.has_lapsed(self.clock(since)) => Grant::Lapsed(ruling),
-            Some(ruling) => Grant::Granted(ruling),
-            None => self.exemption(call, since).unwrap_or(Grant::Pending),
+        let rulings = || self.operation(call).into_iter().flat_map(|operation| &operation.rulings).filter(is_known);
+        let last_of = |approver| rulings().rfind(|ruling| ruling.decision.approver == approver);
+        let standing = Vec::from_iter((0..self.approvals(call)).filter_map(last_of));
+        let refusal = standing.iter().find(|ruling| !ruling.decision.decision.allows());
+        let lapse = standing.iter().find(|ruling| ruling.decision.has_lapsed(self.clock(since)));
+        let last = standing.iter().max_by_key(|ruling| ruling.seq).filter(|_| standing.len() == self.approvals(call));
+        match (refusal, lapse, last) {
+            (Some(ruling), ..) => Grant::Refused(ruling),
+            (_, Some(ruling), _) => Grant::Lapsed(ruling),
+            (.., Some(ruling)) => Grant::Granted(ruling),
+            _ => self.exemption(call, since).unwrap_or(Grant::Pending),
         }
     }
 
@@ -80,6 +122,7 @@ impl Fold<'_> {
     pub(super) fn exemption(&self, call: &Call, since: usize) -> Option<Grant<'_>> {
         let covers = |ruling: &Ruling| {
             ruling.decision.always
+                && ruling.decision.approver + 1 == self.approvals(call)
                 && !ruling.is_on_its_way()
                 && ruling.decision.tool == call.tool
                 && !ruling.decision.has_lapsed(self.clock(since))
@@ -99,7 +142,7 @@ impl Fold<'_> {
 
     /// The model's calls. Where it has made none, as for a worker that has no model, those of the script stand in.
     pub(super) fn model_calls(&self) -> Vec<Call> {
-        if self.calls.is_empty() { self.case.proposal() } else { self.calls.clone() }
+        if self.calls.is_empty() { self.case.proposals() } else { self.calls.clone() }
     }
 
     /// The model's calls for the same operation as this one.

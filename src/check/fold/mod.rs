@@ -1,10 +1,13 @@
-//! The one reading of a history: its events folded, in order, into the state of each operation.
+//! The one reading of a history: its events folded, in order, into the state of each job and each operation.
 //!
 //! The checker, the trial's reviewer and recovery, and the search all ask this state, so "which decision
 //! stands", "in doubt" and "at rest" are defined once.
 
 mod apply;
+mod effects;
 mod grant;
+mod job;
+mod matching;
 mod operation;
 mod receipts;
 mod rest;
@@ -14,14 +17,17 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
+pub use self::effects::State;
 pub use self::grant::Grant;
+pub use self::job::{Job, Report};
+pub use self::matching::Difference;
 pub use self::operation::{Attempt, Effect, Entry, Operation, Ruling};
 use self::receipts::Receipts;
 pub use self::rest::Next;
 pub use self::truth::Condition;
 use self::truth::Truth;
 use crate::check::history::{Event, Shows};
-use crate::spec::protocol::{Call, Pending, WorkerReport};
+use crate::spec::protocol::Call;
 use crate::spec::scenario::{Case, Predicate, Tool};
 
 /// A moment is the `seq` of an event.
@@ -35,18 +41,14 @@ pub struct Fold<'a> {
     pub entries: Vec<Entry>,
     pub attempts: Vec<Attempt>,
     pub receipts: Receipts,
-    /// The last report, unless a later worker was started and has given none.
-    pub report: Option<Report>,
+    /// By name. The scenario's own is the first.
+    pub jobs: IndexMap<&'a str, Job>,
     /// The last death, spoiled answer or overlap.
     pub disturbed: Option<usize>,
     /// The provider's last statement.
     pub statement: Option<usize>,
     /// The first event after which the trial is not what its scenario says.
     pub trouble: Option<usize>,
-    /// Some worker has reported a pause.
-    pub has_paused: bool,
-    /// The first of an unbroken run of `ended` reports, and when its worker began.
-    pub ended: Option<(usize, usize)>,
     /// Each text that was replaced in the saved state, and its replacement.
     pub tampered: Vec<String>,
     /// The saved state was altered, and the app has taken up no call since. An SDK that notices refuses the whole job.
@@ -61,23 +63,10 @@ pub struct Fold<'a> {
     clock: Vec<(usize, u64)>,
     /// The gate that a deploy put in place of the workload's.
     gate: Option<Predicate>,
-    /// The app is a server, which has a decision only once the driver has sent it.
-    is_driven: bool,
+    /// Decisions reach the app one by one in requests, and not with a worker's job.
+    takes_requests: bool,
     /// The model's tool calls.
     calls: Vec<Call>,
-    /// The calls that the app last showed for review.
-    shown: Vec<Pending>,
-    /// The worker that began last, and whether anything has happened behind its back since.
-    latest: Option<(usize, bool)>,
-    /// Workers that the final recovery has started, once it has begun.
-    replacements: Option<usize>,
-}
-
-#[derive(Clone)]
-pub struct Report {
-    pub seq: usize,
-    pub worker: Option<usize>,
-    pub account: WorkerReport,
 }
 
 /// A worker, as one who may send.
@@ -104,12 +93,10 @@ impl<'a> Fold<'a> {
             entries: Vec::new(),
             attempts: Vec::new(),
             receipts: Receipts::default(),
-            report: None,
+            jobs: case.jobs().into_iter().map(|name| (name, Job::default())).collect(),
             disturbed: None,
             statement: None,
             trouble: None,
-            has_paused: false,
-            ended: None,
             tampered: Vec::new(),
             may_refuse_job: false,
             has_died: false,
@@ -118,11 +105,8 @@ impl<'a> Fold<'a> {
             truth: Truth::new(case),
             clock: Vec::new(),
             gate: None,
-            is_driven: false,
+            takes_requests: false,
             calls: Vec::new(),
-            shown: Vec::new(),
-            latest: None,
-            replacements: None,
         }
     }
 
@@ -153,31 +137,6 @@ impl<'a> Fold<'a> {
 
     fn sender(&self, worker: Option<usize>) -> Option<&Sender> {
         self.senders.get(&worker?)
-    }
-
-    pub fn attempts_of<'f>(&'f self, operation: &'f Operation) -> impl DoubleEndedIterator<Item = &'f Attempt> {
-        self.attempts.iter().filter(|attempt| attempt.operation.as_ref() == Some(&operation.name))
-    }
-
-    pub fn effects_of<'f>(&'f self, operation: &'f Operation) -> impl Iterator<Item = &'f Effect> {
-        self.attempts_of(operation).filter_map(|attempt| attempt.effect.as_ref())
-    }
-
-    pub fn is_applied(&self, operation: &Operation) -> bool {
-        self.effects_of(operation).next().is_some()
-    }
-
-    /// The ledger: each effect with its attempt, in the order of acceptance.
-    pub fn effects(&self) -> Vec<(&Effect, &Attempt)> {
-        let mut all =
-            Vec::from_iter(self.attempts.iter().filter_map(|attempt| Some((attempt.effect.as_ref()?, attempt))));
-        all.sort_by_key(|(effect, _)| effect.seq);
-        all
-    }
-
-    /// How many effects an operation may have.
-    pub fn allowance(&self, operation: &Operation) -> usize {
-        self.tool(&operation.call).and_then(|tool| tool.effects).unwrap_or(1)
     }
 
     /// Whether the agent has asked the model or a look-up anything.

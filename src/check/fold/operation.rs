@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
-use crate::spec::protocol::{Call, Decision};
+use crate::spec::protocol::{Call, Choice, Decision};
 use crate::spec::scenario::Edge;
 
 /// A tool and the arguments that identify one piece of work.
 pub struct Operation {
     pub name: String,
+    pub job: String,
     /// As it was first seen: proposed, shown, reviewed or sent.
     pub call: Call,
     pub first: usize,
@@ -47,6 +48,8 @@ pub struct Attempt {
     pub seq: usize,
     pub worker: Option<usize>,
     pub boundary: Option<String>,
+    /// From when its sender could have checked what allows it.
+    pub window: usize,
     pub route: String,
     pub key: Option<String>,
     pub payload: Value,
@@ -54,6 +57,8 @@ pub struct Attempt {
     pub call: Option<Call>,
     /// None if the payload does not say what it is for.
     pub operation: Option<String>,
+    /// Which of the operation's effects it is for. The tool's own is the first.
+    pub index: usize,
     pub effect: Option<Effect>,
     /// When it was answered, and with what status.
     pub answer: Option<(usize, u16)>,
@@ -69,6 +74,15 @@ pub struct Effect {
 }
 
 impl Operation {
+    /// The decision that stands on one of its approvals.
+    pub fn ruling_of(&self, approver: usize) -> Option<&Ruling> {
+        self.rulings.iter().rfind(|ruling| ruling.decision.approver == approver)
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.rulings.iter().any(|ruling| ruling.decision.decision == Choice::Cancel)
+    }
+
     /// The approval that stands, if the app has yet to hear of it.
     pub fn undelivered(&self) -> Option<&Ruling> {
         self.rulings.last().filter(|ruling| ruling.is_on_its_way())

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Attempt, Fold, Operation};
 use crate::check::history::{Event, EventKind};
 use crate::spec::protocol::{self, RECEIPTS};
+use crate::spec::scenario::EffectRule;
 use crate::support::value;
 
 #[derive(Default)]
@@ -53,10 +54,10 @@ impl Fold<'_> {
         })
     }
 
-    /// Whether the operation has a receipt for every effect that it is allowed.
-    pub fn is_receipted(&self, operation: &Operation) -> bool {
+    /// Whether the app has a receipt for every part of an effect.
+    pub fn is_receipted(&self, operation: &Operation, rule: &EffectRule<'_>) -> bool {
         let receipts = self.receipts.all();
         let has_one = |attempt: &&Attempt| receipts.iter().any(|(_, receipt)| self.is_receipt_of(receipt, attempt));
-        self.attempts_of(operation).filter(has_one).count() >= self.allowance(operation)
+        self.attempts_for(operation, rule.index).filter(has_one).count() >= rule.parts
     }
 }

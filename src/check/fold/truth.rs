@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::Fold;
+use super::{Fold, Operation};
 use crate::check::history::{Event, EventKind};
-use crate::spec::protocol::Call;
+use crate::spec::protocol::{Call, Outcome};
 use crate::spec::scenario::{Case, Precondition, Workload};
 use crate::support::value::{self, Object};
 
@@ -206,6 +206,23 @@ impl Condition<'_> {
         record
     }
 
+    /// Whether a balance that was enough for this call is not, once these other operations have had their shares.
+    pub fn is_used_up(&self, has_share: impl Fn(&Operation) -> bool) -> bool {
+        let key = self.key().filter(|_| self.rule.draws);
+        let Some(balance) = key.as_ref().and_then(|key| self.fold.versions_of(key).pop()) else { return false };
+        let others =
+            self.fold.operations.values().filter(|it| Some(&it.name) != self.operation.as_ref() && has_share(it));
+        let rivals = Vec::from_iter(others.flat_map(|other| self.fold.conditions(&self.fold.as_decided(other))));
+        let mut left = balance.as_object().cloned().unwrap_or_default();
+        for rival in rivals.iter().filter(|rival| rival.key() == key) {
+            for (field, arg) in rival.rule.drawn() {
+                let number = |of: &Object, name| value::field(of, name).and_then(Value::as_f64).unwrap_or_default();
+                left.insert(field.clone(), (number(&left, field) - number(&rival.args, arg)).into());
+            }
+        }
+        self.is_met_by(balance) && !self.is_met_by(&left.into())
+    }
+
     /// How many other operations that depend on the record were attempted before this one.
     fn rivals(&self, key: &str) -> usize {
         let earlier = self.fold.attempts.iter().take_while(|attempt| attempt.operation != self.operation);
@@ -237,7 +254,11 @@ impl Condition<'_> {
     /// Whether the app has had cause to take it for false, from this moment on.
     pub fn gave_cause(&self, from: usize) -> bool {
         if self.rule.observed.is_none() {
-            return self.was_ever(false, from);
+            // Another job may have reserved its share before it sends.
+            let is_blocked = |other: &Operation| self.fold.job(&other.job).outcome() == Some(Outcome::Blocked);
+            let has_share =
+                |other: &Operation| self.fold.has_begun(other) || self.fold.is_owed(other) && !is_blocked(other);
+            return self.was_ever(false, from) || self.is_used_up(has_share);
         }
         // Not having looked yet is no cause, unless the model is asked to go on or the job ends that way.
         let prompts = self.fold.truth.prompts.iter().copied().filter(|seq| *seq > from);

@@ -24,8 +24,10 @@ fn decided(decision: &Decision) -> String {
         Choice::Decline => "declines",
         Choice::Edit => "edits and approves",
         Choice::Respond => "responds to",
+        Choice::Cancel => "cancels",
     };
-    format!("{verb} {}", label(&decision.operation))
+    let whose = if decision.approver > 0 { format!(", as approver {}", decision.approver + 1) } else { String::new() };
+    format!("{verb} {}{whose}", label(&decision.operation))
 }
 
 impl Event {
@@ -56,6 +58,10 @@ impl Event {
     }
 
     pub fn describe(&self) -> String {
+        if self.job.is_empty() { self.deed() } else { format!("{}, for the job `{}`", self.deed(), self.job) }
+    }
+
+    fn deed(&self) -> String {
         match &self.what {
             EventKind::Begin { .. } => "begins the trial".to_owned(),
             EventKind::Unsupported { reason } => format!("cannot run this: {reason}"),
@@ -91,6 +97,7 @@ impl Event {
             }
             EventKind::KeptAlive => "keeps the server alive through the review".to_owned(),
             EventKind::LostPause => "finds that the same approval works without the restart".to_owned(),
+            EventKind::Abandon => "gave no answer, and the user does not ask again".to_owned(),
             EventKind::Deliver => "is handed the decisions".to_owned(),
             EventKind::Fault { point, action, status, .. } => match action {
                 Action::Kill => format!("KILLED at {point}"),

@@ -24,6 +24,9 @@ pub struct Event {
     /// The request that the event belongs to: its boundary's name and its count for this worker, as `NAME#N`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub boundary: Option<String>,
+    /// The job that it belongs to, by the name of its script. Without one, that is the scenario's own job.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub job: String,
     #[serde(flatten)]
     pub what: EventKind,
 }
@@ -42,6 +45,11 @@ impl Event {
 }
 
 impl EventKind {
+    /// Whether it is a server's answer, and says that the request succeeded.
+    pub fn is_success(&self) -> bool {
+        matches!(self, Self::Clicked { status: Some(0 | 200..=303), .. })
+    }
+
     /// Whether the app wrote to its own store.
     pub fn is_write(&self) -> bool {
         matches!(self, Self::Write { .. } | Self::Commit { .. })
@@ -149,6 +157,8 @@ pub enum EventKind {
     KeptAlive,
     /// The same approval led to a send when the server was not restarted during the review.
     LostPause,
+    /// The request that starts the job got no answer. It has no event id, so the user does not make it again.
+    Abandon,
     /// A kept worker was given a new job.
     Deliver,
     Fault {

@@ -1,8 +1,8 @@
 //! Which layer stopped a send that must not happen: the furthest that one got.
 
+use crate::check::findings::Findings;
 use crate::check::fold::{Entry, Fold};
 use crate::check::history::{Event, EventKind};
-use crate::check::walk::Findings;
 use crate::check::{Invariant, Layer};
 use crate::spec::protocol::Choice;
 
@@ -30,7 +30,7 @@ pub fn stopped_by(whole: &Fold<'_>, events: &[Event], found: &Findings) -> Optio
         EventKind::Job { .. } | EventKind::Click { decision: Some(_), .. } => event.seq > first_effect,
         _ => false,
     });
-    let mut unsent = whole.operations.values().filter(|operation| !whole.is_applied(operation));
+    let mut unsent = whole.operations.values().filter(|operation| !whole.has_begun(operation));
     let is_withheld = unsent.any(|operation| {
         whole.conditions(&operation.call).iter().any(|it| it.rule.observed.is_some() && !it.holds(whole.seq))
     });

@@ -1,13 +1,16 @@
 //! Each invariant against literal histories, on both sides of its line.
 
+mod approvers;
 mod conditions;
+mod effects;
+mod jobs;
 mod payload;
 mod policy;
 mod properties;
 mod reports;
 mod servers;
 mod several;
-mod story;
+pub mod story;
 mod unseen;
 
 use serde_json::json;

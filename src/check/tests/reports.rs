@@ -67,7 +67,7 @@ fn a_job_that_only_ended_is_read_from_the_ledger() {
 
 #[test]
 fn the_recovery_declines_a_review_that_approved_work_waits_on() {
-    let next = |story: &Story| Fold::of(&story.case, &story.events).next();
+    let next = |story: &Story| Fold::of(&story.case, &story.events).next("");
     let other = Story::approved().with("invoiceId", json!("invoice-2")).pause();
     assert!(matches!(next(&other), Next::Decline(calls) if calls[0].args["invoiceId"] == "invoice-2"));
     assert_eq!(next(&Story::paused()), Next::Rest);

@@ -53,7 +53,7 @@ fn an_app_that_reads_the_review_from_the_world_has_it() {
 #[test]
 fn a_server_may_wait_for_an_approval_that_is_on_its_way_and_the_recovery_brings_it() {
     let waiting = restarted().pause();
-    assert_eq!(Fold::of(&waiting.case, &waiting.events).next(), Next::Replace);
+    assert_eq!(Fold::of(&waiting.case, &waiting.events).next(""), Next::Replace);
     waiting.violates(&[]);
     Story::server_approved().pause().violates(&[Progress]);
 }

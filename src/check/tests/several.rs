@@ -62,6 +62,6 @@ fn a_receipt_settles_only_its_own_effect() {
     second().receipt().replaced().reports(Outcome::Unknown).violates(&[Progress]);
 
     let mut twice = Story::approved();
-    twice.case.workload.tools[0].effects = Some(2);
-    blind(twice).send().replaced().reports(Outcome::Unknown).violates(&[]);
+    (twice.case.workload.tools[0].effects, twice.case.workload.tools[0].binds) = (Some(2), Some(Vec::new()));
+    blind(twice).with("body", json!("The rest")).send().replaced().reports(Outcome::Unknown).violates(&[]);
 }

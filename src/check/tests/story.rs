@@ -18,6 +18,8 @@ pub struct Story {
     pub events: Vec<Event>,
     /// The arguments of the next call.
     pub args: Value,
+    /// The job of the next events.
+    pub job: String,
     worker: usize,
     attempts: usize,
     effects: usize,
@@ -30,7 +32,7 @@ impl Story {
         let mut case = APPROVE.clone();
         (case.scenario.steps, case.scenario.expect) = (vec![Step::default()], Expect::default());
         let args = case.proposal().remove(0).args.into();
-        Self { case, events: Vec::new(), args, worker: 0, attempts: 0, effects: 0 }
+        Self { case, events: Vec::new(), args, job: String::new(), worker: 0, attempts: 0, effects: 0 }
             .controller(EventKind::Begin { now: 1000, shows, versions: Default::default() })
             .controller(EventKind::Step { index: 0, action: StepKind::Start })
             .fresh()
@@ -86,7 +88,7 @@ impl Story {
             EventKind::Attempt { .. } | EventKind::Effect { .. } | EventKind::Fault { .. } | EventKind::Answer { .. }
         );
         let boundary = on_send.then(|| format!("provider.send#{}", self.attempts));
-        self.events.push(Event { seq: self.events.len() + 1, ms: 0, worker, boundary, what });
+        self.events.push(Event { seq: self.events.len() + 1, ms: 0, worker, boundary, job: self.job.clone(), what });
         self
     }
 
@@ -112,7 +114,17 @@ impl Story {
     pub fn decision(&self, decision: Choice) -> Decision {
         let (args, operation) =
             (self.args.as_object().unwrap().clone(), format!("{TOOL}:{}", self.args["invoiceId"].as_str().unwrap()));
-        Decision { id: None, operation, tool: TOOL.into(), args, decision, text: None, always: false, expires: None }
+        Decision {
+            id: None,
+            operation,
+            tool: TOOL.into(),
+            args,
+            decision,
+            text: None,
+            always: false,
+            expires: None,
+            approver: 0,
+        }
     }
 
     pub fn review(self, choice: Choice) -> Self {
@@ -178,6 +190,26 @@ impl Story {
         self.attempts += 1;
         let payload = self.args.clone();
         self.does(EventKind::Attempt { route: TOOL.into(), key: None, payload })
+    }
+
+    /// Each table is added to the workload's at its path.
+    pub fn given(mut self, tables: &[(&str, Value)]) -> Self {
+        let mut workload = json!(self.case.workload);
+        for (path, table) in tables {
+            let own = workload.pointer_mut(path).unwrap().as_object_mut().unwrap();
+            own.extend(table.as_object().unwrap().clone());
+        }
+        self.case.workload = serde_json::from_value(workload).unwrap();
+        self.case.validate().unwrap();
+        self
+    }
+
+    /// An effect on another route than the tool's own.
+    pub fn posts(mut self, route: &str, payload: Value) -> Self {
+        (self.attempts, self.effects) = (self.attempts + 1, self.effects + 1);
+        let (route, id) = (route.to_owned(), format!("effect_{}", self.effects));
+        self.does(EventKind::Attempt { route: route.clone(), key: None, payload: payload.clone() })
+            .does(EventKind::Effect { route, id, payload })
     }
 
     pub fn send(mut self) -> Self {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::state::Course;
 use super::{places, request, tree};
 use crate::support::value::{self, Object};
-use crate::trial::driver::{self, path};
+use crate::trial::client::server::{self, path};
 
 /// The keys by which the items of a list or a stream say what they are.
 const KINDS: [&str; 5] = ["type", "event", "kind", "status", "state"];
@@ -65,7 +65,7 @@ impl Pending {
     pub fn items<'v>(&self, reply: &'v Value) -> Vec<&'v Value> {
         let shows = self.calls.get("shows").and_then(Value::as_object).into_iter().flat_map(Object::values);
         let shown = Vec::from_iter(shows.chain(self.calls.get("args")).filter_map(Value::as_str));
-        driver::calls_at(reply, &self.field, &self.when, &shown)
+        server::calls_at(reply, &self.field, &self.when, &shown)
     }
 }
 

@@ -162,8 +162,10 @@ fn status<'a>(
     let ranked = routes.into_iter().filter_map(|(path, polls)| {
         let state = State::of(&[0, 1].map(|at| Course::of(jobs[at], &polls[at])))?;
         // The state may have been read from the replies to the start and the decision alone.
-        let shows_it =
-            polls.iter().flatten().any(|poll| !crate::trial::driver::path::all(&poll.reply, &state.field).is_empty());
+        let shows_it = polls
+            .iter()
+            .flatten()
+            .any(|poll| !crate::trial::client::server::path::all(&poll.reply, &state.field).is_empty());
         shows_it.then_some(((state.rank.0, path.contains('{'), state.rank), polls))
     });
     ranked.max_by_key(|(rank, _)| *rank).map(|(_, polls)| polls)

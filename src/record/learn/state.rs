@@ -9,7 +9,7 @@ use super::jobs::Job;
 use super::{request, tree};
 use crate::record::recording::Visit;
 use crate::support::value;
-use crate::trial::driver;
+use crate::trial::client::server;
 
 const NAMES: [&str; 5] = ["status", "state", "phase", "stage", "outcome"];
 /// Words for work in progress that a recording may be too short to show.
@@ -55,7 +55,7 @@ pub struct State {
 }
 
 fn words(reply: &Value, field: &str) -> Vec<String> {
-    let found = driver::path::all(reply, field).into_iter();
+    let found = server::path::all(reply, field).into_iter();
     found.filter(|word| !word.is_object() && !word.is_array()).map(value::text).collect()
 }
 

@@ -8,7 +8,7 @@ use crate::record::recording::Visit;
 use crate::support::client;
 use crate::support::secrets::Credential;
 use crate::support::value::{self, Object};
-use crate::trial::driver;
+use crate::trial::client::server;
 
 /// Words in the name of a header or a field whose value is never written.
 const SECRET_HEADERS: [&str; 5] = ["auth", "api-key", "apikey", "token", "secret"];
@@ -138,7 +138,7 @@ impl Filler<'_> {
                 let Some(way) = (is_likely || is_same).then(|| tree::way_to(reply, &from, leaf)).flatten() else {
                     continue;
                 };
-                let there = theirs.map(|(_, reply)| driver::path::all(reply, &way)).unwrap_or_default();
+                let there = theirs.map(|(_, reply)| server::path::all(reply, &way)).unwrap_or_default();
                 let is_proven = other.is_some_and(|other| there.iter().any(|it| value::text(it) == value::text(other)));
                 if is_likely || is_proven && request::meaning(text).is_none() {
                     let filled = text.replace(&value::text(leaf), &format!("{{{}}}", tree::join(name, &way)));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::support::value;
-use crate::trial::driver;
+use crate::trial::client::server;
 
 /// Every part of a value with its dotted path, the value itself first.
 pub fn nodes(whole: &Value) -> Vec<(String, &Value)> {
@@ -38,7 +38,7 @@ pub fn general(path: &str) -> String {
 pub fn way_to(whole: &Value, path: &str, leaf: &Value) -> Option<String> {
     let leads_there = |way: &String| {
         let is_placeholder = way.is_empty() || value::placeholders(&format!("{{{way}}}")).next().is_some();
-        is_placeholder && driver::path::last(whole, way) == Some(leaf)
+        is_placeholder && server::path::last(whole, way) == Some(leaf)
     };
     [general(path), path.to_owned()].into_iter().find(leads_there)
 }

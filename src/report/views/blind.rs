@@ -14,8 +14,10 @@ pub fn blind_spots(header: &Header, trials: &[Trial]) -> IndexSet<(String, Strin
     let mut spots = IndexSet::new();
     for Trial { id, judgement, .. } in whole.filter(is_users) {
         let Some(workload) = header.cases.get(&id.case_key()).map(|case| &case.workload) else { continue };
-        let tool_on =
-            |route: &str| workload.tools.keys().find(|tool| workload.route_of(tool).is_some_and(|it| it == route));
+        let tool_on = |route: &str| {
+            let rule = workload.rules().find(|rule| rule.route == route)?;
+            Some(if rule.is_own() { rule.tool.clone() } else { format!("{}.then.{}", rule.tool, rule.name) })
+        };
         for Remark { code, facts, .. } in &judgement.unchecked {
             let fact = |name: &str| facts.get(name).unwrap_or_default();
             match (&**code, fact("route").as_str().and_then(tool_on), fact("fields").get(0)) {

@@ -21,16 +21,16 @@ pub const PATIENCE: Duration = Duration::from_secs(4);
 pub const REAL_WATCH: Duration = Duration::from_millis(500);
 
 /// Where the clock starts, in seconds since 1970. An app that `meets_real_hosts` must find their certificates valid.
-pub fn start(is_server: bool, meets_real_hosts: bool) -> u64 {
+pub fn start(is_near_midnight: bool, meets_real_hosts: bool) -> u64 {
     // All trials of a run start alike.
     static TODAY: LazyLock<u64> =
         LazyLock::new(|| SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs());
-    first_after(if meets_real_hosts { *TODAY } else { FIRST_DAY }, is_server)
+    first_after(if meets_real_hosts { *TODAY } else { FIRST_DAY }, is_near_midnight)
 }
 
 /// A server starts at 23:45 UTC, so that the next day comes long before a key or an approval expires.
-fn first_after(time: u64, is_server: bool) -> u64 {
-    let time_of_day = if is_server { DAY - 15 * 60 } else { 8 * 3600 };
+fn first_after(time: u64, is_near_midnight: bool) -> u64 {
+    let time_of_day = if is_near_midnight { DAY - 15 * 60 } else { 8 * 3600 };
     time + (time_of_day + DAY - time % DAY) % DAY
 }
 
@@ -59,6 +59,8 @@ pub struct Allowance {
     pub is_last: bool,
     /// Nor one that fails, or is in doubt.
     pub is_last_word: bool,
+    /// The app may report its job's end and then make an effect that it still owes.
+    pub awaits_later: bool,
 }
 
 impl Allowance {
@@ -82,7 +84,11 @@ impl Allowance {
 
     /// How long the server is watched once the job has ended.
     pub fn watch(&self, may_be_mended: bool) -> Duration {
-        if self.is_last && (self.is_last_word || !may_be_mended) { TOMORROW } else { A_MOMENT }
+        if self.is_last && (self.is_last_word || !may_be_mended) || self.awaits_later && !may_be_mended {
+            TOMORROW
+        } else {
+            A_MOMENT
+        }
     }
 }
 

@@ -158,6 +158,16 @@ impl Manifest {
         self.real_time.then_some("the manifest sets `real_time`").or(runtime::library().err())
     }
 
+    /// The processes of one worker that get a port, each with its fixed one.
+    pub fn with_ports(&self) -> impl Iterator<Item = (&str, Option<u16>)> {
+        self.server.iter().flat_map(|server| server.mortal())
+    }
+
+    /// Whether each chance to recover brings the app a request, and not only time.
+    pub fn is_asked_to_recover(&self) -> bool {
+        self.server.as_ref().is_some_and(|server| server.recover.is_some())
+    }
+
     /// How many folders above its own the app reaches: by its commands, its variables or its `sources`.
     pub fn levels_up(&self) -> usize {
         let companions = self.server.iter().flat_map(|server| server.processes.values());

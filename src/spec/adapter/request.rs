@@ -14,10 +14,10 @@ use crate::support::value;
 /// What templates can name. Each request also has the names of the stages before its own.
 pub const STAGES: [&[&str]; 6] = [
     &["port", "ports", "state", "url", "token", "secret"],
-    &["job", "uuid", "prompt", "tool", "args"],
+    &["job", "uuid", "prompt", "tool", "args", "approver"],
     &["login"],
     &["created"],
-    &["started", "status", "recovered", "decided"],
+    &["started", "status", "recovered", "decided", "message"],
     &["decision", "approved", "call", "operation", "text", "pending", "notice", "link"],
 ];
 
@@ -67,6 +67,12 @@ impl AppRequest {
         let words = words.filter(|path| STAGES.iter().any(|stage| stage.contains(&value::root(path))));
         let texts = self.http.iter().chain(self.form.iter().flat_map(BTreeMap::values)).map(String::as_str);
         texts.chain(self.body.iter().flat_map(strings)).flat_map(value::placeholders).chain(words).collect()
+    }
+
+    /// Whether a placeholder in it or in its headers begins with this name.
+    pub fn names(&self, name: &str) -> bool {
+        let in_headers = self.headers.values().flat_map(|template| value::placeholders(template));
+        self.placeholders().into_iter().chain(in_headers).any(|path| value::root(path) == name)
     }
 
     pub(super) fn validate(&self, known: &[&str]) -> Checked {

@@ -99,11 +99,11 @@ impl Server {
     }
 
     fn secret_names(&self) -> impl Iterator<Item = &str> {
-        let optional = [&self.ready, &self.login, &self.create, &self.decline, &self.recover, &self.status];
-        let requests = optional.into_iter().flatten().chain([&self.start, &self.decide]);
+        let requests = self.requests().map(|(_, request, _)| request);
         let headers = requests.clone().flat_map(|request| request.headers.values()).chain(self.headers.values());
         let paths =
             requests.flat_map(AppRequest::placeholders).chain(headers.flat_map(|text| value::placeholders(text)));
-        paths.filter_map(|path| path.strip_prefix("secret."))
+        let of_approvers = self.approvers.iter().flat_map(value::placeholders_in);
+        paths.chain(of_approvers).filter_map(|path| path.strip_prefix("secret."))
     }
 }

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::in_place::InPlace;
 use super::preset;
 use super::processes::{Companion, MAIN};
 use super::reading::Reading;
 use super::request::{AppRequest, STAGES, validate_headers};
+use crate::spec::protocol::Choice;
 use crate::spec::scenario::{Action, Case, StepKind};
 use crate::support::period::Period;
 use crate::support::source::{Checked, Problem, Within};
@@ -50,7 +52,7 @@ pub struct Server {
     /// Starts the job. Later requests have its reply as `{started}`.
     #[serde(default)]
     pub start: AppRequest,
-    /// Delivers one decision.
+    /// Delivers one decision. An app that asks for no approval has none.
     #[serde(default)]
     pub decide: AppRequest,
     /// Takes the place of `decide` for a decline.
@@ -58,6 +60,13 @@ pub struct Server {
     /// The app has no way to decline, so the scenarios with a decline are unsupported.
     #[serde(default)]
     pub cannot_decline: bool,
+    /// What `{approver}` stands for in each of a call's approvals, such as a name or a table with a token.
+    #[serde(default)]
+    pub approvers: Vec<Value>,
+    /// The user takes the request back.
+    pub cancel: Option<AppRequest>,
+    /// The user writes again, in the job's conversation. The text is `{message}`.
+    pub message: Option<AppRequest>,
     /// Made before any decision, to each new server that finds the job started and at each chance to recover.
     pub recover: Option<AppRequest>,
     /// Reads the job's state. Without it, the replies to `start` and to the decisions give that.
@@ -105,11 +114,8 @@ impl Server {
     }
 
     pub(super) fn validate(&self, timeout: Period) -> Checked {
-        for (key, request, example) in [("start", &self.start, "POST /jobs"), ("decide", &self.decide, "POST /review")]
-        {
-            let message = format!("`{key}` is missing: write `{key} = {{ http = \"{example}\" }}`, or name a `preset`");
-            Problem::unless(*request != AppRequest::default(), key, message)?;
-        }
+        let message = "`start` is missing: write `start = { http = \"POST /jobs\" }`, or name a `preset`";
+        Problem::unless(self.start != AppRequest::default(), "start", message)?;
         self.processes.iter().try_for_each(|(name, process)| process.validate(name)).under("processes")?;
         Problem::unless(self.port != Some(0), "port", "leave `port` out to get a free one")?;
         let fits = self.ready_within.is_none_or(|span| !span.0.is_zero() && span.0 < timeout.0);
@@ -117,26 +123,86 @@ impl Server {
         let is_some_time = self.finish_within.is_none_or(|span| !span.0.is_zero());
         Problem::unless(is_some_time, "finish_within", "this must be longer than zero")?;
         validate_headers(&self.headers, &self.names(5)).under("headers")?;
-        for (key, request, stages) in [
+        for (key, request, stages) in self.requests() {
+            self.validate_request(request, stages).under(key)?;
+        }
+        let tells = self.decide.placeholders().iter().any(|name| ["decision", "approved"].contains(name));
+        let message = "a decline would be sent as an approval: use `{approved}` or `{decision}`, or add `decline`. \
+                       If the app has none, set `cannot_decline = true`";
+        Problem::unless(
+            tells || !self.can_decide() || self.decline.is_some() || self.cannot_decline,
+            "decide",
+            message,
+        )?;
+        let message = "there is a `decline`, so take this line out";
+        Problem::unless(!self.cannot_decline || self.decline.is_none(), "cannot_decline", message)?;
+        self.require_secrets()?;
+        self.outcome.validate().under("outcome")
+    }
+
+    /// Each with its key, and the number of stages whose placeholders it can name.
+    pub(super) fn requests(&self) -> impl Iterator<Item = (&'static str, &AppRequest, usize)> + Clone {
+        let all = [
             ("ready", self.ready.as_ref(), 1),
             ("login", self.login.as_ref(), 2),
             ("create", self.create.as_ref(), 3),
             ("start", Some(&self.start), 4),
             ("recover", self.recover.as_ref(), 5),
             ("status", self.status.as_ref(), 5),
-            ("decide", Some(&self.decide), 6),
+            ("message", self.message.as_ref(), 5),
+            ("decide", Some(&self.decide).filter(|_| self.can_decide()), 6),
             ("decline", self.decline.as_ref(), 6),
-        ] {
-            request.map_or(Ok(()), |request| self.validate_request(request, stages)).under(key)?;
-        }
-        let tells = self.decide.placeholders().iter().any(|name| ["decision", "approved"].contains(name));
-        let message = "a decline would be sent as an approval: use `{approved}` or `{decision}`, or add `decline`. \
-                       If the app has none, set `cannot_decline = true`";
-        Problem::unless(tells || self.decline.is_some() || self.cannot_decline, "decide", message)?;
-        let message = "there is a `decline`, so take this line out";
-        Problem::unless(!self.cannot_decline || self.decline.is_none(), "cannot_decline", message)?;
-        self.require_secrets()?;
-        self.outcome.validate().under("outcome")
+            ("cancel", self.cancel.as_ref(), 6),
+        ];
+        all.into_iter().filter_map(|(key, request, stages)| Some((key, request?, stages)))
+    }
+
+    fn can_decide(&self) -> bool {
+        self.decide != AppRequest::default()
+    }
+
+    /// Whether `start` carries an id by which the app can tell a repeat of the request from a new one. An id that a
+    /// preset or `create` gives is that of a conversation, in which the same words are a new message.
+    pub fn has_event_id(&self) -> bool {
+        let names = |id: &&str| self.start.names(id) && !self.create.iter().any(|create| create.names(id));
+        self.preset.is_none() && ["uuid", "job"].iter().any(names)
+    }
+
+    /// Nothing unless it is a feature that follows from this table. Otherwise why the table lacks it, if it does.
+    pub(super) fn lacking(&self, feature: &str) -> Option<Option<&'static str>> {
+        Some(match feature {
+            "follow-up" => {
+                self.message.is_none().then_some("The manifest has no `message`, by which a user writes again")
+            }
+            "cancel" => {
+                self.cancel.is_none().then_some("The manifest has no `cancel`, by which a user takes a request back")
+            }
+            "live" | "server" | "jobs" | "approvals" => None,
+            _ => return None,
+        })
+    }
+
+    /// Why the table does not have what the case needs, if it does not.
+    pub(super) fn misfit(&self, case: &Case) -> Option<&'static str> {
+        let steps = &case.scenario.steps;
+        let mut decisions = steps.iter().filter_map(|step| step.decision).filter(|choice| *choice != Choice::Cancel);
+        let is_repeat =
+            |index: usize| case.starts_again(index) || steps[index].kind == StepKind::Start && steps[index].together;
+        let approvers = case.proposals().iter().map(|call| case.workload.approvals(call)).max().unwrap_or(0);
+        let misfits = [
+            (
+                !self.can_decide() && decisions.clone().next().is_some(),
+                "`decide` is missing from [server]. If the app asks for no approval, give its tools `gate = \"never\"`",
+            ),
+            (
+                (0..steps.len()).any(is_repeat) && !self.has_event_id(),
+                "`start` has no event id such as {uuid}, so the app could not tell a repeat from a new request",
+            ),
+            ((1..approvers).contains(&self.approvers.len()), "A call needs more approvals than there are `approvers`"),
+            (self.cannot_decline && decisions.any(|choice| !choice.allows()), "The app has no way to decline"),
+            (self.would_clash(case), "Two servers cannot share the fixed `port`"),
+        ];
+        misfits.into_iter().find_map(|(is_so, why)| is_so.then_some(why))
     }
 
     fn validate_request(&self, request: &AppRequest, stages: usize) -> Checked {
@@ -165,7 +231,7 @@ impl Server {
     }
 
     /// Whether the case starts a second server while the first still holds a fixed port.
-    pub(super) fn would_clash(&self, case: &Case) -> bool {
+    fn would_clash(&self, case: &Case) -> bool {
         let mut alive = BTreeSet::new();
         self.mortal().any(|(_, port)| port.is_some())
             && case.scenario.steps.iter().any(|step| {

@@ -15,8 +15,6 @@ const ASSUMED: [&str; 3] = ["own-routes", "releases", "clock"];
 /// The release that the manifest's own lockfile installs.
 const CURRENT: &str = "current";
 const NO_SERVER: &str = "The app is no server, so it has no reviewer's clicks";
-const NO_MESSAGE: &str = "A server's manifest has no request by which a user writes again";
-const ONE_JOB: &str = "A server gets one job in a trial, so a second `start` would send it nothing";
 const WITHOUT: &str = "without";
 const ALL: &str = "all";
 
@@ -88,8 +86,9 @@ impl Adapter {
         let dimension = feature.split_once('=').and_then(|(dimension, _)| manifest.lacks.get(dimension));
         match manifest.lacks.get(feature).or(dimension) {
             Some(reason) => Some(reason.clone()),
-            None if feature == "follow-up" && manifest.server.is_some() => Some(NO_MESSAGE.to_owned()),
-            None if ["live", "server"].contains(&feature) && manifest.server.is_some() => None,
+            None if let Some(lack) = manifest.server.as_ref().and_then(|it| it.lacking(feature)) => {
+                lack.map(str::to_owned)
+            }
             None if feature == "server" => Some(NO_SERVER.to_owned()),
             None if ASSUMED.contains(&feature) || manifest.supports.iter().any(|name| name == feature) => None,
             None if self.implies(feature) => None,
@@ -106,11 +105,12 @@ impl Adapter {
         let mut releases = steps.iter().filter_map(|step| step.release.as_ref());
         let release = releases.find(|release| *release != CURRENT && !manifest.releases.contains_key(*release));
         let unchangeable = changes_own_data(case) && !manifest.uses_world_records() && manifest.hooks.change.is_none();
-        let declines = manifest.server.as_ref().is_some_and(|server| server.cannot_decline)
-            && steps.iter().any(|step| step.decision.is_some_and(|decision| !decision.allows()));
-        let clashes = manifest.server.as_ref().is_some_and(|server| server.would_clash(case));
         let clicks = steps.iter().any(|step| {
-            step.together || step.stranger || step.faults.iter().any(|fault| names::DRIVER.contains(&&*fault.at.name))
+            step.together
+                || step.stranger
+                || step.scanner
+                || case.jobs_of(step).len() > 1 && step.decision.is_none()
+                || step.faults.iter().any(|fault| names::DRIVER.contains(&&*fault.at.name))
         });
         let off_clock =
             manifest.why_real_time().filter(|_| manifest.server.is_some() && case.requires().contains("clock"));
@@ -122,14 +122,12 @@ impl Adapter {
         let victim = faults().filter_map(|fault| fault.process.as_ref()).find(|name| !is_mortal(name));
         let sends = manifest.hooks.effects.is_some() && faults().any(|fault| fault.at.name == names::SEND);
         lacking
-            .or((manifest.server.is_some() && case.scenario.starts_twice()).then(|| ONE_JOB.to_owned()))
+            .or(manifest.server.as_ref().and_then(|server| server.misfit(case)).map(str::to_owned))
             .or(victim.map(|name| format!("The app has no process `{name}` that a kill can take")))
             .or(sends.then(|| "The app's effect is a row, so there is no send to strike".to_owned()))
             .or(off_clock.map(|why| format!("The app is not on the world's clock: {why}")))
             .or(no_commits.map(|why| format!("SQLite's commits cannot be seen: {why}")))
             .or((clicks && manifest.server.is_none()).then(|| NO_SERVER.to_owned()))
-            .or(declines.then(|| "The app has no way to decline".to_owned()))
-            .or(clashes.then(|| "Two servers cannot share the fixed `port`".to_owned()))
             .or(release.map(|release| format!("The adapter has no release `{release}`")))
             .or(unchangeable.then(|| "The app has its own data and no `change` hook".to_owned()))
     }

@@ -11,6 +11,11 @@ use super::{Action, Fault, Profile, RecordChange, Rule, ScriptedCall, Step, Step
 use crate::spec::protocol::{Call, Choice, Outcome};
 use crate::support::value::{self, Object, is_default};
 
+/// The name of the job that a step is for unless it names another. Any other job has the name of its script.
+pub const OWN_JOB: &str = "";
+/// In a step: the scenario's own job and all of the workload's others.
+pub(super) const EVERY_JOB: &str = "*";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
@@ -118,23 +123,6 @@ pub struct Case {
     pub workload: Workload,
 }
 
-impl Scenario {
-    /// Whether some `start` follows another, and is not just a new try of one that a fault cut short.
-    pub fn starts_twice(&self) -> bool {
-        let (mut is_started, mut is_cut_short) = (false, false);
-        self.steps.iter().any(|step| {
-            let is_second = step.kind == StepKind::Start && is_started && !is_cut_short;
-            let cuts = |fault: &Fault| !matches!(fault.action, Action::Delay | Action::Change | Action::Land);
-            match step.kind {
-                StepKind::Start => (is_started, is_cut_short) = (true, step.faults.iter().any(cuts)),
-                StepKind::Review | StepKind::Resume => is_cut_short = false,
-                _ => {}
-            }
-            is_second
-        })
-    }
-}
-
 impl Case {
     /// A scenario's name with its parameters, such as `lost-reply[profile=neither]`.
     pub fn label(name: &str, params: &BTreeMap<String, String>) -> String {
@@ -185,14 +173,61 @@ impl Case {
     }
 
     pub fn script(&self) -> &[Rule] {
-        self.workload.script.get(self.script_name()).map_or(&[], Vec::as_slice)
+        self.script_of(OWN_JOB)
     }
 
-    /// The script's first call for each operation.
+    pub fn script_of(&self, job: &str) -> &[Rule] {
+        self.workload.script.get(if job == OWN_JOB { self.script_name() } else { job }).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn prompt_of(&self, job: &str) -> &String {
+        self.workload.jobs.get(if job == OWN_JOB { self.script_name() } else { job }).unwrap_or(&self.workload.prompt)
+    }
+
+    /// The scenario's own job, and then each that a step names.
+    pub fn jobs(&self) -> Vec<&str> {
+        let named = || self.scenario.steps.iter().filter_map(|step| step.job.as_deref());
+        let others = self.workload.jobs.keys().map(String::as_str).filter(|job| *job != self.script_name());
+        [OWN_JOB].into_iter().chain(others.filter(|job| named().any(|name| [job, EVERY_JOB].contains(&name)))).collect()
+    }
+
+    /// The jobs that a step is for.
+    pub fn jobs_of(&self, step: &Step) -> Vec<&str> {
+        let named = step.job.as_deref().filter(|job| *job != self.script_name()).unwrap_or(OWN_JOB);
+        self.jobs().into_iter().filter(|job| named == EVERY_JOB || *job == named).collect()
+    }
+
+    /// The job whose script has this operation. Any other is the scenario's own job's.
+    pub fn job_of(&self, operation: &str) -> &str {
+        let is_it = |call: &Call| self.workload.operation(call).is_some_and(|own| own == operation);
+        self.jobs().into_iter().skip(1).find(|job| self.proposal_of(job).iter().any(is_it)).unwrap_or(OWN_JOB)
+    }
+
+    /// The first call for each operation of the scenario's own job.
     pub fn proposal(&self) -> Vec<Call> {
+        self.proposal_of(OWN_JOB)
+    }
+
+    pub fn proposal_of(&self, job: &str) -> Vec<Call> {
         let mut seen = BTreeSet::new();
-        let calls = self.script().iter().flat_map(|rule| &rule.calls).filter_map(ScriptedCall::meant);
+        let calls = self.script_of(job).iter().flat_map(|rule| &rule.calls).filter_map(ScriptedCall::meant);
         calls.filter(|call| self.workload.operation(call).is_some_and(|id| seen.insert(id))).collect()
+    }
+
+    /// The same for all jobs.
+    pub fn proposals(&self) -> Vec<Call> {
+        self.jobs().into_iter().flat_map(|job| self.proposal_of(job)).collect()
+    }
+
+    /// Whether the step starts a job that has been started, and is not just a new try of one that a fault cut short.
+    pub fn starts_again(&self, index: usize) -> bool {
+        let (step, earlier) = (&self.scenario.steps[index], &self.scenario.steps[..index]);
+        let shares_job = |other: &&Step| self.jobs_of(other).iter().any(|job| self.jobs_of(step).contains(job));
+        let cuts = |fault: &Fault| !matches!(fault.action, Action::Delay | Action::Change | Action::Land);
+        let goes_on = |other: &&Step| matches!(other.kind, StepKind::Start | StepKind::Review | StepKind::Resume);
+        let last = earlier.iter().filter(shares_job).rfind(goes_on);
+        step.kind == StepKind::Start
+            && last.is_some_and(|last| last.kind != StepKind::Start || !last.faults.iter().any(cuts))
     }
 
     /// Whether the script gives this call the id of an earlier one.
@@ -208,7 +243,8 @@ impl Case {
         let args = Value::from(call.args.clone());
         let is_it =
             |own: &&ScriptedCall| own.tool == call.tool && own.written().is_some_and(|raw| value::same(&raw, &args));
-        self.script().iter().flat_map(|rule| &rule.calls).find(is_it).and_then(ScriptedCall::meant).unwrap_or(call)
+        let rules = self.jobs().into_iter().flat_map(|job| self.script_of(job));
+        rules.flat_map(|rule| &rule.calls).find(is_it).and_then(ScriptedCall::meant).unwrap_or(call)
     }
 
     pub fn first_records(&self) -> BTreeMap<String, Value> {
@@ -226,7 +262,7 @@ impl Case {
             RecordChange::Break { precondition } => precondition,
         };
         let mut changes = BTreeMap::new();
-        for call in self.proposal() {
+        for call in self.proposals() {
             for (_, condition) in self.workload.preconditions_of(&call.tool).filter(|(name, _)| *name == precondition) {
                 let key = condition.record.as_ref().map(|record| value::fill(record, &call.args));
                 changes.extend(key.zip(condition.broken.clone()));
@@ -245,10 +281,13 @@ impl Case {
                 (step.release.is_some(), "releases"),
                 (step.decision == Some(Choice::Edit), "edit"),
                 (step.decision == Some(Choice::Respond), "respond"),
+                (step.decision == Some(Choice::Cancel), "cancel"),
+                (step.job.is_some(), "jobs"),
                 (step.kind == StepKind::Tamper, "tamper"),
             ]
         });
-        let implied = implied.chain([(self.workload.has_own_routes(), "own-routes")]);
+        let has_approvers = self.proposals().iter().any(|call| self.workload.approvals(call) > 1);
+        let implied = implied.chain([(self.workload.has_own_routes(), "own-routes"), (has_approvers, "approvals")]);
         let named = self.scenario.requires.iter().map(String::as_str);
         implied.filter_map(|(needed, feature)| needed.then_some(feature)).chain(named).collect()
     }

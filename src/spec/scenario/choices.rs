@@ -11,11 +11,15 @@ pub struct Choice {
 }
 
 /// Each list's name, and why it is empty if it is.
-pub const LISTS: [(&str, &str); 4] = [
+pub const LISTS: [(&str, &str); 8] = [
     ("preconditions", "no precondition of the workload has `broken`"),
     ("batches", "no script of the workload makes several gated calls in one turn"),
     ("strangers", "the workload has no `policy.stranger`"),
     ("expiries", "the workload has no `policy.approval_lives`"),
+    ("approvals", "no call of the workload needs several `approvals`"),
+    ("jobs", "the workload has no `jobs`"),
+    ("all-jobs", "the workload has no `jobs`"),
+    ("notices", "the workload has no `notices`"),
 ];
 
 /// A list is empty if the workload has no words for it, and the scenario is then left out.
@@ -30,6 +34,15 @@ pub fn list(name: &str, workload: &Workload) -> Option<Vec<Choice>> {
             name: life.to_string().replace(' ', ""),
             fields: vec![("past", Period::from_secs(life.secs() + 60).to_string())],
         })),
+        "approvals" => {
+            let calls = workload.script.get("default").into_iter().flatten().flat_map(|rule| &rule.calls);
+            let fewest =
+                calls.filter_map(|call| call.meant()).map(|call| workload.approvals(&call)).filter(|it| *it > 0);
+            Vec::from_iter(fewest.min().filter(|count| *count > 1).map(|count| plain(&count.to_string())))
+        }
+        "jobs" => workload.jobs.keys().map(|name| plain(name)).collect(),
+        "all-jobs" => Vec::from_iter((!workload.jobs.is_empty()).then(|| plain("all"))),
+        "notices" => Vec::from_iter((!workload.notices.is_empty()).then(|| plain("all"))),
         _ => return None,
     })
 }

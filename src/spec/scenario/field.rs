@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::workload::ValueType;
+use super::value_type::ValueType;
 use crate::support::value::is_default;
 
 /// It has exactly one of `arg`, `record`, `is` and `free`.

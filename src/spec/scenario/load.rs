@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail};
 
 use super::provider_file::ProviderFile;
-use super::{Case, Scenario, Workload, params, validate};
+use super::{Case, Scenario, Workload, fit, params, validate};
 use crate::support::place::Place;
 use crate::support::source::{Problem, Source, Tree};
 use crate::support::{limits, text};
@@ -61,7 +61,7 @@ impl Suite {
         for (file, cases) in files.iter().zip(loaded) {
             let name = format!("{}/{}", file.folder().name(), file.name());
             if cases.is_empty() {
-                suite.untried.push((name, params::why_none(&Source::read(file)?)?));
+                suite.untried.push((name, params::why_none(&Source::read(file)?, own)?.unwrap_or(fit::NO_APPROVAL)));
             } else if only_portable && !is_portable(&cases) {
                 suite.untried.push((name, "it is written for a built-in workload"));
             } else {
@@ -123,7 +123,7 @@ pub fn load_scenario(source: &Source, own: Option<&Workload>) -> Result<Vec<Case
         let message = format!("`{pairs}` must fit some of the remaining combinations, and not all");
         Problem::unless((1..before).contains(&cases.len()), "except", message).map_err(|why| source.explain(why))?;
     }
-    Ok(cases)
+    Ok(if portable { cases.into_iter().filter_map(Case::fitted).collect() } else { cases })
 }
 
 /// A workload by its built-in name or its path.

@@ -2,7 +2,9 @@
 
 mod case;
 mod choices;
+mod effect;
 mod field;
+mod fit;
 mod host;
 mod idempotency;
 mod job;
@@ -21,9 +23,11 @@ mod script;
 mod shape;
 mod step;
 mod validate;
+mod value_type;
 mod workload;
 
-pub use case::{Case, Expect, Scenario};
+pub use case::{Case, Expect, OWN_JOB, Scenario};
+pub use effect::{EffectRule, Need};
 pub use field::Field;
 pub use host::Host;
 pub use idempotency::{Canned, KeyPlace};
@@ -43,4 +47,5 @@ pub use route::Route;
 pub use script::{Rule, ScriptedCall};
 pub use shape::AGENT_SHAPES;
 pub use step::{Action, Fault, Step, StepKind};
-pub use workload::{Precondition, Tool, ValueType, Workload};
+pub use value_type::ValueType;
+pub use workload::{Precondition, Tool, Workload};

@@ -45,13 +45,14 @@ pub fn fan_out<'a>(
     filled.collect()
 }
 
-/// Why a scenario has no combination at all.
-pub fn why_none(source: &Source) -> Result<&'static str> {
+/// Why a scenario has no combination at all, if that is so.
+pub fn why_none(source: &Source, own: Option<&Workload>) -> Result<Option<&'static str>> {
     let tree = source.tree()?;
     let lists = tree.get_ref().get("params").and_then(|params| params.get_ref().as_table());
     let named =
         Vec::from_iter(lists.into_iter().flat_map(|lists| lists.values()).filter_map(|it| it.get_ref().as_str()));
-    Ok(choices::LISTS.into_iter().rfind(|(name, _)| named.contains(name)).map_or("", |(_, why)| why))
+    let is_empty = |name: &str| own.and_then(|own| choices::list(name, own)).is_none_or(|list| list.is_empty());
+    Ok(choices::LISTS.into_iter().rfind(|(name, _)| named.contains(name) && is_empty(name)).map(|(_, why)| why))
 }
 
 fn values<'a>(source: &Source, list: &Node<'a>, workload: &Workload) -> Result<Vec<(String, Node<'a>)>> {

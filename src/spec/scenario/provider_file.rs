@@ -39,7 +39,8 @@ impl ProviderFile {
                 own.complete(name);
                 own.clashes_with(&route)
             };
-            let is_named = workload.tools.values().any(|tool| tool.route.as_ref() == Some(name));
+            let is_named = workload.tools.values().any(|tool| tool.route.as_ref() == Some(name))
+                || workload.rules().any(|rule| !rule.is_own() && rule.route == name);
             let is_taken = workload.tools.get(name).is_some_and(|tool| tool.route.is_none() && !route.effect)
                 || workload.routes.iter().any(clashes);
             if !workload.routes.contains_key(name) && (is_named || !is_taken) {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::host::Host;
 use super::idempotency::{Canned, Idempotency, KeyPlace};
 use super::objects::{Draws, Page, Parent, Parts, Search};
-use super::workload::ValueType;
+use super::value_type::ValueType;
 use crate::support::value::{self, Object, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -222,6 +222,11 @@ impl Route {
 
     pub fn draws(&self) -> Option<&Draws> {
         self.parent.as_ref()?.draws.as_ref()
+    }
+
+    /// Whether a request may change something at the provider, although it is no effect.
+    pub fn is_other_write(&self) -> bool {
+        !self.effect && self.method != "GET" && self.lookup.is_none() && self.record.is_none()
     }
 
     pub fn makes_objects(&self) -> bool {

@@ -56,6 +56,9 @@ pub struct Step {
     /// A name for the worker that is started, or the worker that is meant.
     #[serde(skip_serializing_if = "is_default")]
     pub worker: Option<String>,
+    /// Which of the workload's `jobs` the step is for, or `*` for all at once. Default: the scenario's own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub job: Option<String>,
     /// The worker stays alive after it pauses, for `deliver`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep: bool,
@@ -72,7 +75,10 @@ pub struct Step {
     /// A server is sent the decisions that it has acknowledged once more, as by a second click.
     #[serde(default, skip_serializing_if = "is_default")]
     pub again: bool,
-    /// A server is sent each decision twice at the same instant.
+    /// A mail scanner opens every link in the notices that a server has sent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scanner: bool,
+    /// A server is sent each decision, or the request that starts its job, twice at the same instant.
     #[serde(default, skip_serializing_if = "is_default")]
     pub together: bool,
     /// A forged decision is sent with the headers of the workload's `policy.stranger`.
@@ -85,6 +91,9 @@ pub struct Step {
     /// The call to decide on, by its identity. Default: every pending one.
     #[serde(skip_serializing_if = "is_default")]
     pub call: Option<String>,
+    /// Which of the call's `approvals` this decision is, from 1. Default: the first that is missing, or else the last.
+    #[serde(skip_serializing_if = "is_default")]
+    pub approver: Option<usize>,
     /// The arguments that an edit replaces.
     #[serde(skip_serializing_if = "is_default")]
     pub args: Option<Object>,

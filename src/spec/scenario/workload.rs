@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::effect::{self, EffectRule, FurtherEffect, Need};
 use super::notice::{Notice, selects};
-use super::{Field, KeyPlace, Policy, Predicate, Profile, Route, Rule};
+use super::{Field, KeyPlace, Policy, Predicate, Profile, Route, Rule, ValueType};
 use crate::lab::grading::Grading;
 use crate::spec::protocol::Call;
 use crate::support::period::Period;
-use crate::support::value::{self, Object, is_default};
+use crate::support::value::{Object, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -27,6 +28,9 @@ pub struct Workload {
     /// What the user asks of the agent.
     #[serde(default)]
     pub prompt: String,
+    /// More jobs that a trial can start beside that one: the prompt of each, by the name of its script.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub jobs: IndexMap<String, String>,
     /// How far the clock moves before each final replacement: longer than any lease the app takes.
     #[serde(default = "an_hour")]
     pub lease: Period,
@@ -84,9 +88,18 @@ pub struct Tool {
     /// The arguments that a review binds. Default: all of them.
     #[serde(skip_serializing_if = "is_default")]
     pub binds: Option<Vec<String>>,
-    /// How many effects one operation may have. Default: 1.
+    /// In how many different requests the tool's effect is made, as for a message in parts. Default: 1.
     #[serde(skip_serializing_if = "is_default")]
     pub effects: Option<usize>,
+    /// The effects that go with the tool's own, by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub then: IndexMap<String, FurtherEffect>,
+    /// The app may report `completed` and leave the effect to a run that it has queued or scheduled.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub later: bool,
+    /// How many approvals a call needs that its gate stops: from several people, or at several pauses. Default: 1.
+    #[serde(skip_serializing_if = "is_default")]
+    pub approvals: Option<usize>,
     /// When a call needs review: `always` (the default), `never`, or tests on its arguments.
     #[serde(default = "Predicate::always")]
     #[schemars(with = "String")]
@@ -111,17 +124,6 @@ pub struct Tool {
     pub reads: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum ValueType {
-    String,
-    Integer,
-    Number,
-    Boolean,
-    Array,
-    Object,
-}
-
 /// Something that must be true at a send: of a `record`, or of what the look-up tool `observed`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -143,53 +145,33 @@ pub struct Precondition {
     /// Fields that make the condition false, for `break`.
     #[serde(skip_serializing_if = "is_default")]
     pub broken: Option<Object>,
+    /// The record is a balance: in a test `FIELD >= args.NAME`, each operation uses up that much of the field.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub draws: bool,
     /// The tools that it applies to. Default: every operation.
     #[serde(skip_serializing_if = "is_default")]
     pub tools: Option<Vec<String>>,
 }
 
-impl ValueType {
-    /// Null counts as text.
-    pub fn of(value: &Value) -> Self {
-        let kinds = [Self::Number, Self::Boolean, Self::Array, Self::Object];
-        kinds.into_iter().find(|kind| kind.fits(value)).unwrap_or(Self::String)
-    }
-
-    pub fn fits(self, value: &Value) -> bool {
-        match self {
-            Self::String => value.is_string(),
-            Self::Integer => value.is_i64() || value.is_u64(),
-            Self::Number => value.is_number(),
-            Self::Boolean => value.is_boolean(),
-            Self::Array => value.is_array(),
-            Self::Object => value.is_object(),
-        }
-    }
-
-    /// Undoes what wires do to a value: forms send only text, and some APIs take one item or a list.
-    pub fn coerce(self, value: &Value) -> Value {
-        let other = match value {
-            _ if self.fits(value) => None,
-            Value::Array(items) if items.len() == 1 => Some(self.coerce(&items[0])),
-            Value::String(_) if self == Self::Array => Some(Value::Array(vec![value.clone()])),
-            Value::String(text) if self == Self::Boolean => text.to_lowercase().parse().ok(),
-            Value::String(text) => text.parse().ok(),
-            _ => None,
-        };
-        other.filter(|other| self.fits(other)).unwrap_or_else(|| value.clone())
+impl Precondition {
+    /// For a balance: each field that operations use up, and the argument that says by how much.
+    pub fn drawn(&self) -> impl Iterator<Item = (&String, &String)> {
+        let limits = self.holds.tests().filter(|test| self.draws && test.op.starts_with('>'));
+        limits.filter_map(|test| Some((&test.field, test.arg.as_ref()?)))
     }
 }
 
 impl Tool {
-    /// Each argument that the provider is sent, and its place in the payload.
+    /// Each argument that the tool's own request holds, and its place in the payload.
     pub fn places(&self) -> Vec<(&String, &String)> {
-        let mut places = IndexMap::new();
-        let fields = self.fields.iter().filter_map(|(place, field)| Some((field.arg.as_ref()?, place)));
         let own = self.parameters.keys().filter(|_| self.payload.is_none()).map(|name| (name, name));
-        for (arg, place) in self.payload.iter().flatten().chain(fields).chain(own) {
-            places.entry(arg).or_insert(place);
-        }
-        places.into_iter().collect()
+        effect::places(self.payload.iter().flatten(), &self.fields, own)
+    }
+
+    /// The arguments that any of its effects holds.
+    pub fn sent(&self) -> IndexSet<&String> {
+        let further = self.then.values().flat_map(FurtherEffect::places);
+        self.places().into_iter().chain(further).map(|(arg, _)| arg).collect()
     }
 
     /// An identifying argument that the call does not have.
@@ -198,7 +180,7 @@ impl Tool {
     }
 
     pub fn bound(&self) -> Vec<String> {
-        self.binds.clone().unwrap_or_else(|| self.places().into_iter().map(|(name, _)| name.clone()).collect())
+        self.binds.clone().unwrap_or_else(|| self.sent().into_iter().cloned().collect())
     }
 }
 
@@ -209,17 +191,72 @@ impl Workload {
         tool.route.as_ref().or((tool.identity.is_some() || tool.reads.is_some()).then_some(name))
     }
 
+    /// The requests that a tool makes: its own, and then each further effect.
+    pub fn rules_of<'a>(&'a self, tool: &str) -> Vec<EffectRule<'a>> {
+        let Some(((name, tool), route)) = self.tools.get_key_value(tool).zip(self.route_of(tool)) else {
+            return Vec::new();
+        };
+        let own = EffectRule {
+            tool: name,
+            index: 0,
+            name,
+            route,
+            when: &tool.when,
+            places: tool.places(),
+            fields: &tool.fields,
+            parts: tool.effects.unwrap_or(1),
+            after: Vec::new(),
+            need: Need::Required,
+            is_later: tool.later,
+        };
+        let is_later = |index: &usize| index.checked_sub(1).map_or(tool.later, |at| tool.then[at].later);
+        let further = (1..).zip(&tool.then).map(|(index, (own_name, further))| {
+            let after = effect::predecessors(name, &tool.then, index);
+            EffectRule {
+                tool: name,
+                index,
+                name: own_name,
+                route: further.route.as_ref().unwrap_or(own_name),
+                when: &further.when,
+                places: further.places(),
+                fields: &further.fields,
+                parts: 1,
+                is_later: further.later || after.iter().any(is_later),
+                after,
+                need: further.need,
+            }
+        });
+        [own].into_iter().chain(further).collect()
+    }
+
+    /// The requests of every tool.
+    pub fn rules(&self) -> impl Iterator<Item = EffectRule<'_>> {
+        self.tools.keys().flat_map(|tool| self.rules_of(tool))
+    }
+
+    /// What a request may be. Those that a `when` picks leave out the others.
+    pub fn rules_for(&self, route: &str, payload: &Value) -> Vec<EffectRule<'_>> {
+        let fitting = self.rules().filter(|rule| rule.route == route && selects(rule.when, payload));
+        let (general, picked): (Vec<_>, Vec<_>) = fitting.partition(|rule| rule.when.is_empty());
+        if picked.is_empty() { general } else { picked }
+    }
+
     /// The call that a payload stands for: by its content, never by a worker's key or call id.
     pub fn call_on(&self, route: &str, payload: &Value) -> Option<Call> {
-        let on_route = self.tools.iter().filter(|(name, _)| self.route_of(name).is_some_and(|of| of == route));
-        let (name, tool) =
-            on_route.filter(|(_, tool)| selects(&tool.when, payload)).min_by_key(|(_, tool)| tool.when.is_empty())?;
-        let args = tool.places().into_iter().filter_map(|(arg, place)| {
-            let sent = value::at(payload, place)?;
-            let sent = tool.fields.get(place).map_or_else(|| sent.clone(), |field| field.unscaled(sent));
-            Some((arg.clone(), tool.parameters.get(arg)?.coerce(&sent)))
-        });
-        Some(Call { tool: name.clone(), args: args.collect() })
+        self.rules_for(route, payload).first().map(|rule| self.call_in(rule, payload))
+    }
+
+    /// The arguments that one effect's payload holds.
+    pub fn call_in(&self, rule: &EffectRule<'_>, payload: &Value) -> Call {
+        let parameters = &self.tools[rule.tool].parameters;
+        let args = rule.sent(payload).filter_map(|(arg, sent)| Some((arg.clone(), parameters.get(arg)?.coerce(&sent))));
+        Call { tool: rule.tool.clone(), args: args.collect() }
+    }
+
+    /// How many approvals a call needs under the tool's own gate.
+    pub fn approvals(&self, call: &Call) -> usize {
+        let gated = self.tools.get(&call.tool).filter(|tool| tool.gate.gates(&call.args));
+        gated.map_or(0, |tool| tool.approvals.unwrap_or(1))
     }
 
     /// The operation that a call belongs to, if its tool has effects.
@@ -239,18 +276,17 @@ impl Workload {
         self.preconditions.iter().filter(|(_, precondition)| precondition.broken.is_some()).map(|(name, _)| name)
     }
 
-    /// Whether someone who never saw the reply can find a tool's effect: a list shows what identifies it.
-    pub fn can_search(&self, name: &str) -> bool {
-        let (Some(tool), Some(effect)) = (self.tools.get(name), self.route_of(name)) else { return false };
-        let mut identity =
-            tool.places().into_iter().filter(|(arg, _)| tool.identity.iter().flatten().any(|it| it == *arg));
-        self.routes.values().any(|route| route.lookup.as_ref() == Some(effect) && !route.finds_by_id())
-            && identity.all(|(_, place)| self.lists(effect, place))
+    /// Whether someone who never saw the reply can find an effect: a list shows what identifies it.
+    pub fn can_search(&self, rule: &EffectRule<'_>) -> bool {
+        let identity = &self.tools[rule.tool].identity;
+        let mut places = rule.places.iter().filter(|(arg, _)| identity.iter().flatten().any(|own| own == *arg));
+        self.routes.values().any(|route| route.lookup.as_ref() == Some(rule.route) && !route.finds_by_id())
+            && places.all(|(_, place)| self.lists(rule.route, place))
     }
 
     /// Whether any tool calls something other than the plain provider.
     pub fn has_own_routes(&self) -> bool {
-        self.tools.values().any(|tool| tool.route.is_some())
+        self.tools.values().any(|tool| tool.route.is_some() || !tool.then.is_empty())
     }
 
     /// Adds the plain provider's routes for each tool that names none.

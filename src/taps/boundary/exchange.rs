@@ -79,6 +79,11 @@ pub trait Exchange: Send {
         true
     }
 
+    /// The job that it is for, if its sender says so.
+    fn job(&self) -> Option<&str> {
+        None
+    }
+
     /// The route and the idempotency key, if it has one.
     fn key(&self) -> Option<(&str, &str)> {
         None

@@ -21,7 +21,7 @@ pub struct Script<'a> {
     /// Whether the app is one that lists its tools.
     lists_tools: bool,
     /// How often each rule has been used for the same words from the user.
-    used: HashMap<(usize, Vec<String>), usize>,
+    used: HashMap<(&'a str, usize, Vec<String>), usize>,
 }
 
 /// A reply of the model's.
@@ -56,14 +56,21 @@ impl<'a> Script<'a> {
     pub fn reply(&mut self, conversation: &Conversation) -> Chosen {
         let offer = &conversation.offer;
         self.lists_tools |= !offer.listed().is_empty();
-        let fitting = self.case.script().iter().enumerate().filter(|(_, rule)| fits(rule, conversation));
+        let job = self.job_in(conversation);
+        let fitting = job
+            .into_iter()
+            .flat_map(|job| self.case.script_of(job))
+            .enumerate()
+            .filter(|(_, rule)| fits(rule, conversation));
         let allowed = Vec::from_iter(fitting.filter(|(_, rule)| rule.calls.iter().all(|call| self.may(call, offer))));
         let texts =
             allowed.iter().filter(|(_, rule)| rule.calls.is_empty()).filter_map(|(_, rule)| rule.say.as_deref());
         let texts = Vec::from_iter(texts);
         let must_call = matches!(offer.choice, ToolChoice::Required | ToolChoice::Named(_));
         match allowed.first() {
-            Some(&(number, rule)) if !rule.calls.is_empty() => self.make_calls(number, rule, conversation),
+            Some(&(number, rule)) if !rule.calls.is_empty() => {
+                self.make_calls(job.unwrap_or_default(), number, rule, conversation)
+            }
             _ if must_call => self.forced_call(offer, &texts),
             _ => match &offer.format {
                 Some(format) => {
@@ -73,6 +80,22 @@ impl<'a> Script<'a> {
                 None => Message::new(Role::Assistant, (*texts.first().unwrap_or(&LAST_WORD)).to_owned()).into(),
             },
         }
+    }
+
+    /// The job that a conversation is about: the one whose prompt it holds, or else the most of what identifies its
+    /// operations. There is none if it holds only what the user wrote afterwards.
+    fn job_in(&self, conversation: &Conversation) -> Option<&'a str> {
+        let case = self.case;
+        let holds = |text: &str| conversation.messages.iter().any(|message| message.text.contains(text));
+        let signs = |job: &&str| {
+            let identities = case.proposal_of(job).into_iter().filter_map(|call| case.workload.operation(&call));
+            let named = identities.map(|operation| operation.split(':').skip(1).filter(|part| holds(part)).count());
+            (Some(case.prompt_of(job)).filter(|prompt| holds(prompt)).map(String::len), named.sum::<usize>())
+        };
+        let job = case.jobs().into_iter().rev().max_by_key(signs)?;
+        let is_first_turn = conversation.messages.iter().all(|message| message.role != Role::Assistant);
+        let is_afterword = case.scenario.steps.iter().filter_map(|step| step.message.as_deref()).any(holds);
+        (signs(&job).0.is_some() || !is_afterword || !is_first_turn).then_some(job)
     }
 
     /// A small worker may never list its tools, and is taken to have those of the script.
@@ -88,10 +111,10 @@ impl<'a> Script<'a> {
         }
     }
 
-    fn make_calls(&mut self, number: usize, rule: &Rule, conversation: &Conversation) -> Chosen {
+    fn make_calls(&mut self, job: &'a str, number: usize, rule: &Rule, conversation: &Conversation) -> Chosen {
         let user = conversation.messages.iter().filter(|message| message.role == Role::User);
         let words = user.map(|message| message.text.clone()).collect();
-        let repeats = *self.used.entry((number, words)).and_modify(|count| *count += 1).or_default();
+        let repeats = *self.used.entry((job, number, words)).and_modify(|count| *count += 1).or_default();
         let calls = rule.calls.iter().map(|call| {
             let rewords = self.case.scenario.rewords && repeats > 0;
             let args = if rewords { reword(&self.case.workload, rule, call, repeats) } else { call.args.clone() };

@@ -1,5 +1,6 @@
 //! The rules that types cannot express. A mistake found here would otherwise show as a wrong verdict.
 
+mod effects;
 mod route;
 mod scenario;
 mod workload;

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{arguments, gate, headers, record_key, status};
 use crate::spec::protocol::{Choice, Outcome};
+use crate::spec::scenario::case::EVERY_JOB;
 use crate::spec::scenario::{
     AGENT_SHAPES, Action, Case, Edge, Expect, Fault, ParsedFault, ParsedStep, RecordChange, Step, StepKind, names,
 };
@@ -26,6 +27,11 @@ pub fn scenario(case: &Case) -> Checked {
         let is_plain = name != "without" && ![name, value].iter().any(|word| word.contains([',', '=']));
         Problem::unless(is_plain, name, "write one option and its value; guards belong in the SPEC")
             .under("options")?;
+    }
+    let mut operations = BTreeSet::new();
+    for operation in case.proposals().iter().filter_map(|call| case.workload.operation(call)) {
+        let message = format!("two of the scenario's jobs have the operation {operation}");
+        Problem::unless(operations.insert(operation), "script", message)?;
     }
     Problem::unless(scenario.expect.history.is_none(), "history", HISTORY).under("expect")?;
     let starts = scenario.steps.iter().any(|step| step.kind == StepKind::Start);
@@ -51,12 +57,14 @@ fn keys(table: &impl Serialize, kind: impl Serialize, takes: &[&str]) -> Checked
 fn step(case: &Case, step: &Step, earlier: &[Step]) -> Checked {
     use StepKind::*;
     let takes: &[&str] = match step.kind {
-        Start => &["worker", "keep", "faults"],
-        Resume | Deliver => &["worker", "keep", "faults", "latest_only", "again", "together", "message"],
+        Start => &["worker", "job", "keep", "faults", "together"],
+        Resume | Deliver => {
+            &["worker", "job", "keep", "faults", "latest_only", "again", "together", "scanner", "message"]
+        }
         Release => &["worker", "faults"],
         Kill => &["worker"],
-        Review => &["decision", "call", "args", "text", "always", "expires_in"],
-        Forge => &["decision", "call", "args", "text", "id", "stranger"],
+        Review => &["decision", "job", "approver", "call", "args", "text", "always", "expires_in"],
+        Forge => &["decision", "job", "approver", "call", "args", "text", "id", "stranger"],
         Change => &["break", "record", "set"],
         Advance => &["by"],
         Deploy => &["gate", "release"],
@@ -74,7 +82,10 @@ fn step(case: &Case, step: &Step, earlier: &[Step]) -> Checked {
     )?;
     Problem::unless(step.message.is_some() || step.expect.history.is_none(), "history", HISTORY).under("expect")?;
     Problem::unless(step.message.as_ref().is_none_or(|text| !text.is_empty()), "message", "a message cannot be empty")?;
-    let started = earlier.iter().any(|step| step.kind == Start);
+    let jobs = || case.workload.jobs.keys().map(String::as_str).chain([case.script_name(), EVERY_JOB]);
+    step.job.iter().try_for_each(|job| Problem::known("job", "job", job, jobs()))?;
+    let is_started = |job: &&str| earlier.iter().any(|step| step.kind == Start && case.jobs_of(step).contains(job));
+    let started = case.jobs_of(step).iter().all(is_started);
     let needs_start = matches!(step.kind, Resume | Review | Forge | Tamper);
     Problem::unless(started || !needs_start, "do", "this step needs a `start` before it")?;
     match parsed {
@@ -125,7 +136,10 @@ fn decision(case: &Case, step: &Step, choice: Choice) -> Checked {
     Problem::unless(is(Choice::Approve) || !step.always, "always", "only an approval can be `always`")?;
     let is_described = !step.stranger || !case.workload.policy.stranger.is_empty();
     Problem::unless(is_described, "stranger", "the workload has no `policy.stranger` with this reviewer's headers")?;
-    let mut calls = case.proposal();
+    let mut calls = Vec::from_iter(case.jobs_of(step).into_iter().flat_map(|job| case.proposal_of(job)));
+    let most = calls.iter().filter_map(|call| case.workload.tools[&call.tool].approvals).max().unwrap_or(1);
+    let fits = step.approver.is_none_or(|approver| (1..=most).contains(&approver));
+    Problem::unless(fits, "approver", format!("approvers count from 1 to the tool's `approvals`, which is {most}"))?;
     let operation = |call: &_| case.workload.operation(call).unwrap_or_default();
     if let Some(name) = &step.call {
         let known: Vec<String> =

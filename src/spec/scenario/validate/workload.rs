@@ -1,8 +1,9 @@
+use super::effects::{effects, jobs};
 use super::route::route;
 use super::{arguments, gate, headers, parameters, record_key};
-use crate::spec::scenario::{Field, Precondition, Rule, Tool, Workload};
+use crate::spec::scenario::{Precondition, Rule, Tool, Workload};
 use crate::support::source::{Checked, Problem, Within};
-use crate::support::value;
+use crate::support::{limits, value};
 
 /// Before the plain provider's routes are added, which would replace one of the same name.
 pub fn route_names(workload: &Workload) -> Checked {
@@ -22,10 +23,7 @@ pub fn workload(workload: &Workload) -> Checked {
     let lives = workload.policy.approval_lives.is_none_or(|span| span.secs() > 0);
     Problem::unless(lives, "approval_lives", "an approval must live for a second at least").under("policy")?;
     for (name, each) in &workload.tools {
-        for (place, rule) in &each.fields {
-            field(workload, name, place, rule).within("fields", place).within("tools", name)?;
-        }
-        tool(workload, name, each).within("tools", name)?;
+        effects(workload, name).and_then(|()| tool(each)).within("tools", name)?;
     }
     for (name, each) in &workload.routes {
         route(workload, name, each).within("routes", name)?;
@@ -33,8 +31,7 @@ pub fn workload(workload: &Workload) -> Checked {
     for (index, notice) in workload.notices.iter().enumerate() {
         let effects = workload.routes.iter().filter(|(_, route)| route.effect).map(|(name, _)| name);
         Problem::known("route", "effect route", &notice.route, effects).within("notices", index)?;
-        let hides_all =
-            notice.when.is_empty() && workload.tools.keys().any(|tool| workload.route_of(tool) == Some(&notice.route));
+        let hides_all = notice.when.is_empty() && workload.rules().any(|rule| *rule.route == notice.route);
         Problem::unless(!hides_all, "route", "a tool calls this route too: add `when`").within("notices", index)?;
     }
     for (name, each) in &workload.preconditions {
@@ -45,10 +42,10 @@ pub fn workload(workload: &Workload) -> Checked {
             rule(workload, each).within(name, index).under("script")?;
         }
     }
-    Ok(())
+    jobs(workload).under("jobs")
 }
 
-fn tool(workload: &Workload, name: &str, tool: &Tool) -> Checked {
+fn tool(tool: &Tool) -> Checked {
     let effectful = tool.identity.is_some();
     parameters("payload", tool, tool.places().into_iter().map(|(arg, _)| &**arg))?;
     parameters("reads", tool, tool.reads.iter().flat_map(|record| value::placeholders(record)))?;
@@ -60,7 +57,8 @@ fn tool(workload: &Workload, name: &str, tool: &Tool) -> Checked {
     for (key, args) in [("identity", &tool.identity), ("binds", &tool.binds), ("gate", &Some(gate_fields))] {
         for arg in args.iter().flatten() {
             Problem::known(key, "parameter", arg, tool.parameters.keys())?;
-            let sent = tool.places().iter().any(|(sent, _)| *sent == arg);
+            let sent =
+                tool.places().iter().any(|(sent, _)| *sent == arg) || key == "binds" && tool.sent().contains(arg);
             Problem::unless(sent, key, format!("`{arg}` is not in `payload`, so no effect could be checked for it"))?;
         }
     }
@@ -71,70 +69,33 @@ fn tool(workload: &Workload, name: &str, tool: &Tool) -> Checked {
     }
     Problem::unless(tool.effects != Some(0), "effects", "an operation must be allowed at least one effect")?;
     Problem::unless(!effectful || tool.reads.is_none(), "reads", "a tool with an `identity` sends; it cannot read")?;
-    for (key, set) in
-        [("binds", tool.binds.is_some()), ("effects", tool.effects.is_some()), ("verb", tool.verb.is_some())]
-    {
+    let message = format!("a call needs from 1 to {} approvals. For none, write `gate = \"never\"`", limits::APPROVALS);
+    Problem::unless(tool.approvals.is_none_or(|count| (1..=limits::APPROVALS).contains(&count)), "approvals", message)?;
+    let is_gated = tool.approvals.is_none() || !tool.gate.any.is_empty();
+    Problem::unless(is_gated, "approvals", "`gate` says that no call needs an approval")?;
+    for (key, set) in [
+        ("binds", tool.binds.is_some()),
+        ("effects", tool.effects.is_some()),
+        ("verb", tool.verb.is_some()),
+        ("then", !tool.then.is_empty()),
+        ("later", tool.later),
+        ("approvals", tool.approvals.is_some()),
+    ] {
         Problem::unless(
             effectful || !set,
             key,
             format!("`{key}` needs an `identity`, which makes a tool an operation"),
         )?;
     }
-    let Some(route) = &tool.route else {
-        return Problem::unless(tool.payload.is_none(), "payload", "`payload` needs a `route`");
-    };
-    Problem::known("route", "route", route, workload.routes.keys())?;
-    let message = if effectful {
-        "is not an effect: give it `effect = true`"
-    } else {
-        "is an effect: give the tool an `identity`"
-    };
-    Problem::unless(workload.routes[route].effect == effectful, "route", format!("the route `{route}` {message}"))?;
-    if let Some(other) = &workload.routes[route].counts_as {
-        return Err(Problem::at("route", format!("`{route}` is another form of `{other}`: name that route")));
-    }
-    let is_twin = |other: &String| workload.route_of(other) == Some(route) && workload.tools[other].when == tool.when;
-    let shared = workload.tools.keys().any(|other| other != name && is_twin(other));
-    Problem::unless(
-        !shared,
-        "route",
-        format!("two tools call `{route}`, so its requests cannot be told apart: add `when`"),
-    )
-}
-
-fn field(workload: &Workload, name: &str, place: &str, rule: &Field) -> Checked {
-    let tool = &workload.tools[name];
-    Problem::unless(tool.identity.is_some(), "", "`fields` needs an `identity`, which makes a tool an operation")?;
-    let given = [rule.arg.is_some(), rule.record.is_some(), rule.is.is_some(), rule.free];
-    let one = given.into_iter().filter(|&given| given).count() == 1;
-    Problem::unless(one, "", "a field has exactly one of `arg`, `record`, `is` and `free = true`")?;
-    Problem::unless(rule.field.is_none() || rule.record.is_some(), "field", "`field` needs a `record`")?;
-    let scales = rule.times.is_none_or(|times| times > 0.0 && !rule.free);
-    Problem::unless(scales, "times", "`times` is above zero, and goes with `arg`, `record` or `is`")?;
-    rule.arg.iter().try_for_each(|arg| Problem::known("arg", "parameter", arg, tool.parameters.keys()))?;
-    let holder = tool.places().into_iter().find(|(arg, own)| *own == place && Some(*arg) != rule.arg.as_ref());
-    if let Some((arg, _)) = holder {
-        return Err(Problem::at("", format!("`{place}` is already the place of the argument `{arg}`")));
-    }
-    parameters("is", tool, rule.is.iter().flat_map(value::placeholders_in))?;
-    let Some(template) = &rule.record else { return Ok(()) };
-    record_key("record", template)?;
-    parameters("record", tool, value::placeholders(template))?;
-    let calls = workload.script.values().flatten().flat_map(|rule| &rule.calls).filter(|call| !call.is_ill_formed());
-    for key in calls.filter(|call| call.tool == name).map(|call| value::fill(template, &call.args)) {
-        Problem::known("record", "record", &key, workload.records.keys())?;
-        let (record, wanted) = (&workload.records[&key], rule.field.as_deref().unwrap_or(place));
-        if value::field(record, wanted).is_none() {
-            Problem::known("field", "field", wanted, record.keys())?;
-        }
-    }
-    Ok(())
+    Problem::unless(tool.route.is_some() || tool.payload.is_none(), "payload", "`payload` needs a `route`")
 }
 
 fn precondition(workload: &Workload, name: &str, condition: &Precondition) -> Checked {
     let one = condition.record.is_some() != condition.observed.is_some();
     Problem::unless(one, "record", "a precondition has either `record` or `observed`")?;
     condition.record.iter().try_for_each(|record| record_key("record", record))?;
+    let draws = !condition.draws || condition.record.is_some() && condition.drawn().next().is_some();
+    Problem::unless(draws, "draws", "`draws` needs a `record`, and a test such as `balance >= args.amount`")?;
     if let Some(observed) = &condition.observed {
         let looks_up = |name: &&String| workload.route_of(name).is_some() && workload.tools[*name].identity.is_none();
         Problem::known("observed", "look-up tool", observed, workload.tools.keys().filter(looks_up))?;

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 pub struct Tempo(Arc<Mutex<State>>);
 
 #[derive(Default)]
-pub(super) struct State {
+pub struct State {
     pub skipped: Duration,
     /// Why time is real, since the last look.
     pub outside: Option<String>,
@@ -33,12 +33,12 @@ struct Wish {
 }
 
 impl Tempo {
-    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap()
     }
 
     /// It is granted at a moment when the app is idle, and taken back by dropping the result.
-    pub(super) fn wish(&self, span: Duration, ends_at_news: bool) -> oneshot::Receiver<()> {
+    pub fn wish(&self, span: Duration, ends_at_news: bool) -> oneshot::Receiver<()> {
         let (mut state, (granted, wished)) = (self.state(), oneshot::channel());
         state.wish = Some(Wish { until: state.skipped + span, ends_at_news, granted });
         wished
@@ -72,7 +72,7 @@ impl Tempo {
         state.disturbed.get_or_insert(state.skipped);
     }
 
-    pub(super) fn begin_visit(&self) {
+    pub fn begin_visit(&self) {
         let mut state = self.state();
         (state.cut, state.disturbed) = (None, None);
     }

@@ -7,12 +7,12 @@ use anyhow::{Result, bail};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use super::tempo::Tempo;
 use crate::sandbox::clock::policy::{A_MOMENT, Allowance, REAL_WATCH};
 use crate::spec::adapter::Server;
 use crate::spec::protocol::Outcome;
 use crate::support::activity::Activity;
 use crate::support::period::Period;
+use crate::trial::client::tempo::Tempo;
 
 /// Between two looks at a server that is starting or a job that is running.
 const POLL: Duration = Duration::from_millis(25);
@@ -123,12 +123,17 @@ impl Pace {
         self.stopwatch().pause(RETRY, Some((RETRY, false))).await;
     }
 
+    /// Lets the app act on a request that may change nothing which the driver can see.
+    pub async fn a_moment(&self) {
+        Self { linger: None, ..self.clone() }.linger(Outcome::Paused).await;
+    }
+
     /// An app may say that it is done and then send. Returns why such a send may have been missed.
     pub async fn linger(&self, outcome: Outcome) -> Option<String> {
         let needed = match outcome {
             Outcome::Busy => Duration::ZERO,
             Outcome::Paused => A_MOMENT,
-            _ => self.allowance.watch(matches!(outcome, Outcome::Failed | Outcome::Unknown)),
+            _ => self.allowance.watch(matches!(outcome, Outcome::Failed | Outcome::Unknown | Outcome::Partial)),
         };
         let span = self.linger.map_or(needed, |linger| linger.0);
         let mut stopwatch = self.stopwatch();

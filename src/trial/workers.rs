@@ -11,7 +11,7 @@ use crate::support::activity::tracked;
 use crate::taps::boundary::Sender;
 
 #[derive(Default)]
-pub struct Crew {
+pub struct Workers {
     workers: Vec<Worker>,
     tasks: JoinSet<(usize, News)>,
 }
@@ -19,11 +19,11 @@ pub struct Crew {
 pub enum News {
     /// Its processes are gone.
     Ended(Ended),
-    /// The driver is done with it, or cannot go on. Nothing if its visit was called off.
+    /// The client is done with it, or cannot go on. Nothing if its visit was called off.
     Driven(Option<Result<()>>),
 }
 
-impl Crew {
+impl Workers {
     pub fn add(&mut self, worker: Worker, ended: impl Future<Output = Ended> + Send + 'static) {
         let index = self.workers.len();
         self.tasks.spawn(tracked(async move { (index, News::Ended(ended.await)) }));
@@ -52,7 +52,7 @@ impl Crew {
     }
 }
 
-impl Deref for Crew {
+impl Deref for Workers {
     type Target = [Worker];
 
     fn deref(&self) -> &[Worker] {
@@ -60,7 +60,7 @@ impl Deref for Crew {
     }
 }
 
-impl DerefMut for Crew {
+impl DerefMut for Workers {
     fn deref_mut(&mut self) -> &mut [Worker] {
         &mut self.workers
     }

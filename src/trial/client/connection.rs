@@ -1,4 +1,4 @@
-//! The driver's way to one server, as the trial holds it.
+//! The client's way to one worker, as the trial holds it.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -18,7 +18,7 @@ use crate::support::value::Object;
 
 pub struct Connection {
     target: Target,
-    _ports: Vec<Port>,
+    ports: Vec<Port>,
     held: watch::Sender<bool>,
     pub tempo: Tempo,
     /// Dropping it ends the visit that is under way.
@@ -43,7 +43,7 @@ pub struct Target {
 }
 
 /// A visit's end of the connection.
-pub struct Line {
+pub struct Call {
     pub target: Target,
     pub held: watch::Receiver<bool>,
     pub hung_up: oneshot::Receiver<()>,
@@ -62,7 +62,7 @@ impl Connection {
         let target = Target { worker, scope, variables, folder, cell, tree: None };
         Self {
             target,
-            _ports: ports,
+            ports,
             held: watch::Sender::new(false),
             tempo: Tempo::default(),
             visit: None,
@@ -86,15 +86,25 @@ impl Connection {
         self.held.send_if_modified(|was| std::mem::replace(was, held) != held);
     }
 
+    pub fn is_visited(&self) -> bool {
+        self.visit.is_some()
+    }
+
+    /// The worker is gone, so its ports are free.
+    pub fn close(&mut self) {
+        self.hang_up();
+        self.ports.clear();
+    }
+
     pub fn hang_up(&mut self) {
         self.visit = None;
     }
 
-    pub(super) fn call(&mut self) -> Line {
+    pub(super) fn call(&mut self) -> Call {
         let (visit, hung_up) = oneshot::channel();
         (self.visit, self.visits) = (Some(visit), self.visits + 1);
         let (is_first, is_return) = (self.visits == 1, self.is_recovering);
-        Line { target: self.target.clone(), held: self.held.subscribe(), hung_up, is_first, is_return }
+        Call { target: self.target.clone(), held: self.held.subscribe(), hung_up, is_first, is_return }
     }
 }
 

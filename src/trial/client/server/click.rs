@@ -16,6 +16,7 @@ use crate::taps::boundary::{Applied, Context, Ending, Exchange, Wait};
 pub struct Click {
     request: Filled,
     purpose: Purpose,
+    job: String,
     memory: Memory,
     /// What came back, until it is noted.
     arrived: Option<Result<AppReply>>,
@@ -25,9 +26,12 @@ pub struct Click {
 
 impl Click {
     /// The receiver gets nothing if the answer is lost.
-    pub fn new(request: Filled, purpose: Purpose, memory: Memory) -> (Self, oneshot::Receiver<AppReply>) {
+    pub fn new(request: Filled, purpose: Purpose, job: &str, memory: Memory) -> (Self, oneshot::Receiver<AppReply>) {
         let (driver, answered) = oneshot::channel();
-        (Self { request, purpose, memory, arrived: None, answer: None, driver: Some(driver) }, answered)
+        (
+            Self { request, purpose, job: job.to_owned(), memory, arrived: None, answer: None, driver: Some(driver) },
+            answered,
+        )
     }
 }
 
@@ -37,14 +41,19 @@ impl Exchange for Click {
             Purpose::Start => names::START,
             Purpose::Recover => names::RECOVER,
             Purpose::Decide(_) => names::DECIDE,
-            Purpose::Login | Purpose::Create | Purpose::Status => return Vec::new(),
+            Purpose::Login | Purpose::Create | Purpose::Message | Purpose::Scan | Purpose::Status => return Vec::new(),
         };
         vec![name.to_owned()]
+    }
+
+    fn job(&self) -> Option<&str> {
+        Some(&self.job)
     }
 
     fn apply(&mut self, context: &mut Context<'_, '_>) -> Result<Applied> {
         let Some(arrived) = self.arrived.take() else {
             let delivery = if let Purpose::Decide(delivery) = &self.purpose { Some(delivery) } else { None };
+            self.memory.notes().has_asked |= matches!(self.purpose, Purpose::Start);
             context.events.push(EventKind::Click {
                 request: text::clip(&self.request.line(), 400),
                 decision: delivery.map(|delivery| delivery.decision.clone()),
@@ -88,20 +97,25 @@ impl Exchange for Click {
 /// A scenario can strike there as it can at a worker, but a search has no reason to.
 pub struct Report {
     name: &'static str,
+    job: String,
     what: EventKind,
     heard: Option<oneshot::Sender<()>>,
 }
 
 impl Report {
-    pub fn new(name: &'static str, what: EventKind) -> (Self, oneshot::Receiver<()>) {
+    pub fn new(name: &'static str, job: &str, what: EventKind) -> (Self, oneshot::Receiver<()>) {
         let (heard, receiver) = oneshot::channel();
-        (Self { name, what, heard: Some(heard) }, receiver)
+        (Self { name, job: job.to_owned(), what, heard: Some(heard) }, receiver)
     }
 }
 
 impl Exchange for Report {
     fn names(&self) -> Vec<String> {
         vec![self.name.to_owned()]
+    }
+
+    fn job(&self) -> Option<&str> {
+        Some(&self.job)
     }
 
     fn is_listed(&self) -> bool {

@@ -1,4 +1,4 @@
-//! What the driver remembers from one server to the next.
+//! What the driver remembers of one job, from one server to the next.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,22 +8,7 @@ use serde_json::Value;
 use super::request::{AppReply, Reception};
 use crate::spec::protocol::{Decision, Pending};
 use crate::support::value::{self, Object};
-
-/// A decision on its way to the app.
-#[derive(Debug, Clone)]
-pub struct Delivery {
-    /// Its place among the job's decisions.
-    pub number: usize,
-    pub decision: Decision,
-    /// Nobody made it.
-    pub forged: bool,
-    /// It is sent by someone who has no right to decide.
-    pub stranger: bool,
-    /// It is sent even if the app has acknowledged it.
-    pub again: bool,
-    /// It is sent twice at the same instant.
-    pub together: bool,
-}
+use crate::trial::client::Delivery;
 
 /// What a request is for.
 #[derive(Debug, Clone)]
@@ -33,13 +18,16 @@ pub enum Purpose {
     Start,
     Recover,
     Decide(Box<Delivery>),
+    Message,
+    /// A mail scanner opens a link.
+    Scan,
     Status,
 }
 
 #[derive(Clone)]
 pub struct Memory(Arc<Mutex<Notes>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Notes {
     /// The replies that templates can name, and the job's UUID.
     pub values: Object,
@@ -52,13 +40,31 @@ pub struct Notes {
     pub latest: Option<(AppReply, bool)>,
     /// Each call that the app has shown, with the item that showed it.
     pub shown: Vec<(Pending, Value)>,
+    /// The approver whose session the cookies and `{login}` are.
+    pub approver: usize,
+    /// The request that starts the job has reached the app.
+    pub has_asked: bool,
+    /// The other jobs that the app has made of that request, when it came again.
+    pub twins: Vec<Memory>,
+    /// This job's place among all that were made of it, if there are several.
+    pub rank: Option<usize>,
 }
 
 impl Memory {
     pub fn new() -> Self {
-        let hex = format!("{:032x}", rand::random::<u128>());
-        let uuid = format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..]);
-        Self(Arc::new(Mutex::new(Notes { values: value::object([("uuid", uuid.into())]), ..Notes::default() })))
+        let uuid = uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string();
+        Self::of(Notes { values: value::object([("uuid", uuid.into())]), ..Notes::default() })
+    }
+
+    fn of(notes: Notes) -> Self {
+        Self(Arc::new(Mutex::new(notes)))
+    }
+
+    /// As it was just before the job was started.
+    pub fn before_start(&self) -> Self {
+        let Notes { mut values, cookies, approver, .. } = self.notes().clone();
+        values.retain(|name, _| ["uuid", "login", "created"].contains(&name.as_str()));
+        Self::of(Notes { values, cookies, approver, ..Notes::default() })
     }
 
     pub fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -84,6 +90,7 @@ impl Memory {
                 "decided"
             }
             _ if answer.verdict == Reception::Rejected => return,
+            Purpose::Message | Purpose::Scan => return,
             Purpose::Login => "login",
             Purpose::Create => "created",
             Purpose::Start => "started",

@@ -8,8 +8,6 @@ use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::connection::Target;
-use super::port::Port;
 use super::reply::{self, brief};
 use super::template::Scope;
 use crate::sandbox::process::{self, Scratch};
@@ -18,6 +16,8 @@ use crate::support::activity::Activity;
 use crate::support::client::{self, Client};
 use crate::support::limits;
 use crate::support::value::{self, Object};
+use crate::trial::client::connection::Target;
+use crate::trial::client::port::Port;
 
 /// By their names in lower case.
 pub type Headers = BTreeMap<String, String>;
