@@ -28,8 +28,8 @@ pub struct Member {
     pub root: Option<i32>,
     /// Its monotonic clock stands still over a jump, as in a machine that is asleep, and it is not watched.
     pub is_suspended: bool,
-    /// The last process that was seen outside the clock.
-    pub stranger: Option<String>,
+    /// Each process that was outside the clock when it was last seen. One that is starting is, for a moment.
+    pub strangers: BTreeMap<i32, String>,
     /// Every process that has been seen and is not known to have ended.
     known: BTreeSet<i32>,
     /// The parent of each that has one among them.
@@ -44,7 +44,7 @@ impl Member {
             page,
             root: None,
             is_suspended: false,
-            stranger: None,
+            strangers: BTreeMap::new(),
             known: BTreeSet::new(),
             parents: BTreeMap::new(),
             judged: BTreeMap::new(),
@@ -99,12 +99,17 @@ impl Member {
         let command = thread.read("cmdline").ok().filter(|command| !command.is_empty())?;
         let standing = if HELPERS.iter().any(|helper| command.contains(helper)) {
             Standing::Helper
-        } else if thread.read("maps").is_ok_and(|maps| maps.contains(page::NAME)) {
+        } else if thread
+            .read("maps")
+            .map_or(Some(false), |maps| (!maps.is_empty()).then(|| maps.contains(page::NAME)))?
+        {
             Standing::OnClock
         } else {
-            self.stranger = Some(format!("`{}` {UNLOADED}", thread.read("comm").ok()?.trim()));
-            return self.stranger.clone().map(Standing::Outside);
+            let why = format!("`{}` {UNLOADED}", thread.read("comm").ok()?.trim());
+            self.strangers.insert(process, why.clone());
+            return Some(Standing::Outside(why));
         };
+        self.strangers.remove(&process);
         self.judged.insert(process, (program, standing.clone()));
         Some(standing)
     }

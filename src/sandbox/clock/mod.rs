@@ -132,7 +132,11 @@ impl Clock {
     /// Says why the library did not serve all of these processes, if that was seen.
     pub fn leave(&mut self, seat: Seat) -> Option<String> {
         let member = self.members.remove(&seat)?;
-        member.stranger.or((!member.page.has_announced(Layer::Commits)).then(|| format!("the app {UNLOADED}")))
+        member
+            .strangers
+            .into_values()
+            .next_back()
+            .or((!member.page.has_announced(Layer::Commits)).then(|| format!("the app {UNLOADED}")))
     }
 
     /// A suspended worker's timers do not run down in a jump, so a request that the trial holds does not time out.
