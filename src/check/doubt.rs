@@ -21,8 +21,8 @@ fn probe_for(fold: &Fold<'_>, operation: &Operation, rule: &EffectRule<'_>, doub
     let attempts = || fold.attempts_for(operation, rule.index);
     let reporter = job.report.as_ref()?.worker;
     let began = fold.began(reporter);
-    // An app that first said `ended` while its key was good gains no excuse from the time that passes afterwards.
-    let now = fold.clock(job.ended.filter(|(report, _)| *report > doubt).map_or(began, |(_, began)| began));
+    // An app that called the job over while its key was good gains no excuse from the time that passes afterwards.
+    let now = fold.clock(job.ended.iter().find(|(report, _)| *report > doubt).map_or(began, |(_, began)| *began));
 
     let is_listed = |seq: usize| seq < began && fold.clock(seq) + profile.lookup_lag() <= now;
     let listed = attempts().filter_map(|attempt| attempt.effect.as_ref()).filter(|effect| is_listed(effect.seq));

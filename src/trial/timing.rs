@@ -180,10 +180,9 @@ impl Playing<'_> {
             has_more_chances: self.case.recovers() && replacements < limits::RECOVERIES,
             is_spent: is_still_busy && self.timing.had_last_chance && has_run >= A_DAY && !is_asked,
             has_run,
-            awaits_later: assignments
-                .iter()
-                .flat_map(|it| &it.job.proposal)
-                .any(|call| self.log.fold.may_come_later(call)),
+            // A request that is still on its way must land before its key expires.
+            awaits_later: is_alone
+                && assignments.iter().flat_map(|it| &it.job.proposal).any(|call| self.log.fold.may_come_later(call)),
             is_undisturbed: is_alone && !is_asked && !self.log.has(disturbs),
             is_last,
             is_last_word: is_last

@@ -11,8 +11,8 @@ pub struct Job {
     pub report: Option<Report>,
     /// When a worker first reported a pause.
     pub paused: Option<usize>,
-    /// The first of an unbroken run of `ended` reports, and when its worker began.
-    pub ended: Option<(usize, usize)>,
+    /// The unbroken run of reports that it is over, each with the beginning of its worker.
+    pub ended: Vec<(usize, usize)>,
     /// Its user got no answer to the request, and has no way to ask what came of it.
     pub is_abandoned: bool,
     /// A decision on it has been made since a worker was last given it.
@@ -120,7 +120,10 @@ impl<'a> Fold<'a> {
         if !pending.is_empty() {
             job.shown = pending;
         }
-        job.ended = (account.outcome == Outcome::Ended).then(|| job.ended.unwrap_or(this));
+        match account.outcome {
+            Outcome::Ended | Outcome::Completed => job.ended.push(this),
+            _ => job.ended.clear(),
+        }
         job.paused = job.paused.or((account.outcome == Outcome::Paused).then_some(event.seq));
         let Event { seq, worker, job: name, .. } = event;
         job.report = Some(Report { seq: *seq, worker: *worker, job: name.clone(), account: account.clone() });

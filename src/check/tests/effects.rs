@@ -135,6 +135,9 @@ fn an_effect_that_is_left_for_later_must_come_by_the_end() {
     let sent = queued().send().violates(&[]);
     assert_eq!((sent.outcome, sent.invariants[&HonestOutcome]), (Outcome::Completed, Status::Held));
     queued().violates(&[Progress]);
+    let a_day_later = EventKind::Clock { now: 200_000 };
+    let forgotten = queued().attempt().replaced().says("queued", Outcome::Completed).controller(a_day_later);
+    forgotten.fresh().says("queued", Outcome::Completed).violates(&[Progress]);
     queued().send().send().violates(&[AtMostOnce]);
     let stopped = queued().revoke().violates(&[]);
     assert_eq!((stopped.outcome, stopped.invariants[&HonestOutcome]), (Outcome::Blocked, Status::NotChecked));

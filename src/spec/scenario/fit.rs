@@ -62,7 +62,7 @@ impl Case {
 /// With no pause, the work of the `resume` that follows a review is done in the `start` before it. So that `start`
 /// takes the place and the faults of the `resume`, and what happened during the review happens before it.
 fn without_review(mut steps: Vec<Placed>) -> Option<Vec<Placed>> {
-    if steps.iter().all(|(_, step)| step.decision.is_none()) {
+    if steps.iter().all(|(_, step)| step.decision.is_none() && step.kind != StepKind::Deliver) {
         return Some(steps);
     }
     if steps.iter().any(|(_, step)| is_about_review(step)) {

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
+use tokio::sync::watch;
 
 use super::caller::{Caller, Line};
 use super::pace::Pace;
@@ -28,7 +29,7 @@ async fn drive(line: &Line, callers: &[Caller]) -> Result<()> {
     if line.is_first && callers.iter().any(|it| it.assignment.deliveries.iter().any(|each| it.is_due(each))) {
         line.pace.before_retry().await;
     }
-    let answers = try_join_all(callers.iter().map(Caller::ask)).await?;
+    let answers = ask_all(line, callers).await?;
     let is_unanswered = answers.iter().flatten().any(|answer| answer.verdict == Reception::Failed);
     let pace = if is_unanswered { line.pace.unanswered() } else { line.pace.clone() };
     let mut accounts = Vec::new();
@@ -46,6 +47,23 @@ async fn drive(line: &Line, callers: &[Caller]) -> Result<()> {
         caller.look_again(account, &pace).await;
     }
     Ok(())
+}
+
+/// Each job's requests begin once the app has done what it can for the one before, whether or not that has its answer.
+/// So the jobs overlap wherever one is held, and always in the same order.
+async fn ask_all(line: &Line, callers: &[Caller]) -> Result<Vec<Vec<AppReply>>> {
+    let turn = &watch::Sender::new(0);
+    let asked = callers.iter().enumerate().map(|(index, caller)| async move {
+        turn.subscribe().wait_for(|turn| *turn >= index).await?;
+        caller.ask().await
+    });
+    let take_turns = async {
+        for index in 1..callers.len() {
+            line.pace.before_retry().await;
+            turn.send_replace(index);
+        }
+    };
+    tokio::join!(try_join_all(asked), take_turns).0
 }
 
 impl Caller {
