@@ -17,6 +17,7 @@ mod harness_faults;
 mod hostile;
 mod interception;
 mod isolated;
+mod jobs;
 mod live;
 mod matrix;
 mod payment;
