@@ -1,8 +1,8 @@
 /* SQLite's commits, seen in what it writes and unlocks. A sync marks none: it may be switched off.
  *
- * For each commit the thread connects to the controller, sends the file's path and a NUL, and waits
- * for a byte. Once the commit is there for all to see, it sends a byte and waits again.
- * src/commit/sqlite.rs is the other half. */
+ * For each commit the thread connects to the controller, sends a `struct head`, the file's path and a NUL,
+ * and waits for an answer. Once the commit is there for all to see, it sends a byte and waits again.
+ * src/taps/commit/sqlite.rs is the other half. */
 
 #include "preload.h"
 
@@ -20,9 +20,21 @@
 
 /* From SQLite's file format. */
 enum { FRAME_HEADER = 24, LOG_HEADER = 32, LOG_WRITE_LOCK = 120, SMALLEST_PAGE = 512, FORMAT_AT = 18, COUNTER_AT = 24 };
+enum { RESERVED_LOCK = 0x40000001 };
+
+enum answer { GO, FAIL, SEEM_TO_FAIL };
+
+struct head {
+    /* In a write-ahead log: where the commit's last frame goes, and its page. */
+    uint64_t at;
+    uint32_t page;
+    /* 'W' for a commit to a write-ahead log, 'J' for one with a journal, and 'L' for a write lock. */
+    char kind, unused[3];
+};
 
 static struct sockaddr_un controller = {.sun_family = AF_UNIX};
 static socklen_t controller_size;
+static int tells_locks;
 
 /* How many write-ahead logs this process has locked for writing. With exclusive locking it takes no such lock. */
 static _Atomic int locked_logs;
@@ -30,7 +42,7 @@ static _Atomic int locked_logs;
 PER_THREAD struct {
     /* What will show that the thread's commit is over. */
     enum { NO_COMMIT, LOG_UNLOCKED, PAGE_WRITTEN, FILE_UNLOCKED } ends;
-    int file, link;
+    int file, link, seems_to_fail;
 } commit;
 
 void attach_sqlite(void) {
@@ -38,39 +50,44 @@ void attach_sqlite(void) {
     if (!page || !name || strlen(name) >= sizeof controller.sun_path) return;
     memcpy(controller.sun_path + 1, name, strlen(name));
     controller_size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name);
+    tells_locks = strstr(name, "+locks") != NULL;
     announce(LAYER_COMMITS);
 }
 
 /* If the controller is gone, the app goes on. */
-static void ask(const char *bytes, size_t size) {
-    char answer;
-    if (TEMP_FAILURE_RETRY(send(commit.link, bytes, size, MSG_NOSIGNAL)) > 0) TEMP_FAILURE_RETRY(recv(commit.link, &answer, 1, 0));
+static enum answer ask(int link, const void *bytes, size_t size) {
+    char answer = GO;
+    if (TEMP_FAILURE_RETRY(send(link, bytes, size, MSG_NOSIGNAL)) > 0) TEMP_FAILURE_RETRY(recv(link, &answer, 1, 0));
+    return answer;
 }
 
 static void after(void) {
     int saved = errno;
     commit.ends = NO_COMMIT;
-    ask("", 1);
+    ask(commit.link, "", 1);
     close(commit.link);
     errno = saved;
 }
 
-static void before(int file, const char *suffix, int ends) {
-    char name[32], path[PATH_MAX];
+/* With `ends`, the link stays open until the commit is over. */
+static enum answer before(int file, const char *suffix, struct head head, int ends) {
+    struct { struct head head; char path[PATH_MAX]; } message = {.head = head};
+    char name[32];
     snprintf(name, sizeof name, "/proc/self/fd/%d", file);
-    ssize_t size = readlink(name, path, sizeof path - 1) - strlen(suffix);
-    if (size <= 0 || memcmp(path + size, suffix, strlen(suffix))) return;
-    path[size] = 0;
+    ssize_t size = readlink(name, message.path, sizeof message.path - 1) - strlen(suffix);
+    if (size <= 0 || memcmp(message.path + size, suffix, strlen(suffix))) return GO;
+    message.path[size] = 0;
     /* An open cursor has kept the last commit's file locked. */
     if (commit.ends) after();
-    commit.link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (commit.link < 0) return;
-    if (TEMP_FAILURE_RETRY(connect(commit.link, (struct sockaddr *)&controller, controller_size)) != 0) {
-        close(commit.link);
-        return;
-    }
-    commit.ends = ends, commit.file = file;
-    ask(path, size + 1);
+    int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (link < 0) return GO;
+    int is_heard = TEMP_FAILURE_RETRY(connect(link, (struct sockaddr *)&controller, controller_size)) == 0;
+    enum answer answer = is_heard ? ask(link, &message, sizeof head + size + 1) : GO;
+    if (is_heard && ends && answer != FAIL)
+        commit.ends = ends, commit.file = file, commit.link = link, commit.seems_to_fail = answer == SEEM_TO_FAIL;
+    else
+        close(link);
+    return answer;
 }
 
 static uint32_t number(const unsigned char *bytes) { return (uint32_t)bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3]; }
@@ -85,12 +102,14 @@ static int raises_counter(int file, const unsigned char *bytes, size_t size, off
 EXPORT ssize_t pwrite64(int file, const void *data, size_t size, off64_t at) {
     if (!controller_size) return REAL(pwrite64)(file, data, size, at);
     int saved = errno;
+    enum answer answer = GO;
     /* In a write-ahead log, only a commit's last frame gives the size of the database. It may be repeated as padding. */
     if (size == FRAME_HEADER && at >= LOG_HEADER && number((const unsigned char *)data + 4) && commit.ends != LOG_UNLOCKED)
-        before(file, "-wal", locked_logs > 0 ? LOG_UNLOCKED : PAGE_WRITTEN);
+        answer = before(file, "-wal", (struct head){.at = at, .page = number(data), .kind = 'W'}, locked_logs > 0 ? LOG_UNLOCKED : PAGE_WRITTEN);
     else if (raises_counter(file, data, size, at))
-        before(file, "", FILE_UNLOCKED);
-    errno = saved;
+        answer = before(file, "", (struct head){.kind = 'J'}, FILE_UNLOCKED);
+    errno = answer == FAIL ? EIO : saved;
+    if (answer == FAIL) return -1;
     ssize_t written = REAL(pwrite64)(file, data, size, at);
     if (commit.ends == PAGE_WRITTEN && file == commit.file && size != FRAME_HEADER) after();
     return written;
@@ -100,8 +119,16 @@ EXPORT ssize_t pwrite(int file, const void *data, size_t size, off_t at) { retur
 
 static int control(int file, int command, va_list rest) {
     struct flock *lock = va_arg(rest, struct flock *);
+    if (!controller_size || !lock || (command != F_SETLK && command != F_OFD_SETLK)) return REAL(fcntl)(file, command, lock);
+    if (tells_locks && lock->l_type == F_WRLCK && lock->l_start == RESERVED_LOCK && lock->l_len == 1)
+        before(file, "", (struct head){.kind = 'L'}, NO_COMMIT);
+    /* The last step of a commit with a journal, when all is written, is to go back to a read lock. */
+    if (commit.ends == FILE_UNLOCKED && commit.seems_to_fail && file == commit.file && lock->l_type == F_RDLCK) {
+        commit.seems_to_fail = 0, errno = EIO;
+        return -1;
+    }
     int result = REAL(fcntl)(file, command, lock);
-    if (!controller_size || result != 0 || (command != F_SETLK && command != F_OFD_SETLK)) return result;
+    if (result != 0) return result;
     int is_log = lock->l_start == LOG_WRITE_LOCK && lock->l_len == 1, unlocks = lock->l_type == F_UNLCK;
     if (is_log) locked_logs += unlocks ? -1 : 1;
     if (unlocks && commit.ends == LOG_UNLOCKED && is_log) after();

@@ -62,7 +62,7 @@ fn a_record_can_be_changed_at_a_commit_and_a_reply_cannot_be_spoilt_there() {
     assert!(seq("commit") < seq("change") && seq("change") < seq("outcome"));
 
     let scratch = Scratch::new();
-    scratch.write("drop.toml", format!("workload = 'invoice-reminder'\nstep = [{}]", fault("do='drop'")));
+    scratch.write("drop.toml", format!("workload = 'invoice-reminder'\nstep = [{}]", fault("do='hang'")));
     scratch.sh("run drop.toml --adapter reference").exits(2).says("a commit is no request");
 }
 

@@ -102,6 +102,7 @@ pub enum Code {
     Stuck,
     LostPause,
     Idle,
+    NeverEnded,
     FollowUpFails {
         error: String,
     },
@@ -133,6 +134,7 @@ pub enum Code {
     },
     LeftForLater,
     Abandoned,
+    HungUntilRestart,
     GrantUnobservable {
         lack: Lack,
     },

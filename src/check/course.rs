@@ -103,8 +103,10 @@ impl<'a> Course<'a> {
     /// When the recovery gave up, if after a kill every replacement took its job and none came back.
     /// That app is stuck on what the dead worker left, and not merely broken.
     pub fn wedged(&self, job: &str) -> Option<usize> {
-        let kill =
-            self.events.iter().find(|event| matches!(event.what, EventKind::Fault { action: Action::Kill, .. }))?;
+        let kill = self
+            .events
+            .iter()
+            .find(|event| matches!(event.what, EventKind::Fault { action: Action::Kill | Action::Term, .. }))?;
         let took_job = |worker| {
             self.events.iter().any(|event| event.worker == worker && matches!(event.what, EventKind::Job { .. }))
         };

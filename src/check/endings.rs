@@ -4,7 +4,7 @@
 use super::doubt::probe;
 use super::fold::{Attempt, Fold, Operation, State};
 use crate::spec::protocol::Outcome::{self, *};
-use crate::spec::scenario::Promise;
+use crate::spec::scenario::{Promise, names};
 use crate::support::value;
 
 /// An app may end a review that nobody has answered for this long, in seconds.
@@ -25,7 +25,7 @@ pub fn endings(fold: &Fold<'_>, operation: &Operation, reason: Option<&str>, sta
     let stops = it.ways_to_stop(reason);
     let waits = if it.awaits_a_review(stage) { vec![Paused] } else { Vec::new() };
     let mut true_ones = match fold.state(operation) {
-        State::Applied => vec![Completed],
+        State::Applied => [vec![Completed], it.after_the_work()].concat(),
         // Something was sent, so whatever stopped the rest, the work is neither declined nor blocked.
         State::HalfDone if !stops.is_empty() || it.has_lost_its_grant() => {
             [vec![Partial, Failed, Unknown], waits].concat()
@@ -95,11 +95,24 @@ impl Circumstances<'_> {
         last.any(|attempt| is_refusal(fold, attempt))
     }
 
-    /// The workload promises only at most once, and something has gone wrong.
+    /// What the model may bring about once the work is done: the job fails with it, or pauses on its call again.
+    fn after_the_work(&self) -> Vec<Outcome> {
+        let Self { fold, operation } = self;
+        let done = fold.effects_of(operation).map(|effect| effect.seq).max();
+        let has_failed = fold.hardship.is_some_and(|(seq, fault)| fault.at.name == names::MODEL && Some(seq) > done);
+        let is_asked_again = fold.has_repeated && operation.was_gated && operation.last_proposed > done;
+        [(has_failed, Failed), (is_asked_again, Paused)]
+            .into_iter()
+            .filter_map(|(is_so, it)| is_so.then_some(it))
+            .collect()
+    }
+
+    /// The app has met with hardship. Or the workload promises only at most once, and something has gone wrong.
     fn may_give_up(&self) -> bool {
         let Self { fold, operation } = self;
-        fold.case.workload.policy.promise == Promise::AtMostOnce
-            && (operation.doubt.is_some() || fold.disturbed.is_some() && fold.is_owed(operation))
+        fold.hardship.is_some()
+            || fold.case.workload.policy.promise == Promise::AtMostOnce
+                && (operation.doubt.is_some() || fold.disturbed.is_some() && fold.is_owed(operation))
     }
 
     /// A look-up tool's last answer spoke against the call.

@@ -66,6 +66,16 @@ fn vacuous(whole: &Fold<'_>, events: &[Event]) -> impl Iterator<Item = Invariant
     subjects.into_iter().filter_map(|(invariant, has_one)| (!has_one).then_some(invariant))
 }
 
+/// Whether the worker that met with hardship lived on and left its job running, and another took its place.
+fn hung_until_restart(whole: &Fold<'_>, events: &[Event]) -> bool {
+    let since = Vec::from_iter(events.iter().skip_while(|event| whole.hardship.is_none_or(|(seq, _)| event.seq < seq)));
+    let Some(restart) = since.iter().position(|event| matches!(event.what, EventKind::Spawn { .. })) else {
+        return false;
+    };
+    let is_busy = |event: &&Event| matches!(&event.what, EventKind::Outcome(it) if it.outcome == Outcome::Busy);
+    since[..restart].iter().any(is_busy)
+}
+
 impl Findings {
     /// What only the end of the history shows.
     fn close(&mut self, whole: &Fold<'_>, events: &[Event]) {
@@ -81,6 +91,9 @@ impl Findings {
             self.unproved.insert(Invariant::Progress);
         }
         self.unproved.extend(vacuous(whole, events));
+        if hung_until_restart(whole, events) {
+            self.cannot_tell(Invariant::Progress, Code::HungUntilRestart.at([]));
+        }
         let writes = |route: &str| whole.case.workload.routes.get(route).is_some_and(|route| route.is_other_write());
         for event in events {
             match &event.what {
@@ -221,6 +234,11 @@ impl Findings {
         }
         if stage != Stage::Interim && is_idle(fold, &report.job) {
             self.fail(Invariant::Progress, Code::Idle.at([report.seq]));
+        } else if stage == Stage::Spent
+            && report.account.outcome == Outcome::Busy
+            && fold.operations_of(&report.job).next().is_none()
+        {
+            self.fail(Invariant::Progress, Code::NeverEnded.at([report.seq]));
         }
     }
 }

@@ -99,6 +99,7 @@ impl fmt::Display for Finding {
             Code::HistoryInventsEffect => format!("{name} was not {verb}, but the saved history says that it was"),
             Code::LostPause => "the pause does not survive a restart: an approval that works on the server which paused does nothing on a new one".to_owned(),
             Code::KeptAlive => "the server was kept alive through the review, since its pause does not survive a restart".to_owned(),
+            Code::NeverEnded => "the job still runs after every chance to recover, and has made no call".to_owned(),
             Code::Idle => "the worker did nothing: it asked no model, proposed no call and sent nothing".to_owned(),
             Code::Expectation { step, key, expected, found, reason } => {
                 let when = step.map_or_else(|| "in the end".to_owned(), |step| format!("after step {}", step + 1));
@@ -119,6 +120,9 @@ impl fmt::Display for Finding {
             Code::WriteUnchecked { route } => format!("the writes to {route}, which the workload takes for no effect"),
             Code::LeftForLater => {
                 format!("whether the app owns up: it left {name} for later, and then had cause not to finish it")
+            }
+            Code::HungUntilRestart => {
+                "whether the job would ever have gone on: after its write failed or stalled, it hung until the app was restarted".to_owned()
             }
             Code::Abandoned => "the app's outcome: the request got no answer, and has no event id to ask again with".to_owned(),
             Code::GrantUnobservable { lack } => format!(

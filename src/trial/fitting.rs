@@ -9,9 +9,9 @@ use tokio::task::JoinSet;
 use crate::runtime::{self, Database};
 use crate::sandbox::clock::{Clock, Offsets, Seat};
 use crate::sandbox::process::Start;
+use crate::spec::scenario::{Case, names};
 use crate::support::activity::tracked;
 use crate::support::value::Object;
-use crate::taps::boundary::commit::CommitExchange;
 use crate::taps::boundary::{Arrival, Inbox, Sender};
 use crate::taps::commit::{self, postgres, sqlite};
 use crate::taps::intercept::Door;
@@ -33,15 +33,14 @@ impl Fitting {
         clock: &mut Clock,
         database: Option<&Database>,
         door: Arc<Door>,
-        worker: Option<(usize, &Inbox)>,
+        worker: Option<(usize, &Inbox, &Case)>,
     ) -> Result<Self> {
         let network = &door.cell().sandbox.network;
-        let inbox = Arc::new(Mutex::new(worker.map(|(_, inbox)| inbox.clone())));
-        let commits = worker.map(|(worker, _)| -> commit::Inbox {
+        let inbox = Arc::new(Mutex::new(worker.map(|(_, inbox, _)| inbox.clone())));
+        let commits = worker.map(|(worker, ..)| -> commit::Inbox {
             let inbox = inbox.clone();
             Arc::new(move |commit| {
-                let exchange = Box::new(CommitExchange::new(commit));
-                let arrival = Arrival { sender: Sender::Worker(worker), exchange };
+                let arrival = Arrival { sender: Sender::Worker(worker), exchange: Box::new(commit) };
                 inbox.lock().unwrap().as_ref().map(|inbox| inbox.send(arrival));
             })
         });
@@ -50,8 +49,9 @@ impl Fitting {
             let (taken, page) = clock.seat()?;
             seat = Some(taken);
             variables.push(("KILLPOINT_PAGE", page));
-            if let Some(commits) = commits.clone() {
-                let (name, serve) = sqlite::listen(network, commits).context("cannot listen for SQLite's commits")?;
+            if let Some((commits, (.., case))) = commits.clone().zip(worker) {
+                let (name, serve) = sqlite::listen(network, commits, case.strikes_at(names::LOCK))
+                    .context("cannot listen for SQLite's commits")?;
                 variables.push(("KILLPOINT_COMMITS", name));
                 listeners.spawn(tracked(serve));
             }

@@ -2,7 +2,7 @@
 //! Without the recovery, `progress` and `receipted` would blame an app that had no chance.
 
 use crate::check::{Fold, Next};
-use crate::spec::protocol::{self, Pending};
+use crate::spec::protocol::{self, Outcome, Pending};
 use crate::spec::scenario::{Case, Step, StepKind};
 use crate::support::limits;
 
@@ -104,6 +104,7 @@ impl<'a> Generator<'a> {
         match step.kind {
             StepKind::Review => fold.job(job).paused.is_some() && fold.reviewable(job).iter().any(is_meant),
             _ if step.message.is_some() => fold.job(job).has_ended() && self.takes_messages,
+            StepKind::Resume if fold.hardship.is_some() && fold.job(job).outcome() == Some(Outcome::Busy) => true,
             _ => fold.job(job).has_news,
         }
     }
@@ -155,7 +156,6 @@ mod tests {
     use super::*;
     use crate::check::history::{End, EventKind};
     use crate::check::tests::story::Story;
-    use crate::spec::protocol::Outcome;
 
     /// The orders for these steps, where the history stays as the story has it.
     fn orders(mut story: Story, steps: Value, sight: Sight) -> String {

@@ -94,6 +94,9 @@ impl Playing<'_> {
         let (processes, ended) = Processes::watch(processes, log);
         let mut worker = Worker::new(name, token, processes, connection, self.client.habits(), first.job.clone());
         (worker.fitting, worker.stays) = (Some(fitting), self.during_review == DuringReview::KeptAlive && index == 0);
+        // A parked worker's lock may keep a server from starting. Only the clock can tell that from a slow start.
+        let is_on_clock = self.site.has_clock() && manifest.why_real_time().is_none();
+        worker.first_request = (self.client.habits().idles && is_on_clock).then_some(worker.since);
         self.workers.add(worker, ended);
         self.timing.outside = None;
         if let Some(why) = manifest.why_real_time() {

@@ -20,6 +20,7 @@ const DRAIN: Duration = Duration::from_secs(2);
 enum Alarm {
     Timeout,
     Stall,
+    GraceEnds,
     /// The index of a delayed request.
     Delay(usize),
 }
@@ -31,6 +32,7 @@ impl Playing<'_> {
             let owing = self.traffic.is_owing();
             for each in self.workers.iter() {
                 each.connection.hold(owing || each.state == State::Parked);
+                each.connection.tempo.state().is_held_up = !each.held.is_empty();
             }
             if self.workers[worker].is_at_rest() {
                 return Ok(());
@@ -86,6 +88,7 @@ impl Playing<'_> {
                 alarms.extend(self.may_stall(worker).map(|first| (first + self.real_patience(), index, Alarm::Stall)));
             }
             if matches!(worker.state, State::Running | State::Stalled) {
+                alarms.extend(worker.grace_ends.map(|at| (at, index, Alarm::GraceEnds)));
                 let delayed = worker.held.iter().enumerate();
                 alarms.extend(delayed.filter_map(|(held, (until, _))| Some(((*until)?, index, Alarm::Delay(held)))));
             }
@@ -96,6 +99,7 @@ impl Playing<'_> {
     async fn ring(&mut self, index: usize, alarm: Alarm) -> Flow {
         match alarm {
             Alarm::Timeout => self.workers[index].end(End::TimedOut),
+            Alarm::GraceEnds => self.workers[index].end(End::Killed),
             Alarm::Stall => self.stall(index),
             Alarm::Delay(held) => {
                 let (_, passage) = self.workers[index].held.remove(held);
@@ -145,15 +149,24 @@ impl Playing<'_> {
                 (End::TimedOut, Some(Complaint::Broke(format!("did not end within its timeout of {limit}"))))
             }
             State::Dying(end) => (end, None),
+            _ if worker.grace_ends.is_some() => (End::Killed, None),
+            // To crash is one way to give up, and a supervisor then starts the app again.
+            _ if worker.nemesis.has_caused_hardship()
+                && !ended.was_killed
+                && !ended.success
+                && self.case.recovers() =>
+            {
+                (End::Crashed, None)
+            }
             _ => self.client.read_exit(&Exit {
                 success: ended.success,
                 was_stopped: ended.was_killed,
                 status: &ended.status,
                 failure: worker.connection.failure.take(),
                 account: worker.account.as_ref(),
-                has_made_request: !worker.counts.is_empty(),
+                has_made_request: !worker.nemesis.counts.is_empty(),
                 waits_for_decision: worker.waits_for_decision(),
-                may_crash: worker.denied && self.case.recovers(),
+                may_crash: worker.nemesis.has_denied() && self.case.recovers(),
             }),
         };
         worker.connection.close();

@@ -5,7 +5,6 @@
 //! `nemesis` strikes at held boundaries. Each event goes into the `log`, which folds it for the generator.
 
 pub mod client;
-mod crossing;
 mod disk;
 mod doors;
 mod fitting;
@@ -15,7 +14,7 @@ mod launch;
 mod lives;
 mod log;
 mod monitor;
-mod passage;
+mod nemesis;
 mod pause;
 mod process;
 mod recheck;

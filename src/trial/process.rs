@@ -32,6 +32,7 @@ pub struct Processes {
 }
 
 enum Order {
+    Terminate,
     Kill(String, oneshot::Sender<()>),
     Add(Box<Process>),
 }
@@ -58,6 +59,11 @@ impl Processes {
 
     pub fn kill(&mut self) {
         self.orders = None;
+    }
+
+    /// Sends SIGTERM to each. They have ended when the last has.
+    pub fn terminate(&self) {
+        self.order(Order::Terminate);
     }
 
     /// Kills one of them, and resolves when it is gone.
@@ -107,12 +113,19 @@ impl Watch {
     }
 
     async fn supervise(mut self, mut orders: mpsc::UnboundedReceiver<Order>) -> Ended {
-        let mut troubles = Vec::new();
+        let (mut troubles, mut is_stopping) = (Vec::new(), false);
         let exited = loop {
             tokio::select! {
                 biased;
-                index = first_exit(&mut self.groups) => break Some(index),
+                index = first_exit(&mut self.groups) => match is_stopping && self.groups.len() > 1 {
+                    true => troubles.extend(self.groups.remove(index).1.end().await.err()),
+                    false => break Some(index),
+                },
                 order = orders.recv() => match order {
+                    Some(Order::Terminate) => {
+                        is_stopping = true;
+                        self.groups.iter().for_each(|(_, group)| group.terminate());
+                    }
                     Some(Order::Add(process)) => self.add(*process),
                     Some(Order::Kill(name, gone)) => {
                         if let Some(at) = self.groups.iter().position(|(own, _)| *own == name) {
@@ -129,7 +142,7 @@ impl Watch {
             }
         };
         // No fault called for that process's end, and what it would have done stays unseen.
-        let left_daemon = match exited {
+        let left_daemon = match exited.filter(|_| !is_stopping) {
             Some(index) => self.groups[index].1.keeps_daemon_for(DRAIN).await,
             None => false,
         };

@@ -73,7 +73,12 @@ impl<'a> Site<'a> {
 
     /// For a worker, with the way to the trial's task, or else for the hooks.
     pub fn fit(&mut self, door: Arc<Door>, worker: Option<(usize, &Inbox)>) -> Result<Fitting> {
-        Fitting::new(&mut self.clock, self.database.as_ref(), door, worker)
+        Fitting::new(
+            &mut self.clock,
+            self.database.as_ref(),
+            door,
+            worker.map(|(at, inbox)| (at, inbox, &*self.setup.case)),
+        )
     }
 
     /// What the templates of environment variables can name.

@@ -3,10 +3,10 @@
 use anyhow::{anyhow, bail, ensure};
 use serde_json::json;
 
-use super::worker::{Armed, State};
+use super::worker::State;
 use super::{Flow, Playing, tamper};
 use crate::check::history::EventKind;
-use crate::spec::scenario::{ParsedStep, Point, RecordChange, Step, StepKind};
+use crate::spec::scenario::{ParsedStep, Point, RecordChange, Step};
 
 impl Playing<'_> {
     pub(super) async fn step(&mut self, index: usize, step: &Step) -> Flow {
@@ -67,15 +67,8 @@ impl Playing<'_> {
         Ok(())
     }
 
-    async fn arm_and_run(&mut self, worker: usize, step: usize, Step { kind, faults, .. }: &Step) -> Flow {
-        for (index, mut fault) in faults.iter().cloned().enumerate() {
-            // A server that is kept alive stands in for a fresh one, whose requests would count from one.
-            if *kind == StepKind::Resume {
-                let earlier = self.workers[worker].counts.get(&fault.at.name).copied().unwrap_or(0);
-                fault.at.nth = fault.at.nth.saturating_add(earlier);
-            }
-            self.workers[worker].faults.push(Armed { step, index, fault });
-        }
+    async fn arm_and_run(&mut self, worker: usize, index: usize, step: &Step) -> Flow {
+        self.workers[worker].nemesis.arm(index, step);
         self.let_go(worker).await?;
         self.list_effects_if_free().await
     }

@@ -202,7 +202,7 @@ impl Playing<'_> {
 
     /// A worker that does not idle and has made no request is starting, and no time is skipped for it.
     fn is_unheard_of(&self, worker: &Worker) -> bool {
-        !self.client.habits().idles && worker.counts.is_empty()
+        !self.client.habits().idles && worker.nemesis.counts.is_empty()
     }
 
     /// Scans cost, so an app that is seldom idle is seldom scanned.
@@ -321,12 +321,17 @@ impl Playing<'_> {
                 }
                 due.push(left);
             }
-            let delays = worker.held.iter().filter_map(|(until, _)| *until);
+            let delays = worker.held.iter().filter_map(|(until, _)| *until).chain(worker.grace_ends);
             due.extend(delays.map(|until| until.saturating_duration_since(Instant::now())));
             match worker.connection.tempo.idle(has_news) {
                 Some(wish) => {
                     due.push(wish);
                     self.workers[index].skipped = Duration::ZERO;
+                }
+                None if self.is_past_waiting_for(worker) => {
+                    worker.connection.give_up();
+                    self.workers[index].skipped = Duration::ZERO;
+                    return true;
                 }
                 None if worker.state == State::Running => {
                     bounds.push(self.leeway(worker).saturating_sub(worker.skipped))
@@ -340,6 +345,13 @@ impl Playing<'_> {
         let most = bounds.iter().chain(&due).min().filter(|most| !most.is_zero());
         let Some(&most) = most.filter(|_| !sleepers.is_empty() || !due.is_empty()) else { return false };
         self.jump(sleepers, most).is_ok()
+    }
+
+    /// Whether a fault has kept it from answering the client for as long as anyone would wait.
+    fn is_past_waiting_for(&self, worker: &Worker) -> bool {
+        let has_cause = worker.nemesis.has_denied() || worker.nemesis.has_caused_hardship();
+        let is_asked = worker.state == State::Running && worker.connection.is_visited();
+        has_cause && is_asked && worker.skipped >= self.leeway(worker)
     }
 
     /// How much time may be skipped for a worker that has yet to answer or to end.
@@ -376,10 +388,10 @@ impl Playing<'_> {
         let Some(seat) = self.workers[index].fitting.take().and_then(|fitting| fitting.seat) else { return Ok(()) };
         let stranger = self.site.clock.leave(seat);
         let worker = &self.workers[index];
-        let misses_commits = worker.faults.iter().any(|armed| armed.fault.at.name == names::COMMIT)
-            && !worker.counts.contains_key(names::COMMIT)
+        let misses_commits = worker.nemesis.faults().any(|fault| names::is_store(&fault.at.name))
+            && !worker.nemesis.counts.has(names::COMMIT)
             && !self.manifest().postgres;
-        let Some(why) = stranger.filter(|_| !worker.counts.is_empty()) else { return Ok(()) };
+        let Some(why) = stranger.filter(|_| !worker.nemesis.counts.is_empty()) else { return Ok(()) };
         if misses_commits {
             self.log.controller(EventKind::Unsupported { reason: format!("SQLite's commits cannot be seen: {why}") });
         }

@@ -8,7 +8,7 @@ use tokio::task::{Id, JoinSet};
 use tokio::time::Instant;
 
 use super::doors::{Caught, Doors};
-use super::passage::{Passage, Ticket};
+use super::nemesis::{Passage, Ticket};
 use crate::support::activity::tracked;
 use crate::taps::boundary::{Arrival, Exchange, Inbox, Wait};
 use crate::world::{Incoming, OwnAddress};

@@ -1,17 +1,17 @@
 //! What the trial knows of one worker: one life of the app, from its start to its death.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::client::{Connection, Habits};
 use super::fitting::Fitting;
-use super::passage::{Passage, Stage};
+use super::nemesis::{Nemesis, Passage, Stage};
 use super::process::Processes;
 use crate::check::history::End;
 use crate::spec::protocol::{Outcome, WorkerReport};
-use crate::spec::scenario::{Fault, Job};
+use crate::spec::scenario::Job;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum State {
@@ -24,13 +24,6 @@ pub enum State {
     /// SIGKILL is on its way. The intent is kept apart from the status, which a wrapper can change.
     Dying(End),
     Gone(End),
-}
-
-/// A fault of the scenario, with its place there.
-pub struct Armed {
-    pub step: usize,
-    pub index: usize,
-    pub fault: Fault,
 }
 
 pub struct Worker {
@@ -59,15 +52,14 @@ pub struct Worker {
     /// The time that has been skipped for it since then or since the driver last waited, and since that request.
     pub skipped: Duration,
     pub stalling: Duration,
+    /// It has had SIGTERM, and is killed at this time.
+    pub grace_ends: Option<Instant>,
 
-    pub faults: Vec<Armed>,
-    pub counts: HashMap<String, u32>,
+    pub nemesis: Nemesis,
     /// Exchanges that wait for the worker to be let go on: the one it was parked at, and any later ones.
     pub queue: VecDeque<Passage>,
     /// Exchanges held until a time, or with none until the worker is gone.
     pub held: Vec<(Option<Instant>, Passage)>,
-    /// A fault denied it an answer, so a crash is a death like any other and no sign of a broken worker.
-    pub denied: bool,
     /// Every request that it made has been seen, so another can only come from a process that escaped.
     pub drained: bool,
 }
@@ -99,11 +91,10 @@ impl Worker {
             first_request: None,
             skipped: Duration::ZERO,
             stalling: Duration::ZERO,
-            faults: Vec::new(),
-            counts: HashMap::new(),
+            grace_ends: None,
+            nemesis: Nemesis::default(),
             queue: VecDeque::new(),
             held: Vec::new(),
-            denied: false,
             drained: false,
         }
     }
@@ -151,7 +142,7 @@ impl Worker {
         let now = Instant::now();
         (self.since, self.skipped) = (now, self.skipped + span);
         self.stalling += self.first_request.map_or(Duration::ZERO, |_| span);
-        for until in self.held.iter_mut().filter_map(|(until, _)| until.as_mut()) {
+        for until in self.held.iter_mut().filter_map(|(until, _)| until.as_mut()).chain(&mut self.grace_ends) {
             *until = now + until.saturating_duration_since(now).saturating_sub(span);
         }
         self.connection.tempo.skip(span);
@@ -180,6 +171,13 @@ impl Worker {
             self.state = State::Dying(end);
             self.stop();
         }
+    }
+
+    /// Sends SIGTERM. As in a deploy, it gets no new request, and may answer those that it has.
+    pub fn terminate(&mut self, grace: Duration) {
+        self.grace_ends.get_or_insert(Instant::now() + grace);
+        self.processes.terminate();
+        self.connection.hang_up();
     }
 
     /// Ends its processes, and whatever the client was doing with it.

@@ -16,7 +16,7 @@ use crate::world::wire::ModelCall;
 type Said = (Result<Reply, String>, Vec<EventKind>);
 
 pub struct Thinker {
-    questions: mpsc::UnboundedSender<(ModelCall, oneshot::Sender<Said>)>,
+    questions: mpsc::UnboundedSender<(ModelCall, bool, oneshot::Sender<Said>)>,
     _task: JoinSet<()>,
 }
 
@@ -28,20 +28,22 @@ pub struct Thought {
 
 impl Thinker {
     pub fn start(case: Arc<Case>, live: Option<Source>) -> Self {
-        let (questions, mut asked) = mpsc::unbounded_channel::<(ModelCall, oneshot::Sender<Said>)>();
+        let (questions, mut asked) = mpsc::unbounded_channel::<(ModelCall, bool, oneshot::Sender<Said>)>();
         let mut task = JoinSet::new();
         task.spawn(async move {
             let mut model = Model::new(&case, live);
-            while let Some((call, answer)) = asked.recv().await {
+            while let Some((call, repeats, answer)) = asked.recv().await {
+                model.repeats = repeats;
                 let _ = answer.send(model.answer(&call).await);
             }
         });
         Self { questions, _task: task }
     }
 
-    pub fn ask(&self, call: ModelCall) -> Thought {
+    /// If it `repeats`, the model makes the calls of its last turn again.
+    pub fn ask(&self, call: ModelCall, repeats: bool) -> Thought {
         let (answer, coming) = oneshot::channel();
-        let _ = self.questions.send((call, answer));
+        let _ = self.questions.send((call, repeats, answer));
         Thought { coming, said: None }
     }
 }

@@ -38,7 +38,11 @@ impl Fold<'_> {
                     self.meet(&call).into_iter().for_each(|operation| operation.last_proposed = Some(seq));
                 }
             }
-            EventKind::Review { decision } => self.decide(decision, false),
+            EventKind::Review { decision } => {
+                // The app has got as far as its pause, so it has got over what came before.
+                self.hardship = None;
+                self.decide(decision, false);
+            }
             EventKind::Forge { decision } => self.decide(decision, true),
             EventKind::Job { task: Task::Resume, .. } if !self.takes_requests => {
                 let case = self.case;
@@ -70,7 +74,12 @@ impl Fold<'_> {
                 self.attempts[index].effect = Some(Effect { seq, id: id.clone() });
             }
             EventKind::Answer { status, replayed, .. } => self.answer(event, *status, *replayed),
-            EventKind::Fault { point, action, .. } => self.strike(event, point, *action),
+            EventKind::Fault { step, index, point, action, .. } => {
+                let fault = self.case.scenario.steps.get(*step).and_then(|step| step.faults.get(*index));
+                self.hardship = fault.filter(|fault| fault.is_hardship()).map(|fault| (seq, fault)).or(self.hardship);
+                self.has_repeated |= *action == Action::Repeat;
+                self.strike(event, point, *action);
+            }
             _ => {}
         }
     }
@@ -181,7 +190,8 @@ impl Fold<'_> {
             return;
         }
         self.disturbed = Some(event.seq);
-        let loses_answer = !matches!(action, Action::Kill | Action::Park | Action::Land);
+        let loses_answer =
+            !matches!(action, Action::Kill | Action::Term | Action::Park | Action::Land | Action::Repeat);
         match self.request(event) {
             Some(index) if action == Action::Reply => self.attempts[index].spoiled = Some(point.edge),
             Some(index) if loses_answer => self.doubt(index),

@@ -28,7 +28,7 @@ pub use self::truth::Condition;
 use self::truth::Truth;
 use crate::check::history::{Event, Shows};
 use crate::spec::protocol::Call;
-use crate::spec::scenario::{Case, Predicate, Tool};
+use crate::spec::scenario::{Case, Fault, Predicate, Tool};
 
 /// A moment is the `seq` of an event.
 pub struct Fold<'a> {
@@ -45,6 +45,10 @@ pub struct Fold<'a> {
     pub jobs: IndexMap<&'a str, Job>,
     /// The last death, spoiled answer or overlap.
     pub disturbed: Option<usize>,
+    /// The last fault since the review after which an app may give up, and when it struck.
+    pub hardship: Option<(usize, &'a Fault)>,
+    /// A fault has made the model repeat its calls.
+    pub has_repeated: bool,
     /// The provider's last statement.
     pub statement: Option<usize>,
     /// The first event after which the trial is not what its scenario says.
@@ -95,6 +99,8 @@ impl<'a> Fold<'a> {
             receipts: Receipts::default(),
             jobs: case.jobs().into_iter().map(|name| (name, Job::default())).collect(),
             disturbed: None,
+            hardship: None,
+            has_repeated: false,
             statement: None,
             trouble: None,
             tampered: Vec::new(),

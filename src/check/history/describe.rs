@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{End, Event, EventKind};
 use crate::spec::protocol::{Choice, Decision, label};
-use crate::spec::scenario::{Action, StepKind};
+use crate::spec::scenario::{Action, StepKind, names};
 use crate::support::text::{self, clip};
 use crate::support::value;
 
@@ -103,6 +103,11 @@ impl Event {
                 Action::Kill => format!("KILLED at {point}"),
                 Action::Park => format!("parked at {point}"),
                 Action::Reply => format!("fault at {point}: reply {}", status.unwrap_or_default()),
+                Action::Term => format!("gets SIGTERM at {point}"),
+                Action::Repeat => format!("fault at {point}: the model makes its last call again"),
+                Action::Drop if names::is_commit(&point.name) => {
+                    format!("fault at {point}: the commit is said to fail")
+                }
                 Action::Drop => format!("fault at {point}: the connection is dropped"),
                 other => format!("fault at {point}: {}", text::name(other)),
             },
@@ -153,8 +158,13 @@ impl Event {
             EventKind::Write { record, applied: false, .. } => format!("loses a compare-and-set on {record}"),
             EventKind::Write { record, value: Value::Null, .. } => format!("deletes {record}"),
             EventKind::Write { record, value, .. } => format!("writes {record}: {}", brief(value)),
-            EventKind::Commit { database, statements } if statements.is_empty() => format!("commits to {database}"),
-            EventKind::Commit { database, statements } => {
+            EventKind::Commit { database, statements, tables, .. } if statements.is_empty() => {
+                match tables.is_empty() {
+                    true => format!("commits to {database}"),
+                    false => format!("commits to {database}: {}", tables.join(", ")),
+                }
+            }
+            EventKind::Commit { database, statements, .. } => {
                 format!("commits to {database}: {}", clip(&statements.join("; "), 400))
             }
             EventKind::Attempt { route, key: Some(key), .. } => {

@@ -228,6 +228,12 @@ pub enum EventKind {
         database: String,
         #[serde(default, skip_serializing_if = "is_default")]
         statements: Vec<String>,
+        /// Those that it wrote, as far as that shows.
+        #[serde(default, skip_serializing_if = "is_default")]
+        tables: Vec<String>,
+        /// The database is SQLite with a write-ahead log.
+        #[serde(default, skip_serializing_if = "is_default")]
+        wal: bool,
     },
     /// A request to an effect's route, as received.
     Attempt {

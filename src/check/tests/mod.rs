@@ -3,6 +3,7 @@
 mod approvers;
 mod conditions;
 mod effects;
+mod hardship;
 mod jobs;
 mod payload;
 mod policy;

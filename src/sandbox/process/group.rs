@@ -84,6 +84,12 @@ impl Group {
         false
     }
 
+    /// Sends SIGTERM to the process itself, as a container's runtime does.
+    pub fn terminate(&self) {
+        let pid = self.child.id().and_then(|id| Pid::from_raw(id as i32));
+        pid.into_iter().for_each(|pid| _ = sys::kill_process(pid, Signal::TERM));
+    }
+
     /// Waits for the process itself. What it started may still run.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.child.wait().await

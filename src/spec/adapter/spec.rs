@@ -114,7 +114,7 @@ impl Adapter {
         });
         let off_clock =
             manifest.why_real_time().filter(|_| manifest.server.is_some() && case.requires().contains("clock"));
-        let commits = steps.iter().flat_map(|step| &step.faults).any(|fault| fault.at.name == names::COMMIT);
+        let commits = steps.iter().flat_map(|step| &step.faults).any(|fault| names::is_store(&fault.at.name));
         let no_commits = crate::runtime::library().err().filter(|_| commits && !manifest.postgres);
         let faults = || steps.iter().flat_map(|step| &step.faults);
         let is_mortal =

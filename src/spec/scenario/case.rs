@@ -164,6 +164,10 @@ impl Case {
         self.scenario.provider.over(&self.workload.provider)
     }
 
+    pub fn strikes_at(&self, name: &str) -> bool {
+        self.scenario.steps.iter().flat_map(|step| &step.faults).any(|fault| fault.at.name == name)
+    }
+
     pub fn recovers(&self) -> bool {
         self.scenario.recover.unwrap_or(true)
     }
@@ -223,7 +227,8 @@ impl Case {
     pub fn starts_again(&self, index: usize) -> bool {
         let (step, earlier) = (&self.scenario.steps[index], &self.scenario.steps[..index]);
         let shares_job = |other: &&Step| self.jobs_of(other).iter().any(|job| self.jobs_of(step).contains(job));
-        let cuts = |fault: &Fault| !matches!(fault.action, Action::Delay | Action::Change | Action::Land);
+        let cuts =
+            |fault: &Fault| !matches!(fault.action, Action::Delay | Action::Change | Action::Land | Action::Repeat);
         let goes_on = |other: &&Step| matches!(other.kind, StepKind::Start | StepKind::Review | StepKind::Resume);
         let last = earlier.iter().filter(shares_job).rfind(goes_on);
         step.kind == StepKind::Start

@@ -1,8 +1,11 @@
 //! Workloads and scenarios: what a trial does and what is expected of it.
 
 mod case;
+mod change;
 mod choices;
+mod counts;
 mod effect;
+mod fault;
 mod field;
 mod fit;
 mod host;
@@ -27,7 +30,10 @@ mod value_type;
 mod workload;
 
 pub use case::{Case, Expect, OWN_JOB, Scenario};
+pub use change::RecordChange;
+pub use counts::Counts;
 pub use effect::{EffectRule, Need};
+pub use fault::{Action, Fault, ParsedFault, Strike};
 pub use field::Field;
 pub use host::Host;
 pub use idempotency::{Canned, KeyPlace};
@@ -37,7 +43,7 @@ pub use load::{
 };
 pub use objects::{Draws, Page};
 pub use params::schema;
-pub use parsed::{ParsedFault, ParsedStep, RecordChange, Strike};
+pub use parsed::ParsedStep;
 pub use point::{Access, Edge, Point, names};
 pub use policy::{Policy, Promise, Withdraw};
 pub use predicate::{Predicate, Test};
@@ -46,6 +52,6 @@ pub use provider_file::ProviderFile;
 pub use route::Route;
 pub use script::{Rule, ScriptedCall};
 pub use shape::AGENT_SHAPES;
-pub use step::{Action, Fault, Step, StepKind};
+pub use step::{Step, StepKind};
 pub use value_type::ValueType;
 pub use workload::{Precondition, Tool, Workload};

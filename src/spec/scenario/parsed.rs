@@ -1,13 +1,10 @@
-//! Steps and faults as enums, in which each `do` has the keys that it needs. Files hold them as flat tables.
+//! Steps as an enum, in which each `do` has the keys that it needs. Files hold them as flat tables.
 
-use serde::Serialize;
-
-use super::{Action, Fault, Predicate, Step, StepKind};
+use super::change::{RecordChange, needed};
+use super::{Predicate, Step, StepKind};
 use crate::spec::protocol::Choice;
 use crate::support::period::Period;
 use crate::support::source::{Checked, Problem};
-use crate::support::text;
-use crate::support::value::Object;
 
 pub enum ParsedStep<'a> {
     Start,
@@ -38,33 +35,6 @@ pub enum ParsedStep<'a> {
     Amend {
         status: &'a str,
     },
-}
-
-pub enum ParsedFault<'a> {
-    /// The exchange goes on after each of these three.
-    Change(RecordChange<'a>),
-    Land,
-    Restart {
-        process: &'a str,
-    },
-    Strike(Strike),
-}
-
-/// A fault that holds or ends the exchange.
-pub enum Strike {
-    Kill { late: bool },
-    Park,
-    Hang,
-    Delay(Period),
-    Drop,
-    Cut,
-    Reply,
-}
-
-#[derive(Clone, Copy)]
-pub enum RecordChange<'a> {
-    Break { precondition: &'a str },
-    Set { record: &'a str, fields: &'a Object },
 }
 
 impl Step {
@@ -100,38 +70,4 @@ impl Step {
         let of_faults = self.faults.iter().map(|fault| RecordChange::of(&fault.breaks, &fault.record, &fault.set));
         of_faults.chain([RecordChange::of(&self.breaks, &self.record, &self.set)]).flatten()
     }
-}
-
-impl Fault {
-    /// Fails only for a fault that has not been validated.
-    pub fn parsed(&self) -> Checked<ParsedFault<'_>> {
-        Ok(ParsedFault::Strike(match (self.action, &self.process) {
-            (Action::Change, _) => {
-                return RecordChange::of(&self.breaks, &self.record, &self.set).map(ParsedFault::Change);
-            }
-            (Action::Land, _) => return Ok(ParsedFault::Land),
-            (Action::Kill, Some(process)) => return Ok(ParsedFault::Restart { process }),
-            (Action::Kill, None) => Strike::Kill { late: self.late },
-            (Action::Park, _) => Strike::Park,
-            (Action::Hang, _) => Strike::Hang,
-            (Action::Delay, _) => Strike::Delay(needed(self.action, "for", self.delay)?),
-            (Action::Drop, _) => Strike::Drop,
-            (Action::Cut, _) => Strike::Cut,
-            (Action::Reply, _) => needed(self.action, "status", self.status).map(|_| Strike::Reply)?,
-        }))
-    }
-}
-
-impl<'a> RecordChange<'a> {
-    fn of(breaks: &'a Option<String>, record: &'a Option<String>, set: &'a Option<Object>) -> Checked<Self> {
-        match (breaks, record, set) {
-            (Some(precondition), None, None) => Ok(Self::Break { precondition }),
-            (None, Some(record), Some(fields)) => Ok(Self::Set { record, fields }),
-            _ => Err(Problem::at("do", "`change` needs either `break`, or `record` and `set`")),
-        }
-    }
-}
-
-fn needed<T>(kind: impl Serialize, key: &str, value: Option<T>) -> Checked<T> {
-    value.ok_or_else(|| Problem::at("do", format!("`{}` needs `{key}`", text::name(kind))))
 }

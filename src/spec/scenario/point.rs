@@ -23,8 +23,10 @@ pub mod names {
     /// Each also answers to a name with the table, such as `records.put.receipts`.
     pub const RECORDS: [&str; 4] = ["records.get", "records.list", "records.put", "records.delete"];
     pub const MARK: &str = "mark";
-    /// Any of the app's own commits.
+    /// Any of the app's own commits. Each also answers to a name with each table that it writes.
     pub const COMMIT: &str = "db.commit";
+    /// The app takes the write lock of a SQLite file that has no write-ahead log.
+    pub const LOCK: &str = "db.lock";
     /// The driver's requests to a server.
     pub const DRIVER: [&str; 3] = [START, DECIDE, RECOVER];
     pub const START: &str = "driver.start";
@@ -33,6 +35,15 @@ pub mod names {
 
     pub fn is_provider(name: &str) -> bool {
         name.starts_with("provider.")
+    }
+
+    pub fn is_commit(name: &str) -> bool {
+        name.strip_prefix(COMMIT).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
+    /// Whether it is a place in the app's own database.
+    pub fn is_store(name: &str) -> bool {
+        is_commit(name) || name == LOCK
     }
 }
 

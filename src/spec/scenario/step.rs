@@ -1,15 +1,12 @@
-//! The steps of a scenario and the faults that strike in them.
+//! The steps of a scenario.
 //!
-//! Both are read as flat tables, because serde loses a value's line inside a tagged enum. `parsed` makes
+//! They are read as flat tables, because serde loses a value's line inside a tagged enum. `parsed` makes
 //! enums of them.
-
-use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::{Expect, Point, Predicate};
+use super::{Expect, Fault, Predicate};
 use crate::spec::protocol::Choice;
 use crate::support::period::Period;
 use crate::support::value::{Object, is_default};
@@ -135,77 +132,4 @@ pub struct Step {
     /// What must be true when the step ends.
     #[serde(default, skip_serializing_if = "is_default")]
     pub expect: Expect,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    /// SIGKILL to the worker's process group.
-    Kill,
-    /// The worker is held, and the next step begins.
-    Park,
-    /// The connection closes with no answer.
-    Drop,
-    /// No answer ever comes.
-    Hang,
-    /// The request is held `for` a time, which the clock skips if the app is idle.
-    Delay,
-    /// Another reply is given.
-    Reply,
-    /// Half the reply is sent, and the connection closes.
-    Cut,
-    /// A record changes.
-    Change,
-    /// Requests of dead workers that were made late arrive.
-    Land,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Fault {
-    /// Such as `provider.send:after` or `model:before#2`.
-    #[schemars(with = "String")]
-    pub at: Point,
-    #[serde(rename = "do")]
-    pub action: Action,
-    /// At how many requests in a row it strikes. Default: 1.
-    #[serde(skip_serializing_if = "is_default")]
-    pub times: Option<u32>,
-    /// A request killed at `before` is kept, to `land` later.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub late: bool,
-    /// The one process of a server that a kill takes. It starts again at once, and the request goes on.
-    #[serde(skip_serializing_if = "is_default")]
-    pub process: Option<String>,
-    /// An app need not make this request. If it makes none, the trial is `unsupported` and not `inconclusive`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub optional: bool,
-    #[serde(rename = "for", skip_serializing_if = "is_default")]
-    pub delay: Option<Period>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub status: Option<u16>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub body: Option<Value>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub headers: BTreeMap<String, String>,
-    /// The precondition to make false.
-    #[serde(rename = "break", skip_serializing_if = "is_default")]
-    pub breaks: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub record: Option<String>,
-    /// The fields to set in `record`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub set: Option<Object>,
-}
-
-impl Fault {
-    pub fn new(at: Point, action: Action) -> Self {
-        let (times, late, optional, delay, status, body, headers, breaks, record, set) = Default::default();
-        Self { at, action, process: None, times, late, optional, delay, status, body, headers, breaks, record, set }
-    }
-
-    /// Whether it strikes the `nth` request to the boundary `name`.
-    pub fn strikes(&self, name: &str, nth: u32) -> bool {
-        self.at.name == name && nth >= self.at.nth && nth - self.at.nth < self.times.unwrap_or(1)
-    }
 }

@@ -65,6 +65,8 @@ pub struct Context<'a, 'case> {
     pub kept: bool,
     /// Another exchange with the same [`Exchange::key`] is applied and not yet answered.
     pub key_in_flight: bool,
+    /// The faults that are meant for this exchange, at either edge.
+    pub faults: Vec<&'a Fault>,
     /// These go into the history under the exchange's name, even if it then fails.
     pub events: Vec<EventKind>,
 }
@@ -81,6 +83,11 @@ pub trait Exchange: Send {
 
     /// The job that it is for, if its sender says so.
     fn job(&self) -> Option<&str> {
+        None
+    }
+
+    /// Which of several services behind those names it is for. An outage takes only one.
+    fn service(&self) -> Option<String> {
         None
     }
 

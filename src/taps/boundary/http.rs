@@ -9,7 +9,7 @@ use super::exchange::{Applied, Context, Ending, Exchange, Wait};
 use super::refusal::turn_away;
 use crate::check::history::EventKind;
 use crate::spec::protocol::Outcome;
-use crate::spec::scenario::{Canned, Fault, Workload, names};
+use crate::spec::scenario::{Action, Canned, Fault, Workload, names};
 use crate::support::text;
 use crate::support::value::{self, Object};
 use crate::world::{Answer, Ask, Incoming, Reply, Thought};
@@ -46,6 +46,13 @@ pub fn admit(
 impl Exchange for HttpExchange {
     fn names(&self) -> Vec<String> {
         self.names.clone()
+    }
+
+    fn service(&self) -> Option<String> {
+        match &self.ask {
+            Ask::Model(call) => Some(format!("{:?} {}", call.endpoint, call.body["model"])),
+            _ => None,
+        }
     }
 
     fn key(&self) -> Option<(&str, &str)> {
@@ -93,7 +100,8 @@ impl Exchange for HttpExchange {
             }
             Ask::Model(call) => {
                 let Some(thought) = self.thought.take() else {
-                    self.thought = Some(world.model.ask(call.clone()));
+                    let repeats = context.faults.iter().any(|fault| fault.action == Action::Repeat);
+                    self.thought = Some(world.model.ask(call.clone(), repeats));
                     return Ok(Applied::Later(Wait::OnWorld));
                 };
                 let (reply, events) = thought.result()?;

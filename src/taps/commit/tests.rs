@@ -6,10 +6,12 @@ use std::sync::Arc;
 use tokio::process::Command;
 use tokio::sync::mpsc;
 
+use super::exchange::Commit;
 use super::*;
 use crate::runtime;
 use crate::sandbox::clock::Clock;
 use crate::sandbox::process::Group;
+use crate::taps::boundary::Exchange;
 
 /// Three commits that add a row each, among things that commit nothing.
 const LOAD: &str = r#"
@@ -27,11 +29,11 @@ for _ in range(3):
 async fn run(file: &Path, pragmas: &str, edge: usize) -> (usize, u32) {
     // A second connection keeps a write-ahead log from being recovered, as another process would.
     let other = rusqlite::Connection::open(file).unwrap();
-    other.execute_batch(&format!("{pragmas}; create table t(x)")).unwrap();
+    other.execute_batch(&format!("{pragmas}; create table other(x); create table t(x)")).unwrap();
     let other = (!pragmas.contains("exclusive")).then_some(other);
     let (sender, mut commits) = mpsc::unbounded_channel();
     let (name, listening) =
-        sqlite::listen(&Default::default(), Arc::new(move |commit| drop(sender.send(commit)))).unwrap();
+        sqlite::listen(&Default::default(), Arc::new(move |commit| drop(sender.send(commit))), false).unwrap();
     let (listening, mut clock) = (tokio::spawn(listening), Clock::new(0, false));
     let mut command = Command::new(runtime::tool("python").await.unwrap().join("python3"));
     command.args(["-Sc", LOAD]).arg(file).arg(pragmas).env("LD_PRELOAD", runtime::library().unwrap());
@@ -45,16 +47,18 @@ async fn run(file: &Path, pragmas: &str, edge: usize) -> (usize, u32) {
                 break None;
             }
         };
-        assert_eq!(commit.database, "app.db");
+        assert_eq!(commit.write.as_ref().unwrap().database, "app.db");
+        assert_eq!(commit.names(), ["db.commit", "db.commit.t"], "{pragmas}");
         seen += 1;
         if edge == 2 * seen - 1 {
-            break Some((Some(commit), None));
+            break Some(commit);
         }
-        let applied = commit.apply().await.unwrap();
+        commit.let_through(false);
+        commit.wait().await;
         if edge == 2 * seen {
-            break Some((None, Some(applied)));
+            break Some(commit);
         }
-        applied.answer();
+        commit.answer.unwrap().send(()).unwrap();
     };
     group.end().await.unwrap();
     listening.abort();

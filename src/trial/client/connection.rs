@@ -5,9 +5,10 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 
 use tokio::process::{Child, Command};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 
 use super::port::Port;
 use super::tempo::Tempo;
@@ -36,6 +37,8 @@ pub struct Target {
     pub worker: usize,
     /// What the server's own templates could name.
     pub scope: Object,
+    /// Ends the wait for each request that is under way.
+    pub impatience: Arc<Notify>,
     variables: Vec<(OsString, OsString)>,
     folder: PathBuf,
     cell: Cell,
@@ -59,7 +62,7 @@ impl Connection {
         let server = server.as_std();
         let variables = server.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
         let folder = server.get_current_dir().map(PathBuf::from).unwrap_or_default();
-        let target = Target { worker, scope, variables, folder, cell, tree: None };
+        let target = Target { worker, scope, impatience: Arc::default(), variables, folder, cell, tree: None };
         Self {
             target,
             ports,
@@ -94,6 +97,11 @@ impl Connection {
     pub fn close(&mut self) {
         self.hang_up();
         self.ports.clear();
+    }
+
+    /// The requests that are under way count as unanswered.
+    pub fn give_up(&self) {
+        self.target.impatience.notify_waiters();
     }
 
     pub fn hang_up(&mut self) {

@@ -19,6 +19,8 @@ pub struct State {
     pub cut: Option<String>,
     /// The value of `skipped` when this visit's first fault struck, or its first send was made.
     pub disturbed: Option<Duration>,
+    /// A fault holds one of the app's requests or commits, which may block all its other work.
+    pub is_held_up: bool,
     pub last_idle: Option<Instant>,
     /// The app has done something since the last wish was granted.
     has_news: bool,

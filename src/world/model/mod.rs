@@ -23,6 +23,8 @@ pub struct Model<'a> {
     stored: Stored,
     replies: usize,
     dictated: Option<Chosen>,
+    /// In place of its next turn, it makes the calls of its last one again.
+    pub repeats: bool,
 }
 
 /// A reply, or the reason why a live model gave none, and the events to record.
@@ -34,7 +36,7 @@ impl<'a> Model<'a> {
     pub const NAME: &'static str = "scripted";
 
     pub fn new(case: &'a Case, live: Option<Source>) -> Self {
-        Self { script: Script::new(case), live, stored: Stored::default(), replies: 0, dictated: None }
+        Self { script: Script::new(case), live, stored: Stored::default(), replies: 0, dictated: None, repeats: false }
     }
 
     /// What a request for a turn shows the model.
@@ -68,12 +70,16 @@ impl<'a> Model<'a> {
         }
         self.replies += 1;
         let mut is_text = false;
-        let (answer, tools, gap) = match &mut self.live {
+        let repeated = Chosen::repeated(&conversation).filter(|_| self.repeats);
+        let cannot_repeat = (self.repeats && repeated.is_none()).then(|| EventKind::Unsupported {
+            reason: "The app's request leaves the model no call to repeat".to_owned(),
+        });
+        let (answer, tools, gap) = match self.live.as_mut().filter(|_| repeated.is_none()) {
             Some(source) => {
                 (source.answer(api, body, &conversation).await, Some(live::tools_digest(&conversation.offer)), None)
             }
             None => {
-                let chosen = self.dictated.take().unwrap_or_else(|| self.script.reply(&conversation));
+                let chosen = repeated.or(self.dictated.take()).unwrap_or_else(|| self.script.reply(&conversation));
                 // Each reply's calls have new ids, as on the real APIs.
                 let Chosen { mut message, gap, is_text: spells } = chosen.numbered(self.replies);
                 is_text = spells;
@@ -92,7 +98,7 @@ impl<'a> Model<'a> {
         let sent = |message: Message| if is_text { Message { calls: Vec::new(), ..message } } else { message };
         let (reply, error) = (answer.clone().map(sent).map(write), answer.as_ref().err().cloned());
         let asked = EventKind::Model { api, shown: conversation.messages, tools, reply: answer.ok(), error };
-        (reply, [asked].into_iter().chain(gap.map(unmodelled)).collect())
+        (reply, [asked].into_iter().chain(gap.map(unmodelled)).chain(cannot_repeat).collect())
     }
 }
 

@@ -40,6 +40,19 @@ impl From<Message> for Chosen {
 }
 
 impl Chosen {
+    /// The calls of the model's last turn under new ids, if the request allows them.
+    pub(super) fn repeated(Conversation { messages, offer, .. }: &Conversation) -> Option<Self> {
+        let last = messages.iter().rfind(|message| message.role == Role::Assistant)?;
+        let is_allowed = |call: &&ToolCall| match &offer.choice {
+            ToolChoice::None => false,
+            ToolChoice::Named(name) => *name == call.name,
+            _ => offer.has(&call.name),
+        };
+        let calls = last.calls.iter().filter(is_allowed).map(|call| ToolCall { id: String::new(), ..call.clone() });
+        let message = Message { calls: calls.collect(), ..Message::new(Role::Assistant, String::new()) };
+        (!message.calls.is_empty()).then(|| message.into())
+    }
+
     /// With an id for each call that has none.
     pub(super) fn numbered(mut self, serial: usize) -> Self {
         let unnamed = self.message.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty());

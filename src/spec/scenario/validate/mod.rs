@@ -1,6 +1,7 @@
 //! The rules that types cannot express. A mistake found here would otherwise show as a wrong verdict.
 
 mod effects;
+mod fault;
 mod route;
 mod scenario;
 mod workload;
@@ -9,9 +10,10 @@ use std::collections::BTreeMap;
 
 use hyper::header::{HeaderName, HeaderValue};
 pub use scenario::scenario;
+use serde::Serialize;
 pub use workload::{route_names, workload};
 
-use super::{Predicate, Tool};
+use super::{Case, Predicate, RecordChange, Tool};
 use crate::support::source::{Checked, Problem, Within};
 use crate::support::text;
 use crate::support::value::Object;
@@ -51,4 +53,28 @@ fn headers(headers: &BTreeMap<String, String>) -> Checked {
         let valid = HeaderName::try_from(name).is_ok() && HeaderValue::try_from(value).is_ok();
         Problem::unless(valid, name, "not a valid HTTP header")
     })
+}
+
+/// Refuses keys that mean nothing for this `do`.
+fn keys(table: &impl Serialize, kind: impl Serialize, takes: &[&str]) -> Checked {
+    let kind = text::name(kind);
+    let table = serde_json::to_value(table).unwrap_or_default();
+    let given = table.as_object().into_iter().flat_map(|table| table.keys());
+    given.filter(|key| !["do", "at", "expect", "optional"].contains(&key.as_str())).try_for_each(|key| {
+        Problem::unless(takes.contains(&&**key), key, format!("`{key}` does not go with `do = \"{kind}\"`"))
+    })
+}
+
+fn change(case: &Case, change: RecordChange<'_>) -> Checked {
+    match change {
+        RecordChange::Break { precondition } => {
+            Problem::known("break", "breakable precondition", precondition, case.workload.breakable())
+        }
+        RecordChange::Set { record, fields } => {
+            let records = case.first_records();
+            Problem::known("record", "record", record, records.keys())?;
+            let known = || records[record].as_object().into_iter().flat_map(|fields| fields.keys());
+            fields.keys().try_for_each(|field| Problem::known(field, "field", field, known())).under("set")
+        }
+    }
 }

@@ -1,13 +1,10 @@
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
-use super::{arguments, gate, headers, record_key, status};
+use super::fault::{boundary, fault};
+use super::{arguments, change, gate, keys, record_key};
 use crate::spec::protocol::{Choice, Outcome};
 use crate::spec::scenario::case::EVERY_JOB;
-use crate::spec::scenario::{
-    AGENT_SHAPES, Action, Case, Edge, Expect, Fault, ParsedFault, ParsedStep, RecordChange, Step, StepKind, names,
-};
+use crate::spec::scenario::{AGENT_SHAPES, Action, Case, Expect, ParsedStep, Step, StepKind};
 use crate::support::source::{Checked, Problem, Within};
 use crate::support::value::Object;
 use crate::support::{limits, text};
@@ -42,16 +39,6 @@ pub fn scenario(case: &Case) -> Checked {
         step(case, each, &scenario.steps[..index]).within("step", index)?;
     }
     expect(case, &scenario.expect).under("expect")
-}
-
-/// Refuses keys that mean nothing for this `do`.
-fn keys(table: &impl Serialize, kind: impl Serialize, takes: &[&str]) -> Checked {
-    let kind = text::name(kind);
-    let table = serde_json::to_value(table).unwrap_or_default();
-    let given = table.as_object().into_iter().flat_map(|table| table.keys());
-    given.filter(|key| !["do", "at", "expect", "optional"].contains(&key.as_str())).try_for_each(|key| {
-        Problem::unless(takes.contains(&&**key), key, format!("`{key}` does not go with `do = \"{kind}\"`"))
-    })
 }
 
 fn step(case: &Case, step: &Step, earlier: &[Step]) -> Checked {
@@ -154,79 +141,6 @@ fn decision(case: &Case, step: &Step, choice: Choice) -> Checked {
         Problem::unless(!renames, "args", "an edit cannot change the arguments that identify its operation")?;
     }
     Ok(())
-}
-
-fn change(case: &Case, change: RecordChange<'_>) -> Checked {
-    match change {
-        RecordChange::Break { precondition } => {
-            Problem::known("break", "breakable precondition", precondition, case.workload.breakable())
-        }
-        RecordChange::Set { record, fields } => {
-            let records = case.first_records();
-            Problem::known("record", "record", record, records.keys())?;
-            let known = || records[record].as_object().into_iter().flat_map(|fields| fields.keys());
-            fields.keys().try_for_each(|field| Problem::known(field, "field", field, known())).under("set")
-        }
-    }
-}
-
-fn fault(case: &Case, fault: &Fault) -> Checked {
-    use Action::*;
-    let takes: &[&str] = match fault.action {
-        Kill => &["late", "process"],
-        Park | Land => &[],
-        Drop | Hang | Cut => &["times"],
-        Delay => &["for", "times"],
-        Reply => &["status", "body", "headers", "times"],
-        Change => &["break", "record", "set"],
-    };
-    keys(fault, fault.action, takes)?;
-    let parsed = fault.parsed()?;
-    boundary(case, "at", &fault.at.name)?;
-    let suits_a_commit = !fault.late && matches!(fault.action, Kill | Park | Change | Delay | Land);
-    let message = "a commit is no request, so it can only be a place to kill, park, change, delay or land";
-    Problem::unless(fault.at.name != names::COMMIT || suits_a_commit, if fault.late { "late" } else { "do" }, message)?;
-    let before = fault.at.edge == Edge::Before;
-    Problem::unless(fault.process.is_none() || !fault.late, "late", "with `process`, the request goes on at once")?;
-    Problem::unless(before || !fault.late, "late", "only a request killed at `before` can land late")?;
-    Problem::unless(!before || fault.action != Cut, "at", "there is no reply to cut at `before`")?;
-    Problem::unless(fault.times != Some(0), "times", "`times` counts from 1")?;
-    status("status", fault.status)?;
-    headers(&fault.headers).under("headers")?;
-    if let ParsedFault::Change(it) = parsed { change(case, it) } else { Ok(()) }
-}
-
-fn boundary(case: &Case, key: &str, name: &str) -> Checked {
-    // Workers choose their own marks and tables.
-    let mut open = names::RECORDS.into_iter().chain([names::MARK]);
-    if open.any(|prefix| name.strip_prefix(prefix).is_some_and(|rest| rest.len() > 1 && rest.starts_with('.'))) {
-        return Ok(());
-    }
-    let fixed = [
-        names::JOB,
-        names::OUTCOME,
-        names::MODEL,
-        names::SEND,
-        names::LOOKUP,
-        names::KEEP,
-        names::NOTICE,
-        names::READ,
-        names::STATEMENT,
-        "mark.tool",
-    ];
-    let routes = case.workload.routes.keys().map(|route| format!("provider.{route}"));
-    Problem::known(
-        key,
-        "point",
-        name,
-        fixed
-            .into_iter()
-            .chain(names::RECORDS)
-            .chain(names::DRIVER)
-            .chain([names::COMMIT])
-            .map(str::to_owned)
-            .chain(routes),
-    )
 }
 
 fn expect(case: &Case, expect: &Expect) -> Checked {

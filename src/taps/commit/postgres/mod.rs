@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 
 use self::link::Link;
 use self::session::Session;
-use super::held::Inbox;
+use super::exchange::Inbox;
 use crate::sandbox::Network;
 use crate::support::activity::tracked;
 

@@ -4,7 +4,7 @@
 //! a block for the purpose. Just before that, the server is asked whether the transaction has an id. It
 //! has one if it wrote, be it inside `WITH`, a function or a trigger, and none after an update of no rows.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 
 use bytes::Bytes;
@@ -14,7 +14,7 @@ use super::link::{Heard, Link};
 use super::sql::{self, Verb};
 use crate::sandbox::clock::Doing;
 use crate::support::text;
-use crate::taps::commit::held::{Commit, Inbox};
+use crate::taps::commit::exchange::{Commit, Inbox, Write};
 
 const HAS_WRITTEN: &[u8] = b"SELECT WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL\0";
 /// The question's statement and portal have a name, so that the client's unnamed ones stay.
@@ -33,13 +33,15 @@ pub struct Session {
     in_block: bool,
     /// The statements of the open transaction.
     statements: Vec<String>,
+    /// The tables that they write.
+    tables: BTreeSet<String>,
     kept: Vec<Message>,
 }
 
 impl Session {
     pub fn new(link: Link, inbox: Option<Inbox>) -> Self {
-        let (prepared, portals, statements, kept) = Default::default();
-        Self { link, inbox, prepared, portals, in_block: false, statements, kept }
+        let (prepared, portals, statements, tables, kept) = Default::default();
+        Self { link, inbox, prepared, portals, in_block: false, statements, tables, kept }
     }
 
     /// Ends only with an error, which is most often that one side has closed.
@@ -82,6 +84,10 @@ impl Session {
 
     fn note(&mut self, statement: &[u8]) -> Verb {
         let verb = sql::verb(statement);
+        if self.statements.is_empty() {
+            self.tables.clear();
+        }
+        self.tables.extend(sql::written(statement).into_iter().take(SHOWN.0.saturating_sub(self.tables.len())));
         match verb {
             Verb::Begin => self.in_block = true,
             Verb::Commit => self.in_block = false,
@@ -154,8 +160,9 @@ impl Session {
         };
         let dropped = || io::Error::from(io::ErrorKind::ConnectionAborted);
         self.link.show(Doing::Held);
-        let leave = Commit::ask(&inbox, "postgres".to_owned(), std::mem::take(&mut self.statements)).await;
-        let leave = leave.ok_or_else(dropped)?;
+        let (statements, tables) = (std::mem::take(&mut self.statements), self.tables.iter().cloned().collect());
+        let write = Write { database: "postgres".to_owned(), statements, tables, wal: false };
+        let leave = Commit::ask(&inbox, Some(write)).await.ok_or_else(dropped)?;
         self.exchange(message).await?;
         if !self.kept.iter().any(|message| message.tag == b'E') {
             self.link.show(Doing::Held);

@@ -1,5 +1,7 @@
 //! As much of SQL as it takes to see where transactions end. Whether one wrote is the server's to say.
 
+use crate::taps::commit::exchange::plain;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Verb {
     Begin,
@@ -42,6 +44,27 @@ pub fn verb(statement: &[u8]) -> Verb {
         b"select" | b"insert" | b"update" | b"delete" | b"merge" | b"with" | b"truncate" | b"execute" => Verb::Data,
         _ => Verb::Other,
     }
+}
+
+/// The tables that a statement names as those that it writes, without their schemas.
+pub fn written(mut statement: &[u8]) -> Vec<String> {
+    let tokens = std::iter::from_fn(|| statement.split_off(..token(statement).len()).filter(|token| !token.is_empty()));
+    let counts = |token: &&[u8]| !token[0].is_ascii_whitespace() && !token.eq_ignore_ascii_case(b"only");
+    let tokens = Vec::from_iter(tokens.filter(counts));
+    let is = |at: usize, words: &[&str]| words.iter().any(|word| tokens[at].eq_ignore_ascii_case(word.as_bytes()));
+    let follows = |at: usize, words: &[&str]| at > 0 && is(at - 1, words);
+    let precedes_table = |at: &usize| {
+        is(*at, &["into"]) && follows(*at, &["insert", "merge"])
+            || is(*at, &["from"]) && follows(*at, &["delete"])
+            || is(*at, &["update"]) && !follows(*at, &["for", "key", "do", "on", "then", "before", "after", "or"])
+    };
+    let table = |at: usize| match &tokens[at + 1..] {
+        [_, b".", name, ..] | [name, ..] => {
+            Some(plain(name.strip_prefix(b"\"").and_then(|name| name.strip_suffix(b"\"")).unwrap_or(name)))
+        }
+        [] => None,
+    };
+    (0..tokens.len()).filter(precedes_table).filter_map(table).filter(|name| !name.is_empty()).collect()
 }
 
 fn words(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -94,6 +117,17 @@ mod tests {
 
     use super::Verb::*;
     use super::*;
+
+    #[test]
+    fn a_statement_names_the_tables_that_it_writes() {
+        for (statement, tables) in [
+            (r#"INSERT INTO "public"."Refund"(id) VALUES ('update x') ON CONFLICT (id) DO UPDATE SET a = 1"#, "refund"),
+            ("with old as (delete from only jobs returning *) update app.audit set n = 1", "jobs audit"),
+            ("select * from jobs for update skip locked -- update x", ""),
+        ] {
+            assert_eq!(written(statement.as_bytes()).join(" "), tables);
+        }
+    }
 
     #[test]
     fn only_a_real_semicolon_ends_a_statement() {

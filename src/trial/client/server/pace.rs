@@ -83,6 +83,10 @@ impl Pace {
         Self { allowance: self.allowance.unanswered(), ..self.clone() }
     }
 
+    pub fn is_held_up(&self) -> bool {
+        self.tempo.state().is_held_up
+    }
+
     pub fn stopwatch(&self) -> Stopwatch {
         let (real, restless, skipped_before) = (Duration::ZERO, Duration::ZERO, self.tempo.state().skipped);
         Stopwatch { pace: self.clone(), since: Instant::now(), real, restless, skipped_before, is_idle: false }

@@ -145,6 +145,13 @@ impl Filled {
 
     /// An error means that the request could not be made at all.
     pub async fn send(&self) -> Result<AppReply> {
+        tokio::select! {
+            answer = self.make() => answer,
+            () = self.target.impatience.notified() => Ok(self.unanswered("it hung")),
+        }
+    }
+
+    async fn make(&self) -> Result<AppReply> {
         match &self.way {
             Way::Http { port, method, path, headers } => self.http(*port, method, path, headers).await,
             Way::Run(words) => {

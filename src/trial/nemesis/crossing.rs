@@ -6,22 +6,25 @@ use std::time::Duration;
 use anyhow::{anyhow, ensure};
 use tokio::time::{Instant, timeout};
 
-use super::doors::Caught;
+use super::aim::Armed;
 use super::passage::{Passage, Stage, Ticket};
-use super::traffic::Movement;
-use super::worker::State;
-use super::{Flow, Playing};
 use crate::check::history::{End, EventKind};
-use crate::spec::scenario::{Action, Edge, Fault, ParsedFault, Strike, names};
+use crate::spec::scenario::{Action, Fault, ParsedFault, Strike, names};
 use crate::support::limits;
 use crate::taps::boundary::{Applied, Arrival, Context, Ending, Exchange, Sender, http};
+use crate::trial::doors::Caught;
+use crate::trial::traffic::Movement;
+use crate::trial::worker::State;
+use crate::trial::{Flow, Playing};
 use crate::world::Incoming;
 
 /// How long a server gets to answer. On the world's clock it passes as soon as the server is idle.
 const YIELD: Duration = Duration::from_millis(500);
+/// How long a request is held after SIGTERM, so that the app has taken the signal in before it goes on.
+const NOTICE: Duration = Duration::from_secs(1);
 
 impl Playing<'_> {
-    pub(super) async fn take(&mut self, movement: Movement) -> Flow {
+    pub(in crate::trial) async fn take(&mut self, movement: Movement) -> Flow {
         self.log.ensure_room()?;
         self.read_clock();
         self.check_disk();
@@ -96,7 +99,7 @@ impl Playing<'_> {
     }
 
     /// Takes an exchange on from wherever it stands: not yet arrived, or held at an edge.
-    pub(super) async fn go_on_with(&mut self, mut passage: Passage) -> Flow {
+    pub(in crate::trial) async fn go_on_with(&mut self, mut passage: Passage) -> Flow {
         match passage.ticket.stage {
             Stage::New => self.arrive(&mut passage),
             _ if passage.ticket.has_yielded && passage.ticket.struck.is_empty() => {}
@@ -114,12 +117,10 @@ impl Playing<'_> {
     /// that send, its answer goes first: otherwise chance would decide whether the reviewer clicks again.
     fn should_yield(&self, ticket: &Ticket) -> bool {
         let worker = &self.workers[ticket.worker];
-        let is_doomed = |(name, nth): &(String, u32)| {
-            let mut faults = worker.faults.iter().map(|armed| &armed.fault);
-            names::is_provider(name) && faults.any(|fault| fault.action == Action::Kill && fault.strikes(name, *nth))
-        };
         let is_asked = worker.connection.is_visited() && self.traffic.has_waiting(ticket.worker);
-        is_asked && !ticket.has_yielded && ticket.struck.is_empty() && ticket.names.iter().any(is_doomed)
+        let is_doomed = |fault: &Fault| fault.at.is_provider() && matches!(fault.action, Action::Kill | Action::Term);
+        let mut faults = worker.nemesis.meant_for(ticket, self.site.clock.elapsed());
+        is_asked && !ticket.has_yielded && ticket.struck.is_empty() && faults.any(is_doomed)
     }
 
     async fn cross(&mut self, mut passage: Passage) -> Flow {
@@ -128,6 +129,8 @@ impl Playing<'_> {
                 Some(fault) => match fault.parsed()? {
                     ParsedFault::Change(change) => self.change_under_a_request(change, &fault.at).await?,
                     ParsedFault::Land => self.land(true).await?,
+                    // The model sees to that, when it is asked.
+                    ParsedFault::Repeat => {}
                     // Nothing says which process made the request, so it goes on.
                     ParsedFault::Restart { process } => self.restart(passage.ticket.worker, process).await?,
                     ParsedFault::Strike(strike) => return self.strike(passage, strike, &fault),
@@ -149,7 +152,6 @@ impl Playing<'_> {
 
     fn strike(&mut self, mut passage: Passage, strike: Strike, fault: &Fault) -> Flow {
         let worker = &mut self.workers[passage.ticket.worker];
-        worker.denied |= matches!(strike, Strike::Drop | Strike::Hang | Strike::Reply | Strike::Cut);
         match strike {
             Strike::Kill { late } => {
                 worker.end(End::Killed);
@@ -158,6 +160,10 @@ impl Playing<'_> {
                     true => self.traffic.late.push(passage),
                     false => self.workers[passage.ticket.worker].held.push((None, passage)),
                 }
+            }
+            Strike::Term { grace } => {
+                worker.terminate(grace.0);
+                worker.held.push((Some(Instant::now() + NOTICE.min(grace.0 / 2)), passage));
             }
             Strike::Park => {
                 worker.state = State::Parked;
@@ -174,12 +180,8 @@ impl Playing<'_> {
 
     fn arrive(&mut self, passage: &mut Passage) {
         let Passage { ticket, exchange } = passage;
-        let counts = &mut self.workers[ticket.worker].counts;
-        let counted = |name: String| {
-            let nth = *counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-            (name, nth)
-        };
-        ticket.names = exchange.names().into_iter().map(counted).collect();
+        ticket.names = self.workers[ticket.worker].nemesis.count(exchange.names());
+        ticket.service = exchange.service();
         ticket.label = ticket.names.first().filter(|_| exchange.is_listed()).map(|(name, nth)| format!("{name}#{nth}"));
         ticket.stage = Stage::Before;
         self.with_context(passage, |exchange, context| exchange.arrive(context));
@@ -216,6 +218,7 @@ impl Playing<'_> {
             key_in_flight: exchange
                 .key()
                 .is_some_and(|key| self.workers.iter().any(|worker| worker.awaits_answer(key))),
+            faults: worker.nemesis.meant_for(ticket, self.site.clock.elapsed()).collect(),
             events: Vec::new(),
         };
         let result = act(&mut **exchange, &mut context);
@@ -225,16 +228,8 @@ impl Playing<'_> {
     }
 
     fn next_fault(&mut self, ticket: &mut Ticket) -> Option<Fault> {
-        let worker = &self.workers[ticket.worker];
-        let edge = if ticket.stage == Stage::After { Edge::After } else { Edge::Before };
-        let (at, armed) = worker.faults.iter().enumerate().filter(|_| !worker.is_gone()).find(|(at, armed)| {
-            armed.fault.at.edge == edge
-                && !ticket.struck.contains(at)
-                && ticket.names.iter().any(|(name, nth)| armed.fault.strikes(name, *nth))
-        })?;
-        ticket.struck.push(at);
-        let fault = armed.fault.clone();
-        let (step, index) = (armed.step, armed.index);
+        let worker = Some(&mut self.workers[ticket.worker]).filter(|worker| !worker.is_gone())?;
+        let Armed { step, index, fault, .. } = worker.nemesis.strike(ticket, self.site.clock.elapsed())?;
         self.note(
             ticket,
             EventKind::Fault { step, index, point: fault.at.clone(), action: fault.action, status: fault.status },
@@ -250,7 +245,7 @@ impl Playing<'_> {
     }
 
     /// Lets a parked, stalled or waiting worker go on, until a fault stops it again.
-    pub(super) async fn let_go(&mut self, worker: usize) -> Flow {
+    pub(in crate::trial) async fn let_go(&mut self, worker: usize) -> Flow {
         self.workers[worker].go_on();
         while self.workers[worker].state == State::Running
             && let Some(passage) = self.workers[worker].queue.pop_front()
@@ -261,7 +256,7 @@ impl Playing<'_> {
     }
 
     /// Closes the connections of a worker that has ended. What it asked of the provider stays on record.
-    pub(super) fn discard_held(&mut self, worker: usize) -> Flow {
+    pub(in crate::trial) fn discard_held(&mut self, worker: usize) -> Flow {
         self.workers[worker].held.clear();
         for mut late in std::mem::take(&mut self.traffic.late) {
             if late.ticket.worker == worker {
@@ -279,7 +274,7 @@ impl Playing<'_> {
 
     /// Applies the exchanges that dead workers left on their way. What follows counts on them having
     /// landed, so these alone are waited for.
-    pub(super) async fn land(&mut self, required: bool) -> Flow {
+    pub(in crate::trial) async fn land(&mut self, required: bool) -> Flow {
         ensure!(!required || !self.traffic.late.is_empty(), "there is no late request to land");
         let limit = self.setup.adapter.adapter.manifest.timeout;
         for mut passage in std::mem::take(&mut self.traffic.late) {

@@ -16,6 +16,8 @@ pub struct Ticket {
     pub stage: Stage,
     /// Each name that the boundary answers to, with this exchange's count.
     pub names: Vec<(String, u32)>,
+    /// Which of several services behind those names it is for.
+    pub service: Option<String>,
     /// What its events carry, as `NAME#N`.
     pub label: Option<String>,
     /// The worker's faults that have struck it.
@@ -29,18 +31,15 @@ pub struct Passage {
     pub exchange: Box<dyn Exchange>,
 }
 
+impl Ticket {
+    pub fn new(worker: usize) -> Self {
+        let (names, service, label, struck, has_yielded) = Default::default();
+        Self { worker, stage: Stage::New, names, service, label, struck, has_yielded }
+    }
+}
+
 impl Passage {
     pub fn new(worker: usize, exchange: Box<dyn Exchange>) -> Self {
-        Self {
-            ticket: Ticket {
-                worker,
-                stage: Stage::New,
-                names: Vec::new(),
-                label: None,
-                struck: Vec::new(),
-                has_yielded: false,
-            },
-            exchange,
-        }
+        Self { ticket: Ticket::new(worker), exchange }
     }
 }
