@@ -12,7 +12,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe::Receiver;
 use tokio::task::JoinSet;
 
-use super::recording::{Launch, Tape};
+use super::recording::{AppLaunch, Tape};
 use super::{learn, listening};
 use crate::runtime::Database;
 use crate::sandbox::Sandbox;
@@ -52,7 +52,7 @@ pub struct App<'a> {
 }
 
 /// The manifest as far as it is known before anything is recorded.
-pub fn adapter(launch: &Launch) -> Result<Adapter> {
+pub fn adapter(launch: &AppLaunch) -> Result<Adapter> {
     let folder = Place::Disk(".".into());
     let manifest = Source::new(folder.join("adapter.toml"), &learn::opening(launch)).parse()?;
     Ok(Adapter { folder, manifest, options: BTreeMap::new(), without: Vec::new(), suffix: String::new() })

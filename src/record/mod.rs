@@ -13,6 +13,6 @@ mod recording;
 mod session;
 mod stand_in;
 
-pub use learn::{FILES, Project, learn};
-pub use recording::{Launch, SideProcess};
+pub use learn::{FILES, LearntProject, learn};
+pub use recording::{AppLaunch, SideProcess};
 pub use session::{Cues, record};

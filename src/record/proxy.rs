@@ -25,7 +25,7 @@ use crate::trial::client::server::parse_reply;
 type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 
 #[derive(Clone)]
-pub struct Upstream {
+pub struct AppAddress {
     pub network: Network,
     /// The port on which the app listens, once it does.
     pub port: watch::Receiver<Option<u16>>,
@@ -34,7 +34,7 @@ pub struct Upstream {
 /// Words in the content types of pages and what they load.
 const ASSETS: [&str; 8] = ["html", "css", "script", "image/", "font", "audio/", "video/", "wasm"];
 
-pub async fn serve(listener: TcpListener, upstream: Upstream, tape: Tape) -> std::io::Result<Infallible> {
+pub async fn serve(listener: TcpListener, upstream: AppAddress, tape: Tape) -> std::io::Result<Infallible> {
     loop {
         let (stream, _) = listener.accept().await?;
         let (upstream, tape) = (upstream.clone(), tape.clone());
@@ -55,7 +55,7 @@ fn failure(error: &anyhow::Error) -> Response<Body> {
     response
 }
 
-async fn pass(mut request: Request<Incoming>, mut upstream: Upstream, tape: Tape) -> Result<Response<Body>> {
+async fn pass(mut request: Request<Incoming>, mut upstream: AppAddress, tape: Tape) -> Result<Response<Body>> {
     let port = upstream.port.wait_for(Option::is_some).await?.unwrap_or_default();
     let upgrade = hyper::upgrade::on(&mut request);
     let (mut head, body) = request.into_parts();

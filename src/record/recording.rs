@@ -14,8 +14,8 @@ use crate::support::value::Object;
 use crate::world::Request;
 
 #[derive(Default)]
-pub struct Recording {
-    pub launch: Launch,
+pub struct AppRecording {
+    pub launch: AppLaunch,
     /// The tool under test, once it is chosen.
     pub tool: Option<String>,
     /// The text in which the model gives its call, for an app that reads calls from text.
@@ -25,7 +25,7 @@ pub struct Recording {
     /// Every tool that the app has offered its model.
     pub offered: Vec<String>,
     pub visits: Vec<Visit>,
-    pub turns: Vec<Turn>,
+    pub turns: Vec<ModelTurn>,
     pub outgoing: Vec<Outgoing>,
     /// Those that were made up, because the app asked a built-in provider for them.
     pub records: IndexMap<String, Object>,
@@ -38,7 +38,7 @@ pub struct Recording {
 
 /// How the app is started.
 #[derive(Clone, Default)]
-pub struct Launch {
+pub struct AppLaunch {
     pub name: String,
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
@@ -87,7 +87,7 @@ pub struct Visit {
 }
 
 /// One reply of the model.
-pub struct Turn {
+pub struct ModelTurn {
     pub at: usize,
     /// Its place in its conversation, from 1.
     pub number: usize,
@@ -144,7 +144,7 @@ fn writes(method: &str) -> bool {
     !["GET", "HEAD", "OPTIONS"].contains(&method)
 }
 
-impl Recording {
+impl AppRecording {
     pub fn tick(&mut self) -> usize {
         self.ticks += 1;
         self.ticks
@@ -153,10 +153,10 @@ impl Recording {
 
 /// A recording that the tasks of a session add to.
 #[derive(Clone, Default)]
-pub struct Tape(Arc<Mutex<Recording>>);
+pub struct Tape(Arc<Mutex<AppRecording>>);
 
 impl Tape {
-    pub fn open(&self) -> MutexGuard<'_, Recording> {
+    pub fn open(&self) -> MutexGuard<'_, AppRecording> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -13,8 +13,8 @@ use tokio::sync::watch;
 use super::app::{self, App};
 use super::learn::learn;
 use super::prompter::Prompter;
-use super::proxy::{self, Upstream};
-use super::recording::{Launch, Recording, Tape};
+use super::proxy::{self, AppAddress};
+use super::recording::{AppLaunch, AppRecording, Tape};
 use super::stand_in::{StandIn, Vendors};
 use crate::report::Identity;
 use crate::run::ModelFlags;
@@ -49,12 +49,12 @@ pub struct Cues {
 
 /// Serves the app at the port `listen`, or at a free one for 0, until a signal comes.
 pub async fn record(
-    launch: Launch,
+    launch: AppLaunch,
     listen: u16,
     cues: Cues,
     no_sandbox: bool,
     interrupt: &Interrupt,
-) -> Result<Recording> {
+) -> Result<AppRecording> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, listen)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {listen}: choose another with --listen"))?;
     let address = format!("http://{}", listener.local_addr()?);
@@ -66,7 +66,7 @@ pub async fn record(
 
     let tape = Tape::default();
     *tape.open() =
-        Recording { launch, tool: cues.tool, call_as: cues.call_as, says: cues.says, ..Recording::default() };
+        AppRecording { launch, tool: cues.tool, call_as: cues.call_as, says: cues.says, ..AppRecording::default() };
     let prompter = Prompter { tape: tape.clone(), args: cues.args };
     let mut stand_in = StandIn::new(&vendors, prompter, live, cues.replies, address.clone())?;
     let mut rules = Rules::built_in()?;
@@ -93,7 +93,7 @@ pub async fn record(
     aside("Starting the app. What it writes is thrown away, and its requests to other hosts end here.");
     let ended = tokio::select! {
         ended = session => ended,
-        failed = proxy::serve(listener, Upstream { network: sandbox.network.clone(), port }, tape.clone()) => failed.map(drop).context("cannot serve the app"),
+        failed = proxy::serve(listener, AppAddress { network: sandbox.network.clone(), port }, tape.clone()) => failed.map(drop).context("cannot serve the app"),
         never = tell_refusals(&sandbox) => match never {},
         failed = answer_all(&mut server, &mut interception, &mut stand_in) => failed,
     };
@@ -103,7 +103,7 @@ pub async fn record(
     let recording = std::mem::take(&mut *tape.open());
     // A long id in a path is taken for a token, but what the model said is no secret.
     secrets::publish(&json!(Vec::from_iter(recording.turns.iter().map(|turn| &turn.calls))));
-    Ok(Recording { secrets: secrets::known().clone(), ..recording })
+    Ok(AppRecording { secrets: secrets::known().clone(), ..recording })
 }
 
 /// What was recorded before the app ended is kept.

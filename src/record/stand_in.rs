@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::learn::{exchanges_token, shown};
 use super::prompter::Prompter;
-use super::recording::{Answered, Outgoing, Tape, Turn};
+use super::recording::{Answered, ModelTurn, Outgoing, Tape};
 use crate::check::history::EventKind;
 use crate::sandbox::process::Scratch;
 use crate::spec::protocol::Call;
@@ -147,7 +147,7 @@ impl<'a> StandIn<'a> {
             let number = 1 + from(Role::Assistant).count();
             let mut recording = self.tape.open();
             let at = recording.tick();
-            recording.turns.push(Turn { at, number, heard, calls, say });
+            recording.turns.push(ModelTurn { at, number, heard, calls, say });
         }
         reply.unwrap_or_else(|why| Reply::error(502, &why))
     }

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 
-use super::jobs::Story;
+use super::jobs::ReviewedJobs;
 use super::outgoing::weight;
 use super::places::Places;
-use crate::record::recording::{Outgoing, Recording};
+use crate::record::recording::{AppRecording, Outgoing};
 use crate::spec::scenario::Route;
 
-pub struct Effect<'a> {
+pub struct SeenEffect<'a> {
     pub sent: &'a Outgoing,
     pub route: Route,
     pub payload: Value,
@@ -20,8 +20,8 @@ pub struct Effect<'a> {
     pub follows_decline: bool,
 }
 
-impl<'a> Effect<'a> {
-    pub fn of(recording: &'a Recording, Story { approved, declined, .. }: &Story<'_>) -> Option<Self> {
+impl<'a> SeenEffect<'a> {
+    pub fn of(recording: &'a AppRecording, ReviewedJobs { approved, declined, .. }: &ReviewedJobs<'_>) -> Option<Self> {
         let args = &approved.args;
         let follows_decline = |sent: &Outgoing| {
             declined.iter().any(|job| {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::outgoing::weight;
 use super::request::{self, leaning, likeness};
 use super::tree;
-use crate::record::recording::{Outgoing, Recording, Turn, Visit};
+use crate::record::recording::{AppRecording, ModelTurn, Outgoing, Visit};
 use crate::support::text;
 use crate::support::value::Object;
 use crate::world;
@@ -16,34 +16,34 @@ const NO_TOOLS: &str = "the app has offered its model no tool. If it reads a cal
 
 /// From a request that made the model call the tool, to the next one.
 #[derive(Clone)]
-pub struct Job<'a> {
+pub struct SeenJob<'a> {
     pub start: &'a Visit,
     /// The request with the user's words. Some apps take those first, and run when they are asked for a stream.
     pub asking: &'a Visit,
     pub prompt: String,
-    pub proposal: &'a Turn,
+    pub proposal: &'a ModelTurn,
     pub args: Object,
     pub span: Range<usize>,
     pub decision: &'a Visit,
 }
 
-pub struct Story<'a> {
+pub struct ReviewedJobs<'a> {
     pub tool: &'a str,
-    pub approved: Job<'a>,
+    pub approved: SeenJob<'a>,
     /// Some apps have no way to decline.
-    pub declined: Option<Job<'a>>,
+    pub declined: Option<SeenJob<'a>>,
 }
 
-impl<'a> Story<'a> {
+impl<'a> ReviewedJobs<'a> {
     /// The error says what is still missing.
-    pub fn of(recording: &'a Recording) -> Result<Self, String> {
+    pub fn of(recording: &'a AppRecording) -> Result<Self, String> {
         let (tool, jobs) = jobs(recording)?;
         let decided = jobs.iter().flat_map(|job| {
-            acts(recording, job).into_iter().map(|decision| Job { decision, ..job.clone() }).collect::<Vec<_>>()
+            acts(recording, job).into_iter().map(|decision| SeenJob { decision, ..job.clone() }).collect::<Vec<_>>()
         });
         let decided = Vec::from_iter(decided);
         // The send that an act may have caused comes before the next act.
-        let caused = |job: &Job<'_>| {
+        let caused = |job: &SeenJob<'_>| {
             let next = decided.iter().map(|other| other.decision.began).find(|began| *began > job.decision.began);
             let is_caused =
                 |sent: &&Outgoing| next.is_none_or(|next| sent.at < next) || job.decision.is_open_at(sent.at);
@@ -57,12 +57,12 @@ impl<'a> Story<'a> {
             let next = if decided.is_empty() { "approve it" } else { "make a request and approve it" };
             return Err(format!("{begun}, but no approval was seen: {next}"));
         };
-        let is_decline = |job: &&Job<'_>| {
+        let is_decline = |job: &&SeenJob<'_>| {
             let is_like = likeness(job.decision, approved.decision) > likeness(job.decision, job.start);
             let is_same_route = job.decision.line() == approved.decision.line();
             job.span != approved.span && leaning(job.decision).map_or(is_like || is_same_route, |yes| !yes)
         };
-        let rank = |job: &&Job<'_>| {
+        let rank = |job: &&SeenJob<'_>| {
             (leaning(job.decision).is_some(), Reverse(job.span.start), likeness(job.decision, approved.decision))
         };
         let declined = decided.iter().filter(is_decline).max_by_key(rank).cloned();
@@ -71,23 +71,23 @@ impl<'a> Story<'a> {
 
     /// The earlier one met the app as a trial does: with nothing left over from another job. Without a decline, both
     /// are the approved job.
-    pub fn in_order(&self) -> [&Job<'a>; 2] {
+    pub fn in_order(&self) -> [&SeenJob<'a>; 2] {
         let mut both = [&self.approved, self.declined.as_ref().unwrap_or(&self.approved)];
         both.sort_by_key(|job| job.span.start);
         both
     }
 }
 
-impl Job<'_> {
+impl SeenJob<'_> {
     /// What could be an effect, of all that the app sent after the decision.
-    pub fn sends<'r>(&self, recording: &'r Recording) -> impl Iterator<Item = &'r Outgoing> + use<'r> {
+    pub fn sends<'r>(&self, recording: &'r AppRecording) -> impl Iterator<Item = &'r Outgoing> + use<'r> {
         let after = self.decision.began..self.span.end;
         recording.outgoing.iter().filter(move |sent| after.contains(&sent.at) && sent.may_be_effect())
     }
 }
 
 /// At least one. Until its decision is found, a job has its start in that place.
-fn jobs(recording: &Recording) -> Result<(&str, Vec<Job<'_>>), String> {
+fn jobs(recording: &AppRecording) -> Result<(&str, Vec<SeenJob<'_>>), String> {
     let offered = text::list(recording.offered.iter().map(|tool| format!("`{tool}`")));
     let tool = match &recording.tool {
         _ if recording.visits.is_empty() => return Err("the app has had no request: ask it for something".to_owned()),
@@ -98,7 +98,7 @@ fn jobs(recording: &Recording) -> Result<(&str, Vec<Job<'_>>), String> {
         None => return Err(format!("no tool is chosen: record again with --tool and one of {offered}")),
         Some(tool) => tool,
     };
-    let mut jobs: Vec<Job<'_>> = Vec::new();
+    let mut jobs: Vec<SeenJob<'_>> = Vec::new();
     for proposal in &recording.turns {
         let Some(call) = proposal.calls.iter().find(|call| call.tool == *tool) else { continue };
         let since = jobs.last().map_or(0, |job| job.proposal.at);
@@ -125,7 +125,7 @@ fn jobs(recording: &Recording) -> Result<(&str, Vec<Job<'_>>), String> {
         jobs.last_mut().into_iter().for_each(|job| job.span.end = asking.began);
         let args = call.args.clone().into_iter().filter(|(_, arg)| !arg.is_null()).collect();
         let (prompt, span) = (prompt.unwrap_or_default(), asking.began..usize::MAX);
-        jobs.push(Job { start, asking, prompt, proposal, args, span, decision: start });
+        jobs.push(SeenJob { start, asking, prompt, proposal, args, span, decision: start });
     }
     if !jobs.is_empty() {
         return Ok((tool, jobs));
@@ -142,7 +142,7 @@ fn is_asked_in_query(visit: &Visit, prompt: &Option<String>) -> bool {
 }
 
 /// The longest text of the request that the model was given as the user's.
-fn prompt(visit: &Visit, turn: &Turn) -> Option<String> {
+fn prompt(visit: &Visit, turn: &ModelTurn) -> Option<String> {
     let parts = request::parts(visit);
     let texts = request::contents(&parts).filter(|(path, _)| !path.starts_with("path."));
     let heard = texts.filter_map(|(_, leaf)| leaf.as_str()).filter(|text| {
@@ -152,7 +152,7 @@ fn prompt(visit: &Visit, turn: &Turn) -> Option<String> {
 }
 
 /// What the user did after the model's call that may be a decision.
-fn acts<'a>(recording: &'a Recording, job: &Job<'_>) -> Vec<&'a Visit> {
+fn acts<'a>(recording: &'a AppRecording, job: &SeenJob<'_>) -> Vec<&'a Visit> {
     let after = job.proposal.at..job.span.end;
     let visits = recording.visits.iter().filter(|visit| after.contains(&visit.began) && visit.succeeded());
     let is_status = |visit: &Visit| visit.reply.is_array() || visit.is_stream;
@@ -171,7 +171,7 @@ fn acts<'a>(recording: &'a Recording, job: &Job<'_>) -> Vec<&'a Visit> {
 }
 
 /// The message of the app's that holds a link to this request.
-pub fn message_with<'a>(recording: &'a Recording, visit: &Visit) -> Option<&'a Outgoing> {
+pub fn message_with<'a>(recording: &'a AppRecording, visit: &Visit) -> Option<&'a Outgoing> {
     let earlier = recording.outgoing.iter().filter(|sent| sent.at < visit.began && sent.may_be_effect());
     let has_link = |sent: &&Outgoing| world::links(&sent.payload()).iter().any(|link| link.ends_with(&visit.target));
     earlier.rev().find(has_link).filter(|_| visit.target != "/" && leaning(visit).is_some())

@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::requests::Requests;
-use super::sheet::{Sheet, pair};
-use crate::record::recording::{Launch, SideProcess};
+use super::sheet::Sheet;
+use crate::record::recording::{AppLaunch, SideProcess};
 use crate::support::text;
 
 /// A trial's server gets this many times as long as the recorded one took to listen.
@@ -14,12 +14,17 @@ const MARGIN: u64 = 10;
 const WIDTH: usize = 110;
 
 /// The manifest up to the requests.
-pub fn opening(launch: &Launch) -> String {
-    head(launch, true).text
+pub fn opening(launch: &AppLaunch) -> String {
+    let mut sheet = head(launch, true);
+    processes(&mut sheet, launch);
+    sheet.text()
 }
 
-fn head(launch: &Launch, has_effect: bool) -> Sheet {
-    let shell = |command: &String| json!(["sh", "-c", command]);
+fn shell(command: &str) -> [&str; 3] {
+    ["sh", "-c", command]
+}
+
+fn head(launch: &AppLaunch, has_effect: bool) -> Sheet {
     let mut sheet = Sheet::default();
     sheet.comment("How to start and drive the app. `killpoint record` wrote this, and it is yours to edit.");
     sheet.set("format", 1);
@@ -44,22 +49,25 @@ fn head(launch: &Launch, has_effect: bool) -> Sheet {
             .comment("The app sent nothing. If its effect is a row of its own, name a command that prints those rows.");
         sheet.comment(r#"effects = ["python3", "effects.py"]   # [{ "id": "7", "args": { ... } }]"#);
     }
-    sheet.gap();
+    sheet.table(&["server"]);
     sheet.comment("The requests of a user and a reviewer. `{started}` is the reply to `start`, and so on.");
-    sheet.text += "[server]\n";
     if let Some(port) = launch.port {
         sheet.comment("The app ignores PORT, so trials take turns. `{port}` in `command` would give it a free one.");
         sheet.set("port", port);
     }
-    for (name, SideProcess { command, lasts, port }) in &launch.processes {
-        let lasts = lasts.then_some(true);
-        let process = json!({"command": shell(command), "port": port, "listens": lasts, "lasts": lasts});
-        sheet.text += &format!("processes.{}\n", pair(name, &process));
-    }
     sheet
 }
 
-pub fn write(launch: &Launch, requests: &Requests, has_effect: bool) -> Sheet {
+fn processes(sheet: &mut Sheet, launch: &AppLaunch) {
+    for (name, SideProcess { command, lasts, port }) in &launch.processes {
+        sheet.table(&["server", "processes", name]);
+        sheet.set("command", shell(command));
+        sheet.set("port", port);
+        ["listens", "lasts"].into_iter().for_each(|key| sheet.set(key, lasts.then_some(true)));
+    }
+}
+
+pub fn write(launch: &AppLaunch, requests: &Requests, has_effect: bool) -> Sheet {
     let mut sheet = head(launch, has_effect);
     if !requests.remarks.untraced.is_empty() {
         let ids = text::list(IndexSet::<_>::from_iter(&requests.remarks.untraced));
@@ -79,6 +87,7 @@ pub fn write(launch: &Launch, requests: &Requests, has_effect: bool) -> Sheet {
         sheet.table(&["server", key]);
         request.iter().for_each(|(name, part)| sheet.set(name, part));
     }
+    processes(&mut sheet, launch);
 
     sheet.table(&["server", "outcome"]);
     match &requests.state {

@@ -24,12 +24,12 @@ use std::collections::BTreeMap;
 pub use manifest::opening;
 pub use outgoing::{exchanges_token, shown};
 
-use self::effect::Effect;
-use self::jobs::Story;
+use self::effect::SeenEffect;
+use self::jobs::ReviewedJobs;
 use self::requests::Requests;
 use self::sheet::Sheet;
 use self::withheld::Withheld;
-use super::recording::Recording;
+use super::recording::AppRecording;
 use crate::spec::adapter;
 use crate::support::secrets::{self, MASK};
 use crate::support::value;
@@ -37,7 +37,7 @@ use crate::support::value;
 /// The files of a project, from its folder.
 pub const FILES: [&str; 3] = ["adapter.toml", "killpoint/workload.toml", "killpoint.toml"];
 
-pub struct Project {
+pub struct LearntProject {
     /// The text of each of [`FILES`].
     pub files: [String; 3],
     /// A line for each request and for the effect.
@@ -54,9 +54,9 @@ pub struct Project {
 }
 
 /// The error says what the recording lacks, and what to do about it.
-pub fn learn(recording: &Recording) -> Result<Project, String> {
-    let story = Story::of(recording)?;
-    let effect = Effect::of(recording, &story);
+pub fn learn(recording: &AppRecording) -> Result<LearntProject, String> {
+    let story = ReviewedJobs::of(recording)?;
+    let effect = SeenEffect::of(recording, &story);
     let (withheld, launch) = Withheld::of(recording);
     let requests = Requests::of(recording, &story, effect.as_ref().map(|effect| effect.sent.at), withheld);
     let manifest = manifest::write(&launch, &requests, effect.is_some());
@@ -79,11 +79,11 @@ pub fn learn(recording: &Recording) -> Result<Project, String> {
         requests.remarks.withheld.values.iter().map(|(name, secret)| (adapter::secret_variable(name), secret.clone()));
     // Such as one that the user typed into the prompt.
     let masked = |secret: &str| (!secrets::may_be_word(secret)).then(|| MASK.to_owned());
-    let workload_text = recording.secrets.replace_in_text(&workload.text, masked);
-    Ok(Project {
+    let workload_text = recording.secrets.replace_in_text(&workload.text(), masked);
+    Ok(LearntProject {
         understood: understood.collect(),
+        files: [manifest.text(), workload_text, settings().text()],
         guesses: [manifest.guesses, workload.guesses].concat(),
-        files: [manifest.text, workload_text, settings().text],
         problems,
         has_decline: story.declined.is_some(),
         has_effect: effect.is_some(),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde_json::{Value, json};
 
-use super::state::Course;
+use super::state::StateReplies;
 use super::{places, request, tree};
 use crate::support::value::{self, Object};
 use crate::trial::client::server::{self, path};
@@ -12,7 +12,7 @@ use crate::trial::client::server::{self, path};
 /// The keys by which the items of a list or a stream say what they are.
 const KINDS: [&str; 5] = ["type", "event", "kind", "status", "state"];
 
-pub struct Pending {
+pub struct PendingPlace {
     /// As `outcome.pending` has it.
     pub calls: Object,
     field: String,
@@ -21,9 +21,9 @@ pub struct Pending {
     pub altered: Vec<String>,
 }
 
-impl Pending {
+impl PendingPlace {
     /// Without a status, a job counts as paused for as long as a reply shows a call, so no decision's reply may.
-    pub fn of(courses: &[Course<'_>; 2], is_polled: bool) -> Option<Self> {
+    pub fn of(courses: &[StateReplies<'_>; 2], is_polled: bool) -> Option<Self> {
         let [first, _] = courses;
         let (reply, decision) = (first.paused(), request::parts(first.job.decision));
         let ids = Vec::from_iter(

@@ -1,9 +1,9 @@
 //! Finds the requests that a job needs before its start: a login, and one that creates something such as a thread.
 
-use super::jobs::Job;
+use super::jobs::SeenJob;
 use super::request::{flows, names_something};
 use super::{request, tree};
-use crate::record::recording::{Recording, Visit};
+use crate::record::recording::{AppRecording, Visit};
 use crate::support::value;
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Preludes<'a> {
 }
 
 impl<'a> Preludes<'a> {
-    pub fn of(recording: &'a Recording, job: &Job<'a>) -> Self {
+    pub fn of(recording: &'a AppRecording, job: &SeenJob<'a>) -> Self {
         let is_own = |visit: &Visit| [job.start.began, job.decision.began].contains(&visit.began);
         let is_another_start = |visit: &Visit| visit.line() == job.start.line();
         let before = recording.visits.iter().filter(|visit| visit.began < job.decision.began && visit.succeeded());
@@ -43,7 +43,7 @@ impl<'a> Preludes<'a> {
 }
 
 /// Whether its reply gives a cookie or a header with which the job is started or decided.
-fn admits(visit: &Visit, job: &Job<'_>) -> bool {
+fn admits(visit: &Visit, job: &SeenJob<'_>) -> bool {
     [job.start, job.decision].into_iter().filter(|later| later.began > visit.began).any(|later| {
         let cookies = later.headers.get("cookie").into_iter().flat_map(|all| all.split(';'));
         let mut names = cookies.filter_map(|cookie| Some(cookie.split_once('=')?.0.trim()));

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::jobs::{Job, Story, message_with};
-use super::pending::Pending;
+use super::jobs::{ReviewedJobs, SeenJob, message_with};
+use super::pending::PendingPlace;
 use super::preludes::Preludes;
-use super::state::{Course, State};
+use super::state::{StatePlace, StateReplies};
 use super::template::{Known, Remarks, template};
 use super::withheld::Withheld;
 use super::{request, tree};
-use crate::record::recording::{Recording, Visit};
+use crate::record::recording::{AppRecording, Visit};
 use crate::support::value::{self, Object};
 
 pub struct Requests {
@@ -20,7 +20,7 @@ pub struct Requests {
     pub all: IndexMap<&'static str, Object>,
     /// The field with the job's state, and the meanings of its words.
     pub state: Option<(String, IndexMap<String, &'static str>)>,
-    pub pending: Option<Pending>,
+    pub pending: Option<PendingPlace>,
     pub has_decline: bool,
     pub remarks: Remarks,
     /// What the driver cannot do as the user did.
@@ -29,7 +29,7 @@ pub struct Requests {
 
 impl Requests {
     /// `effect` is the tick at which the effect was sent.
-    pub fn of(recording: &Recording, story: &Story<'_>, effect: Option<usize>, withheld: Withheld) -> Self {
+    pub fn of(recording: &AppRecording, story: &ReviewedJobs<'_>, effect: Option<usize>, withheld: Withheld) -> Self {
         let (jobs, launch) = (story.in_order(), &recording.launch);
         let given = launch.command.iter().map(|word| word.split_once('=').map_or(&**word, |(_, value)| value));
         let public =
@@ -70,7 +70,7 @@ impl Requests {
 
         let polled = status(recording, jobs, &known, preludes.each_ref().map(|it| it.create));
         let is_polled = polled.is_some();
-        let courses = [0, 1].map(|at| Course::of(jobs[at], polled.as_ref().map_or(&[], |polls| &polls[at])));
+        let courses = [0, 1].map(|at| StateReplies::of(jobs[at], polled.as_ref().map_or(&[], |polls| &polls[at])));
         if let Some(polls) = &polled {
             let at = usize::from(polls[0].is_empty());
             let twin = polls[1 - at].first().unwrap_or(&polls[at][0]);
@@ -80,11 +80,11 @@ impl Requests {
         }
         let approved = usize::from(jobs[0].span != story.approved.span);
         // The events of a stream are many and their words the app's own, so there the ledger says how the job ended.
-        let state = State::of(&courses).filter(|_| is_polled || !courses[0].paused().is_array());
+        let state = StatePlace::of(&courses).filter(|_| is_polled || !courses[0].paused().is_array());
         own.state = state.map(|state| {
             (state.field.clone(), state.meanings(&courses[approved], &courses[1 - approved], effect, is_polled))
         });
-        own.pending = Pending::of(&courses, is_polled);
+        own.pending = PendingPlace::of(&courses, is_polled);
         for (known, course) in known.iter_mut().zip(&courses) {
             let item = own.pending.as_ref().and_then(|pending| pending.items(course.paused()).pop());
             known.replies.extend(is_polled.then(|| ("status", course.paused().clone())));
@@ -118,7 +118,7 @@ impl Requests {
 }
 
 /// A UUID that the page made up for this job: the other job has another, and no reply gave it.
-fn uuid(recording: &Recording, job: &Job<'_>, other: &Job<'_>, create: Option<&Visit>) -> Option<String> {
+fn uuid(recording: &AppRecording, job: &SeenJob<'_>, other: &SeenJob<'_>, create: Option<&Visit>) -> Option<String> {
     let (theirs, decision) = (request::parts(other.start).to_string(), request::parts(job.decision).to_string());
     let made = create.into_iter().chain([job.start]).flat_map(|visit| {
         let earlier = recording.visits.iter().filter(move |earlier| earlier.began < visit.began && earlier.writes());
@@ -132,8 +132,8 @@ fn uuid(recording: &Recording, job: &Job<'_>, other: &Job<'_>, create: Option<&V
 
 /// Each job's polls of the route that best shows its state.
 fn status<'a>(
-    recording: &'a Recording,
-    jobs: [&'a Job<'a>; 2],
+    recording: &'a AppRecording,
+    jobs: [&'a SeenJob<'a>; 2],
     known: &[Known; 2],
     creates: [Option<&Visit>; 2],
 ) -> Option<[Vec<&'a Visit>; 2]> {
@@ -160,7 +160,7 @@ fn status<'a>(
         }
     }
     let ranked = routes.into_iter().filter_map(|(path, polls)| {
-        let state = State::of(&[0, 1].map(|at| Course::of(jobs[at], &polls[at])))?;
+        let state = StatePlace::of(&[0, 1].map(|at| StateReplies::of(jobs[at], &polls[at])))?;
         // The state may have been read from the replies to the start and the decision alone.
         let shows_it = polls
             .iter()
@@ -172,14 +172,14 @@ fn status<'a>(
 }
 
 /// The statuses with which a poll failed, and later succeeded.
-fn setbacks(recording: &Recording, polls: &[Vec<&Visit>; 2]) -> BTreeSet<u16> {
+fn setbacks(recording: &AppRecording, polls: &[Vec<&Visit>; 2]) -> BTreeSet<u16> {
     let recovers =
         |failed: &&Visit| polls.iter().flatten().any(|poll| poll.began > failed.began && poll.line() == failed.line());
     recording.visits.iter().filter(|visit| visit.status >= 400).filter(recovers).map(|visit| visit.status).collect()
 }
 
 /// A decision that is a link in one of the app's messages, known by its decisive word.
-fn link(recording: &Recording, visit: &Visit) -> Option<Object> {
+fn link(recording: &AppRecording, visit: &Visit) -> Option<Object> {
     message_with(recording, visit)?;
     let pieces = visit.target.split(['/', '?', '&']);
     let word = pieces.rev().find(|piece| piece.split('=').any(|word| request::meaning(word).is_some()))?;

@@ -3,12 +3,12 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::effect::Effect;
-use super::jobs::{Story, message_with};
+use super::effect::SeenEffect;
+use super::jobs::{ReviewedJobs, message_with};
 use super::outgoing::{shown, weight};
 use super::sheet::Sheet;
 use super::tree;
-use crate::record::recording::{Answered, Outgoing, Recording};
+use crate::record::recording::{Answered, AppRecording, Outgoing};
 use crate::support::secrets::may_be_token;
 use crate::support::value::{self, Object};
 
@@ -16,15 +16,15 @@ use crate::support::value::{self, Object};
 const ADDRESSING: [&str; 6] = ["to", "channel", "recipient", "email", "subject", "type"];
 
 pub struct Routes<'a> {
-    recording: &'a Recording,
-    story: &'a Story<'a>,
-    effect: Option<&'a Effect<'a>>,
+    recording: &'a AppRecording,
+    story: &'a ReviewedJobs<'a>,
+    effect: Option<&'a SeenEffect<'a>>,
     /// A name and a request for each address that needs a route.
     own: IndexMap<String, (String, &'a Outgoing)>,
 }
 
 impl<'a> Routes<'a> {
-    pub fn of(recording: &'a Recording, story: &'a Story<'a>, effect: Option<&'a Effect<'a>>) -> Self {
+    pub fn of(recording: &'a AppRecording, story: &'a ReviewedJobs<'a>, effect: Option<&'a SeenEffect<'a>>) -> Self {
         let mut routes = Self { recording, story, effect, own: IndexMap::new() };
         let all = effect.map(|effect| effect.sent).into_iter().chain(&recording.outgoing);
         for sent in all.filter(|sent| matches!(sent.answered, Answered::Stub(_))) {
@@ -41,7 +41,7 @@ impl<'a> Routes<'a> {
     }
 
     fn args(&self, sent: &Outgoing) -> &'a Object {
-        let Story { approved, declined, .. } = self.story;
+        let ReviewedJobs { approved, declined, .. } = self.story;
         &declined.as_ref().filter(|job| job.span.contains(&sent.at)).unwrap_or(approved).args
     }
 
@@ -84,7 +84,7 @@ impl<'a> Routes<'a> {
         }
     }
 
-    fn placed(&self, effect: &Effect<'_>) -> usize {
+    fn placed(&self, effect: &SeenEffect<'_>) -> usize {
         self.story.approved.args.keys().filter(|name| effect.places.has(name)).count()
     }
 

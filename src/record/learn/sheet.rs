@@ -1,20 +1,26 @@
-//! A TOML file that is written line by line, with comments.
+//! A TOML file that is written from top to bottom, with comments.
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Key, Table};
 
 use crate::support::text;
 
 #[derive(Default)]
 pub struct Sheet {
-    pub text: String,
+    document: DocumentMut,
+    /// The path of the table that is being written, and how many have been begun.
+    open: Vec<String>,
+    tables: isize,
+    /// They go above whatever comes next.
+    comments: String,
     /// What its comments mark as guessed.
     pub guesses: Vec<String>,
 }
 
 impl Sheet {
     pub fn comment(&mut self, comment: &str) {
-        self.text += &format!("# {}\n", text::line(comment));
+        self.comments += &format!("# {}\n", text::line(comment));
     }
 
     pub fn guess(&mut self, guess: &str) {
@@ -22,42 +28,65 @@ impl Sheet {
         self.guesses.push(guess.to_owned());
     }
 
-    pub fn gap(&mut self) {
-        self.text.push('\n');
-    }
-
-    pub fn table(&mut self, names: &[&str]) {
-        self.text += &format!("\n[{}]\n", Vec::from_iter(names.iter().map(|name| key(name))).join("."));
+    /// A line that the reader may take the `#` from.
+    pub fn suggest(&mut self, name: &str, value: &Value) {
+        inline(value).iter().for_each(|value| self.comment(&format!("{} = {value}", Key::new(name))));
     }
 
     pub fn set(&mut self, name: &str, value: impl Serialize) {
-        self.text += &format!("{}\n", pair(name, &json!(value)));
+        let Some(value) = inline(&json!(value)) else { return };
+        let mut key = Key::new(name);
+        key.leaf_decor_mut().set_prefix(std::mem::take(&mut self.comments));
+        place(&mut self.document, &self.open).insert_formatted(&key, value.into());
+    }
+
+    pub fn table(&mut self, path: &[&str]) {
+        self.begin(path, |item, table| *item = table.into());
+    }
+
+    /// The next in a list of tables.
+    pub fn item(&mut self, path: &[&str]) {
+        self.begin(path, |item, table| {
+            item.or_insert(ArrayOfTables::new().into()).as_array_of_tables_mut().expect("it is a list").push(table);
+        });
+    }
+
+    fn begin(&mut self, path: &[&str], put: impl FnOnce(&mut Item, Table)) {
+        let mut table = Table::new();
+        table.decor_mut().set_prefix(std::mem::take(&mut self.comments) + "\n");
+        self.tables += 1;
+        table.set_position(Some(self.tables));
+        self.open = path.iter().map(|name| (*name).to_owned()).collect();
+        let (name, above) = self.open.split_last().expect("a table has a name");
+        put(&mut place(&mut self.document, above)[name], table);
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}{}", self.document, self.comments)
     }
 }
 
-pub fn pair(name: &str, value: &Value) -> String {
-    format!("{} = {}", key(name), inline(value))
+/// The table at a path, or the last of the list there.
+fn place<'a>(root: &'a mut Table, path: &[String]) -> &'a mut Table {
+    path.iter().fold(root, |table, name| {
+        let mut above = Table::new();
+        above.set_implicit(true);
+        let table = match table[name].or_insert(above.into()) {
+            Item::ArrayOfTables(list) => list.iter_mut().last(),
+            item => item.as_table_mut(),
+        };
+        table.expect("only tables are begun")
+    })
 }
 
-fn key(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    if is_bare { name.to_owned() } else { inline(&name.into()) }
-}
-
-/// On one line. TOML has no null, so those are left out.
-fn inline(value: &Value) -> String {
-    match value {
-        Value::Array(items) => {
-            format!("[{}]", Vec::from_iter(items.iter().filter(|item| !item.is_null()).map(inline)).join(", "))
-        }
-        Value::Object(members) => {
-            let given = members.iter().filter(|(_, member)| !member.is_null());
-            match Vec::from_iter(given.map(|(name, member)| pair(name, member))).join(", ") {
-                none if none.is_empty() => "{}".to_owned(),
-                pairs => format!("{{ {pairs} }}"),
-            }
-        }
-        // JSON's escapes are TOML's, which also has one for DEL.
-        leaf => leaf.to_string().replace('\u{7f}', "\\u007f"),
-    }
+/// TOML has no null, so those are left out.
+fn inline(value: &Value) -> Option<toml_edit::Value> {
+    Some(match value {
+        Value::Null => return None,
+        Value::Bool(truth) => (*truth).into(),
+        Value::Number(number) => number.as_i64().map(Into::into).or(number.as_f64().map(Into::into))?,
+        Value::String(text) => text.into(),
+        Value::Array(items) => items.iter().filter_map(inline).collect(),
+        Value::Object(members) => members.iter().filter_map(|(name, member)| Some((name, inline(member)?))).collect(),
+    })
 }

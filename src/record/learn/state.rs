@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::jobs::Job;
+use super::jobs::SeenJob;
 use super::{request, tree};
 use crate::record::recording::Visit;
 use crate::support::value;
@@ -18,15 +18,15 @@ const UNDER_WAY: [&str; 6] = ["*ing", "queued", "started", "busy", "in_progress"
 const NO_CLAIM: [&str; 4] = ["resumed", "replied", "true", "false"];
 
 /// The replies that show one job's state, in order.
-pub struct Course<'a> {
+pub struct StateReplies<'a> {
     pub before: Vec<&'a Visit>,
     pub after: Vec<&'a Visit>,
-    pub job: &'a Job<'a>,
+    pub job: &'a SeenJob<'a>,
 }
 
-impl<'a> Course<'a> {
+impl<'a> StateReplies<'a> {
     /// With no polls, the replies to the start and to the decision.
-    pub fn of(job: &'a Job<'a>, polls: &[&'a Visit]) -> Self {
+    pub fn of(job: &'a SeenJob<'a>, polls: &[&'a Visit]) -> Self {
         let is_before = |poll: &&Visit| poll.ended.is_some_and(|ended| ended < job.decision.began);
         let mut before = Vec::from_iter(polls.iter().copied().filter(is_before));
         let mut after = Vec::from_iter(polls.iter().copied().filter(|poll| poll.began > job.decision.began));
@@ -45,7 +45,7 @@ impl<'a> Course<'a> {
     }
 }
 
-pub struct State {
+pub struct StatePlace {
     pub field: String,
     paused: String,
     /// The reply keeps the job's earlier words, and the last one counts.
@@ -59,9 +59,9 @@ fn words(reply: &Value, field: &str) -> Vec<String> {
     found.filter(|word| !word.is_object() && !word.is_array()).map(value::text).collect()
 }
 
-impl State {
+impl StatePlace {
     /// A word that both jobs show while they wait, and that the first stops showing or that a log goes on from.
-    pub fn of([first, second]: &[Course<'_>; 2]) -> Option<Self> {
+    pub fn of([first, second]: &[StateReplies<'_>; 2]) -> Option<Self> {
         let candidate = |(path, leaf): (String, &Value)| {
             let (field, paused) = (tree::general(&path), value::text(leaf));
             let is_named = path.is_empty() || NAMES.iter().any(|name| tree::name(&path).ends_with(name));
@@ -86,14 +86,14 @@ impl State {
     /// `effect` is the tick at which the approved job's effect was sent.
     pub fn meanings(
         &self,
-        approved: &Course<'_>,
-        declined: &Course<'_>,
+        approved: &StateReplies<'_>,
+        declined: &StateReplies<'_>,
         effect: Option<usize>,
         is_polled: bool,
     ) -> IndexMap<String, &'static str> {
         let said = |visit: &Visit| words(&visit.reply, &self.field);
         // A list may show the other job too.
-        let ending = |course: &Course<'_>| {
+        let ending = |course: &StateReplies<'_>| {
             let (mut last, earlier) = (said(course.last()), words(course.paused(), &self.field));
             let new = last.iter().rposition(|word| self.is_log || !earlier.contains(word));
             new.map(|at| last.swap_remove(at)).or(last.pop()).filter(|word| *word != self.paused)

@@ -3,8 +3,8 @@
 use base64::Engine;
 use serde_json::{Value, json};
 
-use super::{Project, learn};
-use crate::record::recording::{Answered, Launch, Outgoing, Recording, Turn, Visit};
+use super::{LearntProject, learn};
+use crate::record::recording::{Answered, AppLaunch, AppRecording, ModelTurn, Outgoing, Visit};
 use crate::spec::adapter::Manifest;
 use crate::spec::protocol::Call;
 use crate::spec::scenario::{Route, load_workload_from};
@@ -14,7 +14,7 @@ use crate::world::Request;
 
 const PROMPT: &str = "Refund my order.";
 
-struct Session(Recording);
+struct Session(AppRecording);
 
 fn args() -> Value {
     json!({"order_id": "A-100", "dollars": 19.99})
@@ -22,8 +22,8 @@ fn args() -> Value {
 
 impl Session {
     fn new() -> Self {
-        let launch = Launch { name: "app".to_owned(), command: vec!["app".to_owned()], ..Launch::default() };
-        Self(Recording { launch, tool: Some("refund".to_owned()), ..Recording::default() })
+        let launch = AppLaunch { name: "app".to_owned(), command: vec!["app".to_owned()], ..AppLaunch::default() };
+        Self(AppRecording { launch, tool: Some("refund".to_owned()), ..AppRecording::default() })
     }
 
     /// A request and its reply. What `during` adds happens between the two.
@@ -47,7 +47,7 @@ impl Session {
     fn propose(&mut self) {
         let calls = vec![Call { tool: "refund".to_owned(), args: args().as_object().unwrap().clone() }];
         let at = self.0.tick();
-        self.0.turns.push(Turn { at, number: 1, heard: format!("A customer says: {PROMPT}"), calls, say: None });
+        self.0.turns.push(ModelTurn { at, number: 1, heard: format!("A customer says: {PROMPT}"), calls, say: None });
     }
 
     fn send(&mut self, line: &str, body: &str) -> &mut Outgoing {
@@ -82,7 +82,7 @@ impl Session {
     }
 
     /// The `[server]` table and the workload, both of which must load.
-    fn learnt(&self) -> (Value, Value, Project) {
+    fn learnt(&self) -> (Value, Value, LearntProject) {
         let project = learn(&self.0).unwrap();
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("adapter.toml"), &project.files[0]).unwrap();

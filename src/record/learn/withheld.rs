@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::record::recording::{Launch, Recording, Visit};
+use crate::record::recording::{AppLaunch, AppRecording, Visit};
 use crate::support::secrets::{self, Credential, Secrets};
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Withheld {
 
 impl Withheld {
     /// With the launch as it can be written.
-    pub fn of(recording: &Recording) -> (Self, Launch) {
+    pub fn of(recording: &AppRecording) -> (Self, AppLaunch) {
         let mut own = Self { known: recording.secrets.clone(), values: BTreeMap::new() };
         let mut launch = recording.launch.clone();
         for (name, value) in &mut launch.env {

@@ -3,13 +3,13 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::effect::Effect;
-use super::jobs::Story;
+use super::effect::SeenEffect;
+use super::jobs::ReviewedJobs;
 use super::outgoing::shown;
 use super::routes::Routes;
-use super::sheet::{Sheet, pair};
+use super::sheet::Sheet;
 use super::tree;
-use crate::record::recording::{Answered, Recording};
+use crate::record::recording::{Answered, AppRecording};
 use crate::spec::protocol::Call;
 use crate::spec::scenario::ValueType;
 use crate::support::text;
@@ -18,7 +18,7 @@ use crate::support::value::Object;
 /// More unchecked fields than this get no line of their own.
 const MOST_SUGGESTED: usize = 6;
 
-pub fn write(recording: &Recording, story: &Story<'_>, effect: Option<&Effect<'_>>) -> Sheet {
+pub fn write(recording: &AppRecording, story: &ReviewedJobs<'_>, effect: Option<&SeenEffect<'_>>) -> Sheet {
     let (mut sheet, routes) = (Sheet::default(), Routes::of(recording, story, effect));
     sheet.comment("What the agent does. `killpoint record` wrote this, and it is yours to edit.");
     sheet.set("format", 1);
@@ -67,7 +67,13 @@ fn identity(sheet: &mut Sheet, args: &Object, sent: Vec<&String>) {
     sheet.set("identity", chosen);
 }
 
-fn operation(sheet: &mut Sheet, recording: &Recording, story: &Story<'_>, effect: &Effect<'_>, route: &str) {
+fn operation(
+    sheet: &mut Sheet,
+    recording: &AppRecording,
+    story: &ReviewedJobs<'_>,
+    effect: &SeenEffect<'_>,
+    route: &str,
+) {
     let (args, places) = (&story.approved.args, &effect.places);
     let (sent, unsent): (Vec<_>, Vec<_>) = args.keys().partition(|name| places.has(name));
     identity(sheet, args, sent.clone());
@@ -122,13 +128,14 @@ fn operation(sheet: &mut Sheet, recording: &Recording, story: &Story<'_>, effect
     if !plain.is_empty() {
         sheet.comment("Nothing checks the other fields. Take the # from each that is always the same.");
     }
-    for (place, sent) in plain.into_iter().filter(|(_, sent)| sent.to_string().len() < 80).take(MOST_SUGGESTED) {
-        sheet.comment(&pair(&place, &json!({"is": sent})));
+    let fits_a_line = |sent: &Value| sent.to_string().len() < 80 && !sent.as_str().is_some_and(|it| it.contains('\n'));
+    for (place, sent) in plain.into_iter().filter(|(_, sent)| fits_a_line(sent)).take(MOST_SUGGESTED) {
+        sheet.suggest(&place, &json!({"is": sent}));
     }
 }
 
 /// The turns of the approved job, numbered as in a conversation that holds no earlier job.
-fn script(sheet: &mut Sheet, recording: &Recording, story: &Story<'_>) {
+fn script(sheet: &mut Sheet, recording: &AppRecording, story: &ReviewedJobs<'_>) {
     let (job, [first, _]) = (&story.approved, story.in_order());
     let turns = |from: usize, to: usize| recording.turns.iter().filter(move |turn| (from..=to).contains(&turn.at));
     let calling = Vec::from_iter(turns(job.span.start, job.proposal.at).filter(|turn| !turn.calls.is_empty()));
@@ -145,19 +152,19 @@ fn script(sheet: &mut Sheet, recording: &Recording, story: &Story<'_>) {
     }
     let (cued, uncued): (Vec<_>, Vec<_>) = recording.says.iter().partition(|rule| rule.saw.is_some());
     for rule in cued {
-        sheet.text += "\n[[script.default]]\n";
+        sheet.item(&["script", "default"]);
         sheet.set("saw", &rule.saw);
         sheet.set("say", &rule.say);
     }
     let scripted = |call: &Call| json!({"tool": call.tool, "args": call.args, "as_text": recording.call_as});
     for turn in calling {
-        sheet.text += "\n[[script.default]]\n";
+        sheet.item(&["script", "default"]);
         sheet.set("turn", turn.number.saturating_sub(earlier).max(1));
         sheet.set("calls", Vec::from_iter(turn.calls.iter().map(scripted)));
     }
     let said = turns(job.span.start, job.span.end).filter_map(|turn| turn.say.as_ref());
     for say in IndexSet::<_>::from_iter(uncued.iter().filter_map(|rule| rule.say.as_ref()).chain(said)) {
-        sheet.text += "\n[[script.default]]\n";
+        sheet.item(&["script", "default"]);
         sheet.comment("A reply for a request that gets no call. JSON is used where its form is asked for.");
         sheet.set("say", say);
     }
