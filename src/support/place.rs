@@ -120,16 +120,20 @@ impl Place {
 
     /// The file's bytes, refused if there are more than [`limits::SOURCE_FILE`].
     pub fn read(&self) -> Result<Vec<u8>> {
+        self.read_up_to(limits::SOURCE_FILE)
+    }
+
+    pub fn read_up_to(&self, limit: usize) -> Result<Vec<u8>> {
         let path = match self {
             Self::Embedded(path) => return embedded_bytes(path).ok_or_else(|| anyhow!("{self} is not built in")),
             Self::Disk(path) => path,
         };
         let mut bytes = Vec::new();
         std::fs::File::open(path)
-            .and_then(|file| file.take(limits::SOURCE_FILE as u64 + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
             .with_context(|| format!("cannot read {self}"))?;
-        if bytes.len() > limits::SOURCE_FILE {
-            bail!(Fatal::input(format!("{self} is larger than the limit of {} MiB", limits::SOURCE_FILE >> 20)));
+        if bytes.len() > limit {
+            bail!(Fatal::input(format!("{self} is larger than the limit of {} MiB", limit >> 20)));
         }
         Ok(bytes)
     }

@@ -93,10 +93,7 @@ pub struct Source {
 
 impl Source {
     pub fn read(place: &Place) -> Result<Self> {
-        let bytes = place.read()?;
-        if bytes.len() > limits::TOML_FILE {
-            bail!("{place} is larger than the limit of {} MiB", limits::TOML_FILE >> 20);
-        }
+        let bytes = place.read_up_to(limits::TOML_FILE)?;
         if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
             bail!("{place} is saved as UTF-16: save it as UTF-8");
         }

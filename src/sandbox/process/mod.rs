@@ -21,10 +21,11 @@ fn alone() -> impl Sized {
     cfg!(target_os = "macos").then(|| SPAWNING.lock())
 }
 
-/// The end of a log, as text, for an error message.
+/// The end of a log, as text without colours, for an error message.
 pub fn tail(log: &[u8]) -> String {
     const BYTES: usize = 2_000;
     // Before the cut, which could split a credential.
-    let log = crate::support::secrets::known().mask_bytes(log);
+    let plain = anstream::adapter::strip_bytes(log).into_vec();
+    let log = crate::support::secrets::known().mask_bytes(&plain);
     String::from_utf8_lossy(&log[log.len().saturating_sub(BYTES)..]).trim().to_owned()
 }
