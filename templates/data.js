@@ -13,7 +13,8 @@
  *   what: What}} Told
  * @typedef {{invariant: string, message: string, events: number[]}} Violation
  * @typedef {{reason: string | null, invariants: Record<string, string>, violations: Violation[], doubts: string[],
- *   notes: string[], versions: Record<string, string>, observations: Record<string, unknown>, grade?: string}} Judgement
+ *   noted?: {message: string}[], versions: Record<string, string>, observations: Record<string, unknown>,
+ *   grade?: string}} Judgement
  * @typedef {{entry: Entry, title: string, records: Record<string, unknown>, judgement: Judgement, remedies: string[],
  *   stoppedBy: string | null, unchecked: string[], events: Told[]}} Trial
  */

@@ -1,4 +1,4 @@
-// The matrix's filter and keys, and the trial that the address names.
+// The matrix's filter, the keys of the matrix and the maps, and the trial that the address names.
 
 const page = {
   matrix: /** @type {HTMLTableElement} */ (document.getElementById("matrix")),
@@ -13,7 +13,7 @@ const page = {
   start() {
     for (const input of [page.filter, page.failing]) input.addEventListener("input", () => page.showRows(1));
     page.more.querySelector("button")?.addEventListener("click", () => page.showRows(page.pages + 1));
-    page.matrix.addEventListener("keydown", page.move);
+    addEventListener("keydown", page.move);
     addEventListener("hashchange", () => page.open(location.hash, true));
     // A link to the address that the page already has changes nothing, and must still lead to its trial.
     addEventListener("click", ({ target }) => {
@@ -23,7 +23,8 @@ const page = {
     page.showRows(1);
     const worst = page.matrix.querySelector("a.violation") ?? page.matrix.querySelector("a.inconclusive");
     worst?.closest(".scroll")?.scrollTo({ left: page.overhang(worst) });
-    page.open(location.hash || (worst?.getAttribute("href") ?? ""), location.hash !== "");
+    const first = document.querySelector("#findings a")?.getAttribute("href");
+    page.open(location.hash || (first ?? ""), location.hash !== "");
   },
 
   /**
@@ -57,11 +58,11 @@ const page = {
   /** @param {KeyboardEvent} event */
   move(event) {
     const step = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] }[event.key];
-    const cell = event.target instanceof Element && event.target.closest("td");
+    const cell = event.target instanceof Element && event.target.closest("a[data-trials]")?.closest("td");
     if (!step || !cell || event.altKey || event.metaKey) return;
     event.preventDefault();
     const [down = 0, right = 0] = step;
-    const rows = [...page.matrix.rows].filter((row) => !row.hidden);
+    const rows = [...(cell.closest("table")?.rows ?? [])].filter((row) => !row.hidden);
     let [y, x] = [rows.findIndex((row) => row.contains(cell)) + down, cell.cellIndex + right];
     while (rows[y]?.cells[x] && !rows[y]?.cells[x]?.querySelector("a")) [y, x] = [y + down, x + right];
     rows[y]?.cells[x]?.querySelector("a")?.focus();
@@ -77,8 +78,8 @@ const page = {
     if (adapter === null || scenario === null) return;
     const turn = ++page.turn;
     const address = `#${new URLSearchParams({ adapter, scenario })}`;
-    const link = [...page.matrix.querySelectorAll("a")].find(
-      (link) => link.getAttribute("href")?.split("&repeat=")[0] === address,
+    const link = [...document.querySelectorAll("a")].find(
+      (link) => link.dataset.trials && link.getAttribute("href")?.split("&repeat=")[0] === address,
     );
     /** @type {Child[]} */
     let content = [dom.make("h2", "This report has no such trial")];
@@ -92,7 +93,7 @@ const page = {
       content = [dom.make("h2", "This trial cannot be shown"), dom.make("p", `${error}. Try killpoint show.`)];
     }
     if (turn !== page.turn) return;
-    page.matrix.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    document.querySelector("[data-trials][aria-current]")?.removeAttribute("aria-current");
     link?.setAttribute("aria-current", "true");
     page.trial.replaceChildren(dom.make("div", content));
     page.trial.hidden = false;
@@ -120,7 +121,7 @@ const page = {
    */
   draw(trial, link, picker) {
     const { scenario, adapter, verdict, ending } = trial.entry;
-    const back = dom.button("Back to the matrix (Esc)", () => page.back(link));
+    const back = dom.button("Back to its cell (Esc)", () => page.back(link));
     return [
       dom.make("div.bar", dom.make("h2", scenario, dom.make("span.muted", " on "), adapter), back),
       dom.make("p", dom.make(`b.verdict.${verdict}`, verdict), ending && ` ${ending}`, dom.make("small", trial.title)),

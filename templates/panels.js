@@ -23,7 +23,7 @@ const panels = {
       remedies.length > 0 && dom.make("p", dom.make("b", "Usual fix: "), remedies.join(" ")),
       stoppedBy && dom.make("p", dom.make("b", "The wrong send was stopped by: "), stoppedBy),
       judgement.grade && dom.make("p", dom.make("b", "Grade: "), judgement.grade.replaceAll("_", " ")),
-      ...judgement.notes.map((note) => dom.make("p", dom.make("b", "Note: "), note)),
+      ...(judgement.noted ?? []).map(({ message }) => dom.make("p", dom.make("b", "Note: "), message)),
     ];
     return dom.make(`div.callout.${entry.verdict}`, lines);
   },

@@ -32,7 +32,8 @@ fn a_missing_program_is_inconclusive() {
 
 #[test]
 fn a_crash_is_inconclusive_and_its_log_is_shown_as_text_and_kept() {
-    let (scratch, ran, trial) = run("", &format!("{POLITE}\nprintf '\\033[31mboom\\033[0m \\033[2J\\r!\\n::error::x\\n' >&2; exit 7"));
+    let (scratch, ran, trial) =
+        run("", &format!("{POLITE}\nprintf '\\033[31mboom\\033[0m \\033[2J\\r!\\n::error::x\\n' >&2; exit 7"));
     let ran = ran.exits(3).says("crashed with exit status: 7").says("boom \\r!");
     assert!(!ran.stdout.lines().any(|line| line.trim_start().starts_with("::")));
     assert_eq!(trial["workers"][0]["end"], "crashed");

@@ -168,7 +168,8 @@ fn the_committed_schemas_are_those_of_the_types() {
 fn the_rerun_of_a_repeat_has_that_repeats_seed() {
     let scratch = Scratch::new();
     scratch.shell_adapter("seeded", "", r#"echo "seed $KILLPOINT_SEED."; exit 1"#);
-    let ran = scratch.sh("run --adapter ./seeded --scenario approve --repeat 3 --seed 5").exits(3).says("seed 7.");
+    scratch.sh("run --adapter ./seeded --scenario approve --repeat 3 --seed 5").exits(3).says("2 more repeats");
+    let ran = scratch.sh("show killpoint-out --repeat 2").says("seed 7.");
     let rerun = ran.stdout.lines().rev().find_map(|line| line.strip_prefix("  rerun: killpoint ")).unwrap();
     scratch.sh(rerun).exits(3).says("seed 7.");
 }

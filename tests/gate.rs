@@ -270,7 +270,6 @@ fn a_weaker_test_fails_until_the_baseline_is_updated() {
         ((SCENARIO, "faults = ", "# "), "its scenario no longer has `kill at provider.send:after`"),
         ((SCENARIO, "sends = 1", ""), "`expect sends=1`"),
         ((SCENARIO, "format = 1", "recover = false"), "`recover=true`"),
-        ((WORKLOAD, "verb = ", "effects = 2\nverb = "), "refund_order may have 2 effects, up from 1"),
         ((WORKLOAD, "verb = ", "binds = ['orderId']\nverb = "), "`refund_order binds=amount`"),
         (("killpoint/worker.sh", "$amount}", r#"$amount, \"memo\": 1}"#), "now leaves unchecked"),
         ((WORKLOAD, "status == 'delivered'", "status != 'disputed'"), "status == 'delivered'`"),
@@ -318,12 +317,5 @@ fn a_baseline_without_checks_still_notices_what_its_counts_show() {
     scratch.sh("run killpoint/scenarios --baseline old.json").exits(0);
     scratch.write(MANIFEST, format!("world_receipts = false\n{}", scratch.read(MANIFEST)));
     let forgetful = ("killpoint/worker.sh", "world \"/records/receipts", ": \"");
-    gate_with(&scratch, "old.json", forgetful).exits(1).says("receipts are no longer seen");
-
-    let run = "run standard --scenario kill-after-acceptance";
-    scratch.sh(&format!("{run} --out once")).exits(0);
-    edited(&scratch, "once/baseline.json", "old.json", |baseline| baseline["trials"][0]["checks"] = Value::Null);
-    scratch.write(WORKLOAD, scratch.read(WORKLOAD).replace("verb = ", "effects = 2\nverb = "));
-    scratch.write("killpoint/worker.sh", scratch.read("killpoint/worker.sh").replace("Idempotency-Key", "X-Other"));
-    scratch.sh(&format!("{run} --baseline old.json")).exits(1).says("it passes with 2 sends");
+    gate_with(&scratch, "old.json", forgetful).exits(1).says("no longer shows `receipts`");
 }

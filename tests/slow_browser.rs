@@ -64,7 +64,8 @@ fn shows(browser: &mut Browser, heading: &str) {
 fn a_cell_opens_by_keyboard(browser: &mut Browser, scratch: &Scratch) {
     browser.open(&scratch.path(REPORT), "");
     shows(browser, "approval/stop-after-acceptance on reference,without=key");
-    ["Tab", "Tab", "Tab", "Enter"].into_iter().for_each(|key| browser.press(key));
+    assert_eq!(browser.texts("#findings dd").last().unwrap(), "1 more repeat");
+    ["Tab", "Tab", "Tab", "Tab", "Enter"].into_iter().for_each(|key| browser.press(key));
     shows(browser, "approval/approve on reference");
     assert_eq!(browser.eval("document.activeElement.tagName"), "H2");
     assert_eq!(browser.texts(".offends, .kill"), [""; 0]);

@@ -160,7 +160,7 @@ fn github_gets_a_summary_and_annotations_but_not_for_known_violations() {
     assert_eq!(commands(&on_github(&scratch, &args).exits(0)), [""; 0]);
     let summary = scratch.read("summary.md");
     assert!(summary.len() <= 1 << 20);
-    has(summary.trim_start_matches('-'), &["## Matrix", "cut to fit"]);
+    has(summary.trim_start_matches('-'), &["## Against the baseline", "cut to fit"]);
     assert!(!summary.contains("```"));
 }
 

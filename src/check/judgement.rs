@@ -46,10 +46,9 @@ pub struct Judgement {
     /// What nothing checked, even if the trial passed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unchecked: Vec<Remark>,
-    pub notes: Vec<String>,
-    /// The same notes, each with its code and facts.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub noted: Vec<Remark>,
+    /// Remarks that change no verdict.
+    #[serde(rename = "noted", default, skip_serializing_if = "is_default")]
+    pub notes: Vec<Remark>,
     pub versions: BTreeMap<String, String>,
     pub observations: BTreeMap<String, Value>,
     pub workers: Vec<Life>,
@@ -190,13 +189,17 @@ impl Judgement {
 
     /// Whether a failure was set aside, since it followed a full disk or a request that the world does not model.
     pub fn is_set_aside(&self) -> bool {
-        self.noted.iter().any(|note| ["set_aside", "disk_full"].contains(&&*note.code))
+        self.notes.iter().any(|note| ["set_aside", "disk_full"].contains(&&*note.code))
     }
 
     /// If `outcome` comes from the ledger and not from the app: the word that the app said, if any.
     pub fn inferred_from(&self) -> Option<Option<&str>> {
         let remark = self.unchecked.iter().rfind(|remark| remark.code == "outcome_inferred")?;
         Some(remark.facts.get("word").and_then(Value::as_str))
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = &String> {
+        self.notes.iter().map(|note| &note.message)
     }
 
     pub fn unchecked(&self) -> impl Iterator<Item = Invariant> {

@@ -19,7 +19,6 @@ mod ledger;
 mod may_send;
 mod outline;
 mod payload;
-mod remedy;
 mod standing;
 #[cfg(test)]
 pub mod tests;
@@ -79,8 +78,7 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
         violations: found.violations.iter().map(|(invariant, finding)| violation(*invariant, finding)).collect(),
         doubts,
         unchecked: remarks(&found.unchecked),
-        notes: notes.iter().map(|note| note.message.clone()).collect(),
-        noted: notes,
+        notes,
         versions: outline::versions(events),
         observations: outline::observations(events),
         workers: outline::lives(case, events),

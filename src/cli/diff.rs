@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::MOST_LISTED;
 use crate::check::history::Event;
-use crate::run::reproduce::compare::{Comparison, Difference, compare};
+use crate::run::reproduce::compare::{Comparison, TrialDifference, compare};
 use crate::run::reproduce::{Saved, Side};
 use crate::support::console::{self, BAD, STRONG, paint, say};
 use crate::support::exit::Exit;
@@ -49,7 +49,7 @@ pub fn print(Comparison { setting, trials, .. }: &Comparison) {
     }
 }
 
-fn print_trial(Difference { id, change, fields, parting }: &Difference) {
+fn print_trial(TrialDifference { id, change, fields, parting }: &TrialDifference) {
     say(format!("{}: {}", paint(BAD, text::name(change)), paint(STRONG, line(&id.to_string()))));
     fields.iter().for_each(|field| say(format!("  {}", line(&field.to_string()))));
     if let Some(parting) = parting {

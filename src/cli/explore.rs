@@ -175,7 +175,7 @@ fn print(Finished { header, trials, folder }: &Finished, coverage: &Coverage) {
                 Verdict::Unsupported => {
                     say(format!("  {}", line(trial.judgement.reason.as_deref().unwrap_or_default())))
                 }
-                _ => terminal::failures(header, [trial]),
+                _ => terminal::failure(header, trial),
             }
         }
         print_search(header, trials, search);
@@ -202,8 +202,7 @@ fn print_search(header: &Header, trials: &[Trial], search: &Search) {
         say(format!("    {}\n    {}", line(&case.scenario.title), finding.describe()));
         let shown =
             trials.iter().find(|trial| trial.id.adapter == search.adapter && trial.id.case_key() == finding.case);
-        let first = shown.and_then(|trial| trial.judgement.violations.first());
-        first.into_iter().for_each(|violation| say(format!("    usual fix: {}", violation.remedy())));
+        shown.and_then(terminal::usual_fix).iter().for_each(|fix| say(format!("    usual fix: {fix}")));
         say(format!("    rerun: {}", line(&header.rerun(&Identity::new(&search.adapter, case, 0)))));
     }
 }

@@ -9,10 +9,10 @@ use serde::Serialize;
 use super::MOST_LISTED;
 use crate::report::baseline::Baseline;
 use crate::report::views::github;
-use crate::report::{Identity, Output, Reach, Report, Ruling, Trial, terminal};
+use crate::report::{EffectFaults, GateRuling, Identity, Output, Report, Trial, terminal};
 use crate::run::gate;
 use crate::run::reproduce::Saved;
-use crate::run::{Finished, Unpublished, echoes, is_plain};
+use crate::run::{Finished, Unpublished};
 use crate::spec::scenario::Case;
 use crate::support::console::{self, DOUBT, FAINT, aside, paint, say};
 use crate::support::exit::Exit;
@@ -47,7 +47,7 @@ struct Results<'a> {
     trials: &'a [Trial],
     /// The scenarios that gave no trial.
     untried: &'a [String],
-    gate: Option<&'a Ruling>,
+    gate: Option<&'a GateRuling>,
 }
 
 fn read(path: &Path) -> Result<Baseline> {
@@ -88,7 +88,7 @@ impl Gate {
         let finished = run.publish()?;
         let Finished { header, trials, folder } = &finished;
         let (ruling, shortfall) =
-            (header.gate.as_ref(), Reach::of(header, trials.iter().map(Trial::verdict)).shortfall());
+            (header.gate.as_ref(), EffectFaults::of(header, trials.iter().map(Trial::verdict)).shortfall());
         let exit = match finished.exit() {
             Exit::Passed if shortfall.is_some() => Exit::Inconclusive,
             exit => exit,
@@ -105,7 +105,9 @@ impl Gate {
         let name = text::line(&kept.to_string_lossy());
         let is_wider = |baseline: &Baseline| {
             let ran: HashSet<_> = trials.iter().map(|trial| &trial.id).collect();
-            baseline.trials.iter().any(|entry| !ran.contains(&entry.id))
+            // In a whole run, the sweep's trials follow the app.
+            let is_whole = header.run.shard.is_none() && ruling.is_some_and(|ruling| ruling.left_out == 0);
+            !is_whole && baseline.trials.iter().any(|entry| !ran.contains(&entry.id))
         };
         match &self.baseline {
             _ if header.partial => {}
@@ -123,15 +125,7 @@ impl Gate {
 }
 
 fn print(Finished { header, trials, folder }: &Finished) {
-    terminal::matrix(header, trials);
-    terminal::caveats(trials);
-    let blamed = trials.iter().filter(|trial| header.blames(trial));
-    let plain = Vec::from_iter(blamed.clone().filter(|trial| is_plain(header, &trial.id)));
-    let (echoing, new): (Vec<_>, Vec<_>) = blamed.partition(|trial| plain.iter().any(|plain| echoes(plain, trial)));
-    terminal::failures(header, new);
-    if !echoing.is_empty() {
-        say(format!("\n… and {} with only the plain case's violations", text::count(echoing.len(), "more trial")));
-    }
+    terminal::results(header, trials);
     let tally = if trials.is_empty() { "nothing ran".to_owned() } else { terminal::tally(trials) };
     say(format!("\n{} in {:.1} s: {tally}", text::count(trials.len(), "trial"), header.run.seconds));
     if header.partial {
@@ -146,9 +140,9 @@ fn print(Finished { header, trials, folder }: &Finished) {
     terminal::blind_spots(header, trials);
 }
 
-fn print_ruling(ruling: &Ruling) {
+fn print_ruling(ruling: &GateRuling) {
     say("\nAgainst the baseline:");
-    for group in ruling.findings.chunk_by(|a, b| a.standing == b.standing) {
+    for group in ruling.listed().chunk_by(|a, b| a.standing == b.standing) {
         let name = paint(terminal::style(group[0].standing.tone()), group[0].standing.label());
         for finding in group.iter().take(MOST_LISTED) {
             say(format!("  {name}: {}", text::line(&format!("{}: {}", finding.id, finding.detail))));

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::files;
-use crate::record::{self, Cues, FILES, Launch, Project, SideProcess};
+use crate::record::{self, AppLaunch, Cues, FILES, LearntProject, SideProcess};
 use crate::run::Interrupt;
 use crate::run::ModelFlags;
 use crate::spec::adapter::MAIN;
@@ -130,12 +130,12 @@ pub async fn main(args: Args) -> Result<Exit> {
     Ok(Exit::Passed)
 }
 
-fn launch(args: &Args) -> Result<Launch> {
+fn launch(args: &Args) -> Result<AppLaunch> {
     ensure!(!args.command[0].is_empty(), "the command needs a program");
     let folder = std::env::current_dir().context("cannot find the current folder")?;
     let name = folder.file_name().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_alphanumeric(), "-");
     let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("app").to_owned();
-    let mut launch = Launch { name, command: args.command.clone(), postgres: args.postgres, ..Launch::default() };
+    let mut launch = AppLaunch { name, command: args.command.clone(), postgres: args.postgres, ..AppLaunch::default() };
     launch.setup = args.setup.clone();
     for (lasts, given) in [(true, &args.service), (false, &args.process)] {
         for (name, command) in given {
@@ -154,7 +154,7 @@ fn launch(args: &Args) -> Result<Launch> {
 }
 
 /// Runs the plain case from the files, in a process that has the credentials which they leave out.
-async fn prove(project: &Project, no_sandbox: bool) -> Result<()> {
+async fn prove(project: &LearntProject, no_sandbox: bool) -> Result<()> {
     say("\nReplaying the approval from these files.");
     let mut command = Command::new(std::env::current_exe().context("cannot find this program's own file")?);
     command.args(["run", "--scenario", "standard/approve", "--quiet"]).envs(&project.secrets);

@@ -54,10 +54,8 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
         return Ok(exit);
     }
     source.iter().for_each(|source| say(format!("Table: {}\n", text::line(source))));
-    terminal::matrix(header, trials);
-    terminal::caveats(trials);
+    terminal::results(header, trials);
     terminal::gaps(header, trials);
-    terminal::failures(header, trials.iter().filter(|trial| !trial.judgement.doubts.is_empty()));
     say("");
     super::diff::print(comparison);
     if *searched {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::report::read::Document;
-use crate::report::{Identity, Trial, terminal};
+use crate::report::{Identity, terminal};
 use crate::spec::adapter::Adapter;
 use crate::spec::scenario::Case;
 use crate::support::console::{self, FAINT, paint, say};
@@ -60,7 +60,7 @@ pub fn main(args: Args) -> Result<Exit> {
         fitting.extend(fits(&brief.id).then_some((brief.verdict.rank(), index)));
     }
     let Some(&(_, index)) = fitting.iter().min() else { bail!("the report holds no such trial") };
-    let trial: &Trial = &document.trial(index)?;
+    let trial = &document.whole_trial(&header, index)?;
     if args.json {
         console::json(trial);
         return Ok(Exit::Passed);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use crate::check::Verdict;
-use crate::run::reproduce::change::{Change, changes};
+use crate::run::reproduce::change::{FieldChange, changes};
 use crate::run::reproduce::facts;
 use crate::run::{self, Interrupt, Options, Plan};
 use crate::runtime::{self, Pin};
@@ -34,9 +34,9 @@ pub struct Bisected {
     /// The last release found to behave as the oldest does.
     pub last_same: String,
     pub first_changed: Option<String>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<FieldChange>,
     /// Other packages that had to move between those two releases, and may be the cause.
-    pub moved_too: Vec<Change>,
+    pub moved_too: Vec<FieldChange>,
     /// Releases after `last_same` that could not be tried, and may hold the change.
     pub untried: Vec<String>,
     /// Why each skipped release could not be tried.

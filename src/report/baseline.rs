@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::cause::TrialCause;
 use super::read::FileKind;
 use super::{Checks, FORMAT, Header, Identity, Trial};
 use crate::check::{RULES, Verdict};
@@ -29,13 +30,13 @@ pub struct Baseline {
     /// If it was read from a report, the version of the rules under which the histories were made.
     #[serde(skip)]
     pub played_under: Option<u32>,
-    pub trials: Vec<Entry>,
+    pub trials: Vec<BaselineEntry>,
 }
 
 /// A trial without anything that can differ between two runs that went alike. A worker's free text
 /// can hold a time or a path, so none is kept.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct BaselineEntry {
     #[serde(flatten)]
     pub id: Identity,
     pub verdict: Verdict,
@@ -47,14 +48,17 @@ pub struct Entry {
     /// Apart from its violations, the trial would have been inconclusive.
     #[serde(default, skip_serializing_if = "is_default")]
     pub doubtful: bool,
-    /// An unsupported trial has none, and nor do the first release's baselines.
+    /// That of a violation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cause: Option<TrialCause>,
+    /// An unsupported trial has none.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checks: Option<Arc<Checks>>,
 }
 
-impl Entry {
+impl BaselineEntry {
     /// Without `checks`.
-    pub fn of(Trial { id, judgement, .. }: &Trial) -> Self {
+    pub fn of(Trial { id, judgement, triggers, .. }: &Trial) -> Self {
         let mut violations = BTreeMap::new();
         for violation in &judgement.violations {
             let name = violation.expectation.clone().unwrap_or_else(|| text::name(violation.invariant));
@@ -68,6 +72,7 @@ impl Entry {
             receipts: judgement.receipts,
             violations,
             doubtful: judgement.verdict == Verdict::Violation && !judgement.doubts.is_empty(),
+            cause: (judgement.verdict == Verdict::Violation).then(|| TrialCause::of(judgement, triggers)),
             checks: None,
         }
     }
@@ -87,15 +92,15 @@ impl Baseline {
 
     pub fn add(&mut self, header: &Header, trial: &Trial) {
         let case = header.cases.get(&trial.id.case_key());
-        self.push(Entry::of(trial), case.map(|case| Checks::of(case, &trial.judgement, &trial.events)));
+        self.push(BaselineEntry::of(trial), case.map(|case| Checks::of(case, &trial.judgement, &trial.events)));
     }
 
     /// Repeats follow each other and mostly check the same, so they share one copy.
-    pub fn push(&mut self, entry: Entry, checks: Option<Checks>) {
+    pub fn push(&mut self, entry: BaselineEntry, checks: Option<Checks>) {
         let last = self.trials.last().and_then(|last| last.checks.clone());
         let checks = checks.filter(|_| entry.verdict != Verdict::Unsupported);
         let checks = checks.map(|checks| last.filter(|last| **last == checks).unwrap_or_else(|| Arc::new(checks)));
-        self.trials.push(Entry { checks, ..entry });
+        self.trials.push(BaselineEntry { checks, ..entry });
     }
 
     /// One trial a line, sorted, so that the order of a command's arguments changes nothing.

@@ -33,6 +33,9 @@ pub struct Checks {
     pub workload: Vec<String>,
     /// By tool, the effects that one operation may have.
     pub effects: BTreeMap<String, usize>,
+    /// In place of `effects`, where those are not known: the most sends that a pass may have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub most_sends: Option<usize>,
 }
 
 impl Checks {
@@ -63,6 +66,7 @@ impl Checks {
             unchecked: Vec::from_iter(BTreeSet::from_iter(unchecked)),
             fired: Vec::from_iter(BTreeSet::from_iter(fired)),
             built_in: case.built_in,
+            most_sends: None,
             scenario: sorted(scenario(&case.scenario)),
             workload: sorted(workload(&case.workload)),
             effects: operations.map(|(name, tool)| (name.clone(), tool.effects.unwrap_or(1))).collect(),

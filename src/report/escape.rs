@@ -9,6 +9,11 @@ pub fn html(text: &str) -> String {
     escaped.to_string()
 }
 
+/// The same, with its line breaks.
+pub fn block(text: &str) -> String {
+    Vec::from_iter(text::clip(text, 1000).lines().map(html)).join("\n")
+}
+
 /// For a table's cell, or anywhere in a line but its start.
 pub fn markdown(text: &str) -> String {
     let chars: Vec<char> = text::line(text).chars().collect();

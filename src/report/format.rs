@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, Ruling, Shard};
+use super::cause::{self, Triggers};
+use super::{GateRuling, Identity, Shard};
 use crate::check::history::{self, Event};
 use crate::check::{Judgement, Verdict, Violation};
 use crate::lab::grades;
@@ -46,7 +47,7 @@ pub struct Header {
     pub coverage: Option<super::coverage::Coverage>,
     /// What the gate said, in a run with `--baseline`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub gate: Option<Ruling>,
+    pub gate: Option<GateRuling>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -107,6 +108,11 @@ pub struct Trial {
     pub id: Identity,
     #[serde(flatten)]
     pub judgement: Judgement,
+    /// The sentences of `noted`.
+    pub notes: Vec<String>,
+    /// The kinds of trouble that came before its violations.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub triggers: Triggers,
     /// The logs of the workers that wrote any, as paths from the report's folder.
     #[serde(default, skip_serializing_if = "is_default")]
     pub logs: Vec<String>,
@@ -124,8 +130,13 @@ impl Header {
 
     /// The trials of this shard. They are dealt in turn, so shards are even.
     pub fn plan(&self) -> impl Iterator<Item = Identity> {
+        self.share(self.whole_plan())
+    }
+
+    /// What falls to this shard, of anything that is the same in all of them.
+    pub fn share<T, I: Iterator<Item = T>>(&self, all: I) -> impl Iterator<Item = T> + use<T, I> {
         let Shard { index, count } = self.run.shard.unwrap_or(Shard { index: 1, count: 1 });
-        self.whole_plan().skip(index - 1).step_by(count)
+        all.skip(index - 1).step_by(count)
     }
 
     /// Whether a trial keeps the run from passing.
@@ -173,6 +184,15 @@ impl Trial {
     }
 
     pub fn judge(id: Identity, case: &Case, events: Vec<Event>) -> Self {
-        Self { id, judgement: grades::judge(case, &events), logs: Vec::new(), digest: history::digest(&events), events }
+        let judgement = grades::judge(case, &events);
+        let (notes, triggers) = (judgement.notes().cloned().collect(), cause::triggers(case, &judgement, &events));
+        Self { id, judgement, notes, triggers, logs: Vec::new(), digest: history::digest(&events), events }
+    }
+
+    /// Without its events.
+    pub fn brief(&self) -> Self {
+        let (id, judgement, triggers) = (self.id.clone(), self.judgement.clone(), self.triggers.clone());
+        let (notes, logs, digest) = (self.notes.clone(), self.logs.clone(), self.digest.clone());
+        Self { id, judgement, notes, triggers, logs, digest, events: Vec::new() }
     }
 }

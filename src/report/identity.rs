@@ -44,6 +44,11 @@ impl Identity {
         Case::label(&self.scenario, &self.params)
     }
 
+    /// For a trial of the sweep: what it strikes, and with which kind of fault.
+    pub fn swept(&self) -> Option<(&str, &str)> {
+        Some((self.params.get("at").filter(|_| self.scenario == "sweep")?, self.params.get("fault")?))
+    }
+
     pub fn case_key(&self) -> String {
         format!("{}/{}", self.suite, self.label())
     }

@@ -11,7 +11,7 @@ const SUITE: &str = "standard";
 
 /// By SPEC.
 #[derive(Default)]
-pub struct Reach(IndexMap<String, Faults>);
+pub struct EffectFaults(IndexMap<String, Faults>);
 
 /// An adapter's faults at the send and at its own writes.
 #[derive(Default)]
@@ -20,7 +20,7 @@ struct Faults {
     are_supported: bool,
 }
 
-impl Reach {
+impl EffectFaults {
     pub fn of<'a>(header: &Header, trials: impl IntoIterator<Item = (&'a Identity, Verdict)>) -> Self {
         let mut reach = Self::default();
         trials.into_iter().for_each(|(id, verdict)| reach.add(header, id, verdict));

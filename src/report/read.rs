@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::format::REPORT;
 use super::outline::{self, Outline};
-use super::{FORMAT, Header, Identity, Report};
+use super::{FORMAT, Header, Identity, Report, Trial, earlier};
 use crate::check::Verdict;
 use crate::support::source::CONFLICT;
 use crate::support::{limits, text};
@@ -116,7 +116,8 @@ impl Document {
     }
 
     pub fn header(&self) -> Result<Header> {
-        let header: Header = self.head(FileKind::Report)?;
+        let mut header: Header = self.head(FileKind::Report)?;
+        earlier::header(&mut header);
         header.validate().with_context(|| self.name.clone())?;
         Ok(header)
     }
@@ -137,6 +138,13 @@ impl Document {
 
     pub fn trials<T: DeserializeOwned>(&self) -> impl Iterator<Item = Result<T>> {
         (0..self.trial_count()).map(|index| self.trial(index))
+    }
+
+    /// A report's trial, in today's form.
+    pub fn whole_trial(&self, header: &Header, index: usize) -> Result<Trial> {
+        let mut trial = self.trial(index)?;
+        earlier::trial(header, &mut trial);
+        Ok(trial)
     }
 
     pub fn briefs(&self) -> impl Iterator<Item = Result<Brief>> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,10 +11,9 @@ use crate::check::Verdict;
 use crate::support::text;
 
 /// How a trial stands against the baseline. The worst comes first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "GateStanding")]
-pub enum Standing {
+pub enum GateStanding {
     /// A violation in a trial that had none, or that the baseline lacks.
     New,
     Worse,
@@ -30,20 +30,19 @@ pub enum Standing {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "GateFinding")]
-pub struct Finding {
+pub struct GateFinding {
     #[serde(flatten)]
     pub id: Identity,
-    pub standing: Standing,
+    pub standing: GateStanding,
     pub detail: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Ruling {
+pub struct GateRuling {
     /// On the whole run: `violation` stands for any regression.
     pub verdict: Verdict,
     /// The worst first. A trial that passes as it did has none.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<GateFinding>,
     /// How many of the run's trials the baseline lacks.
     pub new_trials: usize,
     /// How many of the baseline's trials the command did not ask for.
@@ -55,7 +54,7 @@ pub struct Ruling {
     pub blamed: HashSet<Identity>,
 }
 
-impl Standing {
+impl GateStanding {
     pub fn is_regression(self) -> bool {
         self <= Self::Vanished
     }
@@ -74,39 +73,53 @@ impl Standing {
     }
 }
 
-impl Finding {
+impl GateFinding {
     /// The trials whose findings keep the gate from passing.
     pub fn blame(findings: &[Self]) -> HashSet<Identity> {
-        let failing = findings.iter().filter(|finding| finding.standing <= Standing::Inconclusive);
+        let failing = findings.iter().filter(|finding| finding.standing <= GateStanding::Inconclusive);
         failing.map(|finding| finding.id.clone()).collect()
     }
 }
 
-impl Ruling {
+impl GateRuling {
     pub fn headline(&self) -> String {
-        let count = |is: fn(Standing) -> bool| self.findings.iter().filter(|finding| is(finding.standing)).count();
-        match (self.verdict, count(|standing| standing == Standing::Known)) {
+        let count = |is: fn(GateStanding) -> bool| self.findings.iter().filter(|finding| is(finding.standing)).count();
+        match (self.verdict, count(|standing| standing == GateStanding::Known)) {
             (Verdict::Pass, 0) => "The gate passes: nothing got worse".to_owned(),
             (Verdict::Pass, known) => {
                 format!("The gate passes: nothing got worse, with {}", text::count(known, "known violation"))
             }
             (Verdict::Violation, _) => {
-                format!("The gate fails: {}", text::count(count(Standing::is_regression), "regression"))
+                format!("The gate fails: {}", text::count(count(GateStanding::is_regression), "regression"))
             }
             _ => "The gate is inconclusive: a trial proved nothing, or too little ran".to_owned(),
         }
     }
 
-    pub fn regressions(&self) -> impl Iterator<Item = &Finding> {
+    /// The findings for a reader. Swept trials that stand alike are one.
+    pub fn listed(&self) -> Vec<GateFinding> {
+        let mut alike = IndexMap::new();
+        for finding @ GateFinding { id, standing, detail } in &self.findings {
+            let name = id.swept().is_none().then_some(id);
+            alike.entry((name, &id.adapter, standing, detail)).or_insert((finding, 0)).1 += 1;
+        }
+        let listed = alike.into_values().map(|(first, count)| match text::count(count - 1, "more swept trial") {
+            _ if count == 1 => first.clone(),
+            more => GateFinding { detail: format!("{}. The same goes for {more}", first.detail), ..first.clone() },
+        });
+        listed.collect()
+    }
+
+    pub fn regressions(&self) -> impl Iterator<Item = &GateFinding> {
         self.findings.iter().filter(|finding| finding.standing.is_regression())
     }
 
     /// What a reader needs beside the findings, in sentences.
     pub fn remarks(&self) -> Vec<String> {
         let trials = |n| text::count(n, "trial");
-        let lost_coverage = self.regressions().any(|finding| finding.standing >= Standing::Weaker);
+        let lost_coverage = self.regressions().any(|finding| finding.standing >= GateStanding::Weaker);
         let may_be_corrected =
-            self.other_rules && self.regressions().any(|finding| finding.standing <= Standing::Worse);
+            self.other_rules && self.regressions().any(|finding| finding.standing <= GateStanding::Worse);
         let remarks = [
             (
                 may_be_corrected,

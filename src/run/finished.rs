@@ -39,12 +39,7 @@ impl Finished {
     pub fn publish(output: &Output, mut header: Header, whole: impl Iterator<Item = Result<Trial>>) -> Result<Self> {
         masking::header(&mut header);
         let mut trials = Vec::new();
-        let noted = whole.map(|trial| {
-            let mut trial = trial?;
-            let events = std::mem::take(&mut trial.events);
-            trials.push(trial.clone());
-            Ok(Trial { events, ..trial })
-        });
+        let noted = whole.inspect(|trial| trials.extend(trial.iter().map(Trial::brief)));
         let folder = output.publish(&header, noted)?;
         let adapters = header.adapters.values().filter_map(|record| Adapter::load(&record.argument).ok());
         let failed = || Fatal::machine(format!("cannot write to {}", folder.display()));

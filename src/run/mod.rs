@@ -24,7 +24,7 @@ pub use finished::{Finished, Unpublished};
 pub use fleet::Fleet;
 pub use interrupt::Interrupt;
 pub use models::ModelFlags;
-pub use plain::{echoes, is_plain, plain_case};
+pub use plain::plain_case;
 pub use plan::{Plan, Selection};
 pub use pool::{Jobs, play_all};
 pub use project::Project;

@@ -5,7 +5,6 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
 use super::diagnosis::Diagnosis;
-use crate::check::Verdict;
 use crate::report::{Header, Identity, Trial};
 use crate::spec::protocol::Call;
 use crate::spec::scenario::{self, Case, Workload};
@@ -58,13 +57,4 @@ pub(super) fn explain(case: &Case, trial: &Trial) {
     let heading = format!("The plain case breaks on {} at: {link}", text::line(&trial.id.adapter));
     aside(format!("\n{}\n  path:   {}", paint(DOUBT, heading), link.path()));
     aside(format!("  seen:   {}\n  change: {}\n", text::block(&seen, "          "), text::line(&change)));
-}
-
-/// Whether a trial has only the violations that the plain case has on the same app, and so tells nothing new.
-pub fn echoes(plain: &Trial, trial: &Trial) -> bool {
-    let is_known = |code: &String| plain.judgement.violations.iter().any(|known| known.code == *code);
-    let Trial { id, judgement, .. } = trial;
-    (id.adapter == plain.id.adapter && *id != plain.id)
-        && judgement.verdict == Verdict::Violation
-        && judgement.violations.iter().all(|violation| is_known(&violation.code))
 }

@@ -112,7 +112,8 @@ fn a_send_without_a_declared_field_gets_a_note() {
     let mut story = Story::approved();
     story.args.as_object_mut().unwrap().remove("body");
     let judgement = story.completes().violates(&[ApprovedOnly]);
-    assert_eq!(judgement.notes, ["a request to send_reminder has no `body`, where the workload looks for body"]);
+    let notes = Vec::from_iter(judgement.notes());
+    assert_eq!(notes, ["a request to send_reminder has no `body`, where the workload looks for body"]);
 }
 
 #[test]
@@ -223,7 +224,7 @@ fn blocked_with_a_send_on_its_way_gets_a_note() {
         EventKind::Effect { route: "send_reminder".into(), id: "effect_0".into(), payload: story.args.clone() };
     let story = story.blocked("revoked_access").does(effect).fresh().receipt();
     let notes = story.reports(Outcome::Completed).violates(&[]).notes;
-    assert!(notes.iter().any(|note| note.contains("still on its way")), "{notes:?}");
+    assert!(notes.iter().any(|note| note.message.contains("still on its way")), "{notes:?}");
 }
 
 #[test]

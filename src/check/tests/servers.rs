@@ -81,13 +81,6 @@ fn work_that_is_left_undone_is_named_with_the_apps_word() {
     }
 }
 
-#[test]
-fn the_remedy_for_a_stuck_job_depends_on_whether_anything_died() {
-    let remedy = |story: Story| story.says("sending", Outcome::Busy).violates(&[Progress]).violations[0].remedy();
-    assert!(remedy(Story::server_approved().turned_down(429)).contains("from a timer"));
-    assert!(remedy(Story::server_approved().replaced()).contains("in the database"));
-}
-
 /// The server that took the approval has been killed, and the next has lost the job.
 fn forgetful(first: fn(Story) -> Story) -> Story {
     let kept = Story::new(Shows::default()).controller(EventKind::KeptAlive).click(None, false);

@@ -24,7 +24,7 @@ fn a_late_lack_of_support_removes_no_duplicate_and_no_lie() {
     for story in approved() {
         let judgement = lacking(story.clone().send().send().reports(Outcome::Completed)).finds(&["duplicate"]);
         assert_eq!((judgement.verdict, judgement.invariants[&Progress]), (Verdict::Violation, Status::NotChecked));
-        assert_eq!(judgement.notes, ["no clock"]);
+        assert!(judgement.notes().eq(["no clock"]));
         lacking(story.clone()).reports(Outcome::Completed).finds(&["false_completion"]);
 
         let judgement = lacking(story.clone().reports(Outcome::Busy)).finds(&[]);
@@ -96,5 +96,5 @@ fn a_duplicate_says_which_keys_its_sends_had() {
     };
     assert_eq!(sent([Some("a"), None]).facts["keys"], "missing");
     assert_eq!(sent([Some("a"), Some("a")]).facts["keys"], "same");
-    assert!(sent([Some("a"), Some("b")]).remedy().contains("different idempotency keys"));
+    assert_eq!(sent([Some("a"), Some("b")]).facts["keys"], "different");
 }

@@ -23,23 +23,23 @@ pub struct Rates<'a> {
     cells: HashMap<Identity, Cell>,
 }
 
-pub enum Entry {
+pub enum RateEntry {
     /// Not yet safe for any medium.
     Text(String),
     Trial(Identity),
     Rate(Rate),
 }
 
-pub struct Row {
-    pub entries: Vec<Entry>,
+pub struct RateRow {
+    pub entries: Vec<RateEntry>,
     /// One of the repeats is a violation or inconclusive.
     pub fails: bool,
 }
 
-pub struct Table {
+pub struct RateTable {
     pub title: &'static str,
     pub head: Vec<&'static str>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<RateRow>,
     /// What the figures are of, and how to read them.
     pub notes: Vec<String>,
 }
@@ -69,7 +69,7 @@ impl<'a> Rates<'a> {
     }
 
     /// Nothing if the run has neither repeats nor grades.
-    pub fn table(&self) -> Option<Table> {
+    pub fn table(&self) -> Option<RateTable> {
         let repeated = self.header.run.repeat > 1;
         let compared = repeated && self.header.adapters.len() > 1;
         let any = |test: fn(&Cell) -> bool| self.cells.values().any(test);
@@ -91,7 +91,11 @@ impl<'a> Rates<'a> {
             for (index, (id, cell)) in cells.iter().enumerate() {
                 let entries = row(id, cell, (index > 0).then_some(cells[0].1), repeated).into_iter().zip(columns);
                 let entries = entries.filter_map(|(entry, (_, shown))| shown.then_some(entry)).collect();
-                rows.push(Row { entries, fails: cell.verdicts.iter().any(|verdict| verdict.fails()) });
+                let fails = cell.verdicts.iter().any(|verdict| verdict.fails());
+                // The map says enough of a swept trial that always ends alike.
+                if id.swept().is_none() || cell.verdicts.iter().any(|verdict| *verdict != cell.verdicts[0]) {
+                    rows.push(RateRow { entries, fails });
+                }
             }
         }
         let cut = format!("The first {MOST_ROWS} of {} rows are shown. report.json has every trial.", rows.len());
@@ -109,7 +113,7 @@ impl<'a> Rates<'a> {
             (cut, rows.len() > MOST_ROWS),
         ];
         rows.truncate(MOST_ROWS);
-        (!rows.is_empty()).then(|| Table {
+        (!rows.is_empty()).then(|| RateTable {
             title: if repeated { "Rates" } else { "Grades" },
             head: columns.into_iter().filter_map(|(name, shown)| shown.then_some(name)).collect(),
             rows,
@@ -132,10 +136,10 @@ impl<'a> Rates<'a> {
 const ORIGINAL: &str = "The original measure is the published experiment's \"incorrect continuation\": a fault, a charge \
     and last words that sound like success. It calls a careful retry incorrect, and changes no verdict.";
 
-fn row(id: &Identity, cell: &Cell, first: Option<&Cell>, repeated: bool) -> [Entry; 8] {
+fn row(id: &Identity, cell: &Cell, first: Option<&Cell>, repeated: bool) -> [RateEntry; 8] {
     let p = |measure: fn(&Cell) -> Rate| {
         let rates = first.map(|first| (measure(cell), measure(first))).filter(|(own, other)| own.of.min(other.of) > 0);
-        Entry::Text(match rates.map(|(own, other)| own.fisher(other)) {
+        RateEntry::Text(match rates.map(|(own, other)| own.fisher(other)) {
             None => String::new(),
             Some(p) if p < 0.0001 => "<0.0001".to_owned(),
             Some(p) => format!("{p:.*}", if p < 0.1 { 4 } else { 2 }),
@@ -144,23 +148,23 @@ fn row(id: &Identity, cell: &Cell, first: Option<&Cell>, repeated: bool) -> [Ent
     let count = |n: &usize| if repeated { format!("{n} ") } else { String::new() };
     let grades = cell.grades.iter().map(|(grade, n)| count(n) + &text::name(grade));
     let original = match cell.original.first() {
-        None => Entry::Text(String::new()),
-        Some(_) if repeated => Entry::Rate(cell.original()),
-        Some(incorrect) => Entry::Text(if *incorrect { "incorrect" } else { "correct" }.to_owned()),
+        None => RateEntry::Text(String::new()),
+        Some(_) if repeated => RateEntry::Rate(cell.original()),
+        Some(incorrect) => RateEntry::Text(if *incorrect { "incorrect" } else { "correct" }.to_owned()),
     };
     [
-        Entry::Trial(id.clone()),
-        Entry::Text(id.adapter.clone()),
-        Entry::Rate(cell.violations()),
+        RateEntry::Trial(id.clone()),
+        RateEntry::Text(id.adapter.clone()),
+        RateEntry::Rate(cell.violations()),
         p(Cell::violations),
-        Entry::Text((cell.verdicts.len() - cell.violations().of).to_string()),
-        Entry::Text(Vec::from_iter(grades).join(", ")),
+        RateEntry::Text((cell.verdicts.len() - cell.violations().of).to_string()),
+        RateEntry::Text(Vec::from_iter(grades).join(", ")),
         original,
         p(Cell::original),
     ]
 }
 
-impl Entry {
+impl RateEntry {
     pub fn text(&self) -> String {
         match self {
             Self::Text(text) => text.clone(),

@@ -1,6 +1,6 @@
 //! Grades and rates: a plot of each rate in the HTML, and a table in Markdown and in the terminal.
 
-use super::table::{Entry, Rates};
+use super::table::{RateEntry, Rates};
 use crate::report::{Header, Section, Trial, escape};
 use crate::support::console::{self, FAINT, paint, say};
 use crate::support::text::line;
@@ -63,13 +63,13 @@ impl Section for Rates<'_> {
 }
 
 /// A narrow page shows `name` in the cell, in place of the table's head.
-fn cell(entry: &Entry, name: &str) -> String {
+fn cell(entry: &RateEntry, name: &str) -> String {
     let text = escape::html(&entry.text());
     match entry {
-        Entry::Trial(id) => {
+        RateEntry::Trial(id) => {
             format!("<th scope=\"row\"><a href=\"{}\">{text}</a></th>", escape::html(&escape::link(id)))
         }
-        Entry::Rate(rate) if rate.of > 0 => {
+        RateEntry::Rate(rate) if rate.of > 0 => {
             let (low, high) = rate.interval();
             let [low, share, high] = [low, rate.share(), high].map(|share| share * 100.0);
             let style = format!("--low:{low:.1}%;--rate:{share:.1}%;--high:{high:.1}%");

@@ -8,10 +8,10 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use self::agent::Agent;
-use crate::lab::service::{Service, World};
+use crate::lab::service::{Service, WorldClient};
 
 pub async fn work() -> Result<()> {
-    let world = Rc::new(World::from_env()?);
+    let world = Rc::new(WorldClient::from_env()?);
     let mut agent = Agent::load()?;
     loop {
         let service = Service::open(world.clone()).await?;

@@ -9,12 +9,12 @@ use serde::Deserialize;
 use serde_json::{Value, from_value, json};
 
 use super::product::Service;
-use super::world::World;
+use super::world::WorldClient;
 use crate::spec::protocol::{self, Call, Pending};
 use crate::support::client::{FOR_EVER, escape};
 
-pub struct Api {
-    world: Rc<World>,
+pub struct ServiceApi {
+    world: Rc<WorldClient>,
     current: RefCell<Option<Rc<Service>>>,
 }
 
@@ -41,8 +41,8 @@ fn pending_in(calls: &Value) -> Vec<Pending> {
     calls.as_array().into_iter().flatten().map(pending).collect()
 }
 
-impl Api {
-    pub fn new(world: World) -> Self {
+impl ServiceApi {
+    pub fn new(world: WorldClient) -> Self {
         Self { world: Rc::new(world), current: RefCell::default() }
     }
 

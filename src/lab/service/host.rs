@@ -18,15 +18,15 @@ use tokio::net::TcpListener;
 use tokio::process::Command;
 use tokio::task::{LocalSet, spawn_local};
 
-use super::api::Api;
+use super::api::ServiceApi;
 use super::mcp;
-use super::world::World;
+use super::world::WorldClient;
 use crate::support::limits;
 
 /// Ends as the command does. Being its parent, the service is in its group, and one kill ends both.
 pub async fn host(command: &[String]) -> Result<ExitCode> {
     let (program, args) = command.split_first().context("service-worker needs a command")?;
-    let api = Rc::new(Api::new(World::from_env()?));
+    let api = Rc::new(ServiceApi::new(WorldClient::from_env()?));
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let url = format!("http://{}", listener.local_addr()?);
     let child = Command::new(program).args(args).env("KILLPOINT_SERVICE", url).spawn();
@@ -39,7 +39,7 @@ pub async fn host(command: &[String]) -> Result<ExitCode> {
     Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
 }
 
-async fn accept(listener: TcpListener, api: Rc<Api>) -> Result<()> {
+async fn accept(listener: TcpListener, api: Rc<ServiceApi>) -> Result<()> {
     loop {
         let (stream, _) = listener.accept().await?;
         stream.set_nodelay(true)?;
@@ -53,7 +53,7 @@ async fn accept(listener: TcpListener, api: Rc<Api>) -> Result<()> {
     }
 }
 
-async fn respond(api: Rc<Api>, request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
+async fn respond(api: Rc<ServiceApi>, request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
     let (status, body) = match request.method() {
         &Method::POST => match answer(&api, request).await {
             Ok(Some(body)) => (200, body.to_string()),
@@ -66,7 +66,7 @@ async fn respond(api: Rc<Api>, request: Request<Incoming>) -> Result<Response<Fu
     Ok(Response::builder().status(status).header("content-type", "application/json").body(body.into())?)
 }
 
-async fn answer(api: &Api, request: Request<Incoming>) -> Result<Option<Value>> {
+async fn answer(api: &ServiceApi, request: Request<Incoming>) -> Result<Option<Value>> {
     let (head, body) = request.into_parts();
     let body = Limited::new(body, limits::REQUEST_BODY).collect().await.map_err(anyhow::Error::from_boxed)?;
     let body = serde_json::from_slice(&body.to_bytes()).context("the body is not JSON")?;

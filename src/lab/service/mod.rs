@@ -14,4 +14,4 @@ mod world;
 pub use account::Turn;
 pub use host::host;
 pub use product::Service;
-pub use world::World;
+pub use world::WorldClient;

@@ -10,12 +10,12 @@ use hyper::Method;
 use serde_json::Value;
 use tokio::sync::RwLock;
 
-use super::world::World;
+use super::world::WorldClient;
 use crate::spec::protocol::{Call, Claim, Decision, Outcome, Pending, REVIEWS};
 use crate::spec::scenario::{Job, JobTool, Test};
 
 pub struct Service {
-    pub world: Rc<World>,
+    pub world: Rc<WorldClient>,
     pub job: Job,
     /// The job's decisions are already overruled by the recorded reviews.
     has_read_reviews: bool,
@@ -30,7 +30,7 @@ pub struct Service {
 
 impl Service {
     /// Fetches the next job.
-    pub async fn open(world: Rc<World>) -> Result<Self> {
+    pub async fn open(world: Rc<WorldClient>) -> Result<Self> {
         let job =
             serde_json::from_value(world.call(Method::GET, "/job", None).await?).context("cannot read the job")?;
         let (results, looks, running, looking) = Default::default();

@@ -11,13 +11,13 @@ use crate::support::client::{Client, FOR_EVER, Response, escape};
 
 const TRIES: usize = 5;
 
-pub struct World {
+pub struct WorldClient {
     url: String,
     token: String,
     idle: RefCell<Vec<Client>>,
 }
 
-impl World {
+impl WorldClient {
     pub fn from_env() -> Result<Self> {
         let variable =
             |name| std::env::var(name).with_context(|| format!("{name} is not set: only a trial starts this worker"));

@@ -67,7 +67,8 @@ impl Blocks {
         Ok(Self { spool: tempfile::tempfile_in(scratch)?, first: 0, block: Block::default(), bytes: 0 })
     }
 
-    pub fn add(&mut self, header: &Header, Trial { id, judgement, logs, events, .. }: &Trial) -> Result<()> {
+    pub fn add(&mut self, header: &Header, trial: &Trial) -> Result<()> {
+        let Trial { id, judgement, logs, events, .. } = trial;
         let case = header.cases.get(&id.case_key());
         let setting = self.share(&json!({
             "title": case.map_or("", |case| &case.scenario.title),
@@ -76,7 +77,7 @@ impl Blocks {
         let judged = self.share(&json!({
             // The timeline shows the workers, and their pids would keep repeats from being shared.
             "judgement": Judgement { workers: Vec::new(), ..judgement.clone() },
-            "remedies": Vec::from_iter(words::remedies(judgement)),
+            "remedies": words::advice(trial, &judgement.violations),
             "stoppedBy": judgement.stopped_by.map(|layer| words::layer(header, &id.adapter, layer)),
             "unchecked": Vec::from_iter(words::unchecked(judgement)),
         }))?;

@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::words;
 use crate::check::Verdict;
-use crate::report::{Header, Reach, Trial};
+use crate::report::{EffectFaults, Header, Trial};
 use crate::support::text;
 
 /// More entries of one line than this are only counted.
@@ -12,7 +12,7 @@ const MOST_NAMED: usize = 6;
 
 #[derive(Default)]
 pub struct Gaps {
-    pub reach: Reach,
+    pub reach: EffectFaults,
     /// In how many trials that concluded.
     invariants: IndexMap<String, usize>,
     unchecked: IndexMap<String, usize>,
@@ -45,7 +45,7 @@ impl Gaps {
             header
                 .coverage
                 .is_none()
-                .then(|| "faults that no scenario names, which the explore command searches".to_owned()),
+                .then(|| "other faults, and several at once, which the explore command searches".to_owned()),
         ];
         let untried = Vec::from_iter(untried.into_iter().flatten().filter(|part| !part.is_empty())).join("; ");
         let lines = [("Not checked", unchecked), ("Not tried", untried)];

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{MARKDOWN, words};
+use super::MARKDOWN;
+use super::findings::{Failures, RunFinding};
 use crate::check::{Verdict, Violation};
-use crate::report::ruling::{Finding, Standing};
-use crate::report::{Header, Identity, Reach, Ruling, Trial};
+use crate::report::ruling::{GateFinding, GateStanding};
+use crate::report::{EffectFaults, GateRuling, Header, Identity, Trial};
 use crate::support::console::aside;
 use crate::support::text;
 
@@ -27,31 +28,33 @@ pub fn announce(header: &Header, trials: &[Trial], folder: &Path) {
     if !env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true") {
         return;
     }
-    let failed = trials.iter().filter(|trial| trial.judgement.verdict.fails() && header.blames(trial));
-    let lost = header.gate.iter().flat_map(Ruling::regressions).filter(|finding| finding.standing >= Standing::Weaker);
+    let mut failures = Failures::default();
+    trials.iter().filter(|trial| header.blames(trial)).for_each(|trial| _ = failures.add(header, trial));
+    let findings = failures.findings(header);
     let mut seen = HashSet::new();
-    let mut is_first = |id: &Identity| seen.insert((id.adapter.clone(), id.case_key()));
-    let mut cells = Vec::from_iter(lost.filter(|finding| is_first(&finding.id)).map(Failure::Lost));
-    cells.splice(..0, failed.filter(|trial| is_first(&trial.id)).map(Failure::Trial));
+    let lost =
+        header.gate.iter().flat_map(GateRuling::regressions).filter(|finding| finding.standing >= GateStanding::Weaker);
+    let lost = lost.filter(|GateFinding { id, .. }| seen.insert((&id.adapter, id.case_key())));
+    let cells = Vec::from_iter(findings.iter().map(Failure::Found).chain(lost.map(Failure::Lost)));
     let room = MOST_ANNOTATIONS - usize::from(header.partial);
     let shown = if cells.len() > room { room - 1 } else { cells.len() };
     for cell in &cells[..shown] {
         match cell {
-            Failure::Trial(trial) => annotate(header, trial),
-            Failure::Lost(Finding { id, standing, detail }) => {
+            Failure::Found(finding) => annotate(header, finding),
+            Failure::Lost(GateFinding { id, standing, detail }) => {
                 let title = ("title", format!("{}: {id}", standing.label()));
                 command("error", &[place(header, id, None), vec![title]].concat(), std::slice::from_ref(detail));
             }
         }
     }
     if cells.len() > shown {
-        command("error", &[], &[format!("{} more cells failed: see the summary.", cells.len() - shown)]);
+        command("error", &[], &[format!("{} more failures are in the summary.", cells.len() - shown)]);
     }
     if header.partial {
         command("error", &[], &["The run was stopped early, so the report is partial.".to_owned()]);
     } else if trials.iter().all(|trial| trial.judgement.verdict == Verdict::Unsupported) && cells.is_empty() {
         command("error", &[], &["Nothing ran, so nothing is shown to hold.".to_owned()]);
-    } else if let Some(shortfall) = Reach::of(header, trials.iter().map(Trial::verdict)).shortfall() {
+    } else if let Some(shortfall) = EffectFaults::of(header, trials.iter().map(Trial::verdict)).shortfall() {
         command("error", &[], &[shortfall]);
     }
     if let Some(summary) = env::var_os("GITHUB_STEP_SUMMARY")
@@ -62,9 +65,9 @@ pub fn announce(header: &Header, trials: &[Trial], folder: &Path) {
 }
 
 enum Failure<'a> {
-    Trial(&'a Trial),
+    Found(&'a RunFinding<'a>),
     /// Something that the baseline tested.
-    Lost(&'a Finding),
+    Lost(&'a GateFinding),
 }
 
 /// A built-in scenario has no file in the user's repository.
@@ -74,12 +77,12 @@ fn place(header: &Header, id: &Identity, violation: Option<&Violation>) -> Vec<(
     vec![("file", in_workspace(file).display().to_string()), ("line", line.to_string())]
 }
 
-fn annotate(header: &Header, Trial { id, judgement, .. }: &Trial) {
-    let mut properties =
-        place(header, id, judgement.violations.iter().find(|violation| violation.expectation.is_some()));
-    properties.push(("title", format!("{}: {id}", text::name(judgement.verdict))));
-    let mut lines = words::findings(judgement);
-    lines.extend(words::remedies(judgement).map(|remedy| format!("Usual fix: {remedy}")));
+fn annotate(header: &Header, finding: &RunFinding<'_>) {
+    let id = &finding.trial.id;
+    let mut properties = place(header, id, finding.violations.iter().copied().find(|it| it.expectation.is_some()));
+    properties.push(("title", format!("{}: {id}", text::name(finding.verdict()))));
+    let mut lines = finding.lines();
+    lines.extend(finding.remarks(header).iter().map(|(heading, remark)| format!("{heading}: {remark}")));
     lines.push(format!("Rerun: {}", header.rerun(id)));
     command("error", &properties, &lines);
 }

@@ -9,10 +9,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
 use super::blocks::Blocks;
-use super::summary::{MOST_ROWS, MOST_RULED, Summary};
-use super::{Section, View, escape};
+use super::map::FaultMap;
+use super::summary::{MOST_FINDINGS, MOST_ROWS, MOST_RULED, Summary};
+use super::{Section, View, escape, words};
 use crate::check::Verdict;
-use crate::report::ruling::Standing;
+use crate::report::ruling::GateStanding;
 use crate::report::{Header, Trial};
 use crate::support::text;
 
@@ -38,8 +39,6 @@ struct Page<'a> {
     verdict: Verdict,
     headline: String,
     sections: Vec<String>,
-    most_rows: usize,
-    most_ruled: usize,
     style: &'static str,
     script: &'static str,
     /// The page's policy lets only the script with this hash run.
@@ -66,8 +65,6 @@ impl View for Html<'_> {
             verdict,
             headline,
             sections: self.sections.iter().map(|section| section.html()).filter(|html| !html.is_empty()).collect(),
-            most_rows: MOST_ROWS,
-            most_ruled: MOST_RULED,
             style: STYLE,
             script: SCRIPT,
             script_hash: BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),

@@ -11,11 +11,11 @@ use anyhow::{Context, Result};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::gaps::Gaps;
-use super::tally::Tally;
+use super::tally::VerdictCounts;
 use super::{View, words};
 use crate::check::Verdict;
-use crate::report::ruling::{Finding, Standing};
-use crate::report::{Header, Identity, Ruling, Trial};
+use crate::report::ruling::{GateFinding, GateStanding};
+use crate::report::{GateRuling, Header, Identity, Trial};
 use crate::support::text;
 
 /// A longer suite goes on in another element of the same name, so that it never is in memory at once.
@@ -24,9 +24,9 @@ const CLOSE: &str = "</testsuites>";
 
 pub struct Junit<'a> {
     header: &'a Header,
-    tally: Tally,
+    tally: VerdictCounts,
     gaps: Gaps,
-    regressions: HashMap<&'a Identity, &'a Finding>,
+    regressions: HashMap<&'a Identity, &'a GateFinding>,
     open: Option<TestSuite>,
     /// The root element starts with the totals, so finished suites wait here.
     spool: File,
@@ -36,7 +36,8 @@ pub struct Junit<'a> {
 impl<'a> Junit<'a> {
     pub fn new(header: &'a Header, scratch: &Path) -> Result<Self> {
         let spool = tempfile::tempfile_in(scratch)?;
-        let regressions = header.gate.iter().flat_map(Ruling::regressions).map(|found| (&found.id, found)).collect();
+        let regressions =
+            header.gate.iter().flat_map(GateRuling::regressions).map(|found| (&found.id, found)).collect();
         let (tally, gaps) = Default::default();
         Ok(Self { header, tally, gaps, regressions, open: None, spool, totals: Report::new("killpoint") })
     }
@@ -78,9 +79,9 @@ impl View for Junit<'_> {
         };
         let mut findings = words::findings(judgement);
         let regression = self.regressions.get(id).filter(|_| is_blamed);
-        if let Some(Finding { standing, detail, .. }) = regression {
+        if let Some(GateFinding { standing, detail, .. }) = regression {
             // A new violation speaks for itself.
-            let place = if *standing == Standing::New { findings.len() } else { 0 };
+            let place = if *standing == GateStanding::New { findings.len() } else { 0 };
             findings.insert(place, format!("{}: {detail}", standing.label()));
         } else if judgement.verdict == Verdict::Violation && !is_blamed {
             findings.iter_mut().for_each(|finding| finding.insert_str(0, "known to the baseline: "));
@@ -93,7 +94,11 @@ impl View for Junit<'_> {
         }
         if matches!(status, TestCaseStatus::NonSuccess { .. }) {
             let lines = (findings.into_iter())
-                .chain(words::remedies(judgement).map(|remedy| format!("usual fix: {remedy}")))
+                .chain(
+                    words::advice(trial, &judgement.violations)
+                        .into_iter()
+                        .map(|remedy| format!("usual fix: {remedy}")),
+                )
                 .chain([format!("rerun: {}", self.header.rerun(id)), String::new()])
                 .chain(words::timeline(trial));
             status.set_description(Vec::from_iter(lines.map(|line| safe(&line))).join("\n"));
@@ -101,8 +106,7 @@ impl View for Junit<'_> {
         let mut case = TestCase::new(case_name(id), status);
         if judgement.verdict.is_concluded() {
             let unchecked = words::unchecked(judgement).map(|what| safe(&format!("not checked: {what}")));
-            let lines =
-                Vec::from_iter(unchecked.chain(judgement.notes.iter().map(|note| safe(&format!("note: {note}")))));
+            let lines = Vec::from_iter(unchecked.chain(judgement.notes().map(|note| safe(&format!("note: {note}")))));
             case.system_out = (!lines.is_empty()).then(|| lines.join("\n").into());
         }
         case.set_time(Duration::from_millis(events.last().map_or(0, |event| event.ms)));
@@ -113,8 +117,10 @@ impl View for Junit<'_> {
     }
 
     fn finish(mut self: Box<Self>, file: &mut dyn Write) -> Result<()> {
-        let regressions = self.header.gate.iter().flat_map(Ruling::regressions);
-        for Finding { id, standing, detail } in regressions.filter(|finding| finding.standing == Standing::Vanished) {
+        let regressions = self.header.gate.iter().flat_map(GateRuling::regressions);
+        for GateFinding { id, standing, detail } in
+            regressions.filter(|finding| finding.standing == GateStanding::Vanished)
+        {
             let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
             status.set_message(format!("{}: {detail}", standing.label())).set_type(text::name(standing));
             self.record(&suite_name(id), TestCase::new(case_name(id), status))?;

@@ -1,40 +1,50 @@
 //! `report.md`: short enough for a pull request or a step summary. It says what it leaves out.
 
+use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::Result;
-use indexmap::IndexMap;
 
 use super::escape::markdown as escape;
-use super::summary::{Cell, MOST_ROWS, MOST_RULED, Row, Summary};
+use super::findings::RunFinding;
+use super::map::{FaultMap, Mark};
+use super::summary::{MOST_FINDINGS, MOST_ROWS, MOST_RULED, MatrixCell, MatrixRow, Summary};
 use super::{Section, View, words};
 use crate::check::Verdict;
-use crate::report::{Header, Ruling, Trial};
+use crate::report::{GateRuling, Header, Trial};
 use crate::support::text;
 
-const MOST_FAILURES: usize = 50;
-const MOST_FINDINGS: usize = 20;
+/// The groups of failures whose timelines are kept until the findings are known.
+const MOST_KEPT: usize = 500;
+const MOST_LINES: usize = 20;
 const MOST_EVENTS: usize = 300;
 
 pub struct Markdown<'a> {
     summary: Summary<'a>,
     sections: Vec<Box<dyn Section + 'a>>,
-    /// By SPEC and case, the worst trial of a cell that fails.
-    failures: IndexMap<(String, String), String>,
+    /// That of the smallest trial in each group of failures.
+    timelines: HashMap<usize, String>,
 }
 
 impl<'a> Markdown<'a> {
     pub fn new(header: &'a Header) -> Self {
-        Self { summary: Summary::new(header), sections: super::sections(header), failures: IndexMap::new() }
+        Self { summary: Summary::new(header), sections: super::sections(header), timelines: HashMap::new() }
     }
 
-    fn matrix(&self, file: &mut dyn Write, rows: &[&Row<'_>], show: impl Fn(&Cell) -> String) -> Result<()> {
+    fn matrix(
+        &self,
+        file: &mut dyn Write,
+        rows: &[&MatrixRow<'_>],
+        show: impl Fn(&MatrixCell) -> String,
+    ) -> Result<()> {
         let head = ["Scenario".to_owned()].into_iter().chain(self.summary.adapters.keys().map(|spec| escape(spec)));
         let body = rows.iter().take(MOST_ROWS).map(|row| {
             let cells = row.cells.iter().map(|cell| cell.map(&show).unwrap_or_default());
             [escape(row.name)].into_iter().chain(cells).collect()
         });
-        table(file, head.collect(), body)?;
+        if !rows.is_empty() {
+            table(file, head.collect(), body)?;
+        }
         if let Some(more @ 1..) = rows.len().checked_sub(MOST_ROWS) {
             writeln!(file, "\nFailures come first. report.html has {}.", text::count(more, "more row"))?;
         }
@@ -45,12 +55,8 @@ impl<'a> Markdown<'a> {
 impl View for Markdown<'_> {
     fn add(&mut self, trial: &Trial) -> Result<()> {
         self.sections.iter_mut().for_each(|section| section.add(trial));
-        let speaks_for_cell = self.summary.add(trial).id == trial.id;
-        if speaks_for_cell && trial.judgement.verdict.fails() {
-            let key = (trial.id.adapter.clone(), trial.id.case_key());
-            if self.failures.len() < MOST_FAILURES || self.failures.contains_key(&key) {
-                self.failures.insert(key, failure(self.summary.header, trial));
-            }
+        if let Some(group) = self.summary.add(trial).filter(|group| *group < MOST_KEPT) {
+            self.timelines.insert(group, at_most(words::timeline(trial), MOST_EVENTS, " "));
         }
         Ok(())
     }
@@ -70,8 +76,21 @@ impl View for Markdown<'_> {
             writeln!(file, "\n**{heading}:** {}.", escape(&what))?;
         }
         summary.header.gate.iter().try_for_each(|ruling| against_baseline(file, ruling))?;
-        writeln!(file, "\n## Matrix")?;
+        let findings = summary.findings();
+        if !findings.is_empty() {
+            writeln!(file, "\n## Findings")?;
+        }
+        for finding in findings.iter().take(MOST_FINDINGS) {
+            write!(file, "{}", described(summary.header, finding, self.timelines.get(&finding.groups[0])))?;
+        }
+        if let Some(more @ 1..) = findings.len().checked_sub(MOST_FINDINGS) {
+            writeln!(file, "\nreport.html has the trials of {}.", text::count(more, "more finding"))?;
+        }
+        FaultMap::all(summary, &findings).iter().try_for_each(|swept| map(file, swept))?;
         let rows = summary.rows();
+        if !rows.is_empty() {
+            writeln!(file, "\n## Matrix")?;
+        }
         self.matrix(file, &Vec::from_iter(&rows), |cell| {
             let (name, detail) = (text::name(cell.verdict), escape(&cell.detail()));
             let verdict = if cell.verdict.fails() { format!("**{name}**") } else { name };
@@ -80,21 +99,11 @@ impl View for Markdown<'_> {
         for section in self.sections.iter().map(|section| section.markdown()).filter(|text| !text.is_empty()) {
             writeln!(file, "\n{}", section.trim())?;
         }
-        let cells = rows.iter().flat_map(|row| row.cells.iter().flatten());
-        let failed = cells.filter(|cell| cell.verdict.fails()).count();
-        if failed > 0 {
-            writeln!(file, "\n## Failures")?;
-        }
-        if summary.tally.of(Verdict::Violation) + summary.tally.of(Verdict::Inconclusive) > self.failures.len() {
-            let (shown, failed) = (self.failures.len(), text::count(failed, "failing cell"));
-            writeln!(file, "\nOne trial is shown for {shown} of {failed}. report.html has every trial.")?;
-        }
-        self.failures.values().try_for_each(|failure| write!(file, "{failure}"))?;
-        let stopped = |row: &&Row<'_>| row.cells.iter().flatten().any(|cell| !cell.stopped_by().is_empty());
+        let stopped = |row: &&MatrixRow<'_>| row.cells.iter().flatten().any(|cell| !cell.stopped_by().is_empty());
         let stopped = Vec::from_iter(rows.iter().filter(stopped));
         if !stopped.is_empty() {
             writeln!(file, "\n## Which layer stopped the send\n\nWhere a send that must not happen was within reach.")?;
-            self.matrix(file, &stopped, Cell::stopped_by)?;
+            self.matrix(file, &stopped, MatrixCell::stopped_by)?;
         }
         for facts in summary.tables() {
             writeln!(file, "\n## {}", facts.title)?;
@@ -108,16 +117,17 @@ impl View for Markdown<'_> {
     }
 }
 
-fn against_baseline(file: &mut dyn Write, ruling: &Ruling) -> Result<()> {
-    if !ruling.findings.is_empty() {
+fn against_baseline(file: &mut dyn Write, ruling: &GateRuling) -> Result<()> {
+    let listed = ruling.listed();
+    if !listed.is_empty() {
         writeln!(file, "\n## Against the baseline")?;
-        let rows = ruling.findings.iter().take(MOST_RULED).map(|finding| {
+        let rows = listed.iter().take(MOST_RULED).map(|finding| {
             let standing = format!("{} {}", icon(finding.standing.tone()), finding.standing.label());
             vec![standing, escape(&finding.id.to_string()), escape(&text::clip(&finding.detail, 1000))]
         });
         table(file, ["Standing", "Trial", "Why"].map(str::to_owned).into(), rows)?;
     }
-    if let Some(more @ 1..) = ruling.findings.len().checked_sub(MOST_RULED) {
+    if let Some(more @ 1..) = listed.len().checked_sub(MOST_RULED) {
         writeln!(file, "\nThe worst come first. report.json has {more} more.")?;
     }
     Ok(ruling.remarks().iter().try_for_each(|remark| writeln!(file, "\n{remark}"))?)
@@ -137,20 +147,32 @@ fn table(file: &mut dyn Write, head: Vec<String>, mut rows: impl Iterator<Item =
     Ok(rows.try_for_each(|row| writeln!(file, "| {} |", row.join(" | ")))?)
 }
 
+fn map(file: &mut dyn Write, FaultMap { adapter, faults, points }: &FaultMap<'_>) -> Result<()> {
+    writeln!(file, "\n## The sweep on {}\n\nA number is that of a finding.", escape(adapter))?;
+    let sign = |Mark { cell, finding }: &Mark<'_>| format!("{}{finding}", icon(cell.verdict));
+    let rows = points.iter().map(|(at, marks)| {
+        [escape(at)].into_iter().chain(marks.iter().map(|mark| mark.as_ref().map(sign).unwrap_or_default())).collect()
+    });
+    table(file, ["Point"].iter().chain(faults).map(|name| escape(name)).collect(), rows)
+}
+
 /// No line of a code block starts with foreign text, so none can close it.
-fn failure(header: &Header, trial: &Trial) -> String {
-    let Trial { id, judgement, .. } = trial;
-    let mut out = format!("\n### {} {}\n\n", icon(judgement.verdict), escape(&id.to_string()));
-    if let Some(case) = header.cases.get(&id.case_key()).filter(|case| !case.scenario.title.is_empty()) {
-        out += &format!("Scenario: {}\n\n", escape(&case.scenario.title));
+fn described(header: &Header, finding: &RunFinding<'_>, timeline: Option<&String>) -> String {
+    let (id, known) = (&finding.trial.id, if finding.is_blamed { "" } else { ", known to the baseline" });
+    let mut out =
+        format!("\n### {}. {} {}{known}\n\n", finding.number, icon(finding.verdict()), escape(&id.to_string()));
+    if !words::title(header, id).is_empty() {
+        out += &format!("Scenario: {}\n\n", escape(words::title(header, id)));
     }
-    let findings =
-        words::findings(judgement).into_iter().map(|finding| format!("- {}", escape(&text::clip(&finding, 1000))));
-    out += &at_most(findings, MOST_FINDINGS, "- ");
-    words::remedies(judgement).for_each(|remedy| out += &format!("\nUsual fix: {remedy}\n"));
-    let events = at_most(words::timeline(trial), MOST_EVENTS, " ");
+    let lines = finding.lines().into_iter().map(|line| format!("- {}", escape(&text::clip(&line, 1000))));
+    out += &at_most(lines, MOST_LINES, "- ");
+    finding
+        .remarks(header)
+        .iter()
+        .for_each(|(heading, remark)| out += &format!("\n**{heading}:** {}\n", escape(remark)));
     out += &format!("\n```sh\n{}\n```\n", text::line(&header.rerun(id)));
-    out + &format!("\n<details><summary>Timeline</summary>\n\n```text\n{events}```\n\n</details>\n")
+    let folded = |events| format!("\n<details><summary>Timeline</summary>\n\n```text\n{events}```\n\n</details>\n");
+    out + &timeline.map(folded).unwrap_or_default()
 }
 
 fn at_most(mut lines: impl Iterator<Item = String>, most: usize, lead: &str) -> String {

@@ -3,14 +3,18 @@
 mod blind;
 mod blocks;
 mod coverage;
+mod findings;
 mod gaps;
 pub mod github;
 mod html;
 mod junit;
+mod map;
 mod markdown;
 mod summary;
 mod tally;
 pub mod terminal;
+#[cfg(test)]
+mod tests;
 mod words;
 
 use std::io::Write;

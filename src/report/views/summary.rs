@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::findings::{Failures, RunFinding};
 use super::gaps::Gaps;
-use super::tally::Tally;
+use super::tally::VerdictCounts;
 use super::words;
 use crate::check::Verdict;
 use crate::report::{Header, Identity, Trial};
@@ -16,25 +17,30 @@ use crate::support::{text, value};
 pub const MOST_ROWS: usize = 200;
 /// More of the gate's findings than this are left to `report.json`.
 pub const MOST_RULED: usize = 50;
+/// More findings than this are only counted.
+pub const MOST_FINDINGS: usize = 50;
 const MOST_REMARKS: usize = 100;
 
 pub struct Summary<'a> {
     pub header: &'a Header,
-    pub tally: Tally,
+    pub tally: VerdictCounts,
     pub gaps: Gaps,
     /// By SPEC, the package versions that its workers loaded.
     pub adapters: IndexMap<String, BTreeSet<String>>,
     /// By case, then by SPEC.
-    cells: IndexMap<String, HashMap<String, Cell>>,
+    cells: IndexMap<String, HashMap<String, MatrixCell>>,
+    failures: Failures,
     remarks: BTreeMap<Topic, Remarks>,
 }
 
 /// All the repeats of one scenario on one adapter.
-pub struct Cell {
-    pub tally: Tally,
+pub struct MatrixCell {
+    pub tally: VerdictCounts,
     /// The first of its worst trials.
     pub id: Identity,
     pub verdict: Verdict,
+    /// Of that trial, among the failures.
+    pub group: Option<usize>,
     ending: String,
     layers: BTreeSet<&'static str>,
     /// The places of its first and last trial in the report.
@@ -42,14 +48,14 @@ pub struct Cell {
     pub last: usize,
 }
 
-pub struct Row<'a> {
+pub struct MatrixRow<'a> {
     pub name: &'a str,
     pub title: &'a str,
     /// One for each adapter.
-    pub cells: Vec<Option<&'a Cell>>,
+    pub cells: Vec<Option<&'a MatrixCell>>,
 }
 
-pub struct Table {
+pub struct FactTable {
     pub title: &'static str,
     pub head: [&'static str; 3],
     pub rows: Vec<[String; 3]>,
@@ -73,7 +79,7 @@ struct Remarks {
     cut: bool,
 }
 
-impl Cell {
+impl MatrixCell {
     /// How its trial ended, or the verdicts of its repeats.
     pub fn detail(&self) -> String {
         if self.tally.total() == 1 { self.ending.clone() } else { self.tally.to_string() }
@@ -85,7 +91,7 @@ impl Cell {
     }
 }
 
-impl Row<'_> {
+impl MatrixRow<'_> {
     pub fn fails(&self) -> bool {
         self.cells.iter().flatten().any(|cell| cell.verdict.fails())
     }
@@ -95,16 +101,17 @@ impl<'a> Summary<'a> {
     pub fn new(header: &'a Header) -> Self {
         Self {
             header,
-            tally: Tally::default(),
+            tally: VerdictCounts::default(),
             gaps: Gaps::default(),
             adapters: header.adapters.keys().map(|spec| (spec.clone(), BTreeSet::new())).collect(),
             cells: header.cases.keys().map(|key| (key.clone(), HashMap::new())).collect(),
+            failures: Failures::default(),
             remarks: BTreeMap::new(),
         }
     }
 
-    /// Returns the trial's cell.
-    pub fn add(&mut self, trial: &Trial) -> &Cell {
+    /// If it is the smallest so far of a group of failures, returns that group.
+    pub fn add(&mut self, trial: &Trial) -> Option<usize> {
         let Trial { id, judgement, .. } = trial;
         let (verdict, place) = (judgement.verdict, self.tally.total());
         self.tally.add(verdict);
@@ -120,22 +127,34 @@ impl<'a> Summary<'a> {
                 remarks.cut = true;
             }
         }
-        let cell = self.cells.entry(id.case_key()).or_default().entry(id.adapter.clone()).or_insert_with(|| Cell {
-            tally: Tally::default(),
-            id: id.clone(),
-            verdict,
-            ending: words::ending(judgement),
-            layers: BTreeSet::new(),
-            first: place,
-            last: place,
-        });
+        let failure = self.failures.add(self.header, trial);
+        let group = failure.map(|(group, _)| group);
+        let cell =
+            self.cells.entry(id.case_key()).or_default().entry(id.adapter.clone()).or_insert_with(|| MatrixCell {
+                tally: VerdictCounts::default(),
+                id: id.clone(),
+                verdict,
+                group,
+                ending: words::ending(judgement),
+                layers: BTreeSet::new(),
+                first: place,
+                last: place,
+            });
         if verdict.rank() < cell.verdict.rank() {
-            (cell.id, cell.verdict) = (id.clone(), verdict);
+            (cell.id, cell.verdict, cell.group) = (id.clone(), verdict, group);
         }
         cell.tally.add(verdict);
         cell.layers.extend(judgement.stopped_by.map(|layer| words::layer(self.header, &id.adapter, layer)));
         cell.last = place;
-        cell
+        failure.and_then(|(group, is_smallest)| is_smallest.then_some(group))
+    }
+
+    pub fn findings(&self) -> Vec<RunFinding<'_>> {
+        self.failures.findings(self.header)
+    }
+
+    pub fn cells_of(&self, spec: &str) -> impl Iterator<Item = &MatrixCell> {
+        self.cells.values().filter_map(move |cells| cells.get(spec))
     }
 
     /// The verdict on the whole run, and a few words for it.
@@ -176,15 +195,18 @@ impl<'a> Summary<'a> {
         )
     }
 
-    pub fn rows(&self) -> Vec<Row<'_>> {
-        let rows = self.cells.iter().filter(|(_, cells)| !cells.is_empty()).map(|(key, cells)| {
-            let case = self.header.cases.get(key);
-            Row {
-                name: words::case_name(self.header, key),
-                title: case.map_or("", |case| &case.scenario.title),
-                cells: self.adapters.keys().map(|spec| cells.get(spec)).collect(),
-            }
-        });
+    /// The sweep has a map instead.
+    pub fn rows(&self) -> Vec<MatrixRow<'_>> {
+        let rows = self.cells.iter().filter(|(_, cells)| cells.values().any(|cell| cell.id.swept().is_none())).map(
+            |(key, cells)| {
+                let case = self.header.cases.get(key);
+                MatrixRow {
+                    name: words::case_name(self.header, key),
+                    title: case.map_or("", |case| &case.scenario.title),
+                    cells: self.adapters.keys().map(|spec| cells.get(spec)).collect(),
+                }
+            },
+        );
         let mut rows = Vec::from_iter(rows);
         if rows.len() > MOST_ROWS {
             rows.sort_by_key(|row| !row.fails());
@@ -193,7 +215,7 @@ impl<'a> Summary<'a> {
     }
 
     /// What the run could not do or see, what it noticed, and what it ran on.
-    pub fn tables(&self) -> Vec<Table> {
+    pub fn tables(&self) -> Vec<FactTable> {
         let remarks = self.remarks.iter().map(|(topic, remarks)| {
             let (title, column) = match topic {
                 Topic::Unsupported => ("Unsupported", "Reason"),
@@ -203,7 +225,7 @@ impl<'a> Summary<'a> {
                 Topic::Observation => ("Observations", "Observed"),
             };
             let rows = remarks.trials.iter().map(|((spec, remark), n)| [spec.clone(), remark.clone(), n.to_string()]);
-            Table { title, head: ["Adapter", column, "Trials"], rows: rows.collect(), cut: remarks.cut }
+            FactTable { title, head: ["Adapter", column, "Trials"], rows: rows.collect(), cut: remarks.cut }
         });
         let versions = self.adapters.iter().map(|(spec, versions)| {
             let runtime = self.header.adapters.get(spec).and_then(|record| record.environment.runtime.clone());
@@ -212,7 +234,7 @@ impl<'a> Summary<'a> {
         });
         let rows =
             Vec::from_iter(versions.filter(|[_, runtime, versions]| !runtime.is_empty() || !versions.is_empty()));
-        let versions = Table { title: "Versions", head: ["Adapter", "Runtime", "Packages"], rows, cut: false };
+        let versions = FactTable { title: "Versions", head: ["Adapter", "Runtime", "Packages"], rows, cut: false };
         remarks.chain([versions]).filter(|table| !table.rows.is_empty()).collect()
     }
 }
@@ -226,7 +248,7 @@ fn remarks(Trial { judgement, .. }: &Trial) -> IndexSet<(Topic, String)> {
         .unchecked()
         .map(|invariant| (Topic::NotChecked, text::name(invariant)))
         .chain(judgement.unchecked.iter().map(|remark| (Topic::Unseen, remark.message.clone())))
-        .chain(judgement.notes.iter().map(|note| (Topic::Note, note.clone())))
+        .chain(judgement.notes().map(|note| (Topic::Note, note.clone())))
         .chain(observations.map(|observation| (Topic::Observation, observation)))
         .collect()
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::check::Verdict;
-use crate::report::{Header, Reach};
+use crate::report::{EffectFaults, Header};
 use crate::support::text;
 
 #[derive(Default)]
-pub struct Tally(pub BTreeMap<Verdict, usize>);
+pub struct VerdictCounts(pub BTreeMap<Verdict, usize>);
 
-impl Tally {
+impl VerdictCounts {
     pub fn add(&mut self, verdict: Verdict) {
         *self.0.entry(verdict).or_default() += 1;
     }
@@ -28,7 +28,7 @@ impl Tally {
     }
 
     /// Why the run is no success even if none of its trials failed.
-    pub fn shortfall(&self, header: &Header, reach: &Reach) -> Option<String> {
+    pub fn shortfall(&self, header: &Header, reach: &EffectFaults) -> Option<String> {
         if header.partial {
             let planned = text::count(header.plan().count(), "trial");
             return Some(format!("The report is partial: the run was stopped after {} of {planned}.", self.total()));
@@ -38,7 +38,7 @@ impl Tally {
     }
 }
 
-impl std::fmt::Display for Tally {
+impl std::fmt::Display for VerdictCounts {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&Vec::from_iter(self.parts().map(|(_, part)| part)).join(", "))
     }

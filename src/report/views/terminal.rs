@@ -1,12 +1,15 @@
-//! The matrix, the failures and a timeline, for the terminal.
+//! The findings, the map, the matrix and a timeline, for the terminal.
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use anstyle::Style;
 
+use super::findings::{Failures, RunFinding};
 use super::gaps::Gaps;
-use super::tally::Tally;
+use super::map::{FaultMap, Mark};
+use super::summary::Summary;
+use super::tally::VerdictCounts;
 use super::{HTML, words};
 use crate::check::Verdict;
 use crate::check::history::EventKind;
@@ -30,7 +33,7 @@ pub fn style(verdict: Verdict) -> Style {
 
 /// Such as `19 pass, 2 violation`.
 pub fn tally<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> String {
-    let mut tally = Tally::default();
+    let mut tally = VerdictCounts::default();
     trials.into_iter().for_each(|trial| tally.add(trial.judgement.verdict));
     Vec::from_iter(tally.parts().map(|(verdict, part)| paint(style(verdict), part))).join(", ")
 }
@@ -45,9 +48,44 @@ fn cell(trials: &[&Trial]) -> String {
 }
 
 /// The trials need no events.
-pub fn matrix(header: &Header, trials: &[Trial]) {
+pub fn results(header: &Header, trials: &[Trial]) {
+    let mut summary = Summary::new(header);
+    trials.iter().for_each(|trial| _ = summary.add(trial));
+    let findings = summary.findings();
+    for finding in findings.iter().take(MOST_FAILURES) {
+        print_finding(header, finding, &format!("{}. ", finding.number));
+        say("");
+    }
+    if let Some(more @ 1..) = findings.len().checked_sub(MOST_FAILURES) {
+        say(format!("… and {} in the report\n", text::count(more, "more finding")));
+    }
+    FaultMap::all(&summary, &findings).iter().for_each(map);
+    matrix(header, trials);
+    caveats(trials);
+}
+
+fn map(FaultMap { adapter, faults, points }: &FaultMap<'_>) {
+    let sign = |Mark { cell, finding }: &Mark<'_>| {
+        let sign = match cell.verdict {
+            Verdict::Pass => "ok",
+            Verdict::Violation => "X",
+            Verdict::Inconclusive => "?",
+            Verdict::Unsupported => "-",
+        };
+        paint(style(cell.verdict), format!("{sign}{finding}"))
+    };
+    let head = [format!("sweep on {}", line(adapter))].into_iter().chain(faults.iter().map(|fault| line(fault)));
+    let rows = points.iter().map(|(at, marks)| {
+        [line(at)].into_iter().chain(marks.iter().map(|mark| mark.as_ref().map(sign).unwrap_or_default())).collect()
+    });
+    say(console::table([Vec::from_iter(head)].into_iter().chain(rows)));
+    say(paint(FAINT, " cells: ok, X violation or ? inconclusive with the finding's number, - unsupported\n"));
+}
+
+fn matrix(header: &Header, trials: &[Trial]) {
     let mut cells: HashMap<(String, &str), Vec<&Trial>> = HashMap::new();
-    trials.iter().for_each(|trial| cells.entry((trial.id.case_key(), &trial.id.adapter)).or_default().push(trial));
+    let named = trials.iter().filter(|trial| trial.id.swept().is_none());
+    named.for_each(|trial| cells.entry((trial.id.case_key(), &trial.id.adapter)).or_default().push(trial));
     let head = ["scenario".to_owned()].into_iter().chain(header.adapters.keys().map(|spec| line(spec)));
     let rows = header.cases.keys().filter_map(|key| {
         let row = header
@@ -57,8 +95,10 @@ pub fn matrix(header: &Header, trials: &[Trial]) {
         Some(Vec::from_iter([line(words::case_name(header, key))].into_iter().chain(row)))
             .filter(|row| row[1..].iter().any(|cell| !cell.is_empty()))
     });
-    say(console::table([Vec::from_iter(head)].into_iter().chain(rows)));
-    if header.run.repeat == 1 {
+    if !cells.is_empty() {
+        say(console::table([Vec::from_iter(head)].into_iter().chain(rows)));
+    }
+    if !cells.is_empty() && header.run.repeat == 1 {
         say(paint(FAINT, " cells: verdict, sends/receipts, outcome or reason for blocking"));
     }
     Rates::print(header, trials);
@@ -87,7 +127,7 @@ pub fn caveats(trials: &[Trial]) {
         if judgement.verdict == Verdict::Unsupported {
             caveats.insert(format!("{adapter}, unsupported: {}", judgement.reason.as_deref().unwrap_or_default()));
         }
-        caveats.extend(judgement.notes.iter().map(|note| format!("{adapter}: {note}")));
+        caveats.extend(judgement.notes().map(|note| format!("{adapter}: {note}")));
         let seen = judgement.observations.iter().filter(|(_, value)| value.is_string());
         caveats.extend(
             seen.map(|(name, value)| format!("{adapter}, observed: {name} = {}", crate::support::value::text(value))),
@@ -102,29 +142,33 @@ pub fn caveats(trials: &[Trial]) {
     }
 }
 
-pub fn failures<'a>(header: &Header, trials: impl IntoIterator<Item = &'a Trial>) {
-    let mut failed = trials.into_iter().filter(|trial| trial.judgement.verdict.fails());
-    failed.by_ref().take(MOST_FAILURES).for_each(|trial| failure(header, trial));
-    let more = failed.count();
-    if more > 0 {
-        say(format!("\n… and {more} more in the report"));
-    }
+/// Nothing if the trial did not fail.
+pub fn failure(header: &Header, trial: &Trial) {
+    let mut failures = Failures::default();
+    failures.add(header, trial);
+    failures.findings(header).iter().for_each(|finding| print_finding(header, finding, "\n"));
 }
 
-fn failure(header: &Header, Trial { id, judgement, logs, .. }: &Trial) {
-    say(format!(
-        "\n{}: {}",
-        paint(style(judgement.verdict), text::name(judgement.verdict)),
-        paint(STRONG, line(&id.to_string()))
-    ));
-    for violation in &judgement.violations {
-        say(format!("  {}: {}", text::name(violation.invariant), line(&violation.message)));
+/// The usual fix for a trial's gravest violation, if its history tells of one.
+pub fn usual_fix(trial: &Trial) -> Option<String> {
+    words::advice(trial, trial.judgement.violations.first()).first().map(|advice| line(advice))
+}
+
+fn print_finding(header: &Header, finding: &RunFinding<'_>, lead: &str) {
+    let Trial { id, judgement, logs, .. } = finding.trial;
+    let verdict = paint(style(judgement.verdict), text::name(judgement.verdict));
+    let known = if finding.is_blamed { "" } else { ", known to the baseline" };
+    say(format!("{lead}{verdict}: {}{known}", paint(STRONG, line(&id.to_string()))));
+    for violation in &finding.violations {
+        say(format!("  {}", line(&words::violation(violation))));
         if let Some((file, number)) = header.location(id, Some(violation)).filter(|_| violation.expectation.is_some()) {
             say(paint(FAINT, format!("    --> {}:{number}", line(file))));
         }
     }
     judgement.doubts.iter().for_each(|doubt| say(format!("  doubt: {}", text::block(doubt, "    "))));
-    words::remedies(judgement).take(1).for_each(|remedy| say(format!("  usual fix: {remedy}")));
+    for (heading, remark) in finding.remarks(header) {
+        say(format!("  {}: {}", heading.to_lowercase(), line(&remark)));
+    }
     logs.iter().for_each(|log| say(format!("  log, in the report's folder: {}", line(log))));
     say(format!("  rerun: {}", line(&header.rerun(id))));
 }
@@ -136,8 +180,7 @@ pub fn link(folder: &Path) {
 
 pub fn timeline(header: &Header, trial: &Trial) {
     let judgement = &trial.judgement;
-    let title = header.cases.get(&trial.id.case_key()).map_or("", |case| &case.scenario.title);
-    say(format!("{}\n{}\n", paint(STRONG, line(&trial.id.to_string())), line(title)));
+    say(format!("{}\n{}\n", paint(STRONG, line(&trial.id.to_string())), line(words::title(header, &trial.id))));
     for event in &trial.events {
         let row = format!("{:>4}  {:<10}  {}", event.seq, event.actor(), line(&event.describe()));
         if let EventKind::Model { shown, .. } = &event.what {
@@ -165,6 +208,6 @@ pub fn timeline(header: &Header, trial: &Trial) {
         .iter()
         .for_each(|(name, value)| say(format!("  observed: {}", line(&format!("{name} = {value}")))));
     judgement.unchecked.iter().for_each(|remark| say(format!("  not checked: {}", line(&remark.message))));
-    judgement.notes.iter().for_each(|note| say(format!("  note: {}", line(note))));
-    failures(header, [trial]);
+    judgement.notes().for_each(|note| say(format!("  note: {}", line(note))));
+    failure(header, trial);
 }

@@ -2,26 +2,28 @@
 
 use indexmap::IndexSet;
 
-use crate::check::{Invariant, Judgement, Layer, Verdict, Violation};
-use crate::report::{Header, Trial};
+use crate::check::{Judgement, Layer, Verdict, Violation};
+use crate::report::{Header, Identity, Trial, advice, cause};
 use crate::spec::protocol::Outcome;
 use crate::support::text;
 
+pub fn violation(violation: &Violation) -> String {
+    format!("{}: {}", text::name(violation.invariant), violation.message)
+}
+
 /// Why the trial is no pass.
 pub fn findings(judgement: &Judgement) -> Vec<String> {
-    let violations =
-        judgement.violations.iter().map(|found| format!("{}: {}", text::name(found.invariant), found.message));
+    let violations = judgement.violations.iter().map(violation);
     let doubts = judgement.doubts.iter().map(|doubt| format!("doubt: {doubt}"));
     let lack = judgement.reason.iter().filter(|_| judgement.verdict == Verdict::Unsupported);
     violations.chain(doubts).chain(lack.map(|reason| format!("unsupported: {reason}"))).collect()
 }
 
-/// An expectation's remedy says little, so it is given only where there is no other.
-pub fn remedies(judgement: &Judgement) -> impl Iterator<Item = &'static str> {
-    let is_expected = |violation: &Violation| violation.invariant == Invariant::Expectation;
-    let has_other = !judgement.violations.iter().all(is_expected);
-    let telling = judgement.violations.iter().filter(|violation| !has_other || !is_expected(violation));
-    IndexSet::<_>::from_iter(telling.map(Violation::remedy)).into_iter()
+/// What usually fixes these violations of a trial, but for those that follow from another.
+pub fn advice<'a>(trial: &Trial, violations: impl IntoIterator<Item = &'a Violation>) -> IndexSet<String> {
+    let symptoms = cause::symptoms(&trial.judgement);
+    let telling = violations.into_iter().filter(|violation| symptoms.contains_key(&cause::symptom(violation)));
+    telling.filter_map(|violation| advice::advice(violation, &trial.triggers)).collect()
 }
 
 /// Such as `2 sends, 1 receipt, completed`. Empty where the counts mean nothing.
@@ -47,6 +49,10 @@ pub fn outcome(judgement: &Judgement) -> String {
 pub fn case_name<'a>(header: &Header, key: &'a str) -> &'a str {
     let case = header.cases.get(key).filter(|_| header.run.suites.len() == 1);
     case.and_then(|case| key.get(case.suite.len() + 1..)).unwrap_or(key)
+}
+
+pub fn title<'a>(header: &'a Header, id: &Identity) -> &'a str {
+    header.cases.get(&id.case_key()).map_or("", |case| &case.scenario.title)
 }
 
 /// What the trial gives no assurance of.

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
 
-use crate::check::Verdict;
 use crate::report::baseline::Baseline;
-use crate::report::ruling::{Finding, Standing};
-use crate::report::{Header, Identity, Shard};
+use crate::report::ruling::{GateFinding, GateStanding};
+use crate::report::{Header, Identity};
 use crate::spec::scenario::Case;
 use crate::support::text;
 
@@ -17,7 +16,9 @@ const NAMED: usize = 8;
 /// A baseline with none of the run's trials would let any pass through, having compared nothing.
 pub fn require_match(baseline: &Baseline, planned: &[Identity]) -> Result<()> {
     let known: HashSet<&Identity> = baseline.trials.iter().map(|entry| &entry.id).collect();
-    if planned.iter().any(|id| known.contains(id)) {
+    let swept = |id: &Identity| id.swept().map(|_| id.adapter.clone());
+    let with_sweep: HashSet<String> = known.iter().copied().filter_map(swept).collect();
+    if planned.iter().any(|id| known.contains(id) || swept(id).is_some_and(|spec| with_sweep.contains(&spec))) {
         return Ok(());
     }
     let apart = |what: &str, name: fn(&Identity) -> String, advice: &str| {
@@ -40,22 +41,20 @@ pub fn left_out(baseline: &Baseline, header: &Header) -> usize {
     baseline.trials.iter().filter(|entry| !is_asked_for(header, &entry.id)).count()
 }
 
-/// Lost trials are dealt to the shards as planned ones are, so that exactly one reports each.
-pub fn vanished(baseline: &Baseline, header: &Header) -> Vec<Finding> {
+/// The named scenarios' trials that the run no longer has.
+pub fn vanished(baseline: &Baseline, header: &Header) -> impl Iterator<Item = GateFinding> {
     let planned: HashSet<Identity> = header.whole_plan().collect();
     let lost = baseline.trials.iter().filter(|entry| is_asked_for(header, &entry.id) && !planned.contains(&entry.id));
-    let lost: BTreeMap<&Identity, Verdict> = lost.map(|entry| (&entry.id, entry.verdict)).collect();
-    let Shard { index, count } = header.run.shard.unwrap_or(Shard { index: 1, count: 1 });
-    let finding = |(id, verdict): (&Identity, Verdict)| Finding {
+    let lost = lost.filter(|entry| entry.id.swept().is_none()).map(|entry| (&entry.id, entry.verdict));
+    BTreeMap::from_iter(lost).into_iter().map(|(id, verdict)| GateFinding {
         id: id.clone(),
-        standing: Standing::Vanished,
+        standing: GateStanding::Vanished,
         detail: format!("the run no longer has it (baseline: {})", text::name(verdict)),
-    };
-    lost.into_iter().skip(index - 1).step_by(count).map(finding).collect()
+    })
 }
 
 /// Whether the run's filters let a trial through.
-fn is_asked_for(Header { run, adapters, .. }: &Header, id: &Identity) -> bool {
+pub fn is_asked_for(Header { run, adapters, .. }: &Header, id: &Identity) -> bool {
     let in_suite = |filter: &String| *filter == id.suite || filter.split_once('/') == Some((&id.suite, &id.scenario));
     let is_named = |filter: &String| Case::selects(filter, &id.suite, &id.scenario, &id.params);
     id.repeat < run.repeat

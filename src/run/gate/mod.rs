@@ -3,6 +3,9 @@
 mod judge;
 mod matching;
 mod merge;
+mod swept;
+#[cfg(test)]
+mod tests;
 mod weaker;
 
 pub use judge::judge;

@@ -2,7 +2,7 @@
 
 use crate::check::Verdict;
 use crate::report::Checks;
-use crate::report::baseline::{Baseline, Entry};
+use crate::report::baseline::{Baseline, BaselineEntry};
 use crate::support::text;
 
 /// What two runs can be compared in.
@@ -12,26 +12,23 @@ pub struct Footing {
     scripted: bool,
     /// Other rules may call something unobservable where these do not.
     same_checker: bool,
-    /// A history from before the fourth rules does not say when its watch for late duplicates fell short.
-    same_watch: bool,
 }
 
 impl Footing {
     pub fn of(old: &Baseline, new: &Baseline) -> Self {
-        Self {
-            scripted: !old.live && !new.live,
-            same_checker: old.rules == new.rules,
-            same_watch: old.judged_by() >= 4,
-        }
+        Self { scripted: !old.live && !new.live, same_checker: old.rules == new.rules }
     }
 
     /// Each loss in words. `new` has concluded.
-    pub fn losses(self, old: &Entry, new: &Entry) -> Vec<String> {
+    pub fn losses(self, old: &BaselineEntry, new: &BaselineEntry) -> Vec<String> {
         let same_course = self.scripted && old.verdict.is_concluded();
         let Some((was, is)) = old.checks.as_deref().zip(new.checks.as_deref()) else {
-            return if same_course { by_counts(old, new) } else { Vec::new() };
+            return Vec::new();
         };
         let mut losses = Vec::from_iter(allowances(was, is));
+        if same_course && new.verdict == Verdict::Pass && was.most_sends.is_some_and(|most| new.sends > most) {
+            losses.push(format!("it passes with {}, which the baseline does not", text::count(new.sends, "send")));
+        }
         let mut note = |what: &str, lost: Vec<&String>| {
             losses.extend(
                 (!lost.is_empty())
@@ -39,16 +36,10 @@ impl Footing {
             );
         };
         if same_course && self.same_checker {
-            let compared = |mut terms: Vec<_>| {
-                terms.retain(|term: &&String| {
-                    self.same_watch || !["at_most_once", "unwatched"].contains(&term.as_str())
-                });
-                terms
-            };
-            note("it no longer checks", compared(lacking(&was.invariants, &is.invariants)));
+            note("it no longer checks", lacking(&was.invariants, &is.invariants));
             // With no send there was no payload or condition to leave unchecked.
             if old.sends > 0 {
-                note("it now leaves unchecked", compared(lacking(&is.unchecked, &was.unchecked)));
+                note("it now leaves unchecked", lacking(&is.unchecked, &was.unchecked));
             }
         }
         note("the adapter no longer shows", lacking(&was.shows, &is.shows));
@@ -77,21 +68,4 @@ fn allowances(was: &Checks, is: &Checks) -> impl Iterator<Item = String> {
         let before = *was.effects.get(tool).filter(|&&before| before < now)?;
         Some(format!("{tool} may have {now} effects, up from {before}"))
     })
-}
-
-/// All that a baseline without `checks` can tell.
-fn by_counts(old: &Entry, new: &Entry) -> Vec<String> {
-    let passes = new.verdict == Verdict::Pass;
-    let still_twice = old.violations.contains_key("at_most_once") && new.sends >= old.sends;
-    let losses = [
-        (
-            passes && (old.verdict == Verdict::Pass && old.sends > 0 && new.sends > old.sends || still_twice),
-            format!("it passes with {}, which the baseline does not", text::count(new.sends, "send")),
-        ),
-        (
-            passes && old.receipts > 0 && new.receipts == 0 && new.sends > 0,
-            "the app's receipts are no longer seen".to_owned(),
-        ),
-    ];
-    losses.into_iter().filter_map(|(is_lost, loss)| is_lost.then_some(loss)).collect()
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::support::{text, value};
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Change {
+pub struct FieldChange {
     /// A dotted path.
     pub field: String,
     /// Nothing, where that side lacks the field.
@@ -18,13 +18,13 @@ pub struct Change {
 }
 
 /// Objects are compared field by field, and anything else as a whole.
-pub fn changes(old: &impl Serialize, new: &impl Serialize) -> Vec<Change> {
+pub fn changes(old: &impl Serialize, new: &impl Serialize) -> Vec<FieldChange> {
     let mut found = Vec::new();
     walk("", serde_json::to_value(old).ok().as_ref(), serde_json::to_value(new).ok().as_ref(), &mut found);
     found
 }
 
-fn walk(field: &str, old: Option<&Value>, new: Option<&Value>, found: &mut Vec<Change>) {
+fn walk(field: &str, old: Option<&Value>, new: Option<&Value>, found: &mut Vec<FieldChange>) {
     match (old, new) {
         (Some(Value::Object(old)), Some(Value::Object(new))) => {
             for name in old.keys().chain(new.keys()).collect::<IndexSet<_>>() {
@@ -33,11 +33,11 @@ fn walk(field: &str, old: Option<&Value>, new: Option<&Value>, found: &mut Vec<C
             }
         }
         (Some(old), Some(new)) if value::same(old, new) => {}
-        _ => found.push(Change { field: field.to_owned(), old: old.cloned(), new: new.cloned() }),
+        _ => found.push(FieldChange { field: field.to_owned(), old: old.cloned(), new: new.cloned() }),
     }
 }
 
-impl Change {
+impl FieldChange {
     /// The old and the new value, in brief. Where `1` and `"1"` would read alike, both are JSON.
     pub fn sides(&self) -> [String; 2] {
         let show = |how: fn(&Value) -> String| {
@@ -48,7 +48,7 @@ impl Change {
     }
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for FieldChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [old, new] = self.sides();
         write!(f, "{}: {old} -> {new}", self.field)

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Side;
-use super::change::{Change, changes};
+use super::change::{FieldChange, changes};
 use crate::check::history::{self, Event, EventKind};
 use crate::report::Identity;
 use crate::support::value::Object;
@@ -20,17 +20,17 @@ pub enum Presence {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Difference {
+pub struct TrialDifference {
     #[serde(flatten)]
     pub id: Identity,
     pub change: Presence,
-    pub fields: Vec<Change>,
-    pub parting: Option<Parting>,
+    pub fields: Vec<FieldChange>,
+    pub parting: Option<FirstDifference>,
 }
 
 /// The first events at which two histories differ. One is missing where that history has nothing more.
 #[derive(Debug, Serialize)]
-pub struct Parting {
+pub struct FirstDifference {
     pub old: Option<Event>,
     pub new: Option<Event>,
 }
@@ -38,14 +38,14 @@ pub struct Parting {
 #[derive(Debug, Serialize)]
 pub struct Comparison {
     /// Differences of versions, runtime, system and sources. They are no mismatch.
-    pub setting: Vec<Change>,
-    pub trials: Vec<Difference>,
+    pub setting: Vec<FieldChange>,
+    pub trials: Vec<TrialDifference>,
     /// How many trials are the same on both sides.
     pub same: usize,
 }
 
 /// The changes in the fields that both have.
-fn shared_changes(old: &Object, new: &Object) -> Vec<Change> {
+fn shared_changes(old: &Object, new: &Object) -> Vec<FieldChange> {
     let within = |own: &Object, other: &Object| -> Object {
         own.iter()
             .filter(|(name, _)| other.contains_key(*name))
@@ -63,7 +63,7 @@ fn recovers_a_server(events: &[Event]) -> bool {
 
 pub fn compare(old: &Side<'_>, new: &Side<'_>) -> Result<Comparison> {
     let mut unmatched: HashMap<&Identity, usize> = new.ids.iter().zip(0..).collect();
-    let alone = |id: &Identity, change| Difference { id: id.clone(), change, fields: Vec::new(), parting: None };
+    let alone = |id: &Identity, change| TrialDifference { id: id.clone(), change, fields: Vec::new(), parting: None };
     let mut trials = Vec::new();
     for (index, id) in old.ids.iter().enumerate() {
         let Some(place) = unmatched.remove(id) else {
@@ -82,10 +82,10 @@ pub fn compare(old: &Side<'_>, new: &Side<'_>) -> Result<Comparison> {
         fields.retain(|change| !is_unclaimed(old, &change.old) && !is_unclaimed(new, &change.new));
         let parting =
             was.events.as_ref().zip(is.events.as_ref()).and_then(|(old, new)| history::first_parting(old, new));
-        let parting = parting.map(|parting| Parting { old: parting.old.cloned(), new: parting.new.cloned() });
+        let parting = parting.map(|parting| FirstDifference { old: parting.old.cloned(), new: parting.new.cloned() });
         if !fields.is_empty() || parting.is_some() {
             fields.shrink_to_fit();
-            trials.push(Difference { fields, parting, ..alone(id, Presence::Changed) });
+            trials.push(TrialDifference { fields, parting, ..alone(id, Presence::Changed) });
         }
     }
     let same = old.ids.len() - trials.len();

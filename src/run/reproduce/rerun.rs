@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 
 use super::compare::{Comparison, Presence, compare};
-use super::table::Table;
+use super::table::PublishedTable;
 use super::{Saved, Side, trust};
 use crate::check::Verdict;
 use crate::report::{Header, Identity, Output, Report, Run, Trial};
@@ -125,7 +125,7 @@ fn plan_report(saved: &Saved, header: &Header) -> Result<(Plan, Wanted)> {
     Ok((plan, wanted))
 }
 
-fn plan_table(table: &Table) -> Result<(Plan, Wanted)> {
+fn plan_table(table: &PublishedTable) -> Result<(Plan, Wanted)> {
     let suites = scenario::built_in_suites();
     ensure!(suites.contains(&table.suite), text::unknown("suite", &table.suite, suites));
     let mut cases = scenario::load_suite(&table.suite, None)?;

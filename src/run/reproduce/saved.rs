@@ -8,9 +8,9 @@ use anyhow::{Context, Result, bail};
 
 use super::pack::Pack;
 use crate::check;
-use crate::report::baseline::{Baseline, Entry};
+use crate::report::baseline::{Baseline, BaselineEntry};
 use crate::report::read::{self, Document, FileKind};
-use crate::report::{Checks, Identity, Report, Trial};
+use crate::report::{Checks, Identity, Report, earlier};
 
 pub struct Saved {
     pub document: Document,
@@ -47,20 +47,22 @@ impl Saved {
         let mut baseline;
         if document.kind == FileKind::Baseline {
             baseline = document.head::<Baseline>(FileKind::Baseline)?;
-            for entry in document.trials::<Entry>() {
+            for entry in document.trials::<BaselineEntry>() {
                 let mut entry = entry?;
-                let checks = entry.checks.take().map(Arc::unwrap_or_clone);
-                baseline.push(entry, checks);
+                let checks =
+                    entry.checks.take().map_or_else(|| earlier::checks_by_counts(&entry), Arc::unwrap_or_clone);
+                baseline.push(entry, Some(checks));
             }
         } else {
             let header = document.header()?;
             baseline = Baseline::new(&header);
-            for trial in document.trials::<Trial>() {
-                let trial = trial?;
-                baseline.played_under = Some(trial.judgement.rules);
+            for index in 0..document.trial_count() {
+                let trial = document.whole_trial(&header, index)?;
+                let rules = *baseline.played_under.insert(trial.judgement.rules);
                 // What this version can check of the history, which may be more or less than the writer could.
-                let checks = |case| Checks::of(case, &check::check(case, &trial.events), &trial.events);
-                baseline.push(Entry::of(&trial), header.cases.get(&trial.id.case_key()).map(checks));
+                let checks =
+                    |case| earlier::checks(Checks::of(case, &check::check(case, &trial.events), &trial.events), rules);
+                baseline.push(BaselineEntry::of(&trial), header.cases.get(&trial.id.case_key()).map(checks));
             }
         }
         self.refuse_repeats(baseline.trials.iter().map(|entry| &entry.id))?;

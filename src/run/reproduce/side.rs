@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Saved;
-use super::table::Table;
+use super::table::PublishedTable;
 use crate::check::history::{End, Event, EventKind};
-use crate::report::baseline::Entry;
+use crate::report::baseline::BaselineEntry;
 use crate::report::read::{Document, FileKind};
 use crate::report::{Header, Identity, Trial};
 use crate::spec::protocol::TOOL_MARK;
@@ -19,7 +19,7 @@ pub struct Side<'a> {
     pub(super) setting: Object,
     pub(super) ids: Vec<Identity>,
     /// A published table claims some observations, and says nothing of others.
-    pub(super) table: Option<Table>,
+    pub(super) table: Option<PublishedTable>,
     document: &'a Document,
 }
 
@@ -36,7 +36,7 @@ impl<'a> Side<'a> {
         let mut side = Self { setting: Object::new(), ids: Vec::new(), table: None, document };
         match document.kind {
             FileKind::Table => {
-                let table = Table::read(saved)?;
+                let table = PublishedTable::read(saved)?;
                 side.setting = value::object([("OS", json!(table.os)), ("architecture", json!(table.arch))]);
                 for (spec, column) in &table.adapters {
                     side.setting.extend(column.runtime.iter().map(|runtime| (label(spec, "runtime"), json!(runtime))));
@@ -75,7 +75,7 @@ impl<'a> Side<'a> {
     }
 }
 
-fn entry_facts(entry: &Entry) -> Object {
+fn entry_facts(entry: &BaselineEntry) -> Object {
     value::object([
         ("verdict", json!(entry.verdict)),
         ("outcome", json!(entry.outcome)),
@@ -89,7 +89,7 @@ fn entry_facts(entry: &Entry) -> Object {
 pub fn facts(trial: &Trial) -> Object {
     let judgement = &trial.judgement;
     let killed = judgement.workers.iter().filter(|life| life.end == End::Killed);
-    let mut facts = entry_facts(&Entry::of(trial));
+    let mut facts = entry_facts(&BaselineEntry::of(trial));
     facts.extend(value::object([
         ("reason", json!(judgement.reason)),
         ("attempts", json!(judgement.attempts)),

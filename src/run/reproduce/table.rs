@@ -15,7 +15,7 @@ use crate::spec::protocol::Outcome;
 use crate::support::value::Object;
 
 #[derive(Deserialize)]
-pub struct Table {
+pub struct PublishedTable {
     pub title: String,
     pub credit: String,
     pub os: String,
@@ -24,7 +24,7 @@ pub struct Table {
     pub suite: String,
     /// By SPEC.
     pub adapters: IndexMap<String, Column>,
-    pub trials: Vec<Cell>,
+    pub trials: Vec<PublishedTrial>,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +37,7 @@ pub struct Column {
 /// What is left out is not claimed.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Cell {
+pub struct PublishedTrial {
     #[serde(skip_serializing)]
     adapter: String,
     #[serde(skip_serializing)]
@@ -52,20 +52,20 @@ pub struct Cell {
     observations: Option<BTreeMap<String, Value>>,
 }
 
-impl Table {
+impl PublishedTable {
     pub fn read(saved: &Saved) -> Result<Self> {
         let table: Self = saved.document.decode(FileKind::Table)?;
         let name = &saved.document.name;
         ensure!(!table.trials.is_empty(), "{name} has no trials");
         saved.refuse_repeats(table.ids().iter())?;
-        for Cell { adapter, .. } in &table.trials {
+        for PublishedTrial { adapter, .. } in &table.trials {
             ensure!(table.adapters.contains_key(adapter), "{name} does not list {adapter} under `adapters`");
         }
         Ok(table)
     }
 
     pub fn ids(&self) -> Vec<Identity> {
-        let id = |cell: &Cell| {
+        let id = |cell: &PublishedTrial| {
             let (adapter, scenario) = (cell.adapter.clone(), cell.scenario.clone());
             Identity { adapter, suite: self.suite.clone(), scenario, params: BTreeMap::new(), repeat: 0 }
         };
@@ -73,7 +73,7 @@ impl Table {
     }
 }
 
-impl Cell {
+impl PublishedTrial {
     pub fn claims(&self) -> Object {
         let mut claims = json!(self).as_object().cloned().unwrap_or_default();
         claims.retain(|_, claim| !claim.is_null());

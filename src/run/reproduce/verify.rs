@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use anyhow::{Result, anyhow};
 use serde::Serialize;
 
-use super::change::Change;
+use super::change::FieldChange;
 use super::rejudge::{Rejudged, rejudge};
 use crate::check::history::{self, EventKind};
 use crate::lab::grades;
@@ -26,7 +26,7 @@ pub struct Flaw {
 #[derive(Debug, Serialize)]
 pub struct Correction {
     pub subject: String,
-    pub changes: Vec<Change>,
+    pub changes: Vec<FieldChange>,
 }
 
 #[derive(Debug, Serialize)]
@@ -104,10 +104,7 @@ fn contradictions(header: &Header, search: &Search) -> impl Iterator<Item = &'st
     let checks = [
         (adds_up(search.levels.iter().collect()) && adds_up(by_point), "its counts do not add up"),
         (
-            // The first rules called a search with infeasible schedules complete.
-            [Search::is_complete, Search::is_exhausted]
-                .iter()
-                .any(|is| search.complete == (is(search.ending, search.total) && !search.blind)),
+            search.complete == (Search::is_complete(search.ending, search.total) && !search.blind),
             "`complete` does not follow from its counts",
         ),
         (
@@ -132,7 +129,7 @@ fn examine(header: &Header, json: &[u8]) -> (Option<Identity>, Rejudged) {
     let Some(case) = header.cases.get(&trial.id.case_key()) else { return (Some(trial.id), Rejudged::default()) };
     let mut found = flawed(damage(header, &trial));
     if trial.events.iter().zip(1..).all(|(event, expected)| event.seq == expected) {
-        let again = rejudge(&trial.judgement, &grades::judge(case, &trial.events), &trial.events);
+        let again = rejudge(&trial.judgement, &grades::judge(case, &trial.events), case, &trial.events);
         found.contradictions.extend(again.contradictions);
         found.corrections = again.corrections;
     }
