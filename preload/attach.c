@@ -47,7 +47,7 @@ static void map_page(void) {
     close(file);
 }
 
-/* A child of `--fork` calls this itself, once it has its variables. */
+/* A child of a warm parent calls this itself, once it has its variables. */
 EXPORT void killpoint_attach(void) {
     int saved = errno;
     map_page();

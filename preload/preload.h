@@ -67,7 +67,7 @@ extern struct page *page;
 /* Tells the controller that a layer works in this process. Call it from the layer's `attach` function. */
 void announce(enum layer layer);
 
-/* Each layer reads its variables here: when the process starts, and again in a child of `--fork`. */
+/* Each layer reads its variables here: when the process starts, and again in a child of a warm parent. */
 void attach_clock(void);
 void attach_sqlite(void);
 void attach_inheritance(void);

@@ -33,6 +33,7 @@ mod secrets;
 mod servers;
 mod service;
 mod shapes;
+mod shortcuts;
 mod slow_apps;
 mod slow_browser;
 mod slow_clients;

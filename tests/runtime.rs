@@ -246,43 +246,26 @@ fn python_packages_are_pinned_and_held_to_their_hashes() {
     fails_with(&mut site.run("out", &[]), "Hash mismatch");
 }
 
-#[test]
-fn forked_workers_share_their_imports_and_nothing_else() {
-    let site = Site::new("python");
-    let listener = site.listen();
-    let greet = || {
-        let (mut stream, facts) = meet(&listener);
-        stream.write_all(b"g").unwrap();
-        facts
-    };
-    let (ran, (first, second)) = beside(&mut site.run("out", &["--fork"]), || (greet(), greet()));
-    ran.exits(0);
-    assert_eq!(first["importer"], second["importer"]);
-    assert_ne!(first["importer"], first["pid"]);
-    for own in ["pid", "group", "roll"] {
-        assert_ne!(first[own], second[own], "{own}");
-    }
-    let imported_with = first["imported_with"].as_object().unwrap();
-    assert!(imported_with.contains_key("TEST_PORT"));
-    assert!(!imported_with.contains_key("KILLPOINT_TOKEN") && !imported_with.contains_key("OPENAI_API_KEY"));
-    assert!(!is_alive(&first["importer"].to_string()));
+/// With `--fork`, the first trial runs fresh and the second is forked.
+const TWICE: [&str; 5] = ["--fork", "--repeat", "2", "--jobs", "1"];
+
+/// Lets the two workers of the first trial through, and meets the next.
+fn meet_forked(listener: &TcpListener) -> (TcpStream, Value) {
+    (0..2).for_each(|_| meet(listener).0.write_all(b"g").unwrap());
+    let (stream, facts) = meet(listener);
+    assert_ne!(facts["importer"], facts["pid"]);
+    (stream, facts)
 }
 
 #[test]
-fn a_forked_workers_exit_status_and_stderr_are_passed_on() {
+fn a_forked_workers_crash_is_seen_and_played_again() {
     let site = Site::new("python");
     let listener = site.listen();
-    let (ran, ()) = beside(&mut site.run("out", &["--fork"]), || meet(&listener).0.write_all(b"x").unwrap());
-    ran.says("status: 42").says("last words");
-    assert_eq!(site.trial("out")["workers"][0]["end"], "crashed");
-}
-
-#[test]
-fn a_preload_that_starts_a_thread_is_refused() {
-    let site = Site::new("python");
-    let thread = "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n";
-    site.edit("imported.py", |text| text + thread);
-    fails_with(&mut site.run("out", &["--fork"]), "starts a thread");
+    let (ran, ()) = beside(&mut site.run("out", &TWICE), || {
+        meet_forked(&listener).0.write_all(b"x").unwrap();
+        (0..2).for_each(|_| meet(&listener).0.write_all(b"g").unwrap());
+    });
+    ran.exits(0).says("ended as `inconclusive` with a shortcut");
 }
 
 #[test]
@@ -291,8 +274,8 @@ fn no_forked_worker_parent_or_database_survives_a_killed_controller() {
     let listener = site.listen();
     let store = "[options.store]\ndefault = \"real\"\nvalues.real = { postgres = true }\n";
     site.edit("adapter.toml", |text| format!("{text}PSQL = {:?}\n{store}", postgres.join("psql")));
-    let controller = site.run("out", &["--fork"]).env("KILLPOINT_POSTGRES", &postgres).spawn().unwrap();
-    let (stream, facts) = meet(&listener);
+    let controller = site.run("out", &TWICE).env("KILLPOINT_POSTGRES", &postgres).spawn().unwrap();
+    let (stream, facts) = meet_forked(&listener);
     let data = PathBuf::from(facts["database"][0].as_str().unwrap());
     let server = fs::read_to_string(data.join("postmaster.pid")).unwrap().lines().next().unwrap().to_owned();
     assert!(is_alive(&server) && facts["database"][1] == "", "a wrong password must not open it");

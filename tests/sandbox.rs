@@ -260,11 +260,14 @@ fn without_namespaces_a_server_with_a_large_folder_and_a_forked_worker_are_kept_
          os.execv({BINARY:?}, ['killpoint', 'reference-worker'])",
         scratch.path("data/real.db").display()
     );
-    let manifest =
-        "name = 'forked'\ncommand = ['python', 'worker.py']\nenvironment = { runtime = 'python', preload = ['json'] }";
+    let manifest = "name = 'forked'\ncommand = ['python', 'worker.py']\nenvironment = { runtime = 'python' }";
     scratch.write("forked/adapter.toml", manifest).write("forked/worker.py", worker);
     for machine in [machine, Machine::denying(&[])] {
-        machine.run(&scratch, "run --adapter ./forked --scenario approve --fork").exits(3).says("did not start");
+        machine
+            .run(&scratch, "run -v --adapter ./forked --scenario approve --fork --repeat 2 -j 1")
+            .exits(3)
+            .says("did not start")
+            .says("is played again without");
         assert_eq!((&scratch.trials()[0]["sends"], &*scratch.read("data/real.db")), (&json!(1), "real"));
         assert_eq!(outside.reached(), [false; 3]);
     }

@@ -37,10 +37,10 @@ fn bundles_and_compile_caches_change_no_history() {
 #[test]
 #[ignore = "slow: .ci/run runs it"]
 fn forking_changes_no_history() {
-    let trials =
-        "--scenario stop-after-acceptance --adapter langchain-py --adapter openai-agents-py --adapter pydantic-ai";
+    // The first trial of each adapter teaches what to import.
+    let trials = "--scenario decline --scenario stop-after-acceptance --jobs 1 --adapter langchain-py --adapter openai-agents-py --adapter pydantic-ai";
     let fresh = histories(trials);
-    assert_eq!(fresh.len(), 3);
+    assert_eq!(fresh.len(), 6);
     assert_eq!(histories(&format!("{trials} --fork")), fresh);
 }
 

@@ -109,7 +109,6 @@ pub fn main() -> ExitCode {
     let result = match words.first().map(String::as_str) {
         Some("reference-worker") => work(async { reference::work().await.map(|()| ExitCode::SUCCESS) }),
         Some("service-worker") => work(service::host(&words[1..])),
-        Some("fork-client") => runtime::fork_client(words[1..].to_vec()),
         Some("canary") => sandbox::canary(&words[1..]),
         _ => control(Cli::parse()).map(|exit| exit.code().into()),
     };

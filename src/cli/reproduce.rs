@@ -42,7 +42,8 @@ pub struct Args {
 }
 
 pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
-    let options = Options { quiet: args.quiet, ..Options::new(args.jobs) };
+    let mut options = Options { quiet: args.quiet, ..Options::new(args.jobs) };
+    options.jobs.startup.fresh = !options.jobs.startup.fork;
     let reproduced = reproduce(&args.report, &args.out, options, args.trust, interrupt).await?;
     let exit = reproduced.exit();
     let Reproduced { source, searched, finished: Finished { header, trials, folder }, comparison } = &reproduced;

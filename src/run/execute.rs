@@ -187,6 +187,7 @@ async fn play(
                 logs: Journal::live_logs(output, &id),
                 quiet: options.quiet,
             }),
+            leave: None,
         };
         Some((id, setup))
     };

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
+use tokio::task::JoinHandle;
 
 use super::{Interrupt, Plan};
 use crate::report::{AdapterRecord, masking};
 use crate::runtime::{Postgres, Startup};
 use crate::sandbox::{self, Means};
-use crate::spec::adapter::{Ready, Versions};
+use crate::spec::adapter::{Ready, Shortcuts, Versions};
 use crate::support::console::warn;
 use crate::support::exit::{Exit, Fatal};
 
@@ -30,15 +31,25 @@ impl Fleet {
     }
 
     async fn install(plan: &Plan, startup: Startup) -> Result<Self> {
-        let mut fleet = Self { adapters: IndexMap::new(), sandbox: means(plan, startup).await?, postgres: None };
-        for (spec, adapter) in &plan.adapters {
-            // A release that won't install was most likely misnamed.
-            let pinned = plan.pins.iter().any(|pin| adapter.takes(pin));
-            let failed =
-                || Fatal(if pinned { Exit::BadInput } else { Exit::Inconclusive }, format!("cannot set up {spec}"));
-            let versions = Versions { pins: &plan.pins, lock: plan.locks.get(spec) };
-            let ready = adapter.clone().prepare(versions, startup, fleet.sandbox, &plan.cases);
-            let mut ready = ready.await.with_context(failed)?;
+        // The sandbox is proved meanwhile, on another thread.
+        let proof = (!startup.no_sandbox).then(|| tokio::spawn(sandbox::prove()));
+        let installs = async {
+            let mut installed = Vec::new();
+            for (spec, adapter) in &plan.adapters {
+                // A release that won't install was most likely misnamed.
+                let pinned = plan.pins.iter().any(|pin| adapter.takes(pin));
+                let exit = if pinned { Exit::BadInput } else { Exit::Inconclusive };
+                let versions = Versions { pins: &plan.pins, lock: plan.locks.get(spec) };
+                let ready = adapter.clone().prepare(versions, startup, &plan.cases).await;
+                installed.push(ready.with_context(|| Fatal(exit, format!("cannot set up {spec}")))?);
+            }
+            Ok(installed)
+        };
+        let (sandbox, installed) = tokio::try_join!(biased; means(plan, proof), installs)?;
+        let (mut fleet, parents) = (Self { adapters: IndexMap::new(), sandbox, postgres: None }, Arc::default());
+        for ((spec, adapter), mut ready) in plan.adapters.iter().zip(installed) {
+            ready.confine(sandbox);
+            ready.shortcuts = Shortcuts::new(startup, sandbox, adapter.folder.is_embedded(), &parents);
             let asked = plan.cases.iter().filter(|case| case.is_for(spec)).map(|case| &case.scenario.options);
             let mut variants = BTreeSet::from_iter(asked).into_iter().filter_map(|options| adapter.with(options).ok());
             if adapter.manifest.postgres || variants.any(|variant| variant.manifest.postgres) {
@@ -73,11 +84,9 @@ impl Fleet {
 }
 
 /// The user's app runs only in a sandbox that was proved, or on the user's word.
-async fn means(plan: &Plan, startup: Startup) -> Result<Means> {
-    if startup.no_sandbox {
-        return Ok(Means::None);
-    }
-    match sandbox::prove().await {
+async fn means(plan: &Plan, proof: Option<JoinHandle<Result<Means, &'static str>>>) -> Result<Means> {
+    let Some(proof) = proof else { return Ok(Means::None) };
+    match proof.await? {
         Ok(means) => Ok(means),
         Err(why) if plan.adapters.values().all(|adapter| adapter.folder.is_embedded()) => {
             warn(format!("{why}\nThese workers are Killpoint's own, so they run without one"));

@@ -33,10 +33,11 @@ impl Jobs {
 
     /// The flags that ask for the same [`Startup`].
     pub fn startup_flags(self) -> Vec<String> {
-        let Startup { no_bundle, no_compile_cache, fork, no_sandbox } = self.startup;
+        let Startup { no_bundle, no_compile_cache, fresh, fork, no_sandbox } = self.startup;
         let flags = [
             (no_bundle, "--no-bundle"),
             (no_compile_cache, "--no-compile-cache"),
+            (fresh, "--fresh"),
             (fork, "--fork"),
             (no_sandbox, "--no-sandbox"),
         ];

@@ -1,28 +1,42 @@
-//! Live progress on stderr: a bar on a terminal, and plain lines anywhere else.
+//! Live progress on stderr: a bar on a terminal, and plain lines anywhere else. Each finding is printed when it is
+//! first made, so that nobody has to wait for the end of a long run.
 
-use indicatif::{ProgressBar, ProgressStyle};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use crate::report::{Trial, terminal};
 use crate::support::console::{aside, paint};
-use crate::support::text;
+use crate::support::period::Period;
+use crate::support::{secrets, text};
 
 /// A log gets about this many lines, however many trials there are.
 const LINES: u64 = 100;
+/// A run that is younger, or that has less left, is told no time.
+const SHORT: Duration = Duration::from_secs(5);
 
 pub struct Progress {
     bar: ProgressBar,
-    total: u64,
     quiet: bool,
+    /// The adapter and the code of each violation that has been printed.
+    found: RefCell<BTreeSet<(String, String)>>,
 }
 
 impl Progress {
     pub fn new(total: usize, quiet: bool) -> Self {
-        let bar = if quiet { ProgressBar::hidden() } else { ProgressBar::new(total as u64) };
-        if let Ok(style) = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}") {
-            bar.set_style(style);
+        let bar = if quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        bar.set_length(total as u64);
+        if let Ok(style) = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed}{left} {wide_msg}") {
+            bar.set_style(style.with_key("left", |state: &ProgressState, line: &mut dyn std::fmt::Write| {
+                let _ = line.write_str(&time_left(state.elapsed(), state.pos(), state.len().unwrap_or_default()));
+            }));
         }
-        bar.tick();
-        Self { bar, total: total as u64, quiet }
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_secs(1));
+        }
+        Self { bar, quiet, found: RefCell::default() }
     }
 
     /// Prints something else without tearing the bar.
@@ -32,21 +46,46 @@ impl Progress {
 
     pub fn advance(&self, trial: &Trial) {
         self.bar.inc(1);
-        let (verdict, name, done) = (trial.judgement.verdict, text::line(&trial.id.to_string()), self.bar.position());
-        let due = match self.bar.is_hidden() {
-            true => done % self.total.div_ceil(LINES).max(1) == 0,
-            false => verdict.fails(),
+        let (verdict, name) = (trial.judgement.verdict, text::line(&trial.id.to_string()));
+        let (done, total) = (self.bar.position(), self.bar.length().unwrap_or_default());
+        let mut found = self.found.borrow_mut();
+        let news =
+            trial.judgement.violations.iter().filter(|it| found.insert((trial.id.adapter.clone(), it.code.clone())));
+        let news = String::from_iter(news.map(|violation| format!("\n  found: {}", text::line(&violation.message))));
+        let (is_due, left) = match self.bar.is_hidden() {
+            true => (done % total.div_ceil(LINES).max(1) == 0, time_left(self.bar.elapsed(), done, total)),
+            false => (verdict.fails(), String::new()),
         };
-        if due && !self.quiet {
+        if (is_due || !news.is_empty()) && !self.quiet {
             let verdict = paint(terminal::style(verdict), text::name(verdict));
-            self.bar.suspend(|| aside(format!("[{done}/{}] {verdict} {name}", self.total)));
+            self.bar.suspend(|| aside(format!("[{done}/{total}] {verdict} {name}{left}{news}")));
         }
-        self.bar.set_message(name);
+        self.bar.set_message(secrets::mask(&name).to_string());
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
+    }
+}
+
+/// At the pace of the run so far.
+fn time_left(elapsed: Duration, done: u64, total: u64) -> String {
+    let left = (elapsed.as_secs_f64() * total.saturating_sub(done) as f64 / done.max(1) as f64) as u64;
+    let step = if left < 120 { SHORT.as_secs() } else { 60 };
+    let left = Duration::from_secs(left / step * step);
+    if done == 0 || elapsed.min(left) < SHORT { String::new() } else { format!(", about {} left", Period(left)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_left_is_told_once_there_is_a_pace_and_a_wait() {
+        let left = |seconds, done| time_left(Duration::from_secs(seconds), done, 100);
+        assert_eq!([left(21, 50), left(30, 10)], [", about 20s left", ", about 4m left"]);
+        assert_eq!([left(60, 0), left(2, 1), left(60, 99)], ["", "", ""]);
     }
 }

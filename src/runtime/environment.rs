@@ -28,7 +28,7 @@ pub struct Environment {
     /// A command that is run once after the install, in the adapter's folder.
     #[serde(default)]
     pub build: Vec<String>,
-    /// Python: the modules that a forking parent imports.
+    /// It has no effect: Killpoint learns which modules to import ahead.
     #[serde(default)]
     pub preload: Vec<String>,
 }

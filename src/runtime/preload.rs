@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-use crate::sandbox::process::Scratch;
+use crate::sandbox::process::{Scratch, variable};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 
@@ -36,17 +36,16 @@ fn can_load_from(folder: &Path) -> bool {
 /// Has the library give this variable to each child that would lack it. preload/inherit.c is the other half.
 pub fn hand_down(command: &mut Command, name: &str, value: &str) {
     const LIST: &str = "KILLPOINT_INHERIT";
-    let earlier = command.as_std().get_envs().find(|(other, _)| *other == LIST).and_then(|(_, list)| list);
-    let earlier = earlier.map(|list| format!("{}\n", list.display())).unwrap_or_default();
+    let earlier = variable(command, LIST).map(|list| format!("{}\n", list.display())).unwrap_or_default();
     command.env(LIST, format!("{earlier}{name}={value}"));
 }
 
 /// Loads the library into a command and all that it starts, with these variables for it.
 pub fn preload(command: &mut Command, variables: &[(&str, String)]) {
     let Ok(library) = library() else { return };
-    let set = command.as_std().get_envs().find(|(name, _)| *name == "LD_PRELOAD").and_then(|(_, value)| value);
+    let set = variable(command, "LD_PRELOAD");
     // The app's own come first, which a sanitizer insists on.
-    let own = set.filter(|own| !own.is_empty()).map(|own| format!("{} ", own.display())).unwrap_or_default();
+    let own = set.map(|own| format!("{} ", own.display())).unwrap_or_default();
     command.env("LD_PRELOAD", own + library);
     hand_down(command, "LD_PRELOAD", library);
     for (name, value) in variables {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use schemars::JsonSchema;
@@ -15,8 +14,7 @@ use super::lock::{self, Lock, lock_hash};
 use super::pin::Pin;
 use super::sources::{self, Sources};
 use super::tools::{Program, Tool};
-use super::{bundle, cache, fork, installer, packages, snapshot};
-use crate::sandbox::Means;
+use super::{bundle, cache, installer, packages, snapshot};
 use crate::support::console::aside;
 use crate::support::place::Place;
 
@@ -29,7 +27,10 @@ pub struct Startup {
     /// Keep no compiled code between workers
     #[arg(long)]
     pub no_compile_cache: bool,
-    /// Fork Python workers from a parent that has only imported their packages
+    /// Take no shortcut: play every trial from its first step, with fresh processes
+    #[arg(long, conflicts_with = "fork")]
+    pub fresh: bool,
+    /// Take shortcuts in `approval` too, and fork Killpoint's own Python workers
     #[arg(long)]
     pub fork: bool,
     /// Let the app reach your real files, ports and vendors
@@ -47,7 +48,6 @@ pub struct Needs<'a> {
     /// A recorded lock to install in place of the environment's own. It already holds its pins.
     pub lock: Option<&'a Lock>,
     pub startup: Startup,
-    pub means: Means,
 }
 
 /// How to start a worker. Keep it for as long as workers are started from it.
@@ -60,8 +60,6 @@ pub struct Launch {
     pub facts: Facts,
     /// The lock, if it is not one of the binary's own.
     pub lock: Option<Lock>,
-    /// With `--fork`, the process that the command's workers are forked from.
-    pub parent: Option<Arc<fork::Parent>>,
     /// A folder of Killpoint's cache that workers fill.
     pub compile_cache: Option<PathBuf>,
 }
@@ -111,12 +109,6 @@ pub async fn prepare(request: Needs<'_>) -> Result<Launch> {
         let options = snapshot::options(&program).await;
         launch.command.splice(1..1, options);
         launch.env.insert(snapshot::FEWER_FAULTS.0.into(), snapshot::FEWER_FAULTS.1.into());
-    }
-    if request.startup.fork && is_interpreted && runtime == Runtime::Python && !environment.preload.is_empty() {
-        let parent =
-            fork::Parent::start(&interpreter, &environment.preload, &launch.folder, &launch.env, request.means)?;
-        launch.command = parent.client_command(&launch.command[1..])?;
-        launch.parent = Some(Arc::new(parent));
     }
     Ok(launch)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::process::{Child, Command};
 
 use super::{Means, Sandbox, seatbelt};
-use crate::sandbox::process::{Launcher, Start, Tree};
+use crate::sandbox::process::{Launcher, Start, Tree, variable};
 
 /// These name a folder that a program cannot do without, and that is the user's by default.
 const FOLDERS: [&str; 3] = ["TMPDIR", "UV_CACHE_DIR", "GOCACHE"];
@@ -38,7 +38,7 @@ impl Cell {
         Self { sandbox: sandbox.clone(), outlet, forks: false }
     }
 
-    /// For the parent behind `--fork`.
+    /// For a warm parent.
     pub fn forking(sandbox: &Arc<Sandbox>) -> Self {
         Self { forks: true, ..Self::new(sandbox, None) }
     }
@@ -46,16 +46,15 @@ impl Cell {
     /// Give it a command that has all but its streams, and no variable that it was not given.
     pub fn confine(&self, mut command: Command) -> Start {
         for name in FOLDERS {
-            let given = command.as_std().get_envs().find(|(other, _)| *other == name).and_then(|(_, value)| value);
             if let Some(temp) = &self.sandbox.temp
-                && !given.is_some_and(|folder| self.sandbox.can_write(folder.as_ref()))
+                && !variable(&command, name).is_some_and(|folder| self.sandbox.can_write(folder.as_ref()))
             {
                 command.env(name, if name == FOLDERS[0] { temp.path().into() } else { temp.path().join(name) });
             }
         }
         // Java takes no notice of TMPDIR.
         if let Some(temp) = &self.sandbox.temp {
-            let given = command.as_std().get_envs().find(|(name, _)| *name == JAVA).and_then(|(_, value)| value);
+            let given = variable(&command, JAVA);
             let options =
                 format!("-XX:-UsePerfData -Djava.io.tmpdir={:?} {}", temp.path(), given.unwrap_or_default().display());
             command.env(JAVA, options);

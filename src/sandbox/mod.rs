@@ -52,6 +52,7 @@ pub struct Sandbox {
     means: Means,
     pub network: Network,
     leave_alone: Vec<Opening>,
+    layout: Layout,
     /// Where a write succeeds. None of these paths has a link in it.
     writable: Vec<PathBuf>,
     /// The folder that holds what the app has changed in its view, if it has one.
@@ -79,6 +80,7 @@ impl Sandbox {
             means,
             network: Network::default(),
             leave_alone: layout.leave_alone.clone(),
+            layout: layout.clone(),
             writable: Vec::from_iter(real.iter().filter_map(|path| path.canonicalize().ok())),
             changes: None,
             copy: None,
@@ -101,6 +103,11 @@ impl Sandbox {
             sandbox.temp = Some(Scratch::new()?);
         }
         Ok(Arc::new(sandbox))
+    }
+
+    /// One for a warm parent. Its children can move into a trial's namespaces, but stay under its Landlock.
+    pub fn for_parent(&self) -> Result<Arc<Self>> {
+        Self::new(self.means, Layout { folder: None, leave_alone: Vec::new(), ..self.layout.clone() })
     }
 
     /// Whether its processes' connections are led to their outlet whatever those processes do.

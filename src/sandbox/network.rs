@@ -8,6 +8,9 @@ use std::sync::{Arc, Mutex};
 
 use tokio::net::{TcpSocket, TcpStream, UnixListener};
 
+const BACKLOG: u32 = 1024;
+const SPARE: usize = 8;
+
 /// By default, the machine's.
 #[derive(Clone, Default)]
 pub struct Network(Arc<Shared>);
@@ -17,6 +20,8 @@ struct Shared {
     /// Its namespace, and a socket in that through which the kernel lists the others.
     private: Option<(OwnedFd, Mutex<OwnedFd>)>,
     own: Mutex<Own>,
+    /// Sockets that were made on it ahead, since entering it takes a thread.
+    spare: Mutex<Vec<TcpSocket>>,
 }
 
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
@@ -37,7 +42,7 @@ pub(super) struct Own {
 impl Network {
     #[cfg(target_os = "linux")]
     pub(super) fn private(namespace: OwnedFd, tables: OwnedFd) -> Self {
-        Self(Arc::new(Shared { private: Some((namespace, Mutex::new(tables))), own: Mutex::default() }))
+        Self(Arc::new(Shared { private: Some((namespace, Mutex::new(tables))), ..Shared::default() }))
     }
 
     pub(super) fn namespace(&self) -> Option<&OwnedFd> {
@@ -61,10 +66,19 @@ impl Network {
         }
     }
 
+    fn socket(&self) -> io::Result<TcpSocket> {
+        let mut spare = self.0.spare.lock().unwrap();
+        if spare.is_empty() && self.namespace().is_some() {
+            *spare = self.inside(|| (0..SPARE).map(|_| TcpSocket::new_v4()).collect())?;
+        }
+        spare.pop().map_or_else(TcpSocket::new_v4, Ok)
+    }
+
     /// On a free port of loopback, which the trial's processes may connect to.
     pub fn listen(&self) -> io::Result<TcpListener> {
-        let listener = self.inside(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
-        listener.set_nonblocking(true)?;
+        let socket = self.socket()?;
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let listener = socket.listen(BACKLOG)?.into_std()?;
         self.adopt(&listener)?;
         self.claim(listener.local_addr()?.port());
         Ok(listener)
@@ -81,7 +95,7 @@ impl Network {
     }
 
     pub async fn connect(&self, port: u16) -> io::Result<TcpStream> {
-        self.inside(TcpSocket::new_v4)?.connect((Ipv4Addr::LOCALHOST, port).into()).await
+        self.socket()?.connect((Ipv4Addr::LOCALHOST, port).into()).await
     }
 
     /// Notes that one of the trial's processes is given this port.

@@ -21,6 +21,7 @@ mod recheck;
 mod recovery;
 mod reviewer;
 mod rows;
+mod shortcuts;
 mod site;
 mod steps;
 mod tamper;
@@ -36,7 +37,7 @@ use tokio::sync::watch;
 
 pub use self::fitting::Fitting;
 pub use self::monitor::Monitor;
-pub use self::pause::play;
+pub use self::shortcuts::play;
 
 use self::client::Client;
 use self::doors::Doors;
@@ -53,7 +54,7 @@ use self::workers::Workers;
 use crate::check::history::{End, Event, EventKind, Shows};
 use crate::check::{Verdict, check};
 use crate::report::masking;
-use crate::spec::adapter::Ready;
+use crate::spec::adapter::{Leave, Ready};
 use crate::spec::scenario::{Case, OWN_JOB};
 use crate::support::activity::Activity;
 use crate::taps::intercept;
@@ -68,11 +69,13 @@ pub struct Setup {
     /// Without one, the model follows the case's script.
     pub model: Option<Source>,
     pub monitor: Option<Monitor>,
+    /// [`play`] gives it.
+    pub leave: Option<Leave>,
 }
 
 impl Setup {
     pub fn new(adapter: &Arc<Ready>, case: &Arc<Case>, seed: u64) -> Self {
-        Self { adapter: adapter.clone(), case: case.clone(), seed, model: None, monitor: None }
+        Self { adapter: adapter.clone(), case: case.clone(), seed, model: None, monitor: None, leave: None }
     }
 }
 

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 use tokio::process::Command;
+use tokio::task::JoinSet;
 
 use super::Setup;
 use super::fitting::Fitting;
 use super::lasting::Lasting;
 use super::process::Process;
-use crate::runtime::{Database, Launch};
+use crate::runtime::{self, Database, Launch, Starts};
 use crate::sandbox::Sandbox;
 use crate::sandbox::clock::Clock;
 use crate::sandbox::process::{self, Group, Scratch, Start};
-use crate::spec::adapter::MAIN;
+use crate::spec::adapter::{Leave, MAIN};
 use crate::support::period::Period;
 use crate::support::value::{self, Object};
 use crate::taps::boundary::Inbox;
@@ -43,6 +44,14 @@ pub struct Site<'a> {
     pub rows: BTreeMap<(String, String), Value>,
     /// Where the connections of hooks lead.
     door: Arc<Door>,
+    warm: Option<Warm>,
+}
+
+/// Where Python processes ask for a warm start.
+struct Warm {
+    starts: Arc<Starts>,
+    address: String,
+    _listener: JoinSet<()>,
 }
 
 impl<'a> Site<'a> {
@@ -51,7 +60,16 @@ impl<'a> Site<'a> {
         let mut clock = Clock::new(start, setup.adapter.adapter.manifest.why_real_time().is_none());
         clock.watch(&sandbox);
         let state = Scratch::new()?;
+        let (folder, parents) =
+            (&setup.adapter.adapter.folder, setup.leave.as_ref().and(setup.adapter.shortcuts.parents.as_ref()));
+        let warm = parents.map(|parents| {
+            let starts = Starts::new(parents, folder.to_string(), folder.is_embedded());
+            let ((address, serve), mut listener) = (starts.listen(&sandbox)?, JoinSet::new());
+            listener.spawn(serve);
+            std::io::Result::Ok(Warm { starts, address, _listener: listener })
+        });
         Ok(Self {
+            warm: warm.transpose().context("cannot listen for Python processes")?,
             setup,
             url,
             sandbox,
@@ -98,10 +116,16 @@ impl<'a> Site<'a> {
         self.setup.adapter.command(launch, words, &self.setup.case, scope, &self.sandbox)
     }
 
+    fn equip(&self, command: Command, fitting: &Fitting, is_hook: bool) -> Result<Start> {
+        let mut start = fitting.equip(command)?;
+        self.warm.iter().try_for_each(|warm| runtime::warm_up(&mut start, &warm.address, is_hook))?;
+        Ok(start)
+    }
+
     /// The command of a worker, or of one of a server's processes, whose port is in `scope`.
     pub fn process_command(&self, launch: &Launch, name: &str, scope: &Object, fitting: &Fitting) -> Result<Start> {
         let Some(server) = &self.setup.adapter.adapter.manifest.server else {
-            return fitting.equip(self.command(launch, &launch.command, scope));
+            return self.equip(self.command(launch, &launch.command, scope), fitting, false);
         };
         let (mut scope, companion) = (scope.clone(), server.processes.get(name));
         scope.insert("port".to_owned(), Port::of(name, &scope).into());
@@ -111,7 +135,7 @@ impl<'a> Site<'a> {
         let own = companion.iter().flat_map(|companion| &companion.env);
         command.envs(own.map(|(name, template)| (name, value::fill(template, &scope))));
         command.env("PORT", value::text(&scope["port"]));
-        fitting.equip(command)
+        self.equip(command, fitting, false)
     }
 
     pub fn start(&mut self, name: &str, command: Start, fitting: &Fitting) -> Result<Process> {
@@ -198,6 +222,9 @@ impl<'a> Site<'a> {
         if let Some(database) = self.database.take() {
             database.remove().await;
         }
+        if self.warm.is_some_and(|warm| warm.starts.has_forked()) {
+            self.setup.leave.iter().for_each(Leave::take);
+        }
         troubles
     }
 
@@ -219,7 +246,7 @@ impl<'a> Site<'a> {
     async fn start_hook(&self, name: &str, hook: &[String], input: &Value) -> Result<(Vec<u8>, Group)> {
         let ready = &self.setup.adapter;
         let fitting = self.hooks.as_ref().context("the trial was never set up")?;
-        let command = fitting.equip(self.command(&ready.launch, hook, &self.scope(NO_WORKER, fitting)))?;
+        let command = self.equip(self.command(&ready.launch, hook, &self.scope(NO_WORKER, fitting)), fitting, true)?;
         let failed = || format!("the {name} hook `{}` failed", hook.join(" "));
         let (finished, group) =
             process::run_and_keep(command, input.to_string().as_bytes(), ready.adapter.manifest.timeout.0)

@@ -13,9 +13,7 @@ use super::{Saved, Side, trust};
 use crate::check::Verdict;
 use crate::report::{Header, Identity, Output, Report, Run, Trial};
 use crate::run::{self, Finished, Interrupt, Options, Plan};
-use crate::runtime::Startup;
 use crate::runtime::{Pin, lock_hash};
-use crate::sandbox::Means;
 use crate::spec::adapter::{Adapter, Versions};
 use crate::spec::scenario;
 use crate::support::exit::{Exit, Fatal};
@@ -149,10 +147,9 @@ async fn resolve(
     trusted: bool,
 ) -> Result<()> {
     let Some(adapter) = plan.adapters.get(spec) else { return Ok(()) };
-    // This only installs, and starts nothing.
-    let startup = Startup { fork: false, ..options.jobs.startup };
+    let startup = options.jobs.startup;
     let prepare = async |pins: &[Pin]| {
-        let ready = adapter.clone().prepare(Versions { pins, lock: None }, startup, Means::None, &[]).await;
+        let ready = adapter.clone().prepare(Versions { pins, lock: None }, startup, &[]).await;
         ready.with_context(|| Fatal::machine(format!("cannot set up {spec} on the recorded versions")))
     };
     let own = prepare(&[]).await?.launch.facts.versions;

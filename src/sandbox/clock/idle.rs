@@ -102,6 +102,7 @@ impl Scanner {
                 let why = match member.standing(process[0].process) {
                     Some(Standing::OnClock) => examine(process, &timed, &mut inodes)?,
                     Some(Standing::Outside(why)) => Some(why),
+                    Some(Standing::Served) => return None,
                     Some(Standing::Helper) => {
                         // They may be the other ends of the app's pipes.
                         let sockets = system::open_files(process[0].process).unwrap_or_default().sockets;

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 
 use super::page::{self, Page};
 use super::system::{self, Thread};
+use crate::sandbox::process::STAND_IN;
 
 /// Programs that only serve their parent and wait for no time of their own: the compiler behind `tsx`
-/// and Vite, which is written in Go, and the stand-in of `--fork`.
-const HELPERS: [&str; 2] = ["/esbuild\0--service", "\0fork-client\0"];
+/// and Vite, which is written in Go.
+const HELPERS: [&str; 1] = ["/esbuild\0--service"];
 
 pub const UNLOADED: &str =
     "does not load the preloaded library: it is static, written in Go, or started without its variables";
@@ -18,6 +19,8 @@ pub const UNLOADED: &str =
 pub enum Standing {
     OnClock,
     Helper,
+    /// It is a stand-in that waits for a warm parent to start its child, or to say how that has ended.
+    Served,
     /// Says which program that is.
     Outside(String),
 }
@@ -91,6 +94,10 @@ impl Member {
 
     /// None if the process has ended.
     pub fn standing(&mut self, process: i32) -> Option<Standing> {
+        if let Some(child) = Thread::main(process).read("comm").ok()?.trim().strip_prefix(STAND_IN) {
+            let rest = child.parse().ok().and_then(|child| Thread::main(child).rest());
+            return Some(if rest.is_some_and(|(state, _)| state == 'S') { Standing::Helper } else { Standing::Served });
+        }
         let program = fs::read_link(format!("/proc/{process}/exe")).unwrap_or_default();
         if let Some((_, standing)) = self.judged.get(&process).filter(|(judged, _)| *judged == program) {
             return Some(standing.clone());

@@ -72,6 +72,16 @@ impl State {
     }
 }
 
+impl Drop for State {
+    /// Whoever lets go of a mount namespace last waits for milliseconds while the kernel takes it down.
+    fn drop(&mut self) {
+        let spaces = std::mem::take(&mut self.spaces);
+        if !spaces.is_empty() {
+            let _ = std::thread::Builder::new().spawn(move || drop(spaces));
+        }
+    }
+}
+
 impl Sandbox {
     /// Gives it a network and a view of its own.
     pub(super) fn enclose(&mut self, layout: &Layout) -> Result<()> {

@@ -18,6 +18,9 @@ static DENIED: OnceLock<io::Error> = OnceLock::new();
 /// Moves an ordinary user's controller into a user namespace, where it has the same ids and may make the other
 /// namespaces. Root stays out, since it could not become PostgreSQL's user in there.
 pub fn prepare() {
+    // No file that the controller's own caller left open may reach an app.
+    // SAFETY: the call takes numbers, and closes nothing.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
     if process::geteuid().is_root() {
         return;
     }

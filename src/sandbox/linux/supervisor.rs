@@ -16,7 +16,7 @@ use super::{connections, datagrams, writes};
 use crate::sandbox::process::Tree;
 use crate::sandbox::{Cell, Refusal, Sandbox};
 
-/// The cell of each tree. A child of `--fork` is under its parent's filter, and in the tree of its worker.
+/// The cell of each tree. A child of a warm parent is under its parent's filter, and in the tree of its worker.
 static CELLS: LazyLock<Mutex<HashMap<Tree, Weak<Cell>>>> = LazyLock::new(Mutex::default);
 
 #[derive(Default)]
@@ -51,11 +51,19 @@ pub fn start(cell: &Cell, tree: Tree) -> io::Result<mpsc::Sender<OwnedFd>> {
         cell.sandbox.linux.supervision.watch(&desk);
         // SAFETY: the request takes a number. Where it is known, the caller and this thread share a processor.
         unsafe { libc::ioctl(desk.file.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, 1u64) };
+        // The sandbox whose files this thread sees.
+        let mut seen = Arc::downgrade(&cell.sandbox);
         desk.serve(|| {
             let Some(call) = Call::receive(desk.file.as_fd()) else { return };
             let adopted = cell.forks.then(|| cell_of(call.thread)).flatten();
-            adopted.iter().for_each(|cell| cell.sandbox.linux.supervision.watch(&desk));
-            let answer = as_its_user(&call, adopted.as_deref().unwrap_or(&cell));
+            let cell = adopted.as_ref().unwrap_or(&cell);
+            let mut answer = Ok(());
+            if seen.as_ptr() != Arc::as_ptr(&cell.sandbox) {
+                cell.sandbox.linux.supervision.watch(&desk);
+                answer = cell.sandbox.linux.spaces.iter().try_for_each(join);
+                seen = if answer.is_ok() { Arc::downgrade(&cell.sandbox) } else { Weak::new() };
+            }
+            let answer = answer.and_then(|()| as_its_user(&call, cell));
             call.answer(answer);
         });
         Some(())

@@ -11,8 +11,8 @@ pub use command::{Finished, run, run_and_keep};
 pub use group::Group;
 pub use orphans::{adopt_orphans, end_orphans};
 pub use scratch::Scratch;
-pub use start::{Launcher, Start};
-pub use tree::Tree;
+pub use start::{Launcher, Start, variable};
+pub use tree::{STAND_IN, Tree};
 
 /// Hold this while spawning. macOS has no atomic close-on-exec pipe, so a concurrent spawn could
 /// inherit a sibling's.

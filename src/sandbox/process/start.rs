@@ -1,5 +1,6 @@
 //! A command, and the place in which it is to start.
 
+use std::ffi::OsStr;
 use std::io;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -7,6 +8,11 @@ use std::sync::Arc;
 use tokio::process::{Child, Command};
 
 use super::tree::Tree;
+
+/// What a command has been given for a variable, unless that is empty.
+pub fn variable<'a>(command: &'a Command, name: &str) -> Option<&'a OsStr> {
+    command.as_std().get_envs().find(|(other, _)| *other == name)?.1.filter(|value| !value.is_empty())
+}
 
 /// Starts commands somewhere else than beside the controller.
 pub trait Launcher: Send + Sync {

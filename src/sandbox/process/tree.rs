@@ -7,8 +7,11 @@
 use rustix::process::{Pid, Signal, getpgid, kill_process};
 use tokio::process::Command;
 
-/// A tree's mark is this plus its group's id. workers/forkserver/parent.py marks its children alike.
+/// A tree's mark is this plus its group's id. A child of a warm parent takes it over from its stand-in.
 pub(super) const MARK: u64 = 1 << 30;
+
+/// How the name of a stand-in begins, before the id of the process for which it stands. See workers/warm/.
+pub const STAND_IN: &str = "kp:";
 
 /// Known by the id of the process group in which it began.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,7 +41,8 @@ impl Tree {
     pub fn has_daemon(self) -> bool {
         let runs = |pid: Pid| {
             let stat = std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_pid())).unwrap_or_default();
-            stat.rsplit_once(") ").is_some_and(|(_, state)| !state.starts_with('Z'))
+            // A stand-in leaves the group to its child.
+            stat.rsplit_once(") ").is_some_and(|(name, state)| !state.starts_with('Z') && !name.contains(STAND_IN))
         };
         self.processes().into_iter().any(|pid| getpgid(Some(pid)).is_ok_and(|group| group != self.0) && runs(pid))
     }

@@ -9,8 +9,8 @@ use tokio::process::Command;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::Adapter;
-use super::in_place::InPlace;
 use super::pause::LostPauses;
+use super::shortcuts::Shortcuts;
 use super::variables::Variables;
 use crate::runtime::{self, Environment, Launch, Lock, Needs, Pin, Postgres, Startup};
 use crate::sandbox::clock::SilentDays;
@@ -33,6 +33,7 @@ pub struct Ready {
     pub postgres: Option<Arc<Postgres>>,
     pub lost_pauses: LostPauses,
     pub silent_days: SilentDays,
+    pub shortcuts: Shortcuts,
     means: Means,
     layout: Layout,
     releases: BTreeMap<String, Launch>,
@@ -59,17 +60,8 @@ impl Adapter {
     }
 
     /// Installs the environment, and each other release that one of the cases deploys.
-    pub async fn prepare(
-        self,
-        versions: Versions<'_>,
-        startup: Startup,
-        means: Means,
-        cases: &[Arc<Case>],
-    ) -> Result<Ready> {
+    pub async fn prepare(self, versions: Versions<'_>, startup: Startup, cases: &[Arc<Case>]) -> Result<Ready> {
         let manifest = &self.manifest;
-        // A forked worker can only move into namespaces, so its parent's Landlock or Seatbelt must do for it too.
-        let can_fork = means != Means::Seatbelt && !manifest.in_place().any(InPlace::is_set);
-        let startup = Startup { fork: startup.fork && can_fork, ..startup };
         let program = std::env::current_exe().context("cannot find this program's own file")?;
         let own =
             |word: &String| if word == "{killpoint}" { program.to_string_lossy().into_owned() } else { word.clone() };
@@ -81,7 +73,6 @@ impl Adapter {
             pins,
             lock,
             startup,
-            means,
         };
         let pins: Vec<Pin> = versions.pins.iter().filter(|pin| self.takes(pin)).cloned().collect();
         let mut launch = runtime::prepare(request(manifest.environment.as_ref(), &pins, versions.lock)).await?;
@@ -104,21 +95,22 @@ impl Adapter {
             }
         }
         let variables = Variables::new(manifest)?;
-        let (layout, lost_pauses) = (self.layout(&launch, &releases, means)?, LostPauses::default());
+        let (layout, lost_pauses) = (self.layout(&launch, &releases)?, LostPauses::default());
         Ok(Ready {
             adapter: self,
             launch,
             postgres: None,
             lost_pauses,
             silent_days: SilentDays::default(),
-            means,
+            shortcuts: Shortcuts::default(),
+            means: Means::None,
             layout,
             releases,
             variables,
         })
     }
 
-    fn layout(&self, launch: &Launch, releases: &BTreeMap<String, Launch>, means: Means) -> Result<Layout> {
+    fn layout(&self, launch: &Launch, releases: &BTreeMap<String, Launch>) -> Result<Layout> {
         let manifest = &self.manifest;
         let root = launch.folder.ancestors().nth(manifest.levels_up()).unwrap_or(&launch.folder);
         let mut layout = Layout { leave_alone: manifest.leave_alone.clone(), ..Layout::default() };
@@ -128,21 +120,22 @@ impl Adapter {
         }
         for launch in releases.values().chain([launch]) {
             layout.in_place.extend(launch.compile_cache.clone());
-            layout.leave_alone.extend(launch.parent.iter().map(|parent| Opening::Socket(parent.socket())));
         }
-        match self.folder.is_embedded() {
-            // Seatbelt must be told each port ahead, and the product service chooses its own.
-            true if means == Means::Seatbelt => {
-                layout.leave_alone.push(Opening::Host { host: THIS_MACHINE.to_owned(), port: None });
-            }
-            true => {}
-            false => layout.folder = Some(root.to_owned()),
-        }
+        layout.folder = (!self.folder.is_embedded()).then(|| root.to_owned());
         Ok(layout)
     }
 }
 
 impl Ready {
+    /// Call it before any trial.
+    pub fn confine(&mut self, means: Means) {
+        self.means = means;
+        // Seatbelt must be told each port ahead, and the product service chooses its own.
+        if means == Means::Seatbelt && self.adapter.folder.is_embedded() {
+            self.layout.leave_alone.push(Opening::Host { host: THIS_MACHINE.to_owned(), port: None });
+        }
+    }
+
     /// With a scenario's options, in the same environment. Where they do not fit, the trial will be unsupported.
     pub fn with(self: &Arc<Self>, options: &BTreeMap<String, String>) -> Arc<Self> {
         let variant = || {
@@ -158,6 +151,7 @@ impl Ready {
                 launch: self.launch.clone(),
                 lost_pauses: LostPauses::default(),
                 silent_days: SilentDays::default(),
+                shortcuts: self.shortcuts.clone(),
                 releases: self.releases.clone(),
             }))
         };

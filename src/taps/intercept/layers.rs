@@ -19,7 +19,7 @@ use super::authority::Authority;
 use super::door::Door;
 use super::rules::Expected;
 use crate::runtime;
-use crate::sandbox::process::{Scratch, Start};
+use crate::sandbox::process::{Scratch, Start, variable};
 use crate::sandbox::{Opening, THIS_MACHINE};
 use crate::support::place::Place;
 
@@ -46,6 +46,9 @@ pub fn trusted(leave_alone: &[Opening]) -> Result<PathBuf> {
     static WRITTEN: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
     let (mut written, folder) = (WRITTEN.lock().unwrap(), Scratch::root()?.join("hooks"));
     let file = folder.join(if leave_alone.is_empty() { AUTHORITY } else { WITH_ROOTS });
+    if written.contains(&file) {
+        return Ok(file);
+    }
     let mut write = || {
         let mut pem = Authority::of_this_run()?.pem();
         if written.is_empty() {
@@ -121,8 +124,7 @@ impl Door {
 
 fn prepend(command: &mut Command, name: &str, item: &str, separator: char) {
     runtime::hand_down(command, name, item);
-    let given = command.as_std().get_envs().find(|(other, _)| *other == name).and_then(|(_, value)| value);
-    let list = match given.map(|list| list.to_string_lossy()).filter(|list| !list.is_empty()) {
+    let list = match variable(command, name).map(|list| list.to_string_lossy()) {
         Some(list) if list.contains(item) => return,
         Some(list) => format!("{item}{separator}{list}"),
         None => item.to_owned(),

@@ -1,0 +1,60 @@
+//! Shortcuts make a trial cheaper, and must never change a verdict. So a trial that took one and did not pass is played
+//! again from its start, with fresh processes, and that play counts.
+
+use std::collections::BTreeSet;
+
+use tokio::sync::watch;
+
+use super::{Played, Setup, pause};
+use crate::check::{Verdict, check};
+use crate::spec::adapter::Leave;
+use crate::support::console::warn;
+use crate::support::text;
+
+/// The published experiment, which had fresh processes.
+const ALWAYS_FRESH: &str = "approval";
+
+/// Returns nothing if `interrupt` became true first. Either way no process of the trial is left.
+pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Played> {
+    let (adapter, shortcuts) = (&setup.adapter.adapter, &setup.adapter.shortcuts);
+    let is_ours = adapter.folder.is_embedded();
+    // A live model would not answer the second play as it did the first.
+    let is_usual = !is_ours && setup.case.suite != ALWAYS_FRESH && setup.model.is_none();
+    if !shortcuts.are_on() || !is_usual && !(shortcuts.is_forced && (is_ours || setup.model.is_none())) {
+        return pause::play(setup, interrupt).await;
+    }
+    let leave = Leave::default();
+    let played = pause::play(&Setup { leave: Some(leave.clone()), ..setup.clone() }, interrupt.clone()).await?;
+    // The tests show that forking changes no history of Killpoint's own workers.
+    if !leave.is_taken() || is_ours {
+        return Some(played);
+    }
+    let quick = result(setup, &played);
+    if quick.0 == Verdict::Pass {
+        return Some(played);
+    }
+    tracing::debug!("it did not pass with a shortcut, and is played again without");
+    let played = pause::play(setup, interrupt).await?;
+    let fresh = result(setup, &played);
+    if fresh != quick && shortcuts.turn_off() {
+        warn(format!(
+            "{} on {} ended as {} with a shortcut, and as {} without. The second counts, and this app's further trials \
+             take no shortcut. Pass --fresh to play its earlier ones without any, too",
+            setup.case.key(),
+            adapter.argument(),
+            describe(quick),
+            describe(fresh),
+        ));
+    }
+    Some(played)
+}
+
+fn result(setup: &Setup, played: &Played) -> (Verdict, BTreeSet<String>) {
+    let judgement = check(&setup.case, &played.events);
+    (judgement.verdict, judgement.violations.into_iter().map(|violation| violation.code).collect())
+}
+
+fn describe((verdict, codes): (Verdict, BTreeSet<String>)) -> String {
+    let codes = if codes.is_empty() { String::new() } else { format!(" ({})", Vec::from_iter(codes).join(", ")) };
+    format!("`{}`{codes}", text::name(verdict))
+}
