@@ -15,7 +15,8 @@ use super::learn::learn;
 use super::prompter::Prompter;
 use super::proxy::{self, AppAddress};
 use super::recording::{AppLaunch, AppRecording, Tape};
-use super::stand_in::{StandIn, Vendors};
+use super::stand_in::{self, StandIn, Vendors};
+use crate::check::history::EventKind;
 use crate::report::Identity;
 use crate::run::ModelFlags;
 use crate::run::{Fleet, Interrupt, Plan};
@@ -25,8 +26,8 @@ use crate::spec::scenario::Rule;
 use crate::support::console::{STRONG, aside, paint, warn};
 use crate::support::value::Object;
 use crate::support::{limits, secrets, text};
-use crate::taps::intercept::{self, Heard, Interception, Rules};
-use crate::world::{Answer, OwnAddress};
+use crate::trial::{self, Caught, Movement, Setup, Traffic};
+use crate::world::Answer;
 
 /// How often the terminal is brought up to date.
 const GLANCE: Duration = Duration::from_millis(400);
@@ -68,13 +69,11 @@ pub async fn record(
     *tape.open() =
         AppRecording { launch, tool: cues.tool, call_as: cues.call_as, says: cues.says, ..AppRecording::default() };
     let prompter = Prompter { tape: tape.clone(), args: cues.args };
-    let mut stand_in = StandIn::new(&vendors, prompter, live, cues.replies, address.clone())?;
-    let mut rules = Rules::built_in()?;
-    rules.served = vendors.case.workload.routes.values().filter_map(|route| route.host.clone()).collect();
-    let sandbox = fleet.adapters[0].sandbox(intercept::trusted(&[])?).await?;
-    let mut server = OwnAddress::bind(&sandbox.network)?;
-    let mut interception = Interception::new(rules, &sandbox, server.port);
-    let mut app = App::prepare(&fleet.adapters[0], &vendors.case, &server.url, interception.open(0)?).await?;
+    let setup = Setup::new(&fleet.adapters[0], &plan.cases[0], 0);
+    let (site, world, mut traffic) = trial::surroundings(&setup, stand_in::now()).await?;
+    let sandbox = site.sandbox.clone();
+    let mut stand_in = StandIn::new(&vendors, world, prompter, live, cues.replies, address.clone());
+    let mut app = App::prepare(&setup.adapter, site, traffic.doors.open(0)?).await?;
 
     let (found, port) = watch::channel(None);
     let used = async {
@@ -95,7 +94,7 @@ pub async fn record(
         ended = session => ended,
         failed = proxy::serve(listener, AppAddress { network: sandbox.network.clone(), port }, tape.clone()) => failed.map(drop).context("cannot serve the app"),
         never = tell_refusals(&sandbox) => match never {},
-        failed = answer_all(&mut server, &mut interception, &mut stand_in) => failed,
+        failed = answer_all(&mut traffic, &mut stand_in) => failed,
     };
     app.stop().await?;
     fleet.stop().await;
@@ -109,34 +108,35 @@ pub async fn record(
 /// What was recorded before the app ended is kept.
 fn exited(how: &str, tape: &Tape) -> Result<()> {
     if tape.open().turns.is_empty() {
-        bail!("{how}. {}", app::FEW_VARIABLES);
+        bail!("{how}. {}", app::UNLIKE_A_SHELL);
     }
     warn(how);
     Ok(())
 }
 
-async fn answer_all(
-    server: &mut OwnAddress,
-    interception: &mut Interception,
-    stand_in: &mut StandIn<'_>,
-) -> Result<()> {
+async fn answer_all(traffic: &mut Traffic, stand_in: &mut StandIn<'_>) -> Result<()> {
     loop {
-        let (request, answer) = tokio::select! {
-            incoming = server.next() => incoming?,
-            heard = interception.next() => match heard?.1 {
-                Heard::Request(incoming) => *incoming,
-                Heard::Garbled(why) => {
-                    warn(why);
-                    continue;
-                }
-                Heard::Abandoned { host } => {
-                    warn(format!("the app closed a connection to {host} unused: it may not trust the certificate"));
-                    continue;
-                }
-            },
-        };
-        // A client that has given up is its own affair.
-        let _ = answer.send(Answer::Whole(stand_in.answer(request).await?));
+        match traffic.next().await? {
+            Movement::Request(incoming) | Movement::Caught(Caught::Request(_, incoming)) => {
+                let (request, answer) = *incoming;
+                // A client that has given up is its own affair.
+                let _ = answer.send(Answer::Whole(stand_in.answer(request).await?));
+            }
+            Movement::Caught(Caught::Events(_, events)) => events.into_iter().for_each(tell),
+            Movement::Caught(Caught::Doubt(_, what)) => tell(what),
+            // Only a worker's commits and clicks come this way.
+            Movement::Arrival(_) | Movement::Waited(_) => {}
+        }
+    }
+}
+
+/// What would spoil a trial.
+fn tell(what: EventKind) {
+    match what {
+        EventKind::Trouble { message } => warn(message),
+        EventKind::Unmodelled { request } => warn(format!("nothing answers {request}")),
+        EventKind::Stray { method, path, .. } => warn(format!("{method} {path} was refused: only the app is answered")),
+        _ => {}
     }
 }
 

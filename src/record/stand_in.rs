@@ -20,7 +20,7 @@ use crate::support::text;
 use crate::support::value::Object;
 use crate::world::live;
 use crate::world::wire::{ModelCall, Role};
-use crate::world::{self, Ask, Model, Provider, ProviderCall, Records, Refusal, Reply, Request};
+use crate::world::{self, Ask, Model, ProviderCall, Refusal, Reply, Request, World};
 
 /// A made-up record holds this in each number, so that it covers any amount that is asked for.
 const PLENTY: u64 = 10_000_000;
@@ -59,8 +59,8 @@ pub struct StandIn<'a> {
     prompter: Prompter,
     is_live: bool,
     model: Model<'a>,
-    provider: Provider<'a>,
-    records: Records,
+    /// But for its model, which follows a script.
+    world: World<'a>,
     /// Replies that the user has chosen, by the end of the request's path.
     replies: Vec<(String, Value)>,
     /// Where the user reaches the app.
@@ -70,22 +70,22 @@ pub struct StandIn<'a> {
 impl<'a> StandIn<'a> {
     pub fn new(
         vendors: &'a Vendors,
+        world: World<'a>,
         prompter: Prompter,
         live: Option<live::Source>,
         replies: Vec<(String, Value)>,
         address: String,
-    ) -> Result<Self> {
-        Ok(Self {
+    ) -> Self {
+        Self {
             vendors,
             tape: prompter.tape.clone(),
             prompter,
             is_live: live.is_some(),
             model: Model::new(&vendors.case, live),
-            provider: Provider::new(&vendors.case, now())?,
-            records: Records::new()?,
+            world,
             replies,
             address,
-        })
+        }
     }
 
     pub async fn answer(&mut self, request: Request) -> Result<Reply> {
@@ -154,17 +154,17 @@ impl<'a> StandIn<'a> {
 
     fn serve(&mut self, call: &ProviderCall) -> Result<(Reply, Answered)> {
         let routes = &self.vendors.case.workload.routes;
-        let (name, payload) = match self.provider.received(call, &self.records) {
+        let (name, payload) = match self.world.provider.received(call, &self.world.records) {
             EventKind::Attempt { route, payload, .. } => (route, payload),
             _ => (call.route.clone(), call.payload.clone()),
         };
-        let mut reply = self.provider.apply(call, &self.records, now(), false)?.0;
+        let mut reply = self.world.provider.apply(call, &self.world.records, now(), false)?.0;
         if reply.status == 404
             && let Some((key, fields)) = self.missing_record(call)
         {
-            self.records.put(&key, &fields.clone().into(), None)?;
+            self.world.records.put(&key, &fields.clone().into(), None)?;
             self.tape.open().records.insert(key, fields);
-            reply = self.provider.apply(call, &self.records, now(), false)?.0;
+            reply = self.world.provider.apply(call, &self.world.records, now(), false)?.0;
         }
         let provider = self.vendors.providers.get(&call.route).context("the route has no provider")?.clone();
         Ok((reply, Answered::Provider { provider, route: routes[&name].clone().into(), name, payload }))
@@ -201,6 +201,6 @@ fn note(who: &str, what: &str) {
     aside(paint(FAINT, format!("  {who} {}", text::line(&text::clip(what, 400)))));
 }
 
-fn now() -> u64 {
+pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
 }

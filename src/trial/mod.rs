@@ -35,9 +35,12 @@ use std::sync::Arc;
 use anyhow::Context;
 use tokio::sync::watch;
 
+pub use self::doors::Caught;
 pub use self::fitting::Fitting;
 pub use self::monitor::Monitor;
 pub use self::shortcuts::play;
+pub use self::site::Site;
+pub use self::traffic::{Movement, Traffic};
 
 use self::client::Client;
 use self::doors::Doors;
@@ -46,9 +49,7 @@ use self::log::Log;
 use self::pause::DuringReview;
 use self::recheck::Doubt;
 use self::reviewer::Reviewer;
-use self::site::Site;
 use self::timing::Timing;
-use self::traffic::Traffic;
 use self::worker::State;
 use self::workers::Workers;
 use crate::check::history::{End, Event, EventKind, Shows};
@@ -172,7 +173,7 @@ async fn play_in_scope(
 }
 
 /// All that the app has around it. `now` is the world's time, in seconds since 1970.
-async fn surroundings(setup: &Setup, now: u64) -> anyhow::Result<(Site<'_>, World<'_>, Traffic)> {
+pub async fn surroundings(setup: &Setup, now: u64) -> anyhow::Result<(Site<'_>, World<'_>, Traffic)> {
     let sandbox = setup.adapter.sandbox(intercept::trusted(&setup.adapter.adapter.manifest.leave_alone)?).await?;
     let server = OwnAddress::bind(&sandbox.network).context("cannot listen on loopback")?;
     let (doors, hooks) = Doors::new(setup, &sandbox, server.port)?;

@@ -39,7 +39,7 @@ pub struct Site<'a> {
     services: Option<Group>,
     lasting: Vec<(Lasting, Port)>,
     /// Their ports, as a scope has them.
-    ports: Object,
+    pub ports: Object,
     /// The tool and the id of each row that the `effects` hook has listed.
     pub rows: BTreeMap<(String, String), Value>,
     /// Where the connections of hooks lead.
@@ -171,10 +171,15 @@ impl<'a> Site<'a> {
         Ok(())
     }
 
-    pub async fn set_up(&mut self) -> Result<()> {
-        if let Some(postgres) = &self.setup.adapter.postgres {
+    pub async fn open_database(&mut self) -> Result<()> {
+        if let Some(postgres) = self.setup.adapter.postgres.as_ref().filter(|_| self.database.is_none()) {
             self.database = Some(postgres.database().await?);
         }
+        Ok(())
+    }
+
+    pub async fn set_up(&mut self) -> Result<()> {
+        self.open_database().await?;
         let fitting = self.fit(self.door.clone(), None)?;
         let started = self.start_lasting(&fitting).await;
         self.hooks = Some(fitting);
