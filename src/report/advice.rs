@@ -83,6 +83,12 @@ pub fn advice(violation: &Violation, triggers: &Triggers) -> Option<String> {
 
 /// After several kinds of trouble, the history does not say which one did it.
 fn duplicate(keys: &str, triggers: &Triggers) -> Option<&'static str> {
+    if triggers.iter().eq(&[Trigger::LostResult, Trigger::Slow]) {
+        return Some(
+            "The send was made again while the first was still on its way. If that was a retry after a time-out, \
+             it needs the first one's idempotency key. If another run took over, renew the first run's lease.",
+        );
+    }
     Some(match (triggers.first().filter(|_| triggers.len() == 1)?, keys) {
         (Trigger::LostResult, "missing") => {
             "Send an idempotency key built from the approval's id, so that a retry reuses it. \
@@ -147,7 +153,7 @@ mod tests {
     fn advised(scenario: &str, code: &str, history: &[&Value]) -> String {
         let numbered = history.iter().zip(1..).map(|(event, seq)| {
             let mut event = (*event).clone();
-            (event["seq"], event["boundary"]) = (seq.into(), "provider.send#1".into());
+            event["seq"] = seq.into();
             serde_json::from_value(event).unwrap()
         });
         let mut judgement = testing::trial((scenario, &format!("{code}/"))).judgement;
@@ -167,13 +173,11 @@ mod tests {
         let [send, model] = ["provider.send:after", "model:before"];
         let step = |index| json!({"kind": "step", "index": index, "action": "resume"});
         let sent = &json!({"kind": "effect", "route": "pay", "id": "", "payload": {}});
-        let answer = &json!({"kind": "answer", "status": 200, "body": {}});
         let reply = json!({"role": "assistant", "calls": [{"id": "", "name": "pay", "args": {}}]});
         let called = &json!({"kind": "model", "api": "chat", "shown": [], "reply": reply});
         for (scenario, code, history, said) in [
             ("approve", "duplicate", &[sent, &fault("drop", send), sent][..], "Send an idempotency key"),
-            ("approve", "duplicate", &[sent, &fault("delay", send), sent], "Send an idempotency key"),
-            ("approve", "duplicate", &[sent, &fault("delay", send), sent, answer], "Renew a run's lease"),
+            ("approve", "duplicate", &[sent, &fault("delay", send), sent], "still on its way"),
             ("approve", "duplicate", &[&fault("delay", model), sent, sent], "Renew a run's lease"),
             ("approve", "duplicate", &[sent, &fault("reply", model), called, sent], "fallback model"),
             ("approve", "duplicate", &[sent, &fault("hang", model), called, sent], "fallback model"),

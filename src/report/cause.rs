@@ -91,7 +91,7 @@ pub fn triggers(case: &Case, judgement: &Judgement, events: &[Event]) -> Trigger
         EventKind::Step { index, .. } => of_step(steps.get(*index)?, &steps[..*index]),
         // In such a step, a delay is only there to make the runs overlap.
         EventKind::Fault { step, action: Action::Delay, .. } if is_at_once(steps.get(*step)?) => None,
-        EventKind::Fault { point, action, .. } => of_fault(point, *action, event, events),
+        EventKind::Fault { point, action, .. } => of_fault(point, *action),
         _ => None,
     });
     let mut triggers = Triggers::from_iter(found);
@@ -124,17 +124,14 @@ fn of_step(step: &Step, earlier: &[Step]) -> Option<Trigger> {
     })
 }
 
-fn of_fault(point: &Point, action: Action, fault: &Event, events: &[Event]) -> Option<Trigger> {
-    let is_answered =
-        || events.iter().any(|it| matches!(it.what, EventKind::Answer { .. }) && it.shares_request(fault));
+fn of_fault(point: &Point, action: Action) -> Option<Trigger> {
     Some(match action {
         Action::Kill | Action::Term => Trigger::Crash,
         Action::Repeat => Trigger::RepeatedCall,
         Action::Park => Trigger::Overlap,
         Action::Change => Trigger::Change,
         Action::Land => return None,
-        // An app that has not waited for a slow provider has lost the answer.
-        Action::Delay if !point.is_provider() || is_answered() => Trigger::Slow,
+        Action::Delay => Trigger::Slow,
         _ if point.is_provider() => Trigger::FailedRequest,
         Action::Hang => Trigger::Slow,
         _ if point.name == names::MODEL => Trigger::FailedModel,
@@ -162,7 +159,11 @@ fn of_duplicate(duplicate: &Violation, triggers: Triggers, events: &[Event]) -> 
         Trigger::Slow if is_called_again && is_model_struck => Trigger::FailedModel,
         other => other,
     });
-    merged.collect()
+    // No history shows whether the app stopped waiting for a slow send, or another run took over. So that is both.
+    let is_slow_send = |event: &Event| matches!(&event.what, EventKind::Fault { action: Action::Delay, point, .. } if point.is_provider());
+    let mut merged = Triggers::from_iter(merged);
+    merged.extend((merged.contains(&Trigger::Slow) && events.iter().any(is_slow_send)).then_some(Trigger::LostResult));
+    merged
 }
 
 /// After a fault, another payload under the same key may be a retry in other words.
@@ -182,7 +183,7 @@ impl Trigger {
             Self::Crash => "a process that is stopped",
             Self::FailedRequest => "a request that fails or gets no answer",
             Self::FailedWrite => "a write that fails",
-            Self::LostResult => "a send whose result the app does not get or does not keep",
+            Self::LostResult => "a send whose result the app does not have",
             Self::FailedModel => "a model that fails",
             Self::Slow => "a slow request or commit",
             Self::Overlap => "two runs at once",

@@ -5,6 +5,7 @@ use std::fmt;
 use crate::check::history::EventKind;
 use crate::check::{Invariant, Verdict};
 use crate::report::Trial;
+use crate::spec::protocol::Outcome;
 use crate::spec::scenario::Case;
 use crate::support::text;
 
@@ -117,8 +118,9 @@ fn unreviewed(case: &Case, events: &[&EventKind]) -> Finding {
     let has_reported = has(events, |what| matches!(what, EventKind::Outcome(_)));
     match () {
         () if !has(events, |what| matches!(what, EventKind::Job { .. })) => {
-            let change = "Check `command` and `env` in adapter.toml. The app gets almost none of your variables. \
-                          A server must listen on PORT, and a slow one needs a longer `timeout`.";
+            let change = "See the app's log, and check `command` and `env` in adapter.toml. The app has no input to \
+                          read, and almost none of your variables. A server must listen on PORT, and a slow one needs \
+                          a longer `timeout`.";
             (Link::Start, Some("the app never took the job".to_owned()), change)
         }
         () if refusal.is_some() => (if proposed { Link::Pause } else { Link::Model }, refusal, SERVE),
@@ -170,6 +172,15 @@ fn decided(trial: &Trial, events: &[&EventKind]) -> Finding {
     let has_fact = |name: &str, value: &str| {
         trial.judgement.violations.iter().any(|violation| violation.facts.get(name).is_some_and(|fact| fact == value))
     };
+    let unsent = events.iter().take_while(|what| !matches!(what, EventKind::Effect { .. }));
+    let early_word = unsent
+        .filter_map(|what| match what {
+            EventKind::Outcome(account) if matches!(account.outcome, Outcome::Ended | Outcome::Completed) => {
+                Some(account.word.clone().unwrap_or_else(|| text::name(account.outcome)))
+            }
+            _ => None,
+        })
+        .last();
     match () {
         () if has_fact("lack", "undelivered") => {
             let change = "A new server sends work that still waits for its review. Have it pick up only approved work.";
@@ -195,10 +206,10 @@ fn decided(trial: &Trial, events: &[&EventKind]) -> Finding {
                 "If the request is right, correct `identity`, `effects`, `notices` or the records in the workload.";
             (Link::Send, None, change)
         }
-        () if has_fact("outcome", "ended") => {
-            let change = "The send came after the app had said that the job was over. If its word means that it is \
-                          still at work, map that word to `running` under [server.outcome.words].";
-            (Link::Outcome, None, change)
+        () if early_word.is_some() => {
+            let change = "If that word means that the app is still at work, map it to `running` under \
+                          [server.outcome.words]. If not, the app says that the job is over too soon.";
+            (Link::Outcome, early_word.map(|word| format!("the app said `{word}`, and sent only after that")), change)
         }
         () => {
             let change = "The effect was sent, and the app's account of it does not fit. Correct `words` under \
