@@ -54,7 +54,7 @@ impl Progress {
         let news = String::from_iter(news.map(|violation| format!("\n  found: {}", text::line(&violation.message))));
         let (is_due, left) = match self.bar.is_hidden() {
             true => (done % total.div_ceil(LINES).max(1) == 0, time_left(self.bar.elapsed(), done, total)),
-            false => (verdict.fails(), String::new()),
+            false => (verdict.fails() && trial.judgement.violations.is_empty(), String::new()),
         };
         if (is_due || !news.is_empty()) && !self.quiet {
             let verdict = paint(terminal::style(verdict), text::name(verdict));
