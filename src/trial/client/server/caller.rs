@@ -108,7 +108,12 @@ impl Caller {
     /// Opens each link as a mail scanner does: with a GET, and as nobody.
     pub async fn scan(&self) -> Result<()> {
         let request = AppRequest { http: Some("GET {link}".to_owned()), ..AppRequest::default() };
-        for link in Vec::from_iter(self.line.notices.iter().flat_map(Notice::links).take(LINKS)) {
+        let links = Vec::from_iter(self.line.notices.iter().flat_map(Notice::links).take(LINKS));
+        if links.is_empty() {
+            self.tell("note", EventKind::Unsupported { reason: "The app sends no notice with a link".to_owned() })
+                .await;
+        }
+        for link in links {
             let scope = Scope(value::object([("link", link.into())]));
             self.click(&Filled::new("scanner", &request, &self.line.target, &scope)?, &Purpose::Scan, 1).await;
         }
@@ -177,7 +182,9 @@ impl Caller {
         }
         let mut filled = Filled::new(name, request, &self.line.target, &scope)?;
         let is_stranger = delivery.is_some_and(|delivery| delivery.stranger);
-        let cookies = Vec::from_iter(self.memory.notes().cookies.iter().map(|(name, value)| format!("{name}={value}")));
+        let (jar, url) = (self.memory.notes().cookies.clone(), filled.url());
+        let cookies = url.iter().flat_map(|url| jar.get_request_values(url));
+        let cookies = Vec::from_iter(cookies.map(|(name, value)| format!("{name}={value}")));
         if !cookies.is_empty() && !is_stranger {
             filled.set_header("cookie", cookies.join("; "));
         }

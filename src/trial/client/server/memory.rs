@@ -1,8 +1,9 @@
 //! What the driver remembers of one job, from one server to the next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use cookie_store::CookieStore;
 use serde_json::Value;
 
 use super::request::{AppReply, Reception};
@@ -31,7 +32,7 @@ pub struct Memory(Arc<Mutex<Notes>>);
 pub struct Notes {
     /// The replies that templates can name, and the job's UUID.
     pub values: Object,
-    pub cookies: BTreeMap<String, String>,
+    pub cookies: CookieStore,
     /// The decisions that the app has answered, whatever it said.
     pub acknowledged: BTreeSet<usize>,
     /// Those that it accepted. It may act on them in the background.
@@ -97,7 +98,9 @@ impl Memory {
             Purpose::Recover => "recovered",
             Purpose::Status => "status",
         };
-        notes.cookies.extend(answer.cookies.iter().cloned());
+        if let Some(url) = &answer.url {
+            notes.cookies.store_response_cookies(answer.cookies.iter().cloned(), url);
+        }
         notes.values.insert(name.to_owned(), answer.body.clone());
         if done && matches!(purpose, Purpose::Start | Purpose::Decide(_)) {
             notes.latest = Some((answer.clone(), matches!(purpose, Purpose::Decide(_))));

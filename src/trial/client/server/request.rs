@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use cookie_store::RawCookie;
 use hyper::header::SET_COOKIE;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
+use reqwest::Url;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
@@ -57,7 +59,9 @@ pub struct AppReply {
     /// The HTTP status or the exit code.
     pub status: Option<u16>,
     pub body: Value,
-    pub cookies: Vec<(String, String)>,
+    /// Where an HTTP request went, and the cookies that its answer set.
+    pub url: Option<Url>,
+    pub cookies: Vec<RawCookie<'static>>,
     /// The request and what came of it, in words.
     pub story: String,
 }
@@ -117,6 +121,12 @@ impl Filled {
         }
     }
 
+    /// Without the port, which is another on each server.
+    pub fn url(&self) -> Option<Url> {
+        let Way::Http { path, .. } = &self.way else { return None };
+        Url::parse(&format!("https://localhost{path}")).ok()
+    }
+
     /// Such as `POST /jobs`.
     pub fn line(&self) -> String {
         match &self.way {
@@ -165,6 +175,7 @@ impl Filled {
             verdict,
             status,
             body,
+            url: self.url(),
             cookies: Vec::new(),
             story: format!("`{}` ({}) {what}", self.name, self.line()),
         }
@@ -187,8 +198,13 @@ impl Filled {
         Ok(match client.send_bytes(method.parse()?, &path, &headers, self.body.clone(), client::FOR_EVER).await {
             Ok(response) => {
                 let set = response.headers.get_all(SET_COOKIE).iter();
-                let pairs = set.filter_map(|cookie| cookie.to_str().ok()?.split(';').next()?.split_once('='));
-                let cookies = pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect();
+                let mut cookies =
+                    Vec::from_iter(set.filter_map(|it| RawCookie::parse(it.to_str().ok()?.to_owned()).ok()));
+                // The app may think that it has a host name, and its user may be a script that knows no paths.
+                for cookie in &mut cookies {
+                    cookie.unset_domain();
+                    cookie.set_path(cookie.path().unwrap_or("/").to_owned());
+                }
                 AppReply { cookies, ..self.answered(response.status, reply::parse(&response.body)) }
             }
             Err(error) => self.unanswered(&format!("{error:#}")),
