@@ -71,8 +71,18 @@ impl AppRequest {
 
     /// Whether a placeholder in it or in its headers begins with this name.
     pub fn names(&self, name: &str) -> bool {
-        let in_headers = self.headers.values().flat_map(|template| value::placeholders(template));
-        self.placeholders().into_iter().chain(in_headers).any(|path| value::root(path) == name)
+        !self.labels_of(name).is_empty()
+    }
+
+    /// What the request calls each placeholder that begins with this name: its field or header, or else its path or
+    /// command. A field that is just `id` is called by what holds it.
+    pub(super) fn labels_of(&self, name: &str) -> Vec<String> {
+        let line = self.http.clone().or_else(|| Some(self.run.as_ref()?.join(" "))).unwrap_or_default();
+        let fields =
+            self.headers.iter().chain(self.form.iter().flatten()).map(|(key, text)| (key.as_str(), text.as_str()));
+        let all = fields.chain([(&*line, &*line)]).chain(self.body.iter().flat_map(|body| labelled(&line, body)));
+        let holding = all.filter(|(_, text)| value::placeholders(text).any(|path| value::root(path) == name));
+        holding.map(|(label, _)| label.to_owned()).collect()
     }
 
     pub(super) fn validate(&self, known: &[&str]) -> Checked {
@@ -112,6 +122,17 @@ fn strings(body: &Value) -> Vec<&str> {
         Value::Array(items) => items.iter().flat_map(strings).collect(),
         Value::Object(members) => {
             members.keys().map(String::as_str).chain(members.values().flat_map(strings)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn labelled<'a>(label: &'a str, body: &'a Value) -> Vec<(&'a str, &'a str)> {
+    match body {
+        Value::String(string) => vec![(label, string)],
+        Value::Array(items) => items.iter().flat_map(|item| labelled(label, item)).collect(),
+        Value::Object(members) => {
+            members.iter().flat_map(|(key, item)| labelled(if key == "id" { label } else { key }, item)).collect()
         }
         _ => Vec::new(),
     }

@@ -18,6 +18,9 @@ use crate::support::period::Period;
 use crate::support::source::{Checked, Problem, Within};
 use crate::support::value::{self, Object};
 
+/// What apps call a conversation.
+const CONVERSATIONS: [&str; 4] = ["chat", "conversation", "session", "thread"];
+
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Server {
@@ -161,11 +164,16 @@ impl Server {
         self.decide != AppRequest::default()
     }
 
-    /// Whether `start` carries an id by which the app can tell a repeat of the request from a new one. An id that a
-    /// preset or `create` gives is that of a conversation, in which the same words are a new message.
+    /// Whether `start` carries an id by which the app can tell a repeat of the request from a new one. The id of a
+    /// conversation is none, since the same words are a new message there.
     pub fn has_event_id(&self) -> bool {
-        let names = |id: &&str| self.start.names(id) && !self.create.iter().any(|create| create.names(id));
-        self.preset.is_none() && ["uuid", "job"].iter().any(names)
+        let is_of_event = |id: &&str| {
+            let is_created = self.create.iter().any(|create| create.names(id));
+            let labels = self.start.labels_of(id);
+            !is_created
+                && labels.iter().any(|label| !CONVERSATIONS.iter().any(|word| label.to_lowercase().contains(word)))
+        };
+        self.preset.is_none() && ["uuid", "job"].iter().any(is_of_event)
     }
 
     /// Nothing unless it is a feature that follows from this table. Otherwise why the table lacks it, if it does.
@@ -243,5 +251,28 @@ impl Server {
                 }
                 second
             })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_has_an_id_of_its_own_and_not_that_of_a_conversation() {
+        for (table, has_one) in [
+            (r#"start = { http = "POST /jobs", body = { event = "{uuid}" } }"#, true),
+            (r#"start = { http = "PUT /tickets/{job}" }"#, true),
+            (r#"start = { http = "POST /chat", headers = { idempotency-key = "{uuid}" } }"#, true),
+            (r#"start = { http = "POST /chat/{job}", body = { message = { id = "{uuid}" } } }"#, true),
+            (r#"start = { run = ["enqueue", "--event", "{uuid}"] }"#, true),
+            (r#"start = { http = "POST /jobs", body = { prompt = "{prompt}" } }"#, false),
+            (r#"start = { http = "POST /threads/{uuid}/runs" }"#, false),
+            (r#"start = { http = "POST /run", body = { config = { threadId = "{uuid}" } } }"#, false),
+            (r#"start = { http = "POST /api/chat", body = { id = "{uuid}" } }"#, false),
+            ("create = { http = 'PUT /rooms/{job}' }\nstart = { http = 'POST /rooms/{job}' }", false),
+        ] {
+            assert_eq!(toml::from_str::<Server>(table).unwrap().has_event_id(), has_one, "{table}");
+        }
     }
 }
