@@ -141,20 +141,33 @@ fn a_module_imports_only_from_those_after_it_in_the_design() {
 }
 
 #[test]
-fn no_two_files_import_each_other() {
-    let sibling = regex_lite::Regex::new(r"(?m)^use super::(\w+|\{[^}]*\})").unwrap();
+fn no_files_import_each_other_in_a_circle() {
+    let import = regex_lite::Regex::new(r"(?m)^(?:pub )?use (?:self::)?(\w+)::(\w+|\{[^}]*\})").unwrap();
+    let imports_of = |file: &std::path::Path| {
+        let text = std::fs::read_to_string(file).unwrap_or_default();
+        let found = import.captures_iter(&text).flat_map(|found| {
+            let names = found[2].trim_matches(['{', '}']).split(',');
+            Vec::from_iter(names.map(|name| (name.trim().to_owned(), found[1].to_owned())))
+        });
+        Vec::from_iter(found)
+    };
     let (mut paths, mut imports) = (entries("src"), Vec::new());
     while let Some(path) = paths.pop() {
         if path.is_dir() {
             paths.extend(entries(path.to_str().unwrap()));
             continue;
         }
-        for found in sibling.captures_iter(&std::fs::read_to_string(&path).unwrap()) {
-            let names = found[1].trim_matches(['{', '}']).split(',').map(str::trim);
-            imports.extend(names.map(|name| (path.clone(), path.with_file_name(format!("{name}.rs")))));
+        // A name that the folder passes on stands for the file that it comes from.
+        let passed_on = imports_of(&path.with_file_name("mod.rs"));
+        for (name, _) in imports_of(&path).into_iter().filter(|(_, from)| from == "super") {
+            let file = passed_on.iter().find(|(own, _)| *own == name).map_or(&name, |(_, from)| from);
+            imports.push((path.clone(), path.with_file_name(format!("{file}.rs"))));
         }
     }
     assert!(imports.len() > 100);
-    let mutual = Vec::from_iter(imports.iter().filter(|(from, to)| imports.contains(&(to.clone(), from.clone()))));
-    assert!(mutual.is_empty(), "{mutual:?}");
+    // An import of a file that imports nothing is part of no circle.
+    while let Some(at) = imports.iter().position(|(_, to)| imports.iter().all(|(from, _)| from != to)) {
+        imports.swap_remove(at);
+    }
+    assert!(imports.is_empty(), "{imports:?}");
 }
