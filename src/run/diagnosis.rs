@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::check::history::EventKind;
-use crate::check::{Invariant, Verdict};
+use crate::check::{Fold, Invariant, Verdict};
 use crate::report::Trial;
 use crate::spec::protocol::Outcome;
 use crate::spec::scenario::Case;
@@ -54,11 +54,14 @@ impl Diagnosis {
             EventKind::Refused { what, .. } => Some(format!("the sandbox refused {what}")),
             _ => None,
         });
+        let is_ungated = case.scenario.steps.iter().all(|step| step.decision.is_none());
+        let has_begun = has(&all, |what| matches!(what, EventKind::Attempt { .. } | EventKind::Effect { .. }));
         let (link, seen, change) = match reviewed {
+            None if is_ungated && has_begun => decided(case, trial, &all),
             _ if has(&all, |what| matches!(what, EventKind::LostPause)) => (Link::Pause, None, KEEP_THE_PAUSE),
             _ if has(before, |what| matches!(what, EventKind::Attempt { .. })) => (Link::Pause, None, WAIT),
             None => unreviewed(case, before),
-            Some(_) => decided(trial, after),
+            Some(_) => decided(case, trial, after),
         };
         let (seen, change) = match kept_in.filter(|_| judgement.verdict == Verdict::Inconclusive) {
             Some(refusal) => (Some(refusal).filter(|refusal| !complaint.contains(refusal)), GIVE_IT_THAT),
@@ -152,6 +155,13 @@ fn unreviewed(case: &Case, events: &[&EventKind]) -> Finding {
                 }
                 _ => None,
             });
+            if case.scenario.steps.iter().all(|step| step.decision.is_none()) {
+                return (
+                    Link::Send,
+                    click.or(told),
+                    "Nothing was sent. If the app waits for a review, take `gate` out of the workload.",
+                );
+            }
             let change = "If the app did wait, map its word to `paused` under [server.outcome], and check `pending`. \
                           If not, give the script arguments that the app accepts and that need review.";
             (Link::Pause, click.or(told), change)
@@ -159,16 +169,13 @@ fn unreviewed(case: &Case, events: &[&EventKind]) -> Finding {
     }
 }
 
-fn decided(trial: &Trial, events: &[&EventKind]) -> Finding {
+fn decided(case: &Case, trial: &Trial, events: &[&EventKind]) -> Finding {
     let breaks = |invariant| trial.judgement.violations.iter().any(|violation| violation.invariant == invariant);
     let (click, refusal) = (failed_click(events), refused(events));
     let is_sent = has(events, |what| matches!(what, EventKind::Attempt { .. } | EventKind::Effect { .. }));
-    let is_server = trial.events.iter().any(|event| matches!(event.what, EventKind::Click { .. }));
-    let is_delivered = has(events, |what| match what {
-        EventKind::Job { .. } => !is_server,
-        EventKind::Click { decision, .. } => decision.is_some(),
-        _ => false,
-    });
+    let fold = Fold::of(case, &trial.events);
+    let is_delivered = fold.operations.values().all(|operation| operation.undelivered().is_none());
+    let has_code = |code: &str| trial.judgement.violations.iter().any(|violation| violation.code == code);
     let has_fact = |name: &str, value: &str| {
         trial.judgement.violations.iter().any(|violation| violation.facts.get(name).is_some_and(|fact| fact == value))
     };
@@ -196,6 +203,14 @@ fn decided(trial: &Trial, events: &[&EventKind]) -> Finding {
             let change = "Check that `decide` approves. If the effect is a row of its own, add an `effects` hook.";
             (Link::Send, Some("the approval arrived, and nothing was sent".to_owned()), change)
         }
+        () if has_fact("lack", "too_few") => (
+            Link::Decision,
+            None,
+            "The app sends on an earlier approval. If that is meant, lower the tool's `approvals`.",
+        ),
+        () if has_fact("state", "half_done") || has_code("out_of_order") || has_code("too_late") => {
+            (Link::Send, None, "If the app is right, correct `after`, `need` or `later` for the effects under `then`.")
+        }
         () if breaks(Invariant::ApprovedOnly) || breaks(Invariant::ReviewFirst) => {
             let change = "If the request is right, correct the tool's `payload` and `fields` in the workload, or \
                           `pending` in adapter.toml. If not, the app sends something else than its reviewer approved.";
@@ -208,7 +223,8 @@ fn decided(trial: &Trial, events: &[&EventKind]) -> Finding {
         }
         () if early_word.is_some() => {
             let change = "If that word means that the app is still at work, map it to `running` under \
-                          [server.outcome.words]. If not, the app says that the job is over too soon.";
+                          [server.outcome.words]. If it means that the work is queued, give the tool `later = true`. \
+                          Otherwise the app says that the job is over too soon.";
             (Link::Outcome, early_word.map(|word| format!("the app said `{word}`, and sent only after that")), change)
         }
         () => {

@@ -120,7 +120,9 @@ impl Adapter {
         let is_mortal =
             |name: &str| manifest.server.iter().flat_map(|server| server.mortal()).any(|(own, _)| own == name);
         let victim = faults().filter_map(|fault| fault.process.as_ref()).find(|name| !is_mortal(name));
-        let sends = manifest.hooks.effects.is_some() && faults().any(|fault| fault.at.name == names::SEND);
+        let sends = manifest.hooks.effects.is_some()
+            && !case.workload.has_further_effects()
+            && faults().any(|fault| fault.at.name == names::SEND);
         lacking
             .or(manifest.server.as_ref().and_then(|server| server.misfit(case)).map(str::to_owned))
             .or(victim.map(|name| format!("The app has no process `{name}` that a kill can take")))

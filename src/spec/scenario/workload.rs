@@ -286,7 +286,11 @@ impl Workload {
 
     /// Whether any tool calls something other than the plain provider.
     pub fn has_own_routes(&self) -> bool {
-        self.tools.values().any(|tool| tool.route.is_some() || !tool.then.is_empty())
+        self.tools.values().any(|tool| tool.route.is_some()) || self.has_further_effects()
+    }
+
+    pub fn has_further_effects(&self) -> bool {
+        self.tools.values().any(|tool| !tool.then.is_empty())
     }
 
     /// Adds the plain provider's routes for each tool that names none.

@@ -101,7 +101,15 @@ impl Playing<'_> {
     /// Takes an exchange on from wherever it stands: not yet arrived, or held at an edge.
     pub(in crate::trial) async fn go_on_with(&mut self, mut passage: Passage) -> Flow {
         match passage.ticket.stage {
-            Stage::New => self.arrive(&mut passage),
+            Stage::New => {
+                // A row that must come before this send has to be in the history before it.
+                if self.case.workload.has_further_effects()
+                    && passage.exchange.names().iter().any(|it| it == names::SEND)
+                {
+                    self.list_effects_if_free().await?;
+                }
+                self.arrive(&mut passage);
+            }
             _ if passage.ticket.has_yielded && passage.ticket.struck.is_empty() => {}
             _ => self.note(&passage.ticket, EventKind::Release),
         }
