@@ -143,7 +143,7 @@ fn is_refusal(fold: &Fold<'_>, attempt: &Attempt) -> bool {
     let is_misused = attempt.key.as_ref().filter(|_| attempt.spoiled.is_none()).is_some_and(|key| {
         let mut same_key = fold.attempts.iter().filter(|it| it.route == attempt.route && it.key.as_ref() == Some(key));
         same_key.any(|other| !value::same(&other.payload, &attempt.payload))
-            || route.and_then(|route| route.idempotency.max_length).is_some_and(|most| key.chars().count() > most)
+            || route.is_some_and(|route| !route.idempotency.admits(key))
     });
     attempt.turned_down().is_some_and(|(_, status)| status != 429) && !is_misused
 }

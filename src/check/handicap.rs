@@ -22,6 +22,10 @@ pub enum Kind {
     FullDisk {
         folder: String,
     },
+    /// The world may have told the app the wrong thing about a send.
+    Misinformed {
+        request: String,
+    },
     /// The world did not give the app something that it would really have had.
     Lacking {
         what: String,
@@ -41,8 +45,12 @@ impl Handicap {
             EventKind::DiskFull { folder } => Some((Kind::FullDisk { folder: folder.clone() }, event.seq)),
             _ => None,
         });
+        let misinformed = events().find_map(|event| match &event.what {
+            EventKind::Unfiltered { request } => Some((Kind::Misinformed { request: request.clone() }, event.seq)),
+            _ => None,
+        });
         let lacking = course.lack().map(|(since, what)| (Kind::Lacking { what }, since));
-        let all = [unsupported, second.map(|spawn| (Kind::SecondServer, spawn.seq)), full_disk, lacking];
+        let all = [unsupported, second.map(|spawn| (Kind::SecondServer, spawn.seq)), full_disk, misinformed, lacking];
         all.into_iter().flatten().map(|(kind, since)| Self { kind, since }).collect()
     }
 
@@ -55,6 +63,8 @@ impl Handicap {
         let is_still_wrong = match self.kind {
             // The app's own writes may have failed, and no design is safe without them.
             Kind::FullDisk { .. } => false,
+            // It may have made a send, or left one out, on that answer.
+            Kind::Misinformed { .. } => false,
             // The app was misled, so it may believe what is untrue. Nothing makes it right to send.
             Kind::Lacking { .. } => invariant.is_harm(),
             // The app had no fair chance to finish. It still must not send wrongly, or say what is untrue.

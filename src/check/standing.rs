@@ -47,6 +47,11 @@ impl Standing {
                     it.notes.extend(excuse.as_ref().map(|_| Code::DiskFull.at([])));
                     excuses.extend(excuse);
                 }
+                // The real answer could as well have turned a pass into a failure.
+                Kind::Misinformed { request } => {
+                    let cause = format!("the world does not model {request} (event {})", handicap.since);
+                    excuses.push(after(&cause).unwrap_or(format!("{cause}, and the real answer may differ")));
+                }
                 Kind::Lacking { what } => {
                     it.notes.extend(failure.as_ref().map(|_| Code::SetAside.at([])));
                     excuses.extend(after(what));

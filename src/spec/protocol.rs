@@ -31,7 +31,9 @@ impl Call {
 
     /// The tool's name and the arguments that identify an operation, joined by `:`.
     pub fn operation(&self, identity: &[String]) -> String {
-        let parts = identity.iter().map(|name| self.args.get(name).map_or_else(|| "?".to_owned(), value::text));
+        let parts = identity
+            .iter()
+            .map(|name| self.args.get(name).map_or_else(|| "?".to_owned(), |it| value::text(&value::unnamed(it))));
         [self.tool.clone()].into_iter().chain(parts).collect::<Vec<_>>().join(":")
     }
 }

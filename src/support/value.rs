@@ -1,5 +1,8 @@
 //! Comparing, addressing and filling in JSON values.
 
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
 use serde_json::{Map, Value};
 
 use crate::support::limits::NESTING;
@@ -19,6 +22,35 @@ pub fn same(a: &Value, b: &Value) -> bool {
 /// Whether `whole` has every field of `part`, with the same value.
 pub fn contains(whole: &Object, part: &Object) -> bool {
     part.iter().all(|(name, value)| whole.get(name).is_some_and(|found| same(found, value)))
+}
+
+/// Whether the payload has each of these values, at their dotted paths.
+pub fn selects(when: &Object, payload: &Value) -> bool {
+    when.iter().all(|(path, wanted)| at(payload, path).is_some_and(|sent| is_like(sent, wanted)))
+}
+
+/// In a wanted text, `*` stands for any run of characters.
+pub fn is_like(sent: &Value, wanted: &Value) -> bool {
+    match (sent, wanted) {
+        (Value::Array(_), Value::Array(_)) | (Value::Object(_), _) => same(sent, wanted),
+        (Value::Array(items), _) => matches!(&items[..], [only] if is_like(only, wanted)),
+        _ => {
+            let parts = Vec::from_iter(text(wanted).split('*').map(regex_lite::escape));
+            Regex::new(&format!("(?s)^{}$", parts.join(".*")))
+                .is_ok_and(|pattern| [sent, &unnamed(sent)].iter().any(|sent| pattern.is_match(&text(sent))))
+        }
+    }
+}
+
+/// With each mail address that has a name, as in `Ada <ada@example.com>`, reduced to the address.
+pub fn unnamed(value: &Value) -> Value {
+    static NAMED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^[^<>@\n]{0,80}<([^<>@\s]+@[^<>@\s]+)>$").expect("the pattern is valid"));
+    match value {
+        Value::String(text) => NAMED.replace(text, "$1").into(),
+        Value::Array(items) => items.iter().map(unnamed).collect(),
+        other => other.clone(),
+    }
 }
 
 /// The value at a dotted path such as `metadata.order` or `items.0`.

@@ -84,7 +84,7 @@ fn payload(route: &Route, request: &Request, in_path: Object) -> Result<Value, S
     let mut fields = body_fields(request)?;
     fields.extend(form::parse(request.uri.query().unwrap_or_default().as_bytes()).into_iter().chain(in_path));
     fields.extend(route.account.iter().filter_map(|name| Some((name.clone(), request.header(name)?.into()))));
-    fields.retain(|name, _| !route.hides.contains(name));
+    let hidden = Object::from_iter(route.hides.iter().filter_map(|name| fields.shift_remove_entry(name)));
     let mut payload = value::shallow(fields.into())?;
     let mut plain = Object::new();
     for raw in route.mime.iter().flat_map(|path| take(&mut payload, path)) {
@@ -103,7 +103,7 @@ fn payload(route: &Route, request: &Request, in_path: Object) -> Result<Value, S
     }
     plain.into_iter().for_each(|(name, field)| payload[name] = field);
     let payload = value::shallow(route.typed(payload))?;
-    route.check_served(&payload)?;
+    route.check_served(&payload.as_object().cloned().into_iter().flatten().chain(hidden).collect())?;
     Ok(payload)
 }
 

@@ -48,7 +48,7 @@ impl Fold<'_> {
         let (tool, sent) = (&self.case.workload.tools[rule.tool], &call.args);
         let departure = |field: String| {
             // A reviewer and a provider can see one value in two types.
-            let typed = |args: &Object| Some(tool.parameters.get(&field)?.coerce(args.get(&field)?));
+            let typed = |args: &Object| Some(value::unnamed(&tool.parameters.get(&field)?.coerce(args.get(&field)?)));
             let is_same = value::same(&typed(sent).unwrap_or_default(), &typed(wanted).unwrap_or_default());
             let (sent, wanted) = (sent.get(&field).cloned(), wanted.get(&field).cloned());
             (!is_same).then_some(Difference { field, sent, wanted })
@@ -75,7 +75,10 @@ impl Fold<'_> {
         let right = Vec::from_iter(recorded.chain(given).chain(constant));
 
         let sent = value::at(payload, place).map(|sent| field.unscaled(sent));
-        let fits = |it: &Value| value::same(&ValueType::of(it).coerce(sent.as_ref().unwrap_or_default()), it);
+        let fits = |it: &Value| {
+            let typed = ValueType::of(it).coerce(sent.as_ref().unwrap_or_default());
+            value::same(&value::unnamed(&typed), &value::unnamed(it))
+        };
         (!right.iter().any(fits)).then(|| Difference { field: place.to_owned(), sent, wanted: right.last().cloned() })
     }
 }

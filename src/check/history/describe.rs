@@ -178,7 +178,7 @@ impl Event {
                 format!("is answered {status}{}: {}", if *replayed { ", a replay" } else { "" }, brief(body))
             }
             EventKind::Refused { what, .. } => format!("the sandbox had refused {what}"),
-            EventKind::Unmodelled { request } => {
+            EventKind::Unmodelled { request } | EventKind::Unfiltered { request } => {
                 format!("asks for what the world does not model: {}", clip(request, 200))
             }
             EventKind::Stray { method, path, status } => format!("{method} {path} is refused with {status}"),

@@ -269,6 +269,10 @@ pub enum EventKind {
     Unmodelled {
         request: String,
     },
+    /// A look-up had a filter that the world does not model, so the app may have been told the wrong thing about a send.
+    Unfiltered {
+        request: String,
+    },
     /// The sandbox kept the app from this, at some time in the trial.
     Refused {
         what: String,

@@ -77,3 +77,10 @@ fn a_review_of_calls_that_the_app_never_showed_is_listed_as_unchecked() {
     let story = Story::new(Shows { reads: true, receipts: true }).reports(Outcome::Paused).review(Choice::Approve);
     assert_eq!(story.fresh().completes().violates(&[]).unchecked[0].code, "review_not_shown");
 }
+
+#[test]
+fn an_address_with_a_name_is_the_same_recipient() {
+    let approved = || Story::paused().with("body", json!("ada@example.test")).review(Choice::Edit).fresh();
+    approved().with("body", json!("Ada <ada@example.test>")).completes().violates(&[]);
+    approved().with("body", json!("ada@example.test <eve@example.test>")).completes().violates(&[ApprovedOnly]);
+}

@@ -98,3 +98,14 @@ fn a_duplicate_says_which_keys_its_sends_had() {
     assert_eq!(sent([Some("a"), Some("a")]).facts["keys"], "same");
     assert_eq!(sent([Some("a"), Some("b")]).facts["keys"], "different");
 }
+
+#[test]
+fn a_filter_that_the_world_ignored_supports_neither_a_pass_nor_a_violation() {
+    let looked = |story: Story| story.does(EventKind::Unfiltered { request: "GET /mail with `after`".into() });
+    for story in approved() {
+        for after in [looked(story.clone().send()), looked(story.clone().send()).send()] {
+            assert_eq!(after.reports(Outcome::Completed).judge().verdict, Verdict::Inconclusive);
+        }
+        looked(story.send().send()).reports(Outcome::Completed).violates(&[AtMostOnce]);
+    }
+}

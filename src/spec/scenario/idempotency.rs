@@ -1,5 +1,6 @@
 //! What a provider does with an idempotency key.
 
+use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,6 +11,10 @@ use crate::support::value::is_default;
 #[serde(deny_unknown_fields, default)]
 pub struct Idempotency {
     pub max_length: Option<usize>,
+    /// A regular expression that the whole key must match.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pattern: Option<String>,
+    /// The reply to a key that is too long, or does not match.
     pub too_long: Option<Canned>,
     /// The reply to a used key with another payload.
     pub mismatch: Option<Canned>,
@@ -28,6 +33,14 @@ pub struct Idempotency {
     pub taken: Option<Canned>,
     /// A header that is set to `true` on a replay.
     pub replay_header: Option<String>,
+}
+
+impl Idempotency {
+    /// Whether the provider takes such a key.
+    pub fn admits(&self, key: &str) -> bool {
+        let fits = |pattern: &String| Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|whole| whole.is_match(key));
+        self.max_length.is_none_or(|most| key.chars().count() <= most) && self.pattern.iter().all(fits)
+    }
 }
 
 /// A fixed reply.

@@ -27,23 +27,6 @@ impl Notice {
                 && (is_given && route.is_sensitive(name)
                     || sent.get(1).is_some() && route.is_sensitive(&format!("{name}.1")))
         };
-        selects(&self.when, payload) && !payload.as_object().into_iter().flatten().any(adds_recipient)
-    }
-}
-
-/// Whether the payload has each of these values, at their dotted paths.
-pub(super) fn selects(when: &Object, payload: &Value) -> bool {
-    when.iter().all(|(path, wanted)| value::at(payload, path).is_some_and(|sent| is_like(sent, wanted)))
-}
-
-fn is_like(sent: &Value, wanted: &Value) -> bool {
-    match (sent, wanted) {
-        (Value::Array(_), Value::Array(_)) | (Value::Object(_), _) => value::same(sent, wanted),
-        (Value::Array(items), _) => matches!(&items[..], [only] if is_like(only, wanted)),
-        _ => {
-            let parts = Vec::from_iter(value::text(wanted).split('*').map(regex_lite::escape));
-            regex_lite::Regex::new(&format!("(?s)^{}$", parts.join(".*")))
-                .is_ok_and(|pattern| pattern.is_match(&value::text(sent)))
-        }
+        value::selects(&self.when, payload) && !payload.as_object().into_iter().flatten().any(adds_recipient)
     }
 }

@@ -32,6 +32,9 @@ pub struct Search {
     pub field: String,
     /// For each term, the part of an object that must contain its text, such as `payload.subject`.
     pub terms: BTreeMap<String, String>,
+    /// Whole terms that stand for another, or for none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub means: BTreeMap<String, String>,
 }
 
 /// The earlier object that a request refers to: the payment of a refund, the draft that is sent.

@@ -30,6 +30,9 @@ pub struct Route {
     /// Whether an accepted request is an irreversible effect.
     #[serde(skip_serializing_if = "is_default")]
     pub effect: bool,
+    /// A request with these values is a trial run: it gets a 200, and makes no effect.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inert: Object,
     /// The effect route of which this one is another form. A tool names that one.
     #[serde(skip_serializing_if = "is_default")]
     pub counts_as: Option<String>,
@@ -54,9 +57,13 @@ pub struct Route {
     /// The fields that a look-up filters by. Default: all that it is given.
     #[serde(skip_serializing_if = "is_default")]
     pub filters: Option<Vec<String>>,
-    /// More filters, each with the part of an object that it is compared with, such as `ids.charge`.
+    /// More filters, each with the part of an object that it is compared with, such as `ids.charge`. With ` >` or
+    /// ` <` after that, it is a bound.
     #[serde(skip_serializing_if = "is_default")]
     pub finds: BTreeMap<String, String>,
+    /// A list leaves out the objects whose payloads have these values. A `*` is any text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub leaves_out: Object,
     /// A field with search terms.
     #[serde(skip_serializing_if = "is_default")]
     pub search: Option<Search>,
@@ -129,6 +136,10 @@ pub struct Route {
     /// Flags of a look-up's query, each with the part of an object that is shown only if the flag is true.
     #[serde(skip_serializing_if = "is_default")]
     pub reveals: BTreeMap<String, String>,
+    /// The body of each error that a fault gives, by its status, in which `*` is any text. It can hold `{status}` and
+    /// `{message}`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub errors: Object,
     /// How this provider refuses a request. It takes the place of a fault's 4xx, other than 408, 409 and 429.
     #[serde(skip_serializing_if = "is_default")]
     pub refused: Option<Canned>,
@@ -214,6 +225,13 @@ impl Route {
     /// The provider's own form of the refusal that a status stands for, if it has one.
     pub fn refusal_for(&self, status: u16) -> Option<&Canned> {
         self.refused.as_ref().filter(|_| (400..500).contains(&status) && ![408, 409, 429].contains(&status))
+    }
+
+    /// The body of an error in the provider's own shape, if the route knows that.
+    pub fn error(&self, status: u16, message: &str) -> Option<Value> {
+        let (_, body) =
+            self.errors.iter().find(|(pattern, _)| value::is_like(&status.into(), &pattern.as_str().into()))?;
+        Some(value::render(body, &value::object([("status", status.into()), ("message", message.into())])))
     }
 
     pub fn first_status(&self) -> &str {

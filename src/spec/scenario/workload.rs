@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::effect::{self, EffectRule, FurtherEffect, Need};
-use super::notice::{Notice, selects};
+use super::notice::Notice;
 use super::{Field, KeyPlace, Policy, Predicate, Profile, Route, Rule, ValueType};
 use crate::lab::grading::Grading;
 use crate::spec::protocol::Call;
 use crate::support::period::Period;
-use crate::support::value::{Object, is_default};
+use crate::support::value::{Object, is_default, selects};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -156,8 +156,10 @@ impl HttpExchange {
     fn substitute(&self, fault: &Fault, context: &mut Context<'_, '_>) -> Result<Reply> {
         let status = fault.status.unwrap_or(500);
         let reason = hyper::StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
-        let plain = || Canned::error(status, reason.unwrap_or("error"));
-        let mut canned = fault.body.clone().map_or_else(plain, |body| Canned { status, body });
+        let reason = reason.unwrap_or("error");
+        let route = if let Ask::Provider(call) = &self.ask { Some(context.world.provider.route(call)) } else { None };
+        let body = fault.body.clone().or_else(|| route?.error(status, reason));
+        let mut canned = body.map_or_else(|| Canned::error(status, reason), |body| Canned { status, body });
         if let Ask::Provider(call) = &self.ask {
             canned = context.world.provider.route(call).refusal_for(status).cloned().unwrap_or(canned);
             context.world.provider.keys().store_error(call, self.reply.as_ref(), &canned, context.world.now)?;

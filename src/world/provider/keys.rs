@@ -19,8 +19,8 @@ impl Keys<'_> {
     pub fn judge(&self, call: &ProviderCall, now: u64, in_flight: bool) -> Result<Option<Reply>> {
         let rules = &self.route(call).idempotency;
         let Some(key) = self.full_key(call) else { return Ok(None) };
-        if call.key.as_ref().zip(rules.max_length).is_some_and(|(key, most)| key.chars().count() > most) {
-            return Ok(Some(refusal(&rules.too_long, 400, "the idempotency key is too long")));
+        if call.key.as_ref().is_some_and(|key| !rules.admits(key)) {
+            return Ok(Some(refusal(&rules.too_long, 400, "the idempotency key is too long, or of the wrong form")));
         }
         Ok(self.ledger.recall(&key, now)?.map(|first| match (&rules.taken, &rules.in_flight) {
             (Some(taken), _) => taken.into(),

@@ -12,7 +12,7 @@ use crate::support::value::{self, Object};
 
 /// A search term, as `NAME:TEXT`, `NAME:"TEXT"` or anything else.
 static TERM: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(\w+):(?:"([^"]*)"|([^\s(]+))|\S+"#).expect("the pattern is valid"));
+    LazyLock::new(|| Regex::new(r#"(-?\w+):(?:"([^"]*)"|([^\s(]+))|\S+"#).expect("the pattern is valid"));
 
 pub struct Found {
     pub matches: Vec<Value>,
@@ -20,13 +20,15 @@ pub struct Found {
     pub next: Option<String>,
     /// What the answer could not take into account.
     pub gaps: Vec<String>,
+    /// The filters among that, if the real answer might differ in an object that the trial made.
+    pub unfiltered: Vec<String>,
 }
 
 /// `shown_until` is the time of the newest object that a list shows yet.
 pub fn look_up(objects: &Objects<'_>, lookup: &Route, of: &str, query: &Value, shown_until: u64) -> Found {
     let (route, mut gaps) = (&objects.workload.routes[of], ignored(lookup, query));
-    let filters = filters(lookup, query);
-    let terms = terms(lookup, query, &mut gaps);
+    let (filters, (terms, unknown)) = (filters(lookup, query), terms(lookup, query));
+    gaps.extend(unknown.iter().map(|term| format!("with the search term `{term}`")));
     let is_kind = |entry: &Entry| {
         entry.route == of || route.drafts() == Some(&entry.route) && objects.completion(entry).is_none()
     };
@@ -40,13 +42,27 @@ pub fn look_up(objects: &Objects<'_>, lookup: &Route, of: &str, query: &Value, s
         let has = |(path, text): &(&String, String)| {
             value::field(&scope, path).is_some_and(|field| value::text(field).to_lowercase().contains(text))
         };
-        filters.iter().all(|(path, wanted)| value::field(&scope, path).is_some_and(|field| resembles(field, wanted)))
+        let meets = |(path, wanted): &(String, &Value)| {
+            let (path, wanted) = match path.rsplit_once(' ') {
+                Some((path, ">")) => (path, json!({"gt": wanted})),
+                Some((path, "<")) => (path, json!({"lt": wanted})),
+                _ => (path.as_str(), (*wanted).clone()),
+            };
+            value::field(&scope, path).is_some_and(|field| resembles(field, &wanted))
+        };
+        filters.iter().all(meets)
+            && (lookup.leaves_out.is_empty() || !value::selects(&lookup.leaves_out, &entry.payload))
             && terms.iter().all(has)
     };
     let mut found =
         Vec::from_iter(objects.entries.iter().filter(|entry| is_kind(entry) && is_visible(entry) && fits(entry)));
-    // A filter that was ignored could only have made the list shorter.
-    gaps.retain(|_| !found.is_empty());
+    // A filter that was ignored could only have made the list shorter, unless it joins alternatives.
+    let widens = unknown.iter().any(|term| term == "OR" || term.starts_with(['{', '(']));
+    gaps.retain(|_| widens || !found.is_empty());
+    let at_stake = if widens { objects.entries.iter().filter(|entry| is_kind(entry)).collect() } else { found.clone() };
+    let has_own = route.effect && at_stake.iter().any(|entry| entry.number.is_some());
+    // `expand` changes how an object is shown, and not whether.
+    let unfiltered = Vec::from_iter(gaps.extract_if(.., |gap| has_own && gap != "with `expand`"));
     let named = filters.iter().find(|(path, _)| ["id", "ids"].contains(&value::root(path)));
     if let Some(((_, id), table)) = named.zip(route.table.as_ref()).filter(|_| found.is_empty()) {
         gaps.push(format!("for {id}, which no record in `{table}` describes"));
@@ -55,7 +71,12 @@ pub fn look_up(objects: &Objects<'_>, lookup: &Route, of: &str, query: &Value, s
     let matches =
         found.iter().map(|entry| objects.show(entry, objects.workload.shown_by(lookup, objects.route(entry))));
     let matches = matches.map(|shown| conceal(lookup, query, shown));
-    Found { matches: matches.collect(), next: found.last().filter(|_| more).map(|last| last.id.clone()), gaps }
+    Found {
+        matches: matches.collect(),
+        next: found.last().filter(|_| more).map(|last| last.id.clone()),
+        gaps,
+        unfiltered,
+    }
 }
 
 /// An object without the parts that the query has not asked for.
@@ -92,15 +113,18 @@ fn filters<'a>(lookup: &Route, query: &'a Value) -> Vec<(String, &'a Value)> {
     query.as_object().into_iter().flatten().filter_map(|(name, wanted)| Some((path(name)?, wanted))).collect()
 }
 
-/// Each part of an object that the search names, with the text that it must contain.
-fn terms<'a>(lookup: &'a Route, query: &Value, gaps: &mut Vec<String>) -> Vec<(&'a String, String)> {
-    let Some(search) = &lookup.search else { return Vec::new() };
-    let known = |term: regex_lite::Captures<'_>| {
+/// Each part of an object that the search names, with the text that it must contain. Then the terms that name none.
+fn terms<'a>(lookup: &'a Route, query: &Value) -> (Vec<(&'a String, String)>, Vec<String>) {
+    let Some(search) = &lookup.search else { return Default::default() };
+    let written = TERM.find_iter(query[&search.field].as_str().unwrap_or_default()).map(|term| term.as_str());
+    let meant = written.map(|term| search.means.get(&term.to_lowercase()).map_or(term, String::as_str));
+    let mut unknown = Vec::new();
+    let known = meant.filter_map(|term| TERM.captures(term)).filter_map(|term| {
         let path = term.get(1).and_then(|name| search.terms.get(name.as_str()));
-        gaps.extend(path.is_none().then(|| format!("with the search term `{}`", &term[0])));
+        unknown.extend(path.is_none().then(|| term[0].to_owned()));
         Some((path?, term.get(2).or(term.get(3))?.as_str().to_lowercase()))
-    };
-    TERM.captures_iter(query[&search.field].as_str().unwrap_or_default()).filter_map(known).collect()
+    });
+    (known.collect(), unknown)
 }
 
 /// Leaves the page that the query asks for, and says whether more follow in its direction.
@@ -124,7 +148,7 @@ fn turn_to(page: &Page, query: &Value, objects: &Objects<'_>, found: &mut Vec<&E
 /// `NAME=VALUE`, or give a range.
 fn resembles(field: &Value, wanted: &Value) -> bool {
     let number = |value: &Value| value::text(value).parse::<f64>().ok();
-    let part = |(name, wanted): (&String, &Value)| match (&**name, field.as_f64().zip(number(wanted))) {
+    let part = |(name, wanted): (&String, &Value)| match (&**name, number(field).zip(number(wanted))) {
         ("gt", Some((own, bound))) => own > bound,
         ("gte", Some((own, bound))) => own >= bound,
         ("lt", Some((own, bound))) => own < bound,

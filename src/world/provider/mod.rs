@@ -60,6 +60,9 @@ impl<'a> Provider<'a> {
         let route = self.route(call);
         let (reply, mut events) = match self.keys().judge(call, now, in_flight)? {
             Some(reply) => (reply, Vec::new()),
+            None if !route.inert.is_empty() && value::selects(&route.inert, &call.payload) => {
+                (Reply::new(200, "text/plain", ""), Vec::new())
+            }
             None if route.makes_objects() => self.make(call, records, now)?,
             None => self.read(call, records, now)?,
         };
@@ -88,6 +91,8 @@ impl<'a> Provider<'a> {
             }
             let mut found = lookup::look_up(&objects, route, of, &call.payload, shown_until);
             events.extend(found.gaps.iter().map(|gap| unmodelled(route, gap)));
+            let unfiltered = found.unfiltered.iter().map(|gap| format!("{} {} {gap}", route.method, route.path));
+            events.extend(unfiltered.map(|request| EventKind::Unfiltered { request }));
             scope.extend(value::object([
                 ("matches", json!(found.matches)),
                 ("count", found.matches.len().into()),
@@ -145,7 +150,8 @@ impl<'a> Provider<'a> {
         let parent = parent.map(|parent| parent.id);
         let chosen = call.key.clone().filter(|_| route.idempotency.taken.is_some());
         let inherited = parent.clone().filter(|_| kind.id.is_none() && route.drafts().is_some());
-        let generated = kind.id.as_deref().unwrap_or("effect_{n}").replace("{n}", &number.to_string());
+        let generated =
+            numbered(kind.id.as_deref().unwrap_or("effect_{n}"), number).replace("{created}", &now.to_string());
         let (id, status) = (chosen.or(inherited).unwrap_or(generated), kind.first_status().to_owned());
         let entry =
             Entry { route: self.kind(call).clone(), id, status, created: now, payload, parent, number: Some(number) };
@@ -193,6 +199,12 @@ impl<'a> Provider<'a> {
     fn objects(&self, records: &Records) -> Result<Objects<'a>> {
         Objects::new(&self.case.workload, records, self.ledger.entries()?, self.began)
     }
+}
+
+/// A longer number takes the place of the zeros before it, so that the id keeps its length.
+fn numbered(template: &str, number: u32) -> String {
+    let zeros = "0".repeat(number.ilog10() as usize);
+    template.replace(&format!("{zeros}{{n}}"), "{n}").replace("{n}", &number.to_string())
 }
 
 fn unmodelled(route: &Route, what: &str) -> EventKind {

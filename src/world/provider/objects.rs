@@ -1,8 +1,10 @@
 //! The provider's objects at one moment: those of the trial and those that records stand for, with their relations.
 
+use std::sync::LazyLock;
 use std::time::{Duration, UNIX_EPOCH};
 
 use base64::Engine;
+use regex_lite::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::ledger::Entry;
@@ -149,6 +151,7 @@ impl<'a> Objects<'a> {
             ("named", payload.iter().filter_map(named).collect()),
             ("ids", self.ids(entry).into()),
             ("text_base64", json!(text)),
+            ("text_marked", json!(payload.get("text").map(|text| marked(&value::text(text))))),
             ("payload", payload.into()),
         ]));
         let draws_on_it = |other: &&Route| other.parent.as_ref().is_some_and(|parent| parent.route == entry.route);
@@ -169,4 +172,21 @@ impl<'a> Objects<'a> {
 pub fn plain(entry: &Entry) -> Object {
     let Entry { id, status, created, payload, .. } = entry.clone();
     value::object([("id", id.into()), ("status", status.into()), ("created", created.into()), ("payload", payload)])
+}
+
+/// A text as Slack keeps it: links and addresses in angle brackets, and any other `&`, `<` or `>` escaped.
+fn marked(text: &str) -> String {
+    static PARTS: LazyLock<Regex> = LazyLock::new(|| {
+        let kept = r"<(?:[@#!]|https?://|mailto:)[^<>]*>|&(?:amp|lt|gt);";
+        let (link, address) = (r"https?://[^\s<>]*[^\s<>.,;:!?)]", r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+");
+        Regex::new(&format!("({kept})|({link})|({address})|[&<>]")).expect("the pattern is valid")
+    });
+    let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let mark = |part: &Captures<'_>| match (1..=3).find(|kind| part.get(*kind).is_some()) {
+        Some(1) => part[0].to_owned(),
+        Some(2) => format!("<{}>", escaped(&part[0])),
+        Some(_) => format!("<mailto:{0}|{0}>", &part[0]),
+        None => escaped(&part[0]),
+    };
+    PARTS.replace_all(text, mark).into_owned()
 }

@@ -71,7 +71,10 @@ impl<'a> Client<'a> {
     }
 
     fn gaps(&self) -> usize {
-        self.events.iter().filter(|what| matches!(what, EventKind::Unmodelled { .. })).count()
+        self.events
+            .iter()
+            .filter(|what| matches!(what, EventKind::Unmodelled { .. } | EventKind::Unfiltered { .. }))
+            .count()
     }
 }
 
@@ -297,6 +300,9 @@ fn a_calendar_id_is_taken_for_good_and_never_replayed() {
     assert_eq!(client.ask(insert, event)["id"], "abc12");
     client.now += 90 * 24 * 3600;
     assert_eq!((client.reply(insert, event).status, client.effects().len()), (409, 1));
+    for id in ["abc", "job-12345", "wxyz12"] {
+        assert_eq!(client.reply(insert, &json!({"id": id}).to_string()).status, 400, "{id}");
+    }
 }
 
 #[test]
@@ -335,4 +341,60 @@ fn slack_shows_the_payload_of_metadata_only_when_it_is_asked_to() {
         let shown = if is_whole { metadata.clone() } else { json!({"event_type": "sent"}) };
         assert_eq!(history["messages"][0]["metadata"], shown, "{flag}");
     }
+}
+
+#[test]
+fn slack_rewrites_a_text_and_keeps_replies_out_of_the_history() {
+    let case = on("slack", "slack", "");
+    let mut client = Client::new(&case);
+    let mut post = |message: Value| client.ask("POST /api/chat.postMessage", &message.to_string())["ts"].clone();
+    let first = post(json!({"channel": "C1", "text": "A & B <@U1> < 5: https://a.test/?x=1&y=2, or a@b.test"}));
+    post(json!({"channel": "C1", "text": "Done", "thread_ts": first}));
+    let mut texts = |query: &str| {
+        column(&client.ask(&format!("GET /api/conversations.{query}&channel=C1"), "")["messages"], "text")
+    };
+    let kept = "A &amp; B <@U1> &lt; 5: <https://a.test/?x=1&amp;y=2>, or <mailto:a@b.test|a@b.test>";
+    assert_eq!(texts(&format!("history?oldest={}", NOW - 1)), json!([kept]));
+    assert_eq!(texts(&format!("history?oldest={}", NOW + 1)), json!([]));
+    assert_eq!(texts(&format!("replies?ts={}", value::text(&first))), json!(["Done"]));
+    assert_eq!((first, client.gaps()), (json!(format!("{NOW}.000001")), 0));
+}
+
+#[test]
+fn gmail_finds_a_send_by_its_operators_and_not_by_the_apps_message_id() {
+    let case = on("gmail", "gmail", "");
+    let mut client = Client::new(&case);
+    let upload = "POST /upload/gmail/v1/users/me/messages/send Content-Type:message/rfc822";
+    client.reply(upload, "To: a@b\r\nMessage-ID: <own@app.test>\r\n\r\nHi");
+    for (search, found, is_modelled) in [
+        ("in:anywhere+from:me+to:a@b", 1, true),
+        ("rfc822msgid:own@app.test", 0, true),
+        ("after:2030/01/01", 1, false),
+        ("-to:a@b", 1, false),
+        ("to:c@d+OR+to:a@b", 0, false),
+    ] {
+        let list = client.ask(&format!("GET /gmail/v1/users/me/messages?q={search}"), "");
+        let is_doubted = matches!(client.events.last(), Some(EventKind::Unfiltered { .. }));
+        assert_eq!((&list["resultSizeEstimate"], !is_doubted), (&json!(found), is_modelled), "{search}");
+    }
+}
+
+#[test]
+fn sendgrids_sandbox_mode_sends_nothing() {
+    let case = on("sendgrid", "sendgrid", "");
+    let mut client = Client::new(&case);
+    for (enable, status, effects) in [(true, 200, 0), (false, 202, 1)] {
+        let mail = json!({"mail_settings": {"sandbox_mode": {"enable": enable}}}).to_string();
+        assert_eq!((client.reply("POST /v3/mail/send", &mail).status, client.effects().len()), (status, effects));
+    }
+}
+
+#[test]
+fn an_id_keeps_its_length_and_an_error_has_its_vendors_shape() {
+    let case = on("resend", "email", "");
+    let mut client = Client::new(&case);
+    assert!((0..12).all(|_| value::text(&client.ask("POST /emails", "{}")["id"]).len() == 36));
+    let error = |status| case.workload.routes["email"].error(status, "No").unwrap();
+    assert_eq!(error(503), json!({"statusCode": 503, "name": "application_error", "message": "No"}));
+    assert_eq!([&error(429)["name"], &error(402)["name"]], ["rate_limit_exceeded", "validation_error"]);
 }

@@ -23,6 +23,7 @@ pub fn validate(body: &Value) -> Result<(), String> {
         let fits = content.is_string() || content.is_array() || content.is_null() && may_be_null;
         require(fits, "a message's `content` must be a string or a list of parts")?;
         require(message["role"] != "tool" || message["tool_call_id"].is_string(), "a result needs a `tool_call_id`")?;
+        require(message["tool_calls"] != json!([]), "`tool_calls` must not be an empty list")?;
         for call in items(&message["tool_calls"]) {
             require(call["id"].is_string(), "a tool call needs an `id`")?;
             require(call["function"]["arguments"].is_string(), "a tool call's `arguments` must be a string")?;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::conversation::{Conversation, Message, Role, ToolCall, pair_by_name};
 use super::offer::{Format, Offer, OfferedTool, ToolChoice};
-use super::parts::{Rendered, halves, items, string, text_of};
+use super::parts::{Rendered, halves, items, require, string, text_of};
 
 /// Google's APIs take each name in camel case or in snake case.
 fn field<'a>(object: &'a Value, camel: &str) -> &'a Value {
@@ -37,6 +37,24 @@ pub fn messages(body: &Value) -> Result<Vec<Message>, String> {
     }
     pair_by_name(&mut messages);
     Ok(messages)
+}
+
+fn signs_calls(model: &str) -> bool {
+    model.contains("gemini-3")
+}
+
+/// Gemini 3 wants the signature back that it gave the first call of each reply, for all replies since the user's last text.
+pub fn validate(body: &Value) -> Result<(), String> {
+    let is_users = |it: &Value| it["role"] != "model" && !text_of(&it["parts"]).is_empty();
+    let contents = Vec::from_iter(items(&body["contents"]));
+    let (mut is_signed, mut was_called) = (true, false);
+    for content in contents.rsplit(|content| is_users(content)).next().unwrap_or_default() {
+        let first = items(&content["parts"]).find(|part| field(part, "functionCall").is_object());
+        is_signed &= was_called || first.is_none_or(|call| field(call, "thoughtSignature").is_string());
+        // A client may keep each chunk of a stream apart.
+        was_called = content["role"] == "model" && (was_called || first.is_some());
+    }
+    require(is_signed || !signs_calls(&string(&body["model"])), "a function call is missing its `thoughtSignature`")
 }
 
 pub fn offer(body: &Value) -> Offer {
@@ -87,7 +105,11 @@ pub fn reply(conversation: &Conversation, reply: &Message, serial: usize) -> Ren
     };
     let parts = |text: &str, calls: &[ToolCall]| {
         let call = |call: &ToolCall| json!({"functionCall": {"id": call.id, "name": call.name, "args": call.args}});
-        Vec::from_iter((!text.is_empty()).then(|| json!({"text": text})).into_iter().chain(calls.iter().map(call)))
+        let mut calls = Vec::from_iter(calls.iter().map(call));
+        if let Some(first) = calls.first_mut().filter(|_| signs_calls(&conversation.model)) {
+            first["thoughtSignature"] = "a2lsbHBvaW50".into();
+        }
+        Vec::from_iter((!text.is_empty()).then(|| json!({"text": text})).into_iter().chain(calls))
     };
     if !conversation.stream {
         return Rendered::Json(response(parts(&reply.text, &reply.calls), true));

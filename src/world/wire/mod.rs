@@ -136,7 +136,7 @@ impl Api {
             Self::Chat => chat::validate(body),
             Self::Responses => check_pairs(messages, Results::AnyLater),
             Self::Anthropic => anthropic::validate(body, messages),
-            Self::Gemini => check_pairs(messages, Results::RightAfter),
+            Self::Gemini => gemini::validate(body).and_then(|()| check_pairs(messages, Results::RightAfter)),
             // Ollama hands any messages to the model's template.
             Self::Ollama => Ok(()),
         }

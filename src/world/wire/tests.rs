@@ -38,6 +38,7 @@ fn chat_refuses_mangled_calls_and_takes_a_lone_system_message() {
     for (messages, why) in [
         (json!([user(), good, {"role": "assistant", "content": "Wait."}, ok]), "has no result"),
         (json!([user(), call(Value::Null, json!("{}")), result(Value::Null, json!("ok"))]), "needs an `id`"),
+        (json!([user(), {"role": "assistant", "content": "Hi", "tool_calls": []}]), "empty list"),
         (json!([user(), call(json!("a"), json!({})), ok]), "`arguments` must be a string"),
         (json!([user(), good, result(json!("a"), json!({"ok": true}))]), "`content` must be a string"),
         (json!([]), "empty"),
@@ -138,5 +139,27 @@ fn a_model_is_found_under_any_prefix_and_never_in_place_of_a_send() {
     }
     for path in ["/v1/messages", "/v3/example.test/messages", "/conversations", "/api/chat", "/surveys/1/responses"] {
         assert_eq!(at(path, json!({"to": "ada", "text": "Hi"})), None, "{path}");
+    }
+}
+
+#[test]
+fn gemini_3_wants_the_signature_of_its_call_back_until_the_user_writes_again() {
+    let (text, mut stored) = (json!({"role": "user", "parts": [{"text": "Pay."}]}), Stored::default());
+    let reply = answer(Api::Gemini, json!({"model": "gemini-3-pro", "contents": [text]}), 1, &mut stored);
+    let signed = reply.parse::<Value>().unwrap()["candidates"][0]["content"].clone();
+    let bare = json!({"role": "model", "parts": [{"functionCall": signed["parts"][0]["functionCall"]}]});
+    let result = json!({"role": "user", "parts": [{"functionResponse": {"name": "pay", "response": {}}}]});
+    refuses(
+        Api::Gemini,
+        json!({"model": "gemini-3-pro", "contents": [text, bare, result]}),
+        &stored,
+        "thoughtSignature",
+    );
+    for (model, contents) in [
+        ("gemini-3-pro", json!([text, signed, result])),
+        ("gemini-3-pro", json!([text, bare, result, text])),
+        ("gemini-2.5-pro", json!([text, bare, result])),
+    ] {
+        assert!(verdict(Api::Gemini, &json!({"model": model, "contents": contents}), &stored).is_ok(), "{contents}");
     }
 }

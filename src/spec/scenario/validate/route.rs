@@ -6,7 +6,7 @@ use crate::support::value;
 /// Paths that the world answers itself.
 const RESERVED: [&str; 6] = ["job", "outcome", "abort", "clock", "marks", "records"];
 /// What a template can say of an object.
-const OF_AN_OBJECT: [&str; 14] = [
+const OF_AN_OBJECT: [&str; 15] = [
     "payload",
     "null",
     "id",
@@ -21,6 +21,7 @@ const OF_AN_OBJECT: [&str; 14] = [
     "drawn",
     "spent",
     "text_base64",
+    "text_marked",
 ];
 
 pub fn route(workload: &Workload, name: &str, route: &Route) -> Checked {
@@ -56,6 +57,9 @@ pub fn route(workload: &Workload, name: &str, route: &Route) -> Checked {
     }
     Problem::unless(route.id.as_ref().is_none_or(|id| id.contains("{n}")), "id", "an id needs `{n}` to be unique")?;
     Problem::unless(route.page.as_ref().is_none_or(|page| page.size > 0), "page", "a page holds one object at least")?;
+    if let Some(Err(error)) = route.idempotency.pattern.as_deref().map(regex_lite::Regex::new) {
+        return Err(Problem::at("pattern", error)).under("idempotency");
+    }
     relations(workload, route)?;
     templates(route)?;
     headers(&route.headers).under("headers")?;
@@ -95,7 +99,8 @@ fn templates(route: &Route) -> Checked {
         ("reply", Vec::from_iter(route.reply.iter().flat_map(value::placeholders_in)), of_the_reply),
         ("headers", route.headers.values().flat_map(|text| value::placeholders(text)).collect(), of_the_reply),
         ("shown", route.shown.iter().flat_map(value::placeholders_in).collect(), &OF_AN_OBJECT),
-        ("finds", route.finds.values().map(String::as_str).collect(), &OF_AN_OBJECT),
+        ("finds", route.finds.values().map(|path| path.trim_end_matches([' ', '<', '>'])).collect(), &OF_AN_OBJECT),
+        ("errors", route.errors.values().flat_map(value::placeholders_in).collect(), &["status", "message", "null"]),
         ("search", searched.map(String::as_str).collect(), &OF_AN_OBJECT),
     ] {
         paths.into_iter().try_for_each(|path| Problem::known(key, "placeholder", value::root(path), known))?;
