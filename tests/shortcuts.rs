@@ -91,3 +91,38 @@ fn a_violation_that_only_a_shortcut_shows_is_not_reported_and_ends_the_shortcuts
     assert_eq!(ran.stderr.matches(AGAIN).count(), 1);
     assert!(last_log(&scratch).contains("forked: False"));
 }
+
+/// It changes files in each way that an overlay must note, and the server insists on the result.
+const SETUP: &str = "import os, shutil\nif hook == 'setup':\n    os.remove('old')\n    shutil.rmtree('box')\n    \
+                     os.mkdir('box')\n    os.symlink('../app.db', 'box/link')\n";
+const INSIST: &str = "assert not os.path.exists('old') and os.listdir('box') == ['link']\nJson =";
+
+#[test]
+fn later_trials_start_from_the_saved_pause_and_have_the_same_histories() {
+    let scratch = app("job", DEPENDENCY);
+    scratch.write("old", "").write("box/old", "").write("hooks.py", scratch.read("hooks.py") + SETUP);
+    edit(&scratch, "server.py", "Json =", INSIST);
+    let story = |flags: &str| {
+        let ran = scratch.sh(&format!("{TRIALS} --scenario change-during-review --scenario model-rewords {flags}"));
+        let events = scratch.trials().into_iter().flat_map(|trial| trial["events"].as_array().unwrap().clone());
+        let events = events.filter(|event| event["kind"] != "clock");
+        (ran.exits(0).stderr, Vec::from_iter(events.map(|event| format!("{} {}", event["worker"], event["kind"]))))
+    };
+    let (said, mut shared) = story("");
+    assert_eq!(["a saved pause", "a saved `setup`", AGAIN].map(|words| said.matches(words).count()), [2, 1, 0]);
+    let (said, mut fresh) = story("--fresh");
+    assert!(!said.contains("a saved"));
+    // The server's reply and its send are in no fixed order.
+    [&mut shared, &mut fresh].into_iter().for_each(|events| events.sort());
+    assert_eq!(shared, fresh);
+}
+
+#[test]
+fn a_beginning_that_holds_an_address_of_its_trial_is_not_shared() {
+    let scratch = app("job", DEPENDENCY);
+    let keep = "import os\nif hook == 'setup':\n    open('url', 'w').write(os.environ['PAYMENTS_URL'])\n";
+    scratch.write("hooks.py", scratch.read("hooks.py") + keep);
+    edit(&scratch, "server.py", "os.environ[\"PAYMENTS_URL\"]", "open('url').read()");
+    let ran = scratch.sh(TRIALS).exits(0).says("url holds an address of this trial");
+    assert!(!ran.stderr.contains("a saved") && !ran.stderr.contains(AGAIN));
+}

@@ -70,7 +70,7 @@ pub async fn record(
         AppRecording { launch, tool: cues.tool, call_as: cues.call_as, says: cues.says, ..AppRecording::default() };
     let prompter = Prompter { tape: tape.clone(), args: cues.args };
     let setup = Setup::new(&fleet.adapters[0], &plan.cases[0], 0);
-    let (site, world, mut traffic) = trial::surroundings(&setup, stand_in::now()).await?;
+    let (site, world, mut traffic) = trial::surroundings(&setup, stand_in::now(), None).await?;
     let sandbox = site.sandbox.clone();
     let mut stand_in = StandIn::new(&vendors, world, prompter, live, cues.replies, address.clone());
     let mut app = App::prepare(&setup.adapter, site, traffic.doors.open(0)?).await?;

@@ -33,4 +33,4 @@ pub use preload::{hand_down, library, preload};
 pub use prepare::{Facts, Launch, Needs, Startup, prepare};
 pub use sources::survey;
 pub use tools::tool;
-pub use warm::{Parents, Starts, warm_up};
+pub use warm::{Forked, Parents, Starts, warm_up};

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use serde_json::json;
 use tokio::process::Command;
@@ -17,6 +17,7 @@ use tokio::time::timeout;
 
 use super::{cache, installer, preload, tools};
 use crate::sandbox::process::{self, Group, Scratch};
+use crate::support::limits;
 use crate::support::value::{self, Object};
 
 const USER: &str = "killpoint";
@@ -66,7 +67,7 @@ pub struct Database {
 
 #[derive(Clone)]
 struct Client {
-    psql: PathBuf,
+    bin: PathBuf,
     port: u16,
     password: String,
 }
@@ -112,7 +113,7 @@ impl Postgres {
             attempts += 1;
             match site.serve(port).await {
                 Ok(server) => {
-                    let client = Client { psql: bin.join("psql"), port, password };
+                    let client = Client { bin, port, password };
                     return Ok(Self { server, client, databases: AtomicU64::new(0), offsets, _scratch: scratch });
                 }
                 Err(error) if attempts == 3 => return Err(error),
@@ -121,10 +122,11 @@ impl Postgres {
         }
     }
 
-    /// A new, empty database.
-    pub async fn database(&self) -> Result<Database> {
+    /// A new database: an empty one, or a copy of one that nobody is connected to.
+    pub async fn database(&self, original: Option<&Database>) -> Result<Database> {
         let name = format!("trial_{}", self.databases.fetch_add(1, Ordering::Relaxed));
-        self.client.execute(&format!("CREATE DATABASE {name}")).await.context("cannot create a database")?;
+        let template = original.map(|original| format!(" TEMPLATE {}", original.name)).unwrap_or_default();
+        self.client.execute(&format!("CREATE DATABASE {name}{template}")).await.context("cannot create a database")?;
         Ok(Database { offsets: self.offsets.clone(), name, client: self.client.clone() })
     }
 
@@ -151,6 +153,19 @@ impl Database {
         value::object([("database", url.into()), ("postgres", parts)])
     }
 
+    pub fn password(&self) -> &str {
+        &self.client.password
+    }
+
+    /// All that it holds, as text. An error if a copy would lack some of that.
+    pub async fn dump(&self) -> Result<String> {
+        let dump = self.client.run("pg_dump", &["--create", "-d", &self.name]).await?;
+        ensure!(dump.len() < limits::LOG, "its database is too large");
+        let dump = String::from_utf8_lossy(&dump).into_owned();
+        ensure!(!dump.contains(&format!("DATABASE {} SET ", self.name)), "its database has settings of its own");
+        Ok(dump)
+    }
+
     /// Frees the space. A database that stays does no harm, and goes with the server.
     pub async fn remove(self) {
         let _ = self.client.execute(&format!("DROP DATABASE {} WITH (FORCE)", self.name)).await;
@@ -159,10 +174,14 @@ impl Database {
 
 impl Client {
     async fn execute(&self, sql: &str) -> Result<()> {
-        let mut command = Command::new(&self.psql);
+        self.run("psql", &["-X", "-d", "postgres", "-c", sql]).await.map(drop)
+    }
+
+    async fn run(&self, program: &str, args: &[&str]) -> Result<Vec<u8>> {
+        let mut command = Command::new(self.bin.join(program));
         command.env_clear().env("PGPASSWORD", &self.password);
-        command.args(["-X", "-h", "127.0.0.1", "-p", &self.port.to_string(), "-U", USER, "-d", "postgres", "-c", sql]);
-        process::run(command, b"", PATIENCE).await?.success().map(drop)
+        command.args(["-h", "127.0.0.1", "-p", &self.port.to_string(), "-U", USER]).args(args);
+        process::run(command, b"", PATIENCE).await?.success()
     }
 }
 

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::snapshot::Snapshot;
 use crate::sandbox::process::Scratch;
 
 /// Folders that are linked: by their names, or by a file that they hold.
@@ -20,7 +21,7 @@ const SIGNS: [&str; 4] = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", ".killpoin
 const NEIGHBOURS: usize = 200;
 
 pub struct PrivateCopy {
-    scratch: Scratch,
+    pub scratch: Scratch,
     /// The folder that is copied.
     root: PathBuf,
 }
@@ -49,6 +50,12 @@ impl PrivateCopy {
             }
         }
         Ok(copy)
+    }
+
+    pub fn restore(root: &Path, saved: &Snapshot) -> Result<Self> {
+        let scratch = Scratch::new()?;
+        saved.restore(scratch.path())?;
+        Ok(Self { scratch, root: root.to_owned() })
     }
 
     /// Where something of the app's folder is in the copy. Any other path stays as it is.

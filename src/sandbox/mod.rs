@@ -14,7 +14,9 @@ mod network;
 mod opening;
 pub mod process;
 mod refusal;
+mod saved;
 mod seatbelt;
+mod snapshot;
 pub mod sockets;
 
 use std::path::{Path, PathBuf};
@@ -30,6 +32,8 @@ pub use self::means::Means;
 pub use self::network::Network;
 pub use self::opening::{Opening, THIS_MACHINE};
 pub use self::refusal::Refusal;
+pub use self::saved::SavedFiles;
+pub use self::snapshot::Snapshot;
 use crate::sandbox::process::Scratch;
 
 /// A report that names more than this helps nobody.
@@ -46,6 +50,8 @@ pub struct Layout {
     pub leave_alone: Vec<Opening>,
     /// A file that takes the place of the system's list of certificates, where that is possible.
     pub trust: Option<PathBuf>,
+    /// What another sandbox of the same layout had written, for this one to begin with.
+    pub saved: Option<Arc<SavedFiles>>,
 }
 
 pub struct Sandbox {
@@ -85,7 +91,7 @@ impl Sandbox {
             changes: None,
             copy: None,
             temp: None,
-            refusals: Mutex::default(),
+            refusals: Mutex::new(layout.saved.iter().flat_map(|saved| saved.refusals.clone()).collect()),
             #[cfg(target_os = "linux")]
             linux: linux::State::default(),
         };
@@ -95,19 +101,39 @@ impl Sandbox {
         }
         // The root is no project, so an app that lives there is only kept from writing.
         if let Some(folder) = layout.folder.filter(|folder| !sandbox.can_write(folder) && folder.parent().is_some()) {
-            let copy = PrivateCopy::make(&folder, &sandbox.writable);
+            let copy = match layout.saved.as_ref().and_then(|saved| saved.copy.as_ref()) {
+                Some(saved) => PrivateCopy::restore(&folder, saved),
+                None => PrivateCopy::make(&folder, &sandbox.writable),
+            };
             sandbox.copy = Some(copy.with_context(|| format!("cannot copy {}", folder.display()))?);
         }
         let mut usual = [std::env::temp_dir()].into_iter().chain(std::env::home_dir()).flat_map(std::fs::canonicalize);
         if means != Means::None && !usual.all(|folder| sandbox.can_write(&folder)) {
-            sandbox.temp = Some(Scratch::new()?);
+            let temp = sandbox.temp.insert(Scratch::new()?);
+            layout.saved.iter().flat_map(|saved| &saved.temp).try_for_each(|saved| saved.restore(temp.path()))?;
         }
         Ok(Arc::new(sandbox))
     }
 
+    /// No process may be left in it. `room` is in bytes, and loses what this takes.
+    pub fn save(&self, room: &mut usize) -> Result<SavedFiles> {
+        #[cfg(target_os = "linux")]
+        let changes = self.save_changes(room)?;
+        #[cfg(not(target_os = "linux"))]
+        let changes = Vec::new();
+        let mut take = |scratch: Option<&Scratch>| scratch.map(|it| Snapshot::take(it.path(), room)).transpose();
+        let (copy, temp) = (take(self.copy.as_ref().map(|copy| &copy.scratch))?, take(self.temp.as_ref())?);
+        Ok(SavedFiles { changes, copy, temp, refusals: self.refusals() })
+    }
+
+    /// Those that another sandbox has at other paths.
+    pub fn own_folders(&self) -> impl Iterator<Item = &Path> {
+        self.copy.iter().map(|copy| &copy.scratch).chain(&self.temp).map(Scratch::path)
+    }
+
     /// One for a warm parent. Its children can move into a trial's namespaces, but stay under its Landlock.
     pub fn for_parent(&self) -> Result<Arc<Self>> {
-        Self::new(self.means, Layout { folder: None, leave_alone: Vec::new(), ..self.layout.clone() })
+        Self::new(self.means, Layout { folder: None, leave_alone: Vec::new(), saved: None, ..self.layout.clone() })
     }
 
     /// Whether its processes' connections are led to their outlet whatever those processes do.

@@ -67,6 +67,11 @@ impl Doors {
         Ok(self.workers.remaining().await?.map(caught))
     }
 
+    /// Whether every request of a hook has been heard of.
+    pub fn is_still(&self) -> bool {
+        self.refused.is_empty()
+    }
+
     /// What is left to say once every process has ended.
     pub fn last_words(&mut self) -> Vec<EventKind> {
         std::iter::from_fn(|| self.refused.try_recv().ok()).flatten().collect()

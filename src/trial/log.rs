@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use tokio::sync::watch;
@@ -26,6 +26,16 @@ pub struct Log<'a> {
     /// The time after jumps that no event has followed yet.
     jumped_to: Option<u64>,
     /// The time as the history has it.
+    now: u64,
+}
+
+/// With which another trial's log can go on.
+pub struct SavedLog {
+    events: Vec<Event>,
+    attending: HashMap<Option<usize>, String>,
+    pub weight: usize,
+    run: Duration,
+    jumped_to: Option<u64>,
     now: u64,
 }
 
@@ -55,6 +65,20 @@ impl<'a> Log<'a> {
             jumped_to: None,
             now: 0,
         }
+    }
+
+    pub fn save(&self) -> SavedLog {
+        let Self { events, attending, weight, began, jumped_to, now, fold: _, latest: _ } = self;
+        let (events, attending) = (events.clone(), attending.clone());
+        SavedLog { events, attending, weight: weight.0, run: began.elapsed(), jumped_to: *jumped_to, now: *now }
+    }
+
+    /// Its own events so far must be the first of the saved ones.
+    pub fn restore(&mut self, saved: &SavedLog) {
+        saved.events[self.events.len()..].iter().for_each(|event| self.fold.apply(event));
+        (self.events, self.attending) = (saved.events.clone(), saved.attending.clone());
+        (self.weight, self.began) = (Weight(saved.weight), Instant::now() - saved.run);
+        (self.jumped_to, self.now) = (saved.jumped_to, saved.now);
     }
 
     /// Jumps between two events make one event.

@@ -4,6 +4,7 @@
 //! There is one loop. The `generator` says what happens next, the `client` plays the user and the reviewer, and the
 //! `nemesis` strikes at held boundaries. Each event goes into the `log`, which folds it for the generator.
 
+mod beginning;
 pub mod client;
 mod disk;
 mod doors;
@@ -42,6 +43,7 @@ pub use self::shortcuts::play;
 pub use self::site::Site;
 pub use self::traffic::{Movement, Traffic};
 
+use self::beginning::{Beginning, Point};
 use self::client::Client;
 use self::doors::Doors;
 use self::generator::{Generator, Order, Sight};
@@ -55,6 +57,7 @@ use self::workers::Workers;
 use crate::check::history::{End, Event, EventKind, Shows};
 use crate::check::{Verdict, check};
 use crate::report::masking;
+use crate::sandbox::SavedFiles;
 use crate::spec::adapter::{Leave, Ready};
 use crate::spec::scenario::{Case, OWN_JOB};
 use crate::support::activity::Activity;
@@ -134,7 +137,10 @@ async fn play_in_scope(
     if let Some(reason) = adapter.unsupported(&setup.case) {
         log.controller(EventKind::Unsupported { reason });
     } else {
-        match surroundings(setup, now).await.context("the world could not be set up") {
+        // A second play runs the rounds that the first left out, those before the pause too.
+        let beginning = doubt.is_none().then(|| Beginning::of(setup, during_review)).flatten();
+        let saved = beginning.as_ref().map(|beginning| beginning.site.files.clone());
+        match surroundings(setup, now, saved).await.context("the world could not be set up") {
             Ok((site, world, traffic)) => {
                 let mut trial = Playing {
                     setup,
@@ -151,7 +157,7 @@ async fn play_in_scope(
                     timing: Timing::new(doubt.take()),
                 };
                 let flow = tokio::select! {
-                    flow = trial.play() => Some(flow),
+                    flow = trial.play(beginning.as_deref()) => Some(flow),
                     never = Monitor::tell(setup.monitor.as_ref(), latest) => match never {},
                     Ok(_) = interrupt.wait_for(|&interrupted| interrupted) => None,
                 };
@@ -173,8 +179,13 @@ async fn play_in_scope(
 }
 
 /// All that the app has around it. `now` is the world's time, in seconds since 1970.
-pub async fn surroundings(setup: &Setup, now: u64) -> anyhow::Result<(Site<'_>, World<'_>, Traffic)> {
-    let sandbox = setup.adapter.sandbox(intercept::trusted(&setup.adapter.adapter.manifest.leave_alone)?).await?;
+pub async fn surroundings(
+    setup: &Setup,
+    now: u64,
+    saved: Option<Arc<SavedFiles>>,
+) -> anyhow::Result<(Site<'_>, World<'_>, Traffic)> {
+    let sandbox =
+        setup.adapter.sandbox(intercept::trusted(&setup.adapter.adapter.manifest.leave_alone)?, saved).await?;
     let server = OwnAddress::bind(&sandbox.network).context("cannot listen on loopback")?;
     let (doors, hooks) = Doors::new(setup, &sandbox, server.port)?;
     let site = Site::new(setup, sandbox, hooks, server.url.clone(), now)?;
@@ -182,14 +193,17 @@ pub async fn surroundings(setup: &Setup, now: u64) -> anyhow::Result<(Site<'_>, 
 }
 
 impl<'a> Playing<'a> {
-    async fn play(&mut self) -> Flow {
+    async fn play(&mut self, beginning: Option<&Beginning>) -> Flow {
         if self.during_review == DuringReview::KeptAlive {
             self.log.controller(EventKind::KeptAlive);
         }
-        self.site.set_up().await?;
-        self.list_effects().await?;
+        self.begin(beginning).await?;
         while let Some(order) = self.next_order() {
+            let is_first = matches!(order, Order::Play(0, _));
             self.carry_out(order).await?;
+            if is_first {
+                self.save(Point::Paused).await;
+            }
         }
         self.list_effects().await?;
         if self.setup.model.is_some()

@@ -57,6 +57,10 @@ impl Processes {
         (Self { orders: Some(orders), log: Vec::new() }, watch.supervise(ordered))
     }
 
+    pub fn gone(log: Vec<u8>) -> Self {
+        Self { orders: None, log }
+    }
+
     pub fn kill(&mut self) {
         self.orders = None;
     }

@@ -1,11 +1,12 @@
-//! Shortcuts make a trial cheaper, and must never change a verdict. So a trial that took one and did not pass is played
-//! again from its start, with fresh processes, and that play counts.
+//! Shortcuts make a trial cheaper, and must never change a verdict. So a trial that took one, and in which a rule
+//! or the app broke, is played again from its start, with fresh processes. That play counts.
 
 use std::collections::BTreeSet;
 
 use tokio::sync::watch;
 
 use super::{Played, Setup, pause};
+use crate::check::history::EventKind::{self, Refused, Trouble, Unmodelled};
 use crate::check::{Verdict, check};
 use crate::spec::adapter::Leave;
 use crate::support::console::warn;
@@ -30,7 +31,10 @@ pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Pla
         return Some(played);
     }
     let quick = result(setup, &played);
-    if quick.0 == Verdict::Pass {
+    // A trial that is only short of a point to strike at would be so in any case.
+    let breaks = |what: &EventKind| matches!(what, Trouble { .. } | Refused { .. } | Unmodelled { .. });
+    let has_broken = quick.0 != Verdict::Pass && played.events.iter().any(|event| breaks(&event.what));
+    if quick.0 != Verdict::Violation && !has_broken {
         return Some(played);
     }
     tracing::debug!("it did not pass with a shortcut, and is played again without");

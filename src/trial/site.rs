@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::task::JoinSet;
@@ -12,10 +12,10 @@ use super::Setup;
 use super::fitting::Fitting;
 use super::lasting::Lasting;
 use super::process::Process;
-use crate::runtime::{self, Database, Launch, Starts};
-use crate::sandbox::Sandbox;
-use crate::sandbox::clock::Clock;
+use crate::runtime::{self, Database, Forked, Launch, Starts};
+use crate::sandbox::clock::{Clock, SavedClock};
 use crate::sandbox::process::{self, Group, Scratch, Start};
+use crate::sandbox::{Sandbox, SavedFiles, Snapshot};
 use crate::spec::adapter::{Leave, MAIN};
 use crate::support::period::Period;
 use crate::support::value::{self, Object};
@@ -45,6 +45,16 @@ pub struct Site<'a> {
     /// Where the connections of hooks lead.
     door: Arc<Door>,
     warm: Option<Warm>,
+}
+
+/// With which another trial's site can go on.
+pub struct SavedSite {
+    pub files: Arc<SavedFiles>,
+    state: Snapshot,
+    clock: SavedClock,
+    database: Option<Database>,
+    rows: BTreeMap<(String, String), Value>,
+    forked: Forked,
 }
 
 /// Where Python processes ask for a warm start.
@@ -171,9 +181,50 @@ impl<'a> Site<'a> {
         Ok(())
     }
 
+    /// No worker may be alive. `room` is in bytes, and loses what this takes.
+    pub async fn save(&self, room: &mut usize) -> Result<SavedSite> {
+        let has_services = self.services.as_ref().is_some_and(|group| !group.tree().processes().is_empty());
+        ensure!(!has_services && self.lasting.is_empty(), "a process lasts as long as the trial");
+        let (clock, files) = (self.clock.save(), self.sandbox.save(room)?);
+        let state = Snapshot::take(self.state.path(), room)?;
+        let dump = match &self.database {
+            Some(database) => database.dump().await?,
+            None => String::new(),
+        };
+        // In another trial, each of these would lead nowhere, or into this one.
+        let folders = self.sandbox.own_folders().chain([self.state.path()]).flat_map(|it| it.file_name()?.to_str());
+        let world = self.url.trim_start_matches("http://");
+        for address in folders.chain([world]).chain(self.database.iter().map(Database::password)) {
+            let hex = String::from_iter(address.bytes().map(|byte| format!("{byte:02x}")));
+            ensure!(!dump.contains(address) && !dump.contains(&hex), "its database holds an address of this trial");
+            if let Some(file) = files.snapshots().chain([&state]).find_map(|snapshot| snapshot.find(address)) {
+                bail!("{} holds an address of this trial", file.display());
+            }
+        }
+        let database = match &self.setup.adapter.postgres {
+            Some(postgres) => Some(postgres.database(self.database.as_ref()).await?),
+            None => None,
+        };
+        let forked = self.warm.as_ref().map(|warm| warm.starts.forked.lock().unwrap().clone()).unwrap_or_default();
+        Ok(SavedSite { files: Arc::new(files), state, clock, database, rows: self.rows.clone(), forked })
+    }
+
+    /// Takes the place of the `setup` hook. The sandbox must have begun with the saved files.
+    pub async fn restore(&mut self, saved: &SavedSite) -> Result<()> {
+        if let Some(postgres) = &self.setup.adapter.postgres {
+            self.database = Some(postgres.database(saved.database.as_ref()).await?);
+        }
+        saved.state.restore(self.state.path()).context("cannot restore the state folder")?;
+        self.clock.restore(&saved.clock);
+        self.rows = saved.rows.clone();
+        self.warm.iter().for_each(|warm| *warm.starts.forked.lock().unwrap() = saved.forked.clone());
+        self.hooks = Some(self.fit(self.door.clone(), None)?);
+        Ok(())
+    }
+
     pub async fn open_database(&mut self) -> Result<()> {
         if let Some(postgres) = self.setup.adapter.postgres.as_ref().filter(|_| self.database.is_none()) {
-            self.database = Some(postgres.database().await?);
+            self.database = Some(postgres.database(None).await?);
         }
         Ok(())
     }

@@ -87,6 +87,11 @@ impl Traffic {
         }
     }
 
+    /// With no process alive: whether nothing is under way.
+    pub fn is_still(&self) -> bool {
+        self.late.is_empty() && self.waiting.tickets.is_empty() && self.arrivals.is_empty() && self.doors.is_still()
+    }
+
     pub fn has_waiting(&self, worker: usize) -> bool {
         self.waiting.tickets.values().any(|(ticket, _)| ticket.worker == worker)
     }

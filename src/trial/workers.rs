@@ -30,6 +30,10 @@ impl Workers {
         self.workers.push(worker);
     }
 
+    pub fn add_gone(&mut self, worker: Worker) {
+        self.workers.push(worker);
+    }
+
     pub fn drive(&mut self, index: usize, visit: impl Future<Output = Option<Result<()>>> + Send + 'static) {
         self.tasks.spawn(tracked(async move { (index, News::Driven(visit.await)) }));
     }

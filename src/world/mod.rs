@@ -12,6 +12,7 @@ mod model;
 mod provider;
 mod records;
 mod state;
+mod tables;
 #[cfg(test)]
 mod testing;
 mod thinker;
@@ -24,5 +25,5 @@ pub use listeners::Listeners;
 pub use model::{Chosen, Model, Schema, may_say};
 pub use provider::{Provider, links};
 pub use records::Records;
-pub use state::World;
+pub use state::{SavedWorld, World};
 pub use thinker::{Thinker, Thought};

@@ -4,6 +4,8 @@ use rusqlite::{Connection, OptionalExtension, Result, params};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::tables::Tables;
+
 #[derive(Debug, Default, Serialize)]
 pub struct Record {
     /// Null if there is no such record.
@@ -22,6 +24,15 @@ impl Records {
         let db = Connection::open_in_memory()?;
         db.execute_batch("CREATE TABLE records (key TEXT PRIMARY KEY, value, revision) WITHOUT ROWID")?;
         Ok(Self { db, revision: 0 })
+    }
+
+    pub(super) fn save(&self) -> Result<(Tables, u32)> {
+        Ok((Tables::read(&self.db)?, self.revision))
+    }
+
+    pub(super) fn restore(&mut self, (tables, revision): &(Tables, u32)) -> Result<()> {
+        self.revision = *revision;
+        tables.write(&self.db)
     }
 
     pub fn get(&self, key: &str) -> Result<Record> {

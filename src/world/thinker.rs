@@ -1,6 +1,6 @@
 //! The model in a task of its own, since a live one takes its time. It answers in the order it is asked.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use tokio::sync::{mpsc, oneshot};
@@ -17,6 +17,8 @@ type Said = (Result<Reply, String>, Vec<EventKind>);
 
 pub struct Thinker {
     questions: mpsc::UnboundedSender<(ModelCall, bool, oneshot::Sender<Said>)>,
+    /// A script that is asked these again gets to the same state.
+    pub(super) asked: Mutex<Vec<(ModelCall, bool)>>,
     _task: JoinSet<()>,
 }
 
@@ -37,12 +39,13 @@ impl Thinker {
                 let _ = answer.send(model.answer(&call).await);
             }
         });
-        Self { questions, _task: task }
+        Self { questions, asked: Mutex::default(), _task: task }
     }
 
     /// If it `repeats`, the model makes the calls of its last turn again.
     pub fn ask(&self, call: ModelCall, repeats: bool) -> Thought {
         let (answer, coming) = oneshot::channel();
+        self.asked.lock().unwrap().push((call.clone(), repeats));
         let _ = self.questions.send((call, repeats, answer));
         Thought { coming, said: None }
     }

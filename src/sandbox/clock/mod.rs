@@ -47,6 +47,8 @@ pub struct Seat(usize);
 pub struct Clock {
     began: Instant,
     skipped: Duration,
+    /// For how long it stood still, between being saved and being restored.
+    stood: Duration,
     /// One from the start, and one from each jump. None at all if the app keeps real time.
     eras: Vec<Era>,
     members: BTreeMap<Seat, Member>,
@@ -57,6 +59,16 @@ pub struct Clock {
     /// How many threads were in a wait before the last jump.
     waiting: usize,
     pub sessions: Sessions,
+}
+
+/// With which another trial's clock can go on.
+pub struct SavedClock {
+    at: Instant,
+    run: Duration,
+    skipped: Duration,
+    stood: Duration,
+    eras: Vec<Era>,
+    wall: Duration,
 }
 
 fn nanos(span: Duration) -> i64 {
@@ -74,10 +86,11 @@ impl Clock {
         let (began, sessions) = (machine_time(), Sessions::default());
         let eras = Vec::from_iter(is_shared.then(|| Era { began, wall: nanos(Duration::from_secs(start)) - began }));
         eras.iter().for_each(|era| sessions.shift(era.wall));
-        let (skipped, scanner) = Default::default();
+        let (skipped, stood, scanner) = Default::default();
         Self {
             began: Instant::now(),
             skipped,
+            stood,
             eras,
             members: BTreeMap::new(),
             seats: 0,
@@ -86,6 +99,29 @@ impl Clock {
             waiting: 0,
             sessions,
         }
+    }
+
+    pub fn save(&self) -> SavedClock {
+        let Self { skipped, stood, .. } = *self;
+        SavedClock {
+            at: Instant::now(),
+            run: self.began.elapsed(),
+            skipped,
+            stood,
+            eras: self.eras.clone(),
+            wall: self.wall(),
+        }
+    }
+
+    /// Call it before any process is on the clock. The times of restored files stay right, since the eras are kept.
+    pub fn restore(&mut self, saved: &SavedClock) {
+        self.began = Instant::now() - saved.run;
+        (self.skipped, self.stood) = (saved.skipped, saved.stood + saved.at.elapsed());
+        let Some(own) = self.eras.pop() else { return };
+        let began = machine_time();
+        let era = Era { began, wall: nanos(saved.wall) - began };
+        self.sessions.shift(era.wall - own.wall);
+        self.eras = [&saved.eras[..], &[era]].concat();
     }
 
     /// Names the sandbox in which the app runs.
@@ -112,7 +148,7 @@ impl Clock {
     pub fn seat(&mut self) -> Result<(Seat, String)> {
         let mut page = Page::new(!self.eras.is_empty())?;
         self.eras.iter().for_each(|era| page.begin(*era));
-        page.shift(nanos(self.skipped));
+        page.shift(nanos(self.skipped) - nanos(self.stood));
         self.seats += 1;
         let path = page.file.to_string_lossy().into_owned();
         self.members.insert(Seat(self.seats), Member::new(page));

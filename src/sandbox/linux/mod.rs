@@ -16,7 +16,7 @@ mod view;
 mod writes;
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -26,7 +26,7 @@ use tokio::process::{Child, Command};
 
 pub use self::spaces::{join, on_thread, prepare};
 use self::supervisor::Supervision;
-use super::{Cell, Layout, Means, Sandbox};
+use super::{Cell, Layout, Means, Sandbox, Snapshot};
 use crate::sandbox::process::Tree;
 
 /// What root needs to start a service as another user. None of these undoes a mount or reaches a network.
@@ -60,6 +60,8 @@ const DEVICES: [&str; 10] = [
 pub struct State {
     /// The namespaces other than the network.
     spaces: Vec<OwnedFd>,
+    /// Each folder that is overlaid, with the name of its changes.
+    overlaid: Vec<(PathBuf, String)>,
     shared: writes::Shared,
     supervision: Supervision,
     names: names::Names,
@@ -89,8 +91,17 @@ impl Sandbox {
         let (real, sockets) = (&self.writable, Vec::from_iter(sockets));
         let (network, others, (overlaid, changes)) = spaces::create(|| view::build(layout, real, &sockets))?;
         (self.network, self.linux.spaces, self.changes) = (network, others, Some(changes));
-        self.writable.extend(overlaid);
+        self.writable.extend(overlaid.iter().map(|(top, _)| top.clone()));
+        self.linux.overlaid = overlaid;
         Ok(())
+    }
+
+    pub(super) fn save_changes(&self, room: &mut usize) -> Result<Vec<(PathBuf, Snapshot)>> {
+        anyhow::ensure!(self.linux.shared.is_empty(), "it has files in the machine's shared memory");
+        let Some(changes) = &self.changes else { return Ok(Vec::new()) };
+        let changes = PathBuf::from(format!("/proc/self/fd/{}", changes.as_raw_fd()));
+        let take = |(top, name): &(PathBuf, String)| Ok((top.clone(), Snapshot::take(&changes.join(name), room)?));
+        self.linux.overlaid.iter().map(take).collect()
     }
 }
 

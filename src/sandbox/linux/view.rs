@@ -9,12 +9,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustix::fs::{CWD, XattrFlags, setxattr};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
 
-use crate::sandbox::Layout;
 use crate::sandbox::process::Scratch;
+use crate::sandbox::{Layout, Snapshot};
+
+const UPPER: &str = "upper";
 
 /// These hold programs and no data, so they stay read-only unless the app lies in one.
 const SYSTEM: [&str; 12] =
@@ -29,8 +31,8 @@ const CERTIFICATES: [&str; 4] = [
 ];
 
 /// Call it in a new mount namespace. Writes reach what is `real`, and `sockets` work, which through an overlay they
-/// would not. Gives the folders that it has overlaid, and the one that holds their changes.
-pub fn build(layout: &Layout, real: &[PathBuf], sockets: &[PathBuf]) -> Result<(Vec<PathBuf>, File)> {
+/// would not. Gives the folders that it has overlaid, each with the name of its changes in the last.
+pub fn build(layout: &Layout, real: &[PathBuf], sockets: &[PathBuf]) -> Result<(Vec<(PathBuf, String)>, File)> {
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
     let keep = |path: &'_ PathBuf| io::Result::Ok((mount::open_tree(CWD, path, flags)?, path.clone()));
@@ -44,9 +46,15 @@ pub fn build(layout: &Layout, real: &[PathBuf], sockets: &[PathBuf]) -> Result<(
     // The controller's own folder is laid back over these layers at the end.
     let layers = Layers::new(&Scratch::root()?)?;
     let overlaid = Vec::from_iter(tops.into_iter().enumerate().filter_map(|(number, top)| {
-        let laid = layers.overlay(number, &top, &needed);
-        laid.inspect_err(|error| tracing::debug!("{} stays read-only: {error}", top.display())).ok().map(|()| top)
+        let saved = layout.saved.iter().flat_map(|saved| &saved.changes).find(|(other, _)| *other == top);
+        let laid = layers.overlay(number, &top, &needed, saved.map(|(_, changes)| changes));
+        laid.inspect_err(|error| tracing::debug!("{} stays read-only: {error}", top.display()))
+            .ok()
+            .map(|()| (top, format!("{UPPER}{number}")))
     }));
+    for (top, _) in layout.saved.iter().flat_map(|saved| &saved.changes) {
+        ensure!(overlaid.iter().any(|(other, _)| other == top), "cannot restore what was saved of {}", top.display());
+    }
     kept.sort_by(|(_, one), (_, other)| one.cmp(other));
     for (tree, path) in kept {
         mount::move_mount(&tree, "", CWD, &path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
@@ -104,11 +112,11 @@ impl Layers {
         Ok(Self { folder: File::open(at)?, options })
     }
 
-    fn overlay(&self, number: usize, top: &Path, needed: &[PathBuf]) -> io::Result<()> {
+    fn overlay(&self, number: usize, top: &Path, needed: &[PathBuf], saved: Option<&Snapshot>) -> io::Result<()> {
         // These names need no quoting.
         let name = |file: &File| format!("/proc/thread-self/fd/{}", file.as_raw_fd());
         let lower = File::open(top)?;
-        let [upper, work] = ["upper", "work"].map(|part| format!("{}/{part}{number}", name(&self.folder)));
+        let [upper, work] = [UPPER, "work"].map(|part| format!("{}/{part}{number}", name(&self.folder)));
         fs::create_dir(&work)?;
         // The overlay itself could not copy a folder of another user on the way to those that are needed.
         let ways = needed.iter().flat_map(|folder| folder.ancestors()).filter(|above| above.starts_with(top));
@@ -119,6 +127,7 @@ impl Layers {
             let _ = chown(&copy, Some(about.uid()), Some(about.gid()));
             fs::set_permissions(&copy, about.permissions())?;
         }
+        saved.iter().try_for_each(|saved| saved.restore(upper.as_ref()))?;
         let options = format!("lowerdir={},upperdir={upper},workdir={work},{}", name(&lower), self.options);
         Ok(mount::mount("killpoint", top, "overlay", MountFlags::empty(), &*CString::new(options)?)?)
     }

@@ -16,6 +16,12 @@ const CACHES: [&str; 5] = ["__pycache__", ".cache", ".npm", ".pyenv", ".lock"];
 #[derive(Default)]
 pub struct Shared(Mutex<IndexSet<PathBuf>>);
 
+impl Shared {
+    pub fn is_empty(&self) -> bool {
+        !self.0.lock().unwrap().iter().any(|file| file.exists())
+    }
+}
+
 impl Drop for Shared {
     fn drop(&mut self) {
         self.0.lock().unwrap().iter().for_each(|file| _ = std::fs::remove_file(file));

@@ -35,4 +35,8 @@ impl InPlace {
             Self::Paths(paths) => paths.iter().map(find).collect(),
         }
     }
+
+    pub(super) fn is_set(&self) -> bool {
+        !matches!(self, Self::OwnFolder(false))
+    }
 }

@@ -9,12 +9,13 @@ use tokio::process::Command;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::Adapter;
+use super::in_place::InPlace;
 use super::pause::LostPauses;
 use super::shortcuts::Shortcuts;
 use super::variables::Variables;
 use crate::runtime::{self, Environment, Launch, Lock, Needs, Pin, Postgres, Startup};
 use crate::sandbox::clock::SilentDays;
-use crate::sandbox::{Layout, Means, Opening, Sandbox, THIS_MACHINE};
+use crate::sandbox::{Layout, Means, Opening, Sandbox, SavedFiles, THIS_MACHINE};
 use crate::spec::scenario::Case;
 use crate::support::exit::Fatal;
 use crate::support::value::{self, Object};
@@ -170,9 +171,16 @@ impl Ready {
         Some(FIXED_PORTS.lock().await)
     }
 
+    /// Whether all that the user's app can change lies in its trial.
+    pub fn can_be_saved(&self) -> bool {
+        let manifest = &self.adapter.manifest;
+        let is_closed = manifest.leave_alone.is_empty() && !manifest.in_place().any(InPlace::is_set);
+        is_closed && matches!(self.means, Means::Namespaces | Means::Landlock) && !self.adapter.folder.is_embedded()
+    }
+
     /// A new one, for one trial. `trust` is the file with the certificates that the app is to trust.
-    pub async fn sandbox(&self, trust: PathBuf) -> Result<Arc<Sandbox>> {
-        let (means, layout) = (self.means, Layout { trust: Some(trust), ..self.layout.clone() });
+    pub async fn sandbox(&self, trust: PathBuf, saved: Option<Arc<SavedFiles>>) -> Result<Arc<Sandbox>> {
+        let (means, layout) = (self.means, Layout { trust: Some(trust), saved, ..self.layout.clone() });
         tokio::task::spawn_blocking(move || Sandbox::new(means, layout)).await?
     }
 

@@ -1,7 +1,8 @@
 //! Whether an app's trials may take shortcuts, and what those have in common.
 
-use std::sync::Arc;
+use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 
 use crate::runtime::{self, Parents, Startup};
 use crate::sandbox::Means;
@@ -14,6 +15,7 @@ pub struct Shortcuts {
     pub is_forced: bool,
     /// None where a forked process could not join its trial.
     pub parents: Option<Arc<Parents>>,
+    saved: Arc<OnceLock<Box<dyn Any + Send + Sync>>>,
 }
 
 impl Shortcuts {
@@ -24,7 +26,13 @@ impl Shortcuts {
             are_on: Arc::new((!startup.fresh).into()),
             is_forced: startup.fork,
             parents: (is_contained && runtime::library().is_ok()).then(|| parents.clone()),
+            saved: Arc::default(),
         }
+    }
+
+    /// What the app's trials have saved for each other. Only they know its type.
+    pub fn saved<T: Any + Default + Send + Sync>(&self) -> &T {
+        self.saved.get_or_init(|| Box::new(T::default())).downcast_ref().expect("trials save one type")
     }
 
     pub fn are_on(&self) -> bool {

@@ -36,6 +36,14 @@ pub trait Client: Send + Sync {
 
     /// How much time may be skipped for a worker that has yet to answer or to end.
     fn leeway(&self, has_cause_to_wait: bool) -> Duration;
+
+    /// What it knows of the scenario's own job, if it keeps anything.
+    fn remember(&self) -> Option<server::Notes> {
+        None
+    }
+
+    /// Takes over what the client of another trial knew of that job.
+    fn recall(&self, _: &server::Notes) {}
 }
 
 pub fn of(manifest: &Manifest, case: &Arc<Case>) -> Box<dyn Client> {

@@ -26,7 +26,7 @@ pub struct FirstResult {
     pub headers: Value,
 }
 
-pub struct Ledger(Connection);
+pub struct Ledger(pub Connection);
 
 impl Ledger {
     pub fn new() -> Result<Self> {

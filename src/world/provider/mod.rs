@@ -19,6 +19,7 @@ pub use self::links::links;
 use self::objects::Objects;
 use self::reply::{refusal, success};
 use self::request::{Obstacle, Resolved, resolve};
+use super::tables::Tables;
 use super::{ProviderCall, Records, Reply};
 use crate::check::history::EventKind;
 use crate::spec::scenario::{Case, Route};
@@ -38,6 +39,16 @@ type Applied = (Reply, Vec<EventKind>);
 impl<'a> Provider<'a> {
     pub fn new(case: &'a Case, now: u64) -> Result<Self> {
         Ok(Self { case, ledger: Ledger::new()?, began: now, statement: None })
+    }
+
+    /// Only a later step than the first publishes a statement.
+    pub(super) fn save(&self) -> Result<Tables> {
+        let Self { ledger, case: _, began: _, statement: _ } = self;
+        Tables::read(&ledger.0)
+    }
+
+    pub(super) fn restore(&self, tables: &Tables) -> Result<()> {
+        tables.write(&self.ledger.0)
     }
 
     /// The event for a request that has arrived, whether or not it will be applied.

@@ -24,6 +24,7 @@ use futures_util::future::BoxFuture;
 
 use self::caller::{Caller, Line};
 use self::memory::Memory;
+pub use self::memory::Notes;
 use self::pace::Pace;
 pub use self::reading::calls_at;
 pub use self::reply::parse as parse_reply;
@@ -31,7 +32,7 @@ use super::{Client, Complaint, Connection, Errand, Exit, Habits};
 use crate::check::history::End;
 use crate::sandbox::clock::policy::{self, A_WHILE};
 use crate::spec::adapter::Server;
-use crate::spec::scenario::Case;
+use crate::spec::scenario::{Case, OWN_JOB};
 use crate::support::period::Period;
 
 pub struct Driver {
@@ -100,5 +101,13 @@ impl Client for Driver {
 
     fn leeway(&self, _: bool) -> Duration {
         A_WHILE
+    }
+
+    fn remember(&self) -> Option<Notes> {
+        self.memories.get(OWN_JOB).map(|memory| memory.notes().clone())
+    }
+
+    fn recall(&self, notes: &Notes) {
+        self.memories.get(OWN_JOB).inspect(|memory| memory.notes().clone_from(notes));
     }
 }
