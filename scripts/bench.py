@@ -10,15 +10,24 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 PYTHON_ADAPTERS = ["langchain-py", "openai-agents-py", "pydantic-ai"]
 APPROVAL_SCENARIOS = 7
 LARGE_REPEAT = 2858
-OUTBOX = Path(__file__).parent.parent / "tests/fixtures/outbox/python"
-UVICORN = Path(__file__).parent.parent / "tests/fixtures/timers/asyncio"
+ROOT = Path(__file__).resolve().parent.parent
+# The scenarios that every build's `standard` has, so that two builds can play the same trials.
+FIRST_STANDARD = """approve change-after-kill change-during-back-off change-during-review conflicting-decisions
+decision-twice decline decline-after-change double-click failed-read kill-after-acceptance kill-after-acknowledgement
+kill-before-acceptance late-request lost-reply lost-request model-rewords rate-limit refusal restart-next-day
+server-error"""
+SEARCH_TIME = "45s"
+OUTBOX = ROOT / "tests/fixtures/outbox/python"
+UVICORN = ROOT / "tests/fixtures/timers/asyncio"
 
 
 @dataclass(frozen=True)
@@ -30,10 +39,10 @@ class Cost:
     peak_mib: float
 
 
-def measure(command: Sequence[str], expected: Sequence[int] = (0,)) -> Cost:
+def measure(command: Sequence[str], expected: Sequence[int] = (0,), folder: Path | None = None) -> Cost:
     with tempfile.TemporaryFile() as log:
         began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=log, stderr=log)
+        process = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder)
         # Left unreaped for a moment, because only /proc tells its own CPU time from its children's.
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         seconds = time.perf_counter() - began
@@ -45,6 +54,18 @@ def measure(command: Sequence[str], expected: Sequence[int] = (0,)) -> Cost:
             log.seek(0)
             sys.exit(f"{shlex.join(command)} failed:\n{log.read().decode(errors='replace')[-2000:]}")
     return Cost(seconds, usage.ru_utime + usage.ru_stime, own_cpu, usage.ru_maxrss / 1024)
+
+
+def own_peak_mib(command: Sequence[str]) -> float:
+    """Of the process alone. The kernel forgets it when the process ends, so it is read until then."""
+    process, peak = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()
+        peak = int(status[0]) if status else peak
+        time.sleep(0.01)
+    if process.returncode != 0:
+        sys.exit(f"{shlex.join(command)} failed")
+    return peak / 1024
 
 
 def side_by_side(
@@ -89,6 +110,7 @@ class Bench:
     rounds: int
     baseline: str | None
     other: str | None
+    other_tree: Path
     servers: list[str]
     """The flags for three servers: one that sends inline, one with an outbox, and one that gets stuck."""
 
@@ -98,22 +120,75 @@ class Bench:
     def with_other(self, command: list[str]) -> dict[str, list[str]]:
         return {"this build": command} | ({"other build": [self.other, *command[1:]]} if self.other else {})
 
+    def builds(self) -> dict[str, tuple[str, Path]]:
+        """Each with the checkout whose examples it runs."""
+        return {"this build": (self.binary, ROOT)} | (
+            {"other build": (self.other, self.other_tree)} if self.other else {}
+        )
+
+    def on_example(self, build: str, example: str, label: str, *words: str) -> tuple[Cost, Any]:
+        """Runs a command once, and gives its report too. The examples have bugs, and a search is cut short."""
+        binary, tree = self.builds()[build]
+        out = tempfile.mkdtemp(dir=self.out)
+        cost = measure([binary, *words, "--quiet", "--out", out], (0, 1, 3), tree / "examples" / example)
+        report = json.loads(Path(out, "report.json").read_text())
+        if label:
+            verdicts = Counter(trial["verdict"] for trial in report["trials"])
+            tally = ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items()))
+            print(f"  {build}, {label}: {cost.seconds:.1f} s, {cost.cpu:.1f} s of CPU ({tally})")
+        return cost, report
+
+    def example(self, example: str, more: Mapping[str, Sequence[str]]) -> None:
+        """`more` has the flags of further runs of this build."""
+        same = [word for name in FIRST_STANDARD.split() for word in ("--scenario", name)]
+        self.on_example("this build", example, "", "run", "--scenario", "decline")
+        runs = {build: self.on_example(build, example, "the same trials", "run", *same) for build in self.builds()}
+        costs = {"the same trials": runs["this build"][0]}
+        for label, flags in more.items():
+            costs[label] = self.on_example("this build", example, label, "run", *(same if flags else []), *flags)[0]
+        if self.other:
+            ours, theirs = (sorted((it["scenario"], it["verdict"]) for it in run[1]["trials"]) for run in runs.values())
+            print(f"  the verdicts of the two builds {'agree' if ours == theirs else 'DIFFER'}")
+            for label, cost in costs.items():
+                print(
+                    f"  {label}: {runs['other build'][0].seconds / cost.seconds:.2f}x as fast as the other build's run"
+                )
+
+    def refunds(self) -> None:
+        self.example("refunds", {"with no bug": ["--adapter", ".,version=fixed"], "the whole standard": []})
+
+    def reminders(self) -> None:
+        self.example("reminders", {"with no bug": ["--adapter", ".,version=fixed"]})
+
+    def explore(self) -> None:
+        words = ["explore", "--scenario", "approve", "--adapter", ".,version=fixed", "--depth", "2"]
+        rates = []
+        for build in self.builds():
+            cost, report = self.on_example(build, "refunds", "", *words, "--time", SEARCH_TIME)
+            total = report["coverage"]["searches"][0]["total"]
+            tried = sum(total.get(result, 0) for result in ("clean", "violation", "inconclusive", "infeasible"))
+            rates.append(tried / cost.seconds)
+            print(f"  {build}: {tried} schedules in {cost.seconds:.1f} s, with {cost.cpu:.1f} s of CPU")
+        if self.other:
+            print(f"  {rates[0] / rates[1]:.2f}x the schedules a second")
+
+    def memory(self) -> None:
+        few, many = (own_peak_mib(self.run("--adapter", "reference", "--repeat", str(count))) for count in (30, 300))
+        trials = 30 * APPROVAL_SCENARIOS
+        print(f"  {few:.1f} MiB for {trials} trials, and {many:.1f} MiB for {10 * trials}: {many / few:.2f}x")
+
     def matrix(self) -> None:
-        commands = {"all cores": self.run(), "one job": self.run("--jobs", "1")}
+        commands = {"this build": self.run()}
         measure(self.run())
-        if self.baseline:
-            commands["baseline"] = shlex.split(self.baseline)
         if self.other:
             commands["other build"] = [self.other, *self.run()[1:]]
             measure(commands["other build"])
         costs = side_by_side(commands, self.rounds)
-        fast, serial = costs["all cores"], costs["one job"]
-        print(f"  parallelism: {serial.seconds / fast.seconds:.2f}x")
         if self.baseline:
-            print(f"  cheaper workers: {costs['baseline'].seconds / serial.seconds:.2f}x")
-            print(f"  against the baseline: {costs['baseline'].seconds / fast.seconds:.2f}x")
-        if self.other:
-            print(f"  time against the other build: {fast.seconds / costs['other build'].seconds:.2f}x")
+            plain = measure(shlex.split(self.baseline)).seconds
+            for name, cost in costs.items():
+                print(f"  {name} against the baseline's {plain:.1f} s: {plain / cost.seconds:.2f}x")
+        fast = costs["this build"]
         print(f"  controller's share of CPU: {fast.own_cpu / fast.cpu:.1%}")
 
     def sandbox(self) -> None:
@@ -137,34 +212,6 @@ class Bench:
         costs = side_by_side(self.with_other(self.run("--adapter", "reference", "--repeat", "143")), self.rounds)
         for name, cost in costs.items():
             print(f"  {name}: {143 * APPROVAL_SCENARIOS / cost.seconds:.0f} trials a second")
-
-    def explore(self) -> None:
-        searches = {
-            "server": ["standard", *shlex.split(self.servers[0])],
-            "ai-sdk": ["approval", "--adapter", "ai-sdk", "--depth", "2", "--trials", "60"],
-        }
-        for app, words in searches.items():
-            commands = self.with_other([self.binary, "explore", "--scenario", "approve", "--quiet", *words])
-            commands = {
-                f"{app}, {name}": [*command, "--out", f"{self.out}/{app}, {name}"] for name, command in commands.items()
-            }
-            # A search that its budget cuts short exits 3.
-            for name, cost in side_by_side(commands, self.rounds, dict.fromkeys(commands, (0, 3))).items():
-                total = json.loads(Path(self.out, name, "report.json").read_text())["coverage"]["searches"][0]["total"]
-                tried = sum(total.get(result, 0) for result in ("clean", "violation", "inconclusive", "infeasible"))
-                print(f"  {name}: {tried} schedules, {tried / cost.seconds:.2f} a second")
-
-    def scale(self) -> None:
-        trials = {"small": 143 * APPROVAL_SCENARIOS, "large": 1430 * APPROVAL_SCENARIOS}
-        commands = {
-            name: self.run("--adapter", "reference", "--repeat", str(count // APPROVAL_SCENARIOS))
-            for name, count in trials.items()
-        }
-        costs = side_by_side({**commands, "verify": [self.binary, "verify", self.out]}, self.rounds)
-        for name, count in trials.items():
-            cost = costs[name]
-            print(f"  {count} trials: {count / cost.seconds:.0f} a second, peak {cost.peak_mib:.0f} MiB")
-        print(f"  ten times the trials: {costs['large'].seconds / costs['small'].seconds:.2f}x the time")
 
     def clock(self) -> None:
         standard = [self.binary, "run", "standard", "--quiet", "--out", self.out]
@@ -205,25 +252,30 @@ class Bench:
 
 
 MEASURES: dict[str, Callable[[Bench], None]] = {
+    "refunds": Bench.refunds,
+    "reminders": Bench.reminders,
+    "explore": Bench.explore,
     "matrix": Bench.matrix,
     "sandbox": Bench.sandbox,
+    "memory": Bench.memory,
     "fork": Bench.fork,
     "trials": Bench.trials,
-    "explore": Bench.explore,
-    "scale": Bench.scale,
     "clock": Bench.clock,
     "reports": Bench.reports,
     "refusals": Bench.refusals,
 }
 
+USUAL = ["refunds", "reminders", "explore", "matrix", "sandbox", "memory"]
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measures", nargs="*", metavar="|".join(MEASURES), help="default: all")
+    parser.add_argument("measures", nargs="*", metavar="|".join(MEASURES), help=f"default: {', '.join(USUAL)}")
     parser.add_argument("--binary", default="target/release/killpoint")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--baseline", metavar="COMMAND", help="another way to run the 21 trials, already warm")
     parser.add_argument("--other", metavar="BINARY", help="another build of Killpoint, to run beside this one")
+    parser.add_argument("--other-tree", type=Path, default=ROOT, metavar="DIR", help="the checkout with its examples")
     parser.add_argument(
         "--servers",
         nargs=3,
@@ -236,10 +288,11 @@ def main() -> None:
         parser.error(f"unknown measure: {', '.join(sorted(unknown))}")
     if not Path(args.binary).is_file():
         parser.error(f"there is no {args.binary}: run `cargo build --release`")
+    binary, other = os.path.abspath(args.binary), args.other and os.path.abspath(args.other)
     with tempfile.TemporaryDirectory() as out:
-        for name in args.measures or MEASURES:
-            print(name)
-            MEASURES[name](Bench(args.binary, out, args.rounds, args.baseline, args.other, args.servers))
+        for name in args.measures or USUAL:
+            print(name, flush=True)
+            MEASURES[name](Bench(binary, out, args.rounds, args.baseline, other, args.other_tree, args.servers))
 
 
 if __name__ == "__main__":
