@@ -153,7 +153,8 @@ mod tests {
     fn advised(scenario: &str, code: &str, history: &[&Value]) -> String {
         let numbered = history.iter().zip(1..).map(|(event, seq)| {
             let mut event = (*event).clone();
-            event["seq"] = seq.into();
+            let boundary = if event["point"] == "model:before" { "model#1" } else { "provider.send#1" };
+            (event["seq"], event["boundary"]) = (seq.into(), boundary.into());
             serde_json::from_value(event).unwrap()
         });
         let mut judgement = testing::trial((scenario, &format!("{code}/"))).judgement;
@@ -183,6 +184,7 @@ mod tests {
             ("approve", "duplicate", &[sent, &fault("hang", model), called, sent], "fallback model"),
             ("approve", "duplicate", &[sent, called, sent], "answer a repeat"),
             ("double-click", "duplicate", &[&step(2), sent, sent], "one conditional update"),
+            ("decision-twice", "duplicate", &[&fault("park", send), &step(3), sent, sent], "one conditional update"),
             ("request-twice", "duplicate", &[&step(1), sent, sent], "unique constraint"),
             ("approve", "duplicate", &[sent, sent, &fault("kill", send)], "none"),
             ("mail-scanner", "unauthorised", &[&step(1), sent], "decide on a POST"),

@@ -98,6 +98,10 @@ pub fn triggers(case: &Case, judgement: &Judgement, events: &[Event]) -> Trigger
     if triggers.len() > 1 {
         triggers.remove(&Trigger::Time);
     }
+    // A second click is how a rival run gets its work.
+    if triggers.contains(&Trigger::Overlap) {
+        triggers.remove(&Trigger::Redelivery);
+    }
     match duplicate {
         Some(duplicate) => of_duplicate(duplicate, triggers, events),
         None if shares_key(events, triggers.is_empty()) => [Trigger::SharedKey].into(),
@@ -160,7 +164,10 @@ fn of_duplicate(duplicate: &Violation, triggers: Triggers, events: &[Event]) -> 
         other => other,
     });
     // No history shows whether the app stopped waiting for a slow send, or another run took over. So that is both.
-    let is_slow_send = |event: &Event| matches!(&event.what, EventKind::Fault { action: Action::Delay, point, .. } if point.is_provider());
+    let is_slow_send = |event: &Event| {
+        matches!(event.what, EventKind::Fault { action: Action::Delay, .. })
+            && events.iter().any(|it| duplicate.events.contains(&it.seq) && it.shares_request(event))
+    };
     let mut merged = Triggers::from_iter(merged);
     merged.extend((merged.contains(&Trigger::Slow) && events.iter().any(is_slow_send)).then_some(Trigger::LostResult));
     merged
@@ -183,7 +190,7 @@ impl Trigger {
             Self::Crash => "a process that is stopped",
             Self::FailedRequest => "a request that fails or gets no answer",
             Self::FailedWrite => "a write that fails",
-            Self::LostResult => "a send whose result the app does not have",
+            Self::LostResult => "a send whose result is lost",
             Self::FailedModel => "a model that fails",
             Self::Slow => "a slow request or commit",
             Self::Overlap => "two runs at once",

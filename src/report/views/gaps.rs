@@ -7,8 +7,8 @@ use crate::check::Verdict;
 use crate::report::{EffectFaults, Header, Trial};
 use crate::support::text;
 
-/// More entries of one line than this are only counted.
-const MOST_NAMED: usize = 6;
+/// More entries of one kind than this are only counted.
+const MOST_NAMED: usize = 10;
 
 #[derive(Default)]
 pub struct Gaps {
@@ -31,32 +31,23 @@ impl Gaps {
         }
     }
 
-    /// Each with its heading. The text is not yet safe for any medium.
-    pub fn lines(&self, header: &Header) -> Vec<(&'static str, String)> {
+    /// Two lists, each with its heading. The text is not yet safe for any medium.
+    pub fn lists(&self, header: &Header) -> Vec<(&'static str, Vec<String>)> {
         let run = &header.run;
         let counted = |(what, trials): (&String, &usize)| format!("{what} ({})", text::count(*trials, "trial"));
-        let unchecked = [&self.invariants, &self.unchecked].map(|all| some(all.iter().map(counted), "; "));
-        let unchecked = Vec::from_iter(unchecked.into_iter().filter(|part| !part.is_empty())).join("; ");
-        let untried = [
-            (!self.unsupported.is_empty())
-                .then(|| format!("{} (unsupported)", some(self.unsupported.iter().cloned(), ", "))),
-            Some(some(run.untried.iter().cloned(), "; ")),
-            (!run.scenarios.is_empty()).then(|| "the scenarios that --scenario leaves out".to_owned()),
-            header
-                .coverage
-                .is_none()
-                .then(|| "other faults, and several at once, which the explore command searches".to_owned()),
-        ];
-        let untried = Vec::from_iter(untried.into_iter().flatten().filter(|part| !part.is_empty())).join("; ");
-        let lines = [("Not checked", unchecked), ("Not tried", untried)];
-        lines.into_iter().filter(|(_, line)| !line.is_empty()).collect()
+        let unchecked = [&self.invariants, &self.unchecked].map(|all| some(all.iter().map(counted))).concat();
+        let unsupported = some(self.unsupported.iter().cloned()).join(", ");
+        let mut untried = Vec::from_iter((!unsupported.is_empty()).then(|| format!("{unsupported} (unsupported)")));
+        untried.extend(some(run.untried.iter().cloned()));
+        untried.extend((!run.scenarios.is_empty()).then(|| "the scenarios that --scenario leaves out".to_owned()));
+        let unsearched = "other faults, and several at once, which the explore command searches";
+        untried.extend(header.coverage.is_none().then(|| unsearched.to_owned()));
+        [("Not checked", unchecked), ("Not tried", untried)].into_iter().filter(|(_, list)| !list.is_empty()).collect()
     }
 }
 
-fn some(mut items: impl Iterator<Item = String>, separator: &str) -> String {
-    let named = Vec::from_iter(items.by_ref().take(MOST_NAMED).map(|item| text::clip(&item, 200))).join(separator);
-    match items.count() {
-        0 => named,
-        more => format!("{named}{separator}and {more} more"),
-    }
+fn some(mut items: impl Iterator<Item = String>) -> Vec<String> {
+    let mut named = Vec::from_iter(items.by_ref().take(MOST_NAMED).map(|item| text::clip(&item, 200)));
+    named.extend(Some(items.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")));
+    named
 }

@@ -130,7 +130,8 @@ impl View for Junit<'_> {
             status.set_message(safe(&shortfall)).set_type("inconclusive");
             self.record("killpoint", TestCase::new("the run", status))?;
         }
-        let gaps = self.gaps.lines(self.header).into_iter().map(|(heading, what)| safe(&format!("{heading}: {what}.")));
+        let gaps = self.gaps.lists(self.header).into_iter();
+        let gaps = gaps.map(|(heading, list)| safe(&format!("{heading}: {}.", list.join("; "))));
         if let Some(last) = &mut self.open {
             last.set_system_out(Vec::from_iter(gaps).join("\n"));
         }

@@ -1,15 +1,17 @@
 //! The swept trials of one adapter, as points against faults. The text is not yet safe for any medium.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::findings::RunFinding;
 use super::summary::{MatrixCell, Summary};
+use crate::report::{Header, Identity};
+use crate::spec::scenario::Point;
 
 pub struct FaultMap<'a> {
     pub adapter: &'a str,
-    pub faults: IndexSet<&'a str>,
+    pub faults: BTreeSet<&'a str>,
     /// By point, a mark for each fault that was tried there.
     pub points: Vec<(&'a str, Vec<Option<Mark<'a>>>)>,
 }
@@ -29,8 +31,10 @@ impl<'a> FaultMap<'a> {
             Mark { cell, finding: number.map(usize::to_string).unwrap_or_default() }
         };
         let maps = summary.adapters.keys().map(|adapter| {
-            let (mut faults, mut points) = (IndexSet::new(), IndexMap::<_, HashMap<_, _>>::new());
-            for cell in summary.cells_of(adapter) {
+            let (mut faults, mut points) = (BTreeSet::new(), IndexMap::<_, HashMap<_, _>>::new());
+            let mut cells = Vec::from_iter(summary.cells_of(adapter));
+            cells.sort_by_key(|cell| first_fault(summary.header, &cell.id));
+            for cell in cells {
                 let Some((at, fault)) = cell.id.swept() else { continue };
                 faults.insert(fault);
                 points.entry(at).or_default().insert(fault, cell);
@@ -41,4 +45,10 @@ impl<'a> FaultMap<'a> {
         });
         maps.filter(|map| !map.points.is_empty()).collect()
     }
+}
+
+/// Its step and its point, so that the start comes before the rest, and `before` comes before `after`.
+fn first_fault<'a>(header: &'a Header, id: &Identity) -> Option<(usize, &'a Point)> {
+    let steps = &header.cases.get(&id.case_key())?.scenario.steps;
+    steps.iter().enumerate().find_map(|(index, step)| Some((index, &step.faults.first()?.at)))
 }

@@ -72,8 +72,8 @@ impl View for Markdown<'_> {
             write!(file, "{}. ", summary.tally)?;
         }
         writeln!(file, "{}", escape(&summary.circumstances()))?;
-        for (heading, what) in summary.gaps.lines(summary.header) {
-            writeln!(file, "\n**{heading}:** {}.", escape(&what))?;
+        for (heading, list) in summary.gaps.lists(summary.header) {
+            writeln!(file, "\n**{heading}:** {}.", escape(&list.join("; ")))?;
         }
         summary.header.gate.iter().try_for_each(|ruling| against_baseline(file, ruling))?;
         let findings = summary.findings();
@@ -149,7 +149,7 @@ fn table(file: &mut dyn Write, head: Vec<String>, mut rows: impl Iterator<Item =
 
 fn map(file: &mut dyn Write, FaultMap { adapter, faults, points }: &FaultMap<'_>) -> Result<()> {
     writeln!(file, "\n## The sweep on {}\n\nA number is that of a finding.", escape(adapter))?;
-    let sign = |Mark { cell, finding }: &Mark<'_>| format!("{}{finding}", icon(cell.verdict));
+    let sign = |Mark { cell, finding }: &Mark<'_>| format!("{} {finding}", icon(cell.verdict));
     let rows = points.iter().map(|(at, marks)| {
         [escape(at)].into_iter().chain(marks.iter().map(|mark| mark.as_ref().map(sign).unwrap_or_default())).collect()
     });

@@ -64,22 +64,23 @@ pub fn results(header: &Header, trials: &[Trial]) {
     caveats(trials);
 }
 
+/// Its columns are many and mostly empty, so it has no rules between them.
 fn map(FaultMap { adapter, faults, points }: &FaultMap<'_>) {
-    let sign = |Mark { cell, finding }: &Mark<'_>| {
+    let sign = |mark: &Option<Mark<'_>>| {
+        let Some(Mark { cell, finding }) = mark else { return paint(FAINT, ".") };
         let sign = match cell.verdict {
             Verdict::Pass => "ok",
-            Verdict::Violation => "X",
+            Verdict::Violation => "#",
             Verdict::Inconclusive => "?",
             Verdict::Unsupported => "-",
         };
         paint(style(cell.verdict), format!("{sign}{finding}"))
     };
     let head = [format!("sweep on {}", line(adapter))].into_iter().chain(faults.iter().map(|fault| line(fault)));
-    let rows = points.iter().map(|(at, marks)| {
-        [line(at)].into_iter().chain(marks.iter().map(|mark| mark.as_ref().map(sign).unwrap_or_default())).collect()
-    });
-    say(console::table([Vec::from_iter(head)].into_iter().chain(rows)));
-    say(paint(FAINT, " cells: ok, X violation or ? inconclusive with the finding's number, - unsupported\n"));
+    let rows = points.iter().map(|(at, marks)| [line(at)].into_iter().chain(marks.iter().map(sign)).collect());
+    let mut table = tabled::builder::Builder::from_iter([Vec::from_iter(head)].into_iter().chain(rows)).build();
+    say(table.with(tabled::settings::Style::empty()).with(tabled::settings::Padding::new(1, 0, 0, 0)));
+    say(paint(FAINT, " cells: ok, #N violation and ?N inconclusive as in finding N, - unsupported, . not tried\n"));
 }
 
 fn matrix(header: &Header, trials: &[Trial]) {
@@ -108,7 +109,10 @@ fn matrix(header: &Header, trials: &[Trial]) {
 pub fn gaps(header: &Header, trials: &[Trial]) {
     let mut gaps = Gaps::default();
     trials.iter().for_each(|trial| gaps.add(header, trial));
-    gaps.lines(header).iter().for_each(|(heading, what)| say(format!("{heading}: {}.", line(what))));
+    for (heading, list) in gaps.lists(header) {
+        let lead = if list.len() == 1 { " " } else { "\n  " };
+        say(format!("{heading}:{}", String::from_iter(list.iter().map(|what| format!("{lead}{}", line(what))))));
+    }
 }
 
 /// What Killpoint cannot see of a user's app.
