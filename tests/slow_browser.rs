@@ -40,6 +40,7 @@ fn the_report_works_in_chromium() {
     a_phone_hides_no_failure(&mut browser);
     the_rates_are_filled_and_filtered(&mut browser);
     a_link_names_a_trial(&mut browser, &scratch);
+    the_map_leads_to_its_trials(&mut browser);
     the_last_of_many_rows_opens(&mut browser);
     hostile_text_stays_text(&mut browser);
 
@@ -109,10 +110,31 @@ fn light_and_dark_are_readable(browser: &mut Browser) {
 fn a_phone_hides_no_failure(browser: &mut Browser) {
     let phone = json!({"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": true});
     browser.call("Emulation.setDeviceMetricsOverride", phone);
-    let hidden = "[...document.querySelectorAll('#matrix a, #rates td, .offends .says')].filter((element) =>
+    let hidden = "[...document.querySelectorAll('#matrix a, .map a, #findings dd, #rates td, .offends .says')].filter((element) =>
         element.getBoundingClientRect().right > 375 || element.scrollWidth > element.clientWidth).length";
     assert_eq!(browser.eval(hidden), 0);
     browser.call("Emulation.clearDeviceMetricsOverride", json!({}));
+}
+
+fn the_map_leads_to_its_trials(browser: &mut Browser) {
+    let scratch = Scratch::new();
+    let scenario = r#"workload = "invoice-reminder"
+        params = { at = ["provider.send:after", "provider.send:before"], fault = ["drop", "kill"] }
+        step = [
+          { do = "start" },
+          { do = "review", decision = "approve" },
+          { do = "resume", faults = [{ at = "${at}", do = "${fault}" }] },
+        ]"#;
+    scratch.write("suite/sweep.toml", scenario).sh("run suite --adapter reference,without=key").exits(1);
+    browser.open(&scratch.path(REPORT), "");
+    shows(browser, "suite/sweep[at=provider.send:after,fault=drop] on reference,without=key");
+    assert_eq!(browser.texts("#findings h2"), ["1 finding"]);
+    assert_eq!(browser.texts(".map a"), ["pass ", "pass ", "violation 1", "violation 1"]);
+    browser.eval("document.querySelector('.map a').focus()");
+    ["ArrowDown", "ArrowRight", "Enter"].into_iter().for_each(|key| browser.press(key));
+    shows(browser, "suite/sweep[at=provider.send:after,fault=kill] on reference,without=key");
+    light_and_dark_are_readable(browser);
+    a_phone_hides_no_failure(browser);
 }
 
 fn the_rates_are_filled_and_filtered(browser: &mut Browser) {
