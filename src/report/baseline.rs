@@ -8,8 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::cause::TrialCause;
-use super::read::FileKind;
-use super::{Checks, FORMAT, Header, Identity, Trial};
+use super::{Checks, FORMAT, FileKind, Header, Identity, Trial};
 use crate::check::{RULES, Verdict};
 use crate::spec::protocol::Outcome;
 use crate::support::text;

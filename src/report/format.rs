@@ -22,6 +22,16 @@ pub(super) const REPORT: &str = "report.json";
 pub const OWN_FOLDER: &str = "If its code is the same, the app writes a log or data into its own folder: have it write \
     to $KILLPOINT_STATE, or to a file or folder whose name starts with a dot";
 
+/// What a file's `kind` says that it is. A report has none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileKind {
+    Report,
+    Baseline,
+    Table,
+    Pack,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     #[serde(flatten)]

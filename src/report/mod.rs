@@ -23,7 +23,7 @@ pub mod testing;
 pub mod views;
 
 pub use checks::Checks;
-pub use format::{AdapterRecord, FORMAT, Header, OWN_FOLDER, Report, Run, Trial};
+pub use format::{AdapterRecord, FORMAT, FileKind, Header, OWN_FOLDER, Report, Run, Trial};
 pub use identity::{Identity, Shard};
 pub use journal::Journal;
 pub use output::Output;

@@ -10,28 +10,18 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::format::REPORT;
 use super::outline::{self, Outline};
-use super::{FORMAT, Header, Identity, Report, Trial, earlier};
+use super::{FORMAT, FileKind, Header, Identity, Report, Trial, earlier};
 use crate::check::Verdict;
 use crate::support::source::CONFLICT;
 use crate::support::{limits, text};
 
 const BOM: &str = "\u{feff}";
-
-/// What a file's `kind` says that it is. A report has none.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FileKind {
-    Report,
-    Baseline,
-    Table,
-    Pack,
-}
 
 /// Whole JSON of a format that this version reads.
 pub struct Document {

@@ -10,8 +10,8 @@ use tempfile::TempDir;
 
 use super::archive;
 use super::worker_files::WorkerFiles;
-use crate::report::AdapterRecord;
-use crate::report::read::{self, Document, FileKind};
+use crate::report::read::{self, Document};
+use crate::report::{AdapterRecord, FileKind};
 use crate::runtime::Lock;
 use crate::spec::adapter::Adapter;
 use crate::support::exit::Fatal;

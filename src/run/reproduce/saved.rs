@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail};
 use super::pack::Pack;
 use crate::check;
 use crate::report::baseline::{Baseline, BaselineEntry};
-use crate::report::read::{self, Document, FileKind};
-use crate::report::{Checks, Identity, Report, earlier};
+use crate::report::read::{self, Document};
+use crate::report::{Checks, FileKind, Identity, Report, earlier};
 
 pub struct Saved {
     pub document: Document,

@@ -9,8 +9,8 @@ use super::Saved;
 use super::table::PublishedTable;
 use crate::check::history::{End, Event, EventKind};
 use crate::report::baseline::BaselineEntry;
-use crate::report::read::{Document, FileKind};
-use crate::report::{Header, Identity, Trial};
+use crate::report::read::Document;
+use crate::report::{FileKind, Header, Identity, Trial};
 use crate::spec::protocol::TOOL_MARK;
 use crate::support::value::{self, Object};
 

@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 
 use super::Saved;
 use crate::check::Verdict;
-use crate::report::Identity;
-use crate::report::read::FileKind;
+use crate::report::{FileKind, Identity};
 use crate::spec::protocol::Outcome;
 use crate::support::value::Object;
 
