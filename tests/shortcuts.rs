@@ -21,8 +21,8 @@ fn app(key: &str, dependency: &str) -> Scratch {
     scratch.write(&format!("venv/lib/{}/site-packages/dependency.py", version.display()), dependency);
 
     let read = |name: &str| std::fs::read_to_string(repo("starters/server").join(name)).unwrap();
-    let imports = "from db import sql\nimport dependency, own\n\
-                   print('forked:', dependency.PID != os.getpid(), own.PID != os.getpid(), flush=True)";
+    let imports = "from db import sql\nimport dependency, own, sys\n\
+                   print('forked:', dependency.PID != os.getpid(), own.PID != os.getpid(), 'killpoint_imports' in sys.modules, flush=True)";
     let server = read("server.py").replace("from db import sql", imports).replace(": job})[", &format!(": {key}}})["));
     let manifest = read("adapter.toml").replace("\"python3\"", "\"venv/bin/python\"");
     scratch.write("server.py", server).write("own.py", DEPENDENCY).write("adapter.toml", manifest);
@@ -80,7 +80,9 @@ fn an_import_that_a_fork_would_not_do_justice_to_is_left_to_each_process() {
     ] {
         let scratch = app("job", &format!("{DEPENDENCY}{code}\n"));
         let ran = scratch.sh(TRIALS).exits(0).says(&format!("trials will be slower: `dependency` {note}"));
-        assert!(last_log(&scratch).contains("forked: False False") && !ran.stderr.contains(AGAIN), "{code}");
+        // This worker's parent is the one that met the import, and was replaced.
+        let log = scratch.read(&format!("killpoint-out/{}", scratch.trials()[1]["logs"][1].as_str().unwrap()));
+        assert!(log.contains("forked: False False True") && !ran.stderr.contains(AGAIN), "{code}: {log}");
     }
 }
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
-use crate::report::{Trial, terminal};
+use crate::check::Judgement;
+use crate::report::{Trial, cause, terminal};
 use crate::support::console::{aside, paint};
 use crate::support::period::Period;
 use crate::support::{secrets, text};
@@ -20,7 +21,7 @@ const SHORT: Duration = Duration::from_secs(5);
 pub struct Progress {
     bar: ProgressBar,
     quiet: bool,
-    /// The adapter and the code of each violation that has been printed.
+    /// The adapter and the symptom of each violation that has been printed.
     found: RefCell<BTreeSet<(String, String)>>,
 }
 
@@ -48,10 +49,7 @@ impl Progress {
         self.bar.inc(1);
         let (verdict, name) = (trial.judgement.verdict, text::line(&trial.id.to_string()));
         let (done, total) = (self.bar.position(), self.bar.length().unwrap_or_default());
-        let mut found = self.found.borrow_mut();
-        let news =
-            trial.judgement.violations.iter().filter(|it| found.insert((trial.id.adapter.clone(), it.code.clone())));
-        let news = String::from_iter(news.map(|violation| format!("\n  found: {}", text::line(&violation.message))));
+        let news = self.news(&trial.id.adapter, &trial.judgement);
         let (is_due, left) = match self.bar.is_hidden() {
             true => (done % total.div_ceil(LINES).max(1) == 0, time_left(self.bar.elapsed(), done, total)),
             false => (verdict.fails() && trial.judgement.violations.is_empty(), String::new()),
@@ -61,6 +59,37 @@ impl Progress {
             self.bar.suspend(|| aside(format!("[{done}/{total}] {verdict} {name}{left}{news}")));
         }
         self.bar.set_message(secrets::mask(&name).to_string());
+    }
+
+    /// A line for each violation of a kind that the adapter has not shown yet.
+    fn news(&self, adapter: &str, judgement: &Judgement) -> String {
+        let mut found = self.found.borrow_mut();
+        let news = cause::symptoms(judgement)
+            .into_iter()
+            .filter(|(symptom, _)| found.insert((adapter.to_owned(), symptom.clone())));
+        news.map(|(_, violation)| format!("\n  found: {}", text::line(&violation.message))).collect()
+    }
+
+    /// A search of this name has played a schedule.
+    pub fn searched(&self, name: &str, judgement: &Judgement) {
+        self.bar.set_position((self.bar.position() + 1).min(self.bar.length().unwrap_or_default()));
+        let news = self.news(name, judgement);
+        if !news.is_empty() && !self.quiet {
+            self.bar.suspend(|| aside(format!("{}:{news}", text::line(name))));
+        }
+    }
+
+    /// A search learns its size as it goes. Where no bar shows, `words` are printed.
+    pub fn reach(&self, done: usize, total: usize, words: Option<String>) {
+        self.bar.update(|state| {
+            state.set_len(total as u64);
+            state.set_pos(done as u64);
+        });
+        let Some(words) = words.filter(|_| !self.quiet) else { return };
+        match self.bar.is_hidden() {
+            true => aside(words + &time_left(self.bar.elapsed(), done as u64, total as u64)),
+            false => self.bar.set_message(words),
+        }
     }
 }
 

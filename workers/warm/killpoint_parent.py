@@ -30,8 +30,6 @@ from killpoint_lesson import FOLDER, Learner, read
 GENERATIONS = 5
 # With these, a program that an import runs would join one trial.
 PRIVATE = ("KILLPOINT_PAGE", "KILLPOINT_COMMITS", "KILLPOINT_INHERIT", "KILLPOINT_WARM")
-# What a process inherits and a child cannot simply take over, as /proc names it.
-TRAITS = ("Umask", "Uid", "Gid", "Groups", "SigBlk", "SigIgn")
 # The capabilities that it takes to enter a namespace: CAP_SYS_CHROOT and CAP_SYS_ADMIN.
 MOVING = 1 << 18 | 1 << 21
 # All of Linux's. One of them marks the processes of a worker: src/sandbox/process/tree.rs explains it.
@@ -53,7 +51,11 @@ class Request(NamedTuple):
 
 
 def traits(process: int) -> list[str]:
-    return [line for line in read(f"/proc/{process}/status").splitlines() if line.startswith(TRAITS)]
+    """What a process inherits, and a child cannot simply take over."""
+    status = dict(line.partition(":")[::2] for line in read(f"/proc/{process}/status").splitlines())
+    # The C library keeps the signals after 31 for itself, and `posix_spawn` leaves them ignored.
+    signals = [str(int(status.get(name, "0"), 16) % 2**31) for name in ("SigBlk", "SigIgn")]
+    return [status.get(name, "") for name in ("Umask", "Uid", "Gid", "Groups")] + signals
 
 
 def say(link: socket.socket, word: bytes, number: int) -> None:

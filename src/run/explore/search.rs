@@ -13,10 +13,10 @@ use super::moves::Rules;
 use super::schedule::Move;
 use super::schedule::Schedule;
 use crate::check::history::{Event, EventKind};
-use crate::check::{Fold, Verdict};
+use crate::check::{Fold, Judgement, Verdict};
 use crate::report::coverage::{Ending, Fate, Scope};
+use crate::run::progress::Progress;
 use crate::spec::scenario::Case;
-use crate::support::console::aside;
 use crate::support::text;
 
 /// Schedules whose results are awaited together. A change alters what a seed draws.
@@ -100,17 +100,21 @@ impl<'a> Searcher<'a> {
         self.offer(self.rules.moves(&Arc::new(Schedule::of(self.lab.case)), events, 0));
         let (began, mut said) = (Instant::now(), Instant::now());
         let in_time = || budget.time.is_none_or(|time| began.elapsed() < time);
+        let (name, progress) = (progress.unwrap_or_default(), Progress::new(0, progress.is_none()));
         while in_time() && !self.lab.interrupt.is_raised() {
+            let (tally, pace) = (self.ledger.total, budget.time.map(|time| time.div_duration_f64(began.elapsed())));
+            let in_budget =
+                pace.filter(|_| tally.tried() > 0).map_or(usize::MAX, |it| (it * tally.tried() as f64) as usize);
+            let words = (said.elapsed() >= PROGRESS).then(|| format!("{}: {}", text::line(name), tally.describe()));
+            said = if words.is_some() { Instant::now() } else { said };
+            progress.reach(tally.tried(), (tally.tried() + tally.untried).min(budget.trials).min(in_budget), words);
+
             let mut batch = self.frontier.take(BATCH);
             let left = batch.split_off(batch.len().min(budget.trials - self.ledger.total.tried()));
-            self.try_all(&batch, in_time).await?;
+            self.try_all(&batch, in_time, |judgement| progress.searched(name, judgement)).await?;
             left.iter().for_each(|each| self.ledger.settle(each, Fate::Untried, None));
             if batch.is_empty() || !left.is_empty() {
                 break;
-            }
-            if let Some(name) = progress.filter(|_| said.elapsed() >= PROGRESS) {
-                aside(format!("{}: {}", text::line(name), self.ledger.total.describe()));
-                said = Instant::now();
             }
         }
         self.frontier.take(LISTED).iter().for_each(|each| self.ledger.settle(each, Fate::Untried, None));
@@ -129,12 +133,16 @@ impl<'a> Searcher<'a> {
         Ok(())
     }
 
-    async fn try_all(&mut self, batch: &[Move], in_time: impl Fn() -> bool) -> Result<()> {
+    async fn try_all(&mut self, batch: &[Move], in_time: impl Fn() -> bool, tell: impl Fn(&Judgement)) -> Result<()> {
         let (lease, world_records) = (self.lab.case.workload.lease, self.rules.world_records);
         let schedules =
             Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(lease, world_records, self.rules.is_server))));
         let numbered = || schedules.iter().map(|schedule| &schedule.scenario).enumerate().take_while(|_| in_time());
-        let mut seen = self.lab.play(numbered(), |number, run| self.judge(&schedules[number], run)).await?;
+        let first = |number: usize, run: PlayedSchedule| {
+            tell(&run.judgement);
+            self.judge(&schedules[number], run)
+        };
+        let mut seen = self.lab.play(numbered(), first).await?;
         for run in 2..=MOST_RUNS {
             // A busy machine can spoil any schedule once. A worker that writes side by side leaves another
             // state at each kill, so a point of its recovery may take many runs to come back.
