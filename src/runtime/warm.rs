@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result, ensure};
+use indexmap::IndexSet;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use tempfile::NamedTempFile;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -23,6 +24,7 @@ use tokio::net::UnixStream;
 use tokio::process::Command;
 use tokio::task::JoinSet;
 
+use super::cache;
 use crate::sandbox::process::{Group, Scratch, variable};
 use crate::sandbox::{Cell, Sandbox};
 use crate::support::console::warn;
@@ -51,6 +53,8 @@ struct Key {
 struct Kind {
     lesson: NamedTempFile,
     teacher: Weak<Starts>,
+    /// Where the cache keeps what a built-in worker imports, so that later runs need no teacher.
+    kept: Option<PathBuf>,
     parents: Vec<Parent>,
     notes: Arc<Mutex<BTreeSet<String>>>,
 }
@@ -115,8 +119,7 @@ impl Starts {
         let mut kinds = self.parents.0.lock().await;
         if !kinds.contains_key(&key) {
             ensure!(kinds.len() < MOST_KINDS, "there are too many kinds");
-            let (lesson, teacher) = (Scratch::named_file("warm-lesson", b"")?, Arc::downgrade(self));
-            kinds.insert(key.clone(), Kind { lesson, teacher, parents: Vec::new(), notes: Arc::default() });
+            kinds.insert(key.clone(), Kind::new(&key, self)?);
         }
         let kind = kinds.get_mut(&key).context("it is of no kind")?;
         // A process is to fork, or to learn. One that learns may also prime a parent, while a processor is spare.
@@ -145,7 +148,29 @@ impl Starts {
     }
 }
 
+impl Drop for Kind {
+    fn drop(&mut self) {
+        let Some(kept) = &self.kept else { return };
+        let lesson = std::fs::read_to_string(self.lesson.path()).unwrap_or_default();
+        let imports = IndexSet::<&str>::from_iter(lesson.split_inclusive('\n').filter(|it| it.starts_with("import ")));
+        // The cache may be read-only.
+        let _ = cache::write(kept, &String::from_iter(imports));
+    }
+}
+
 impl Kind {
+    fn new(key: &Key, first: &Arc<Starts>) -> Result<Self> {
+        // The variables name folders of this run, so they are left out.
+        let words = Vec::from_iter(key.words.split(|byte| *byte == 0));
+        let command = words.iter().skip_while(|word| !word.is_empty()).chain(words.first()).copied();
+        let name = cache::key(command.chain([key.app.as_bytes()]));
+        let kept = cache::root().ok().filter(|_| first.is_built_in).map(|cache| cache.join("imports").join(name));
+        let known = kept.as_ref().and_then(|kept| std::fs::read(kept).ok()).unwrap_or_default();
+        let teacher = if known.is_empty() { Arc::downgrade(first) } else { Weak::new() };
+        let lesson = Scratch::named_file("warm-lesson", &known)?;
+        Ok(Self { lesson, teacher, kept, parents: Vec::new(), notes: Arc::default() })
+    }
+
     async fn start_parent(&self, key: &Key, beside: &Arc<Sandbox>) -> Result<Parent> {
         let mut words = key.words.split(|byte| *byte == 0).skip(1);
         let pairs = Vec::from_iter(words.by_ref().take_while(|word| !word.is_empty()));

@@ -37,7 +37,7 @@ pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Pla
     if quick.0 != Verdict::Violation && !has_broken {
         return Some(played);
     }
-    tracing::debug!("it did not pass with a shortcut, and is played again without");
+    tracing::debug!("it failed with a shortcut, and is played again without");
     let played = pause::play(setup, interrupt).await?;
     let fresh = result(setup, &played);
     if fresh != quick && shortcuts.turn_off() {
