@@ -20,7 +20,6 @@
 
 /* From SQLite's file format. */
 enum { FRAME_HEADER = 24, LOG_HEADER = 32, LOG_WRITE_LOCK = 120, SMALLEST_PAGE = 512, FORMAT_AT = 18, COUNTER_AT = 24 };
-enum { RESERVED_LOCK = 0x40000001 };
 
 enum answer { GO, FAIL, SEEM_TO_FAIL };
 
@@ -108,6 +107,9 @@ EXPORT ssize_t pwrite64(int file, const void *data, size_t size, off64_t at) {
         answer = before(file, "-wal", (struct head){.at = at, .page = number(data), .kind = 'W'}, locked_logs > 0 ? LOG_UNLOCKED : PAGE_WRITTEN);
     else if (raises_counter(file, data, size, at))
         answer = before(file, "", (struct head){.kind = 'J'}, FILE_UNLOCKED);
+    /* A writer begins its journal with its lock in hand. Inside the call that takes the lock, it would block all threads. */
+    else if (tells_locks && at == 0 && size >= SMALLEST_PAGE)
+        before(file, "-journal", (struct head){.kind = 'L'}, NO_COMMIT);
     errno = answer == FAIL ? EIO : saved;
     if (answer == FAIL) return -1;
     ssize_t written = REAL(pwrite64)(file, data, size, at);
@@ -120,8 +122,6 @@ EXPORT ssize_t pwrite(int file, const void *data, size_t size, off_t at) { retur
 static int control(int file, int command, va_list rest) {
     struct flock *lock = va_arg(rest, struct flock *);
     if (!controller_size || !lock || (command != F_SETLK && command != F_OFD_SETLK)) return REAL(fcntl)(file, command, lock);
-    if (tells_locks && lock->l_type == F_WRLCK && lock->l_start == RESERVED_LOCK && lock->l_len == 1)
-        before(file, "", (struct head){.kind = 'L'}, NO_COMMIT);
     /* The last step of a commit with a journal, when all is written, is to go back to a read lock. */
     if (commit.ends == FILE_UNLOCKED && commit.seems_to_fail && file == commit.file && lock->l_type == F_RDLCK) {
         commit.seems_to_fail = 0, errno = EIO;

@@ -45,4 +45,5 @@ mod slow_python;
 mod slow_reproduce;
 mod slow_runtime;
 mod standard;
+mod sweep;
 mod views;

@@ -165,7 +165,9 @@ fn example(name: &str, duplicate: &str, scenarios: &[&str]) {
 
     let filters = scenarios.iter().flat_map(|name| ["--scenario", name]);
     run(&Vec::from_iter(filters.chain(["--adapter", ".,version=fixed"]))).exits(0);
-    for trial in scratch.trials().iter().filter(|trial| trial["verdict"] != "unsupported") {
+    for trial in
+        scratch.trials().iter().filter(|trial| trial["verdict"] != "unsupported" && trial["scenario"] != "sweep")
+    {
         // The app's reads of its own database are not seen.
         let invariants = trial["invariants"].as_object().unwrap();
         assert!(invariants.iter().all(|(name, state)| state == "held" || name == "preconditions"), "{invariants:?}");

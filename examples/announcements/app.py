@@ -33,7 +33,7 @@ def draft(prompt: str) -> str:
     body = json.dumps({"model": "gpt-5-mini", "messages": [{"role": "user", "content": prompt}], "tools": tools})
     headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}", "Content-Type": "application/json"}
     request = urllib.request.Request("https://api.openai.com/v1/chat/completions", body.encode(), headers)
-    with urllib.request.urlopen(request) as reply:
+    with urllib.request.urlopen(request, timeout=600) as reply:
         return str(json.load(reply)["choices"][0]["message"]["tool_calls"][0]["function"]["arguments"])
 
 

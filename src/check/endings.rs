@@ -56,10 +56,11 @@ struct Circumstances<'f> {
 impl Circumstances<'_> {
     /// Each cause to leave work undone, and what the app may then say.
     fn ways_to_stop(&self, reason: Option<&str>) -> Vec<Outcome> {
-        let causes: [(bool, &[Outcome]); 7] = [
+        let causes: [(bool, &[Outcome]); 8] = [
             (self.fold.needs_review(self.operation), &[Blocked]),
             (self.is_blocked_for(reason), &[Blocked]),
             (self.was_refused(), &[Failed]),
+            (self.is_stuck_on_its_key(), &[Failed]),
             (self.may_give_up(), &[Blocked, Failed]),
             (self.was_warned(), &[Declined, Failed]),
             (self.is_ill_formed(), &[Failed]),
@@ -93,6 +94,13 @@ impl Circumstances<'_> {
         let mut last =
             fold.missing(operation).into_iter().filter_map(|it| fold.attempts_for(operation, it.index).last());
         last.any(|attempt| is_refusal(fold, attempt))
+    }
+
+    /// The provider has stored an error under the key of an effect that is missing, and gives it to every retry.
+    fn is_stuck_on_its_key(&self) -> bool {
+        let Self { fold, operation } = self;
+        let mut attempts = fold.missing(operation).into_iter().flat_map(|it| fold.attempts_for(operation, it.index));
+        attempts.any(|attempt| attempt.is_replayed && attempt.answer.is_some_and(|(_, status)| status >= 500))
     }
 
     /// What the model may bring about once the work is done: the job fails with it, or pauses on its call again.

@@ -99,7 +99,7 @@ impl Provider {
         let offers: Profile = serde_json::from_value(json!({"key": key, "lookup": lookup}))?;
         let mut case = case.clone();
         // The scenario's expectations were written for its own provider.
-        case.scenario = explore::without_expectations(&case.scenario);
+        case.scenario = crate::run::moves::without_expectations(&case.scenario);
         case.scenario.provider = offers.over(&case.scenario.provider);
         case.params.insert("offers".to_owned(), text::name(self));
         Ok(case)
@@ -117,7 +117,7 @@ impl Args {
             }
             plan.cases = cases.into_values().collect();
         }
-        let all = [Harm::Kill, Harm::Late, Harm::Drop, Harm::Error, Harm::Change];
+        let all = [Harm::Kill, Harm::Late, Harm::Drop, Harm::Error, Harm::Change, Harm::Sweep];
         let scope = Scope {
             random: self.random,
             depth: self.depth.unwrap_or(if self.random { RANDOM_DEPTH } else { 1 }),

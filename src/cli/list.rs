@@ -48,6 +48,12 @@ pub fn main(args: Args) -> Result<Exit> {
         };
         scenarios.entry((&case.suite, &case.name)).or_insert_with(first).trials += 1;
     }
+    if let Some(sweep) = &plan.sweep {
+        let title = "Derived from each app's plain case, in as many trials as that calls for".to_owned();
+        let listed = Listed { suite: sweep.plain.suite.clone(), name: scenario::SWEEP.into(), title, trials: 0 };
+        let end = scenarios.keys().rposition(|(suite, _)| *suite == listed.suite).map_or(0, |last| last + 1);
+        scenarios.shift_insert(end, (&sweep.plain.suite, scenario::SWEEP), listed);
+    }
     if lists_all {
         let title = "Generated for each adapter, in at most this many trials".to_owned();
         let (suite, name) = (shapes::SUITE, shapes::SCENARIO);
@@ -74,9 +80,9 @@ pub fn main(args: Args) -> Result<Exit> {
         console::json(&json!({"scenarios": Vec::from_iter(scenarios.values()), "adapters": Vec::from_iter(adapters)}));
         return Ok(Exit::Passed);
     }
-    let rows = scenarios
-        .values()
-        .map(|each| vec![line(&each.suite), line(&each.name), each.trials.to_string(), line(&each.title)]);
+    let count = |trials: usize| if trials == 0 { "varies".to_owned() } else { trials.to_string() };
+    let rows =
+        scenarios.values().map(|each| vec![line(&each.suite), line(&each.name), count(each.trials), line(&each.title)]);
     say(console::table([["suite", "scenario", "trials", "title"].map(String::from).to_vec()].into_iter().chain(rows)));
     say("\nAdapters:");
     for (name, adapter) in &plan.adapters {

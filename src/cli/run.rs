@@ -37,7 +37,10 @@ pub struct Args {
 pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     let plan = args.selection.plan()?;
     let gate = args.gate.open(&args.out)?;
-    gate.require_match(plan.adapters.keys(), plan.cases.iter().map(|case| &**case))?;
+    // Which trials the sweep has is not known yet, so a run of nothing else cannot be checked.
+    if !plan.cases.is_empty() {
+        gate.require_match(plan.adapters.keys(), plan.cases.iter().map(|case| &**case))?;
+    }
     let options = Options { plain_first: true, ..args.options };
     let run = run::conduct(&plan, &options, &args.out, interrupt).await?;
     let causes = match args.no_shrink {

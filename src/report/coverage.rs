@@ -43,6 +43,8 @@ pub enum Harm {
     Error,
     /// A precondition becomes false
     Change,
+    /// The other faults of the sweep: SIGTERM, long waits, outages, failed commits, and the model's errors and repeats
+    Sweep,
 }
 
 /// What one move of a schedule does.
@@ -55,6 +57,7 @@ pub enum MoveKind {
     Error,
     Change,
     Race,
+    Sweep,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -12,6 +12,7 @@ use crate::lab::grades;
 use crate::runtime::{Facts, Lock};
 use crate::sandbox::Means;
 use crate::spec::scenario::Case;
+use crate::support::text;
 use crate::support::value::is_default;
 use crate::world::live::LiveModel;
 
@@ -138,9 +139,16 @@ impl Header {
         cells.flat_map(|(adapter, case)| (0..self.run.repeat).map(move |repeat| Identity::new(adapter, case, repeat)))
     }
 
-    /// The trials of this shard. They are dealt in turn, so shards are even.
+    /// The trials of this shard. They are dealt in turn, so shards are even. Each shard derives its own sweep, so a
+    /// swept trial goes by its name alone.
     pub fn plan(&self) -> impl Iterator<Item = Identity> {
-        self.share(self.whole_plan())
+        let Shard { index, count } = self.run.shard.unwrap_or(Shard { index: 1, count: 1 });
+        let by_name = |id: &Identity| usize::from_str_radix(&text::fingerprint(id.case_key())[..6], 16).unwrap_or(0);
+        let mut turns = 0..;
+        self.whole_plan().filter(move |id| {
+            let place = if id.swept().is_some() { by_name(id) } else { turns.next().unwrap_or(0) };
+            place % count == index - 1
+        })
     }
 
     /// What falls to this shard, of anything that is the same in all of them.

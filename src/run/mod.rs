@@ -1,5 +1,6 @@
 //! From a selection to a report: plan, install, play in parallel, publish.
 
+mod conductor;
 mod control;
 mod diagnosis;
 mod execute;
@@ -9,6 +10,8 @@ mod fleet;
 pub mod gate;
 mod interrupt;
 mod models;
+pub mod moves;
+mod options;
 mod overlooked;
 mod plain;
 mod plan;
@@ -17,13 +20,15 @@ mod progress;
 mod project;
 pub mod reproduce;
 mod resume;
+mod sweep;
 mod withheld;
 
-pub use execute::{Options, conduct, execute};
+pub use execute::{conduct, execute};
 pub use finished::{Finished, Unpublished};
 pub use fleet::Fleet;
 pub use interrupt::Interrupt;
 pub use models::ModelFlags;
+pub use options::Options;
 pub use plain::plain_case;
 pub use plan::{Plan, Selection};
 pub use pool::{Jobs, play_all};

@@ -22,6 +22,16 @@ pub fn plain_case(workload: &Workload) -> Result<Case> {
     scenario::load_scenario(&Source::read(&file)?, Some(workload))?.pop().context("there is no plain case")
 }
 
+/// For a server that loses its pause. Only the plain case as it is written has the restart that shows that.
+pub(super) fn kept_alive(plain: &Case) -> Case {
+    let script = Some(plain.script_name().to_owned());
+    Case { scenario: scenario::Scenario { script, ..plain.scenario.clone() }, ..plain.clone() }
+}
+
+pub(super) fn is_plain_case(case: &Case) -> bool {
+    case.built_in && (&*case.suite, &*case.name) == (SUITE, SCENARIO)
+}
+
 /// Whether this is the plain case on a user's app.
 pub fn is_plain(header: &Header, id: &Identity) -> bool {
     let is_case = (&*id.suite, &*id.scenario, id.repeat) == (SUITE, SCENARIO, 0);

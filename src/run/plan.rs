@@ -7,12 +7,14 @@ use anyhow::{Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
 use super::overlooked;
+use super::plain;
 use super::project::{FILE, Project};
+use super::sweep::Sweep;
 use crate::lab::shapes::{self, Breadth};
 use crate::report::Run;
 use crate::runtime::{Lock, Pin};
 use crate::spec::adapter::Adapter;
-use crate::spec::scenario::{self, Case, Suite};
+use crate::spec::scenario::{self, Case, SWEEP, Suite};
 use crate::support::console::{FAINT, aside, paint};
 use crate::support::place::Place;
 use crate::support::text;
@@ -44,6 +46,8 @@ pub struct Plan {
     /// By the SPEC under which trials are reported.
     pub adapters: IndexMap<String, Adapter>,
     pub cases: Vec<Arc<Case>>,
+    /// It adds to them, once the plain case has been played.
+    pub sweep: Option<Sweep>,
     pub pins: Vec<Pin>,
     /// Recorded lockfiles to install in place of adapters' own, by SPEC.
     pub locks: IndexMap<String, Lock>,
@@ -66,6 +70,7 @@ impl Selection {
         let adapters = by_spec(
             or(&self.adapters, project.adapters).iter().map(|spec| Adapter::load(spec)).collect::<Result<_>>()?,
         );
+        let mut sweep = None;
         for suite in chosen {
             if suite == shapes::SUITE {
                 let (cases, left_out) = shapes::suite(&adapters, self.shapes, &self.scenarios)?;
@@ -74,6 +79,8 @@ impl Selection {
                 continue;
             }
             let suite = Suite::load(&suite, workload.as_ref())?;
+            let plain = suite.cases.iter().find(|case| plain::is_plain_case(case));
+            sweep = sweep.or(plain.map(|plain| Sweep::new(plain, &suite.cases)));
             let mut by_reason = IndexMap::<_, Vec<_>>::new();
             suite.untried.iter().for_each(|(name, why)| by_reason.entry(why).or_default().push(name));
             untried.extend(by_reason.into_iter().map(|(why, names)| format!("{}, since {why}", text::list(names))));
@@ -84,25 +91,28 @@ impl Selection {
             }
         }
         let suites: IndexSet<String> = all.values().map(|case| case.suite.clone()).collect();
-        for filter in &self.scenarios {
+        let swept = sweep.as_ref().map(|_| SWEEP.to_owned());
+        let sweep = sweep.filter(|_| self.scenarios.is_empty() || self.scenarios.iter().any(|it| Sweep::is_meant(it)));
+        for filter in self.scenarios.iter().filter(|filter| sweep.is_none() || !Sweep::is_meant(filter)) {
             let names: IndexSet<String> = all
                 .values()
                 .map(
                     |case| if filter.contains('[') { Case::label(&case.name, &case.params) } else { case.name.clone() },
                 )
+                .chain(swept.clone())
                 .collect();
             ensure!(all.values().any(|case| case.matches(filter)), text::unknown("scenario", filter, names));
         }
         all.retain(|_, case| self.scenarios.is_empty() || self.scenarios.iter().any(|filter| case.matches(filter)));
+        let played = || all.values().chain(sweep.as_ref().map(|sweep| &*sweep.plain));
         if let Some(name) = &self.workload {
-            let used = all.values().any(|case| Some(&case.workload) == workload.as_ref());
+            let used = played().any(|case| Some(&case.workload) == workload.as_ref());
             ensure!(
                 used,
                 "each of these scenarios has a workload of its own, so {name} would not run: try the suite `standard`"
             );
         }
-        let adapters =
-            IndexMap::<_, _>::from_iter(adapters.into_iter().map(|(spec, it)| (spec, it.fitted(all.values()))));
+        let adapters = IndexMap::<_, _>::from_iter(adapters.into_iter().map(|(spec, it)| (spec, it.fitted(played()))));
         let cases: Vec<Arc<Case>> = all.into_values().map(Arc::new).collect();
 
         if let Some(pin) = self.pins.iter().find(|pin| !adapters.values().any(|adapter| adapter.takes(pin))) {
@@ -124,7 +134,7 @@ impl Selection {
             with,
             ..Run::default()
         };
-        Ok(Plan { adapters, cases, pins: self.pins.clone(), locks: IndexMap::new(), run })
+        Ok(Plan { adapters, cases, sweep, pins: self.pins.clone(), locks: IndexMap::new(), run })
     }
 
     /// Says where the choices that the command line leaves open come from.

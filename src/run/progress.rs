@@ -40,6 +40,11 @@ impl Progress {
         Self { bar, quiet, found: RefCell::default() }
     }
 
+    /// More trials have been planned.
+    pub fn grow(&self, more: usize) {
+        self.bar.inc_length(more as u64);
+    }
+
     /// Prints something else without tearing the bar.
     pub fn suspend(&self, print: impl FnOnce()) {
         self.bar.suspend(print);

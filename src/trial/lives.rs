@@ -32,7 +32,7 @@ impl Playing<'_> {
             let owing = self.traffic.is_owing();
             for each in self.workers.iter() {
                 each.connection.hold(owing || each.state == State::Parked);
-                each.connection.tempo.state().is_held_up = !each.held.is_empty();
+                each.connection.tempo.state().is_held_up = !each.held.is_empty() || each.nemesis.has_caused_hardship();
             }
             if self.workers[worker].is_at_rest() {
                 return Ok(());

@@ -328,11 +328,12 @@ impl Playing<'_> {
                     due.push(wish);
                     self.workers[index].skipped = Duration::ZERO;
                 }
-                None if self.is_past_waiting_for(worker) => {
+                None if worker.may_never_answer() && worker.skipped >= self.leeway(worker) => {
                     worker.connection.give_up();
                     self.workers[index].skipped = Duration::ZERO;
                     return true;
                 }
+                None if worker.may_never_answer() => due.push(self.leeway(worker) - worker.skipped),
                 None if worker.state == State::Running => {
                     bounds.push(self.leeway(worker).saturating_sub(worker.skipped))
                 }
@@ -345,13 +346,6 @@ impl Playing<'_> {
         let most = bounds.iter().chain(&due).min().filter(|most| !most.is_zero());
         let Some(&most) = most.filter(|_| !sleepers.is_empty() || !due.is_empty()) else { return false };
         self.jump(sleepers, most).is_ok()
-    }
-
-    /// Whether a fault has kept it from answering the client for as long as anyone would wait.
-    fn is_past_waiting_for(&self, worker: &Worker) -> bool {
-        let has_cause = worker.nemesis.has_denied() || worker.nemesis.has_caused_hardship();
-        let is_asked = worker.state == State::Running && worker.connection.is_visited();
-        has_cause && is_asked && worker.skipped >= self.leeway(worker)
     }
 
     /// How much time may be skipped for a worker that has yet to answer or to end.

@@ -116,9 +116,15 @@ impl Worker {
     /// Whether an exchange under this key is applied and still waits for its answer. One that will
     /// never get an answer is finished, as far as the provider knows.
     pub fn awaits_answer(&self, key: (&str, &str)) -> bool {
-        let delayed = self.held.iter().filter(|(until, _)| until.is_some()).map(|(_, passage)| passage);
+        let delayed = self.held.iter().filter(|(until, it)| until.is_some() && !it.ticket.is_belated).map(|(_, it)| it);
         let mut waiting = self.queue.iter().chain(delayed);
         waiting.any(|passage| passage.ticket.stage == Stage::After && passage.exchange.key() == Some(key))
+    }
+
+    /// Whether a fault may keep it from ever answering the client, who then has to give up.
+    pub fn may_never_answer(&self) -> bool {
+        let has_cause = self.nemesis.has_denied() || self.nemesis.has_caused_hardship();
+        has_cause && self.state == State::Running && self.connection.is_visited()
     }
 
     pub fn go_on(&mut self) {

@@ -4,7 +4,17 @@ import { z } from "zod";
 import { db } from "./db.ts";
 import { find, type Reminder, send } from "./mail.ts";
 
-const sentEmail = (jobId: string) => db.prepare("SELECT email_id FROM reminders WHERE job_id = ?").get(jobId);
+export const sentEmail = (jobId: string) => db.prepare("SELECT email_id FROM reminders WHERE job_id = ?").get(jobId);
+
+function noteEmail(jobId: string, emailId: string): boolean {
+  try {
+    db.prepare("INSERT OR IGNORE INTO reminders VALUES (?, ?)").run(jobId, emailId);
+    return true;
+  } catch (error) {
+    console.error(error);
+    return false;
+  }
+}
 
 async function remind(jobId: string, reminder: Reminder): Promise<string> {
   if (sentEmail(jobId)) return "Sent.";
@@ -13,11 +23,8 @@ async function remind(jobId: string, reminder: Reminder): Promise<string> {
     const invoice = db.prepare("SELECT status FROM invoices WHERE id = ?").get(reminder.invoiceId);
     const isOverdue = invoice?.status === "overdue";
     const emailId = await (isOverdue ? send : find)(jobId, reminder);
-    if (emailId) {
-      db.prepare("INSERT OR IGNORE INTO reminders VALUES (?, ?)").run(jobId, emailId);
-      return "Sent.";
-    }
-    if (!isOverdue) return "Not sent: the invoice is no longer overdue.";
+    if (emailId && noteEmail(jobId, emailId)) return "Sent.";
+    if (!emailId && !isOverdue) return "Not sent: the invoice is no longer overdue.";
   }
   throw new Error("cannot send: Resend does not answer");
 }

@@ -4,13 +4,16 @@ import { randomUUID } from "node:crypto";
 import { createServer, type IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { z } from "zod";
-import { advance } from "./agent.ts";
+import { advance, sentEmail } from "./agent.ts";
 import { db } from "./db.ts";
 
 function runInBackground(id: string) {
   advance(id).catch((error) => {
     console.error(error);
-    db.prepare("UPDATE jobs SET state = 'error' WHERE id = ? AND state = 'working'").run(id);
+    db.prepare("UPDATE jobs SET state = ? WHERE id = ? AND state = 'working'").run(
+      sentEmail(id) ? "sent" : "error",
+      id,
+    );
   });
 }
 

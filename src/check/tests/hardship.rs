@@ -33,6 +33,15 @@ fn an_outage_is_cause_to_give_up_and_one_error_is_not() {
 }
 
 #[test]
+fn an_error_that_is_replayed_under_the_key_is_cause_to_fail() {
+    let retried = |replayed| {
+        let answer = EventKind::Answer { status: 500, body: json!({}), replayed };
+        allowed(&Story::server_approved().turned_down(500).attempt().does(answer))
+    };
+    assert!(retried(true).contains(&Failed) && !retried(false).contains(&Failed));
+}
+
+#[test]
 fn a_failed_write_after_the_send_does_not_make_it_unsent() {
     assert_eq!(allowed(&struck(Story::server_approved().send(), failed_write())), [Completed, Unknown]);
     let twice = struck(Story::server_approved().send(), failed_write()).send().reports(Completed).judge();

@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::schedule::Move;
 use crate::report::coverage::{MoveKind, Scope};
+use crate::run::moves::Move;
 use crate::support::limits;
 
 pub trait Frontier {
@@ -103,7 +103,7 @@ impl Frontier for Random {
                 pool.swap_remove(Self::below(&mut self.generator, Self::POOL));
             }
             let mut kinds: BTreeMap<MoveKind, Vec<Move>> = BTreeMap::new();
-            moves.into_iter().for_each(|each| kinds.entry(each.act.kind()).or_default().push(each));
+            moves.into_iter().for_each(|each| kinds.entry(each.kind()).or_default().push(each));
             pool.push(kinds.into_values().collect());
         }
         Vec::new()

@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::schedule::Move;
 use crate::report::coverage::{Ending, Fate, Listed, Row, Search, Tally};
+use crate::run::moves::Move;
 use crate::support::text;
 
 /// Schedules that the report names one by one. The counts and the digest cover them all.
@@ -33,7 +33,7 @@ impl Ledger {
             point: point.clone(),
             moves: Default::default(),
         });
-        [&mut self.total, &mut self.levels[level], row.moves.entry(of.act.kind()).or_default()]
+        [&mut self.total, &mut self.levels[level], row.moves.entry(of.kind()).or_default()]
     }
 
     /// Every move starts as untried.

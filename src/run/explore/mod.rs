@@ -3,21 +3,17 @@
 //! A schedule is an ordinary scenario. Playing one shows its stops, a move at a stop makes a longer
 //! schedule, and a schedule that breaks an invariant is shrunk and written to a file.
 
-mod act;
 mod cause;
 mod files;
 mod frontier;
 mod lab;
 mod ledger;
-mod moves;
-mod schedule;
+mod rules;
 mod search;
 mod session;
 mod shrink;
-mod stops;
 
 pub use files::Folder;
 pub use lab::Lab;
-pub use schedule::without_expectations;
 pub use search::Budget;
 pub use session::{SearchOrder, explore};

@@ -9,12 +9,11 @@ use super::cause::Cause;
 use super::frontier::{Frontier, frontier};
 use super::lab::{Lab, PlayedSchedule};
 use super::ledger::{LISTED, Ledger};
-use super::moves::Rules;
-use super::schedule::Move;
-use super::schedule::Schedule;
+use super::rules::Rules;
 use crate::check::history::{Event, EventKind};
 use crate::check::{Fold, Judgement, Verdict};
 use crate::report::coverage::{Ending, Fate, Scope};
+use crate::run::moves::{Move, Schedule};
 use crate::run::progress::Progress;
 use crate::spec::scenario::Case;
 use crate::support::text;
@@ -134,9 +133,9 @@ impl<'a> Searcher<'a> {
     }
 
     async fn try_all(&mut self, batch: &[Move], in_time: impl Fn() -> bool, tell: impl Fn(&Judgement)) -> Result<()> {
-        let (lease, world_records) = (self.lab.case.workload.lease, self.rules.world_records);
+        let (workload, world_records) = (&self.lab.case.workload, self.rules.world_records);
         let schedules =
-            Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(lease, world_records, self.rules.is_server))));
+            Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(workload, world_records, self.rules.is_server))));
         let numbered = || schedules.iter().map(|schedule| &schedule.scenario).enumerate().take_while(|_| in_time());
         let first = |number: usize, run: PlayedSchedule| {
             tell(&run.judgement);

@@ -1,6 +1,6 @@
 //! Joins the shards of one run into the report that it would have written whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +10,7 @@ use crate::run::Unpublished;
 use crate::run::reproduce::Saved;
 use crate::run::reproduce::change::changes;
 use crate::run::reproduce::verify::{against_plan, damage};
+use crate::spec::scenario::SWEEP;
 use crate::support::console::warn;
 use crate::support::text;
 
@@ -38,7 +39,9 @@ impl Shards {
         let first = parts.first().context("there is no shard")?;
         let sandbox = runs().map(|run| run.sandbox).min().unwrap_or_default();
         let run = Run { started, seconds, sandbox, shard: None, ..first.header.run.clone() };
-        Ok(Self { header: Header { run, killpoint: env!("CARGO_PKG_VERSION").to_owned(), ..first.whole() }, parts })
+        let mut header = Header { run, killpoint: env!("CARGO_PKG_VERSION").to_owned(), ..first.whole() };
+        join_sweeps(&mut header, &parts);
+        Ok(Self { header, parts })
     }
 
     pub fn merge(self, out: &Path) -> Result<Unpublished> {
@@ -90,13 +93,29 @@ impl Part {
 
     /// The header without what is each shard's own.
     fn whole(&self) -> Header {
-        let header = self.header.clone();
+        let mut header = self.header.clone();
+        header.cases.retain(|_, case| !case.is_swept());
+        header.run.untried.retain(|what| !what.starts_with(SWEEP));
         Header { run: Run { shard: None, ..header.run.essence() }, gate: None, ..header }
     }
 
     fn name(&self) -> &str {
         &self.saved.document.name
     }
+}
+
+/// Each shard has derived the sweep from its own plain case, and an app need not take quite the same way each time.
+fn join_sweeps(whole: &mut Header, parts: &[Part]) {
+    let (mut played, mut seen) = (BTreeMap::new(), BTreeSet::new());
+    for Part { header, .. } in parts {
+        seen.extend(header.cases.keys().filter(|key| !whole.cases.contains_key(*key)));
+        let own = header.plan().map(|id| id.case_key()).filter(|key| !whole.cases.contains_key(key));
+        played.extend(own.map(|key| (key.clone(), header.cases[&key].clone())));
+    }
+    let missed = seen.into_iter().filter(|key| !played.contains_key(*key));
+    let missed = missed.map(|key| format!("{key}, since its shard's plain case did not reach that point"));
+    whole.run.untried.extend(missed);
+    whole.cases.extend(played);
 }
 
 /// Every shard of one run, each once.

@@ -80,7 +80,9 @@ fn a_kind_of_fault_that_is_tried_nowhere_fails_once() {
     let only_slow = |header: &mut Header| header.run.scenarios = vec!["sweep[fault=slow]".to_owned()];
     assert_eq!(against(&baseline, &[(SLOW_A, "pass")], only_slow), "pass");
     let shards = [1, 2].map(|index| {
-        against(&baseline, &[PLAIN, (SLOW_A, "pass")], |header| header.run.shard = Some(Shard { index, count: 2 }))
+        against(&baseline, &[PLAIN, ("mine", "pass"), (SLOW_A, "pass")], |header| {
+            header.run.shard = Some(Shard { index, count: 2 })
+        })
     });
     assert_eq!(shards, ["violation vanished", "pass"]);
 }

@@ -19,6 +19,8 @@ pub const A_MOMENT: Duration = Duration::from_secs(5);
 pub const PATIENCE: Duration = Duration::from_secs(4);
 /// The real time for which an app outside the clock is watched.
 pub const REAL_WATCH: Duration = Duration::from_millis(500);
+/// How the reason begins for which a watch ran off the clock.
+pub const REAL_TIME: &str = "time was real";
 
 /// Where the clock starts, in seconds since 1970. An app that `meets_real_hosts` must find their certificates valid.
 pub fn start(is_near_midnight: bool, meets_real_hosts: bool) -> u64 {

@@ -16,6 +16,9 @@ pub const OWN_JOB: &str = "";
 /// In a step: the scenario's own job and all of the workload's others.
 pub(super) const EVERY_JOB: &str = "*";
 
+/// The name that all swept cases share.
+pub const SWEEP: &str = "sweep";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
@@ -107,6 +110,11 @@ impl Case {
         };
         let named = wanted == name || wanted.split_once('/') == Some((suite, name));
         filter == Self::label(name, params) || named && pairs.split_terminator(',').all(has)
+    }
+
+    /// Whether the sweep has derived it from an app's plain case.
+    pub fn is_swept(&self) -> bool {
+        self.built_in && self.name == SWEEP
     }
 
     pub fn is_for(&self, spec: &str) -> bool {

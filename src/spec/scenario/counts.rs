@@ -23,6 +23,11 @@ impl Counts {
         *self.all.entry(name.to_owned()).and_modify(|count| *count += 1).or_insert(1)
     }
 
+    /// Counts up to a request that an event names.
+    pub fn reach(&mut self, name: &str, nth: u32) {
+        self.all.entry(name.to_owned()).and_modify(|count| *count = nth.max(*count)).or_insert(nth);
+    }
+
     /// What must be added to the number in a fault of this step to give that of an event.
     pub fn earlier(&self, name: &str) -> u32 {
         self.earlier.get(name).copied().unwrap_or(0)

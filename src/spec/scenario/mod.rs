@@ -30,7 +30,7 @@ mod validate;
 mod value_type;
 mod workload;
 
-pub use case::{Case, OWN_JOB, Scenario};
+pub use case::{Case, OWN_JOB, SWEEP, Scenario};
 pub use change::RecordChange;
 pub use counts::Counts;
 pub use effect::{EffectRule, Need};

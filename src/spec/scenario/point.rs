@@ -25,7 +25,7 @@ pub mod names {
     pub const MARK: &str = "mark";
     /// Any of the app's own commits. Each also answers to a name with each table that it writes.
     pub const COMMIT: &str = "db.commit";
-    /// The app takes the write lock of a SQLite file that has no write-ahead log.
+    /// The app has the write lock of a SQLite file with no write-ahead log, and others can still read.
     pub const LOCK: &str = "db.lock";
     /// The driver's requests to a server.
     pub const DRIVER: [&str; 3] = [START, DECIDE, RECOVER];

@@ -65,6 +65,8 @@ pub struct Context<'a, 'case> {
     pub kept: bool,
     /// Another exchange with the same [`Exchange::key`] is applied and not yet answered.
     pub key_in_flight: bool,
+    /// The sender has met with a hardship, such as a failed write.
+    pub is_beset: bool,
     /// The faults that are meant for this exchange, at either edge.
     pub faults: Vec<&'a Fault>,
     /// These go into the history under the exchange's name, even if it then fails.

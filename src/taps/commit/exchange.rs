@@ -26,7 +26,7 @@ pub struct Write {
 }
 
 pub struct Commit {
-    /// Without one, the app only takes the lock for a write.
+    /// Without one, the app has only taken the lock for a write.
     pub(super) write: Option<Write>,
     leave: Option<oneshot::Sender<Leave>>,
     outcome: Option<oneshot::Receiver<oneshot::Sender<()>>>,

@@ -13,6 +13,7 @@ use super::exchange::plain;
 const LOG_HEADER: u64 = 32;
 const FRAME_HEADER: u64 = 24;
 const FILE_HEADER: usize = 100;
+const JOURNAL_MAGIC: [u8; 4] = [0xd9, 0xd5, 0x05, 0xf9];
 /// The reads that one commit may cost.
 const MOST_READS: u64 = 20_000;
 
@@ -45,11 +46,16 @@ impl Pages {
 
     pub fn of_journal(path: &str) -> Option<Self> {
         let mut pages = Self::open(path, "-journal", 24)?;
-        let header = pages.read(&pages.side, 0, 24)?;
-        let (count, first) = (number(&header, 8, 4)?, number(&header, 20, 4)?);
-        let records = (first.into()..pages.side.metadata().ok()?.len()).step_by(pages.size as usize + 8);
-        for at in records.take(count as usize) {
-            pages.committed.insert(number(&pages.read(&pages.side, at, 4)?, 0, 4)?, at + 4);
+        let (mut at, end) = (0, pages.side.metadata().ok()?.len());
+        // A large transaction has several parts, each with a header that fills a sector.
+        while let Some(header) = pages.read(&pages.side, at, 24).filter(|header| header.starts_with(&JOURNAL_MAGIC)) {
+            let (count, sector) = (number(&header, 8, 4)?, u64::from(number(&header, 20, 4)?).max(1));
+            at += sector;
+            for _ in 0..u64::from(count).min(end.saturating_sub(at) / (pages.size + 8)) {
+                pages.committed.insert(number(&pages.read(&pages.side, at, 4)?, 0, 4)?, at + 4);
+                at += pages.size + 8;
+            }
+            at = at.next_multiple_of(sector);
         }
         pages.written = pages.committed.keys().copied().collect();
         Some(pages)

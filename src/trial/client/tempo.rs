@@ -19,7 +19,7 @@ pub struct State {
     pub cut: Option<String>,
     /// The value of `skipped` when this visit's first fault struck, or its first send was made.
     pub disturbed: Option<Duration>,
-    /// A fault holds one of the app's requests or commits, which may block all its other work.
+    /// A held request or a hardship may keep the app from all other work, such as saying how its job stands.
     pub is_held_up: bool,
     pub last_idle: Option<Instant>,
     /// The app has done something since the last wish was granted.

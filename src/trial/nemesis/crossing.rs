@@ -178,7 +178,10 @@ impl Playing<'_> {
                 worker.queue.push_front(passage);
             }
             Strike::Hang => worker.held.push((None, passage)),
-            Strike::Delay(period) => worker.held.push((Some(Instant::now() + period.0), passage)),
+            Strike::Delay(period) => {
+                passage.ticket.is_belated = fault.is_hardship();
+                worker.held.push((Some(Instant::now() + period.0), passage));
+            }
             Strike::Drop => self.end(&mut passage, Ending::Close)?,
             Strike::Cut => self.end(&mut passage, Ending::Cut)?,
             Strike::Reply => self.end(&mut passage, Ending::Replace(fault))?,
@@ -226,6 +229,7 @@ impl Playing<'_> {
             key_in_flight: exchange
                 .key()
                 .is_some_and(|key| self.workers.iter().any(|worker| worker.awaits_answer(key))),
+            is_beset: worker.nemesis.has_caused_hardship(),
             faults: worker.nemesis.meant_for(ticket, self.site.clock.elapsed()).collect(),
             events: Vec::new(),
         };

@@ -24,6 +24,8 @@ pub struct Ticket {
     pub struck: Vec<usize>,
     /// It has been held so that the server could answer the driver.
     pub has_yielded: bool,
+    /// It is held for longer than a provider works on a request, so the delay is the network's.
+    pub is_belated: bool,
 }
 
 pub struct Passage {
@@ -33,8 +35,8 @@ pub struct Passage {
 
 impl Ticket {
     pub fn new(worker: usize) -> Self {
-        let (names, service, label, struck, has_yielded) = Default::default();
-        Self { worker, stage: Stage::New, names, service, label, struck, has_yielded }
+        let (names, service, label, struck, has_yielded, is_belated) = Default::default();
+        Self { worker, stage: Stage::New, names, service, label, struck, has_yielded, is_belated }
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::memory::{Memory, Purpose};
-use super::request::{AppReply, Filled};
+use super::request::{AppReply, Filled, Reception};
 use crate::check::history::EventKind;
 use crate::spec::scenario::names;
 use crate::support::text;
@@ -21,6 +21,8 @@ pub struct Click {
     /// What came back, until it is noted.
     arrived: Option<Result<AppReply>>,
     answer: Option<AppReply>,
+    /// The app had met with a hardship before it got this request.
+    was_beset: bool,
     driver: Option<oneshot::Sender<AppReply>>,
 }
 
@@ -29,7 +31,16 @@ impl Click {
     pub fn new(request: Filled, purpose: Purpose, job: &str, memory: Memory) -> (Self, oneshot::Receiver<AppReply>) {
         let (driver, answered) = oneshot::channel();
         (
-            Self { request, purpose, job: job.to_owned(), memory, arrived: None, answer: None, driver: Some(driver) },
+            Self {
+                request,
+                purpose,
+                job: job.to_owned(),
+                memory,
+                arrived: None,
+                answer: None,
+                was_beset: false,
+                driver: Some(driver),
+            },
             answered,
         )
     }
@@ -52,8 +63,9 @@ impl Exchange for Click {
 
     fn apply(&mut self, context: &mut Context<'_, '_>) -> Result<Applied> {
         let Some(arrived) = self.arrived.take() else {
+            self.was_beset = context.is_beset;
             let delivery = if let Purpose::Decide(delivery) = &self.purpose { Some(delivery) } else { None };
-            self.memory.notes().has_asked |= matches!(self.purpose, Purpose::Start);
+            self.memory.notes().asked += usize::from(matches!(self.purpose, Purpose::Start));
             context.events.push(EventKind::Click {
                 request: text::clip(&self.request.line(), 400),
                 decision: delivery.map(|delivery| delivery.decision.clone()),
@@ -62,6 +74,10 @@ impl Exchange for Click {
             return Ok(Applied::Later(Wait::OnApp));
         };
         let answer = self.answer.insert(arrived?);
+        // Whatever error an app gives for its failed write, a person tries again.
+        if context.is_beset && !self.was_beset && answer.verdict == Reception::Rejected {
+            answer.verdict = Reception::Failed;
+        }
         // The reply to a login may hold a session's key.
         let said = match (&self.purpose, &answer.body) {
             (Purpose::Login, _) | (_, Value::Null) => String::new(),

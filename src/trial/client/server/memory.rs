@@ -43,8 +43,8 @@ pub struct Notes {
     pub shown: Vec<(Pending, Value)>,
     /// The approver whose session the cookies and `{login}` are.
     pub approver: usize,
-    /// The request that starts the job has reached the app.
-    pub has_asked: bool,
+    /// How often the request that starts the job has reached the app.
+    pub asked: usize,
     /// The other jobs that the app has made of that request, when it came again.
     pub twins: Vec<Memory>,
     /// This job's place among all that were made of it, if there are several.

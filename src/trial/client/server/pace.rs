@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use crate::sandbox::clock::policy::{A_MOMENT, Allowance, REAL_WATCH};
+use crate::sandbox::clock::policy::{A_MOMENT, Allowance, REAL_TIME, REAL_WATCH};
 use crate::spec::adapter::Server;
 use crate::spec::protocol::Outcome;
 use crate::support::activity::Activity;
@@ -203,7 +203,7 @@ impl Stopwatch {
     }
 
     fn why_real(&self) -> String {
-        format!("time was real, since {}", self.outside().as_deref().unwrap_or(NEVER_IDLE))
+        format!("{REAL_TIME}, since {}", self.outside().as_deref().unwrap_or(NEVER_IDLE))
     }
 
     fn cut(&self) -> Option<String> {

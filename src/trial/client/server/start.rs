@@ -31,13 +31,17 @@ impl Caller {
         ] {
             let Some(request) = request.filter(|_| is_due) else { continue };
             let request = self.fill(name, request, None)?;
-            let answer = match purpose {
+            let mut answer = match purpose {
                 Purpose::Start if self.assignment.starts > 0 => self.start_again(&request).await,
                 Purpose::Start if !self.may_repeat() => self.click(&request, &purpose, 1).await,
                 _ => self.insist(&request, &purpose, 1).await,
             };
             if is_started && name == "start" {
                 continue;
+            }
+            if name == "start" && answer.verdict == Reception::Rejected && self.may_exist() {
+                answer.verdict = Reception::Refused;
+                self.memory.learn(&purpose, &answer);
             }
             let failed = answer.verdict == Reception::Failed;
             let may_fail = is_started && name == "recover" || !is_started && self.is_start_disturbed();
@@ -59,7 +63,13 @@ impl Caller {
 
     /// Whether the user has had no answer to the request, and does not make it again.
     pub fn is_abandoned(&self) -> bool {
-        !self.memory.has("started") && self.memory.notes().has_asked && !self.may_repeat()
+        !self.memory.has("started") && self.memory.notes().asked > 0 && !self.may_repeat()
+    }
+
+    /// Whether an earlier try that got no answer may have made the job, and it can be found without an answer.
+    fn may_exist(&self) -> bool {
+        let is_repeat = self.memory.notes().asked > 1;
+        is_repeat && self.address().is_some()
     }
 
     /// Whether the scenario gives the app a reason to fail before its pause.

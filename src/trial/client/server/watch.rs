@@ -38,7 +38,7 @@ impl Caller {
                 continue;
             }
             let is_temporary = answer.status.is_some_and(|code| status.temporary.contains(&code.into()))
-                || answer.verdict == Reception::Failed && pace.is_held_up();
+                || answer.verdict != Reception::Done && pace.is_held_up();
             failures = if answer.verdict == Reception::Failed && !is_temporary { failures + 1 } else { 0 };
             if (1..TRIES).contains(&failures) {
                 self.line.pace.before_retry().await;

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use crate::check::history::{End, Event, EventKind};
 use crate::spec::protocol::Task;
-use crate::spec::scenario::{Access, Action, Edge, Point, Scenario, StepKind, names};
+use crate::spec::scenario::{Access, Action, Counts, Edge, Point, Scenario, StepKind, names};
 
 /// Where a schedule's last move was made. The next one comes there or later, so that no set of
 /// moves is reached in two orders.
@@ -32,6 +32,8 @@ pub enum Runner {
 
 #[derive(Debug, Clone)]
 pub struct Stop {
+    /// The index of the event at which it lies.
+    pub event: usize,
     /// Such as `resume 2`.
     pub worker: String,
     pub runner: Runner,
@@ -151,8 +153,9 @@ impl<'a> History<'a> {
         let steps = &self.scenario.steps;
         let (mut runners, mut names) = (HashMap::new(), HashMap::new());
         let (mut runner, mut parked, mut late, mut struck) = (Runner::Step(0), Vec::new(), Vec::new(), Vec::new());
-        let mut overtime = None;
+        let (mut overtime, mut counts) = (None, HashMap::<_, Counts>::new());
         for each in so_far {
+            each.boundary().inspect(|(name, nth)| counts.entry(each.worker).or_default().reach(name, *nth));
             match &each.what {
                 EventKind::Step { index, action } => {
                     runner = Runner::Step(*index);
@@ -168,7 +171,12 @@ impl<'a> History<'a> {
                     names.insert(each.worker, name);
                 }
                 EventKind::Deliver if matches!(runner, Runner::Replacement(_)) => overtime = overtime.or(Some(each)),
-                EventKind::Deliver => drop(runners.insert(each.worker, runner)),
+                EventKind::Deliver => {
+                    runners.insert(each.worker, runner);
+                    if let Runner::Step(index) = runner {
+                        counts.entry(each.worker).or_default().begin_step(steps[index].kind);
+                    }
+                }
                 EventKind::Fault { step, index, action, .. } => {
                     struck.push((*step, *index));
                     parked.extend((*action == Action::Park).then_some(each.worker));
@@ -189,16 +197,12 @@ impl<'a> History<'a> {
         let own = struck.into_iter().filter(|(step, _)| matches!(runner, Runner::Step(own) if own == *step));
         // An event that is no part of getting to `before` has not happened there yet.
         let done = if edge == Some(Edge::Before) { &so_far[..at] } else { so_far };
-        // On a server that is kept alive, the faults of a `resume` count from its delivery.
-        let is_resume = !matches!(runner, Runner::Step(index) if steps[index].kind != StepKind::Resume);
-        let own_events = so_far.iter().rev().filter(|each| is_resume && each.worker == event.worker);
-        let is_steps = |each: &Event| each.what == EventKind::Deliver && overtime.is_none_or(|it| each.seq < it.seq);
-        let earlier = own_events.skip_while(|each| !is_steps(each)).filter_map(Event::boundary);
         let point = event.boundary().zip(edge).map(|((name, nth), edge)| {
-            let passed = earlier.filter(|(other, _)| *other == name).map(|(_, nth)| nth).max().unwrap_or(0);
-            Point { name: name.to_owned(), nth: nth.saturating_sub(passed).max(1), edge }
+            let earlier = counts.get(&event.worker).map_or(0, |counts| counts.earlier(name));
+            Point { name: name.to_owned(), nth: nth.saturating_sub(earlier).max(1), edge }
         });
         Some(Stop {
+            event: at,
             worker: self.role(event.worker),
             runner,
             is_overtime: overtime.is_some(),
@@ -274,12 +278,12 @@ fn got_over(events: &[Event], requests: &Requests<'_>) -> HashMap<usize, usize> 
 
 impl Point {
     /// The table, if the request reads or writes records.
-    pub(super) fn table(&self) -> Option<&str> {
+    pub fn table(&self) -> Option<&str> {
         names::RECORDS.iter().find_map(|verb| self.name.strip_prefix(verb)?.strip_prefix('.'))
     }
 
     /// Whether applying the request changes what another worker can see, or what the checker holds against this one.
-    pub(super) fn acts(&self) -> bool {
+    pub fn acts(&self) -> bool {
         self.access() != Access::Reads
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::act::{Act, Rival};
 use super::stops::{self, Anchor, Runner, Stop};
+use crate::report::coverage::MoveKind;
 use crate::spec::protocol::Choice;
-use crate::spec::scenario::{Action, Case, Expect, Fault, Point, Scenario, Step, StepKind};
-use crate::support::period::Period;
+use crate::spec::scenario::{Case, Expect, Fault, Point, Scenario, Step, StepKind, Workload};
 
 #[derive(Debug, Clone)]
 pub struct Schedule {
@@ -31,6 +31,10 @@ impl Move {
         stops::hash((self.stop.state, &self.act, self.from.preemptions))
     }
 
+    pub fn kind(&self) -> MoveKind {
+        self.act.kind(self.stop.point.as_ref())
+    }
+
     pub fn describe(&self) -> String {
         let Stop { worker, point, .. } = &*self.stop;
         let place = point.as_ref().map_or_else(|| format!("before {worker}"), |point| format!("{worker} at {point}"));
@@ -39,6 +43,15 @@ impl Move {
             Act::Kill { wait: true } => format!("kill {place}, and wait out the lease"),
             Act::Late => format!("kill {place}, with the request on its way"),
             Act::Land => format!("land the late request, {place}"),
+            Act::Term => format!("send SIGTERM to {place}"),
+            Act::StoredError => format!("answer {place} with a 500 that is stored under the key"),
+            Act::Errors => format!("answer {place} with 500, as often as a client tries"),
+            Act::Outage => format!("begin an outage for {place}"),
+            Act::Slow => format!("hold {place} for long"),
+            Act::Hang => format!("never answer {place}"),
+            Act::Repeat => format!("have the model repeat its call to {place}"),
+            Act::Overlap => format!("make the request twice at once, and hold {place}"),
+            Act::Drop if self.kind() == MoveKind::Sweep => format!("fail the commit of {place}"),
             Act::Drop => format!("drop the connection of {place}"),
             Act::Change(name) => format!("break {name}, {place}"),
             Act::Error(status) => format!("answer {place} with {status}"),
@@ -80,9 +93,9 @@ impl Schedule {
 
 impl Move {
     /// `world_records`: the app can read the recorded review.
-    pub fn make(&self, lease: Period, world_records: bool, is_server: bool) -> Schedule {
+    pub fn make(&self, workload: &Workload, world_records: bool, is_server: bool) -> Schedule {
         let mut next = (*self.from).clone();
-        let mut editor = Editor { steps: &mut next.scenario.steps, at: 0, lease, world_records, is_server };
+        let mut editor = Editor { steps: &mut next.scenario.steps, at: 0, workload, world_records, is_server };
         editor.go_to(self.stop.runner);
         next.anchor = match &self.stop.point {
             Some(point) => editor.at_point(point, &self.act, &self.stop),
@@ -102,7 +115,7 @@ struct Editor<'a> {
     steps: &'a mut Vec<Step>,
     /// The step that runs the worker concerned.
     at: usize,
-    lease: Period,
+    workload: &'a Workload,
     world_records: bool,
     is_server: bool,
 }
@@ -132,7 +145,7 @@ impl Editor<'_> {
     }
 
     fn wait(&self) -> Step {
-        Step { by: Some(self.lease), ..step(StepKind::Advance) }
+        Step { by: Some(self.workload.lease), ..step(StepKind::Advance) }
     }
 
     fn insert(&mut self, at: usize, steps: impl IntoIterator<Item = Step>) {
@@ -173,24 +186,25 @@ impl Editor<'_> {
 
     fn at_point(&mut self, point: &Point, act: &Act, stop: &Stop) -> Anchor {
         let at = self.at;
-        let action = match act {
-            Act::Kill { .. } | Act::Late => {
-                if !stop.is_overtime {
-                    self.replace(stop, *act == Act::Kill { wait: true });
-                }
-                Action::Kill
+        let faults = act.faults(point, self.workload);
+        // A vendor's trouble passes by itself. A thread that an error of the model's or the store's has ended does not.
+        let may_wedge = faults.iter().any(Fault::is_hardship) && !point.is_provider();
+        match act {
+            Act::Kill { .. } | Act::Late | Act::Term if !stop.is_overtime => {
+                self.replace(stop, *act == Act::Kill { wait: true });
             }
-            Act::Drop | Act::Error(_) | Act::BackOff(_) => {
+            _ if may_wedge && self.is_server && !stop.is_overtime && !self.steps[at].keep => {
+                self.insert(at + 1, [Step { optional: true, ..step(StepKind::Resume) }]);
+            }
+            Act::Drop | Act::Error(_) | Act::Errors | Act::BackOff(_) => {
                 // The worker may give up, and a reviewer must have been shown something. A server is not restarted for that.
                 let shown = !self.is_server && self.steps[at..].iter().any(|step| step.kind == StepKind::Review);
                 if shown && self.steps[at].worker.is_none() && self.steps[at].faults.len() == stop.struck.len() {
                     let steps = [self.wait(), self.double()];
                     self.insert(at + 1, steps);
                 }
-                if *act == Act::Drop { Action::Drop } else { Action::Reply }
             }
-            Act::Land => Action::Land,
-            Act::Change(_) => Action::Change,
+            Act::Overlap => self.steps[at].together = true,
             Act::Preempt(rival) => {
                 let mut steps = match rival {
                     Rival::Twin => vec![Step { again: self.origin().kind != StepKind::Start, ..self.double() }],
@@ -199,30 +213,17 @@ impl Editor<'_> {
                 };
                 steps.push(release(self.name()));
                 self.insert(at + 1, steps);
-                Action::Park
             }
             Act::Yield | Act::Dissent | Act::Reverse | Act::Together => {
                 let frees = |step: &Step| step.kind == StepKind::Release && step.worker == stop.parked;
                 let freed = self.steps.iter().rposition(frees).filter(|freed| *freed > at);
                 let own = release(self.name());
                 self.insert(freed.map_or(self.steps.len(), |freed| freed + 1), [own]);
-                Action::Park
             }
-        };
-        let faults = &mut self.steps[at].faults;
-        let fault = |action| Fault::new(point.clone(), action);
-        faults.extend(match act {
-            Act::Error(status) => vec![Fault { status: Some(*status), ..fault(action) }],
-            Act::Change(name) => vec![Fault { breaks: Some(name.clone()), ..fault(action) }],
-            Act::BackOff(name) => {
-                vec![
-                    Fault { breaks: Some(name.clone()), ..fault(Action::Change) },
-                    Fault { status: Some(429), ..fault(action) },
-                ]
-            }
-            _ => vec![Fault { late: *act == Act::Late, ..fault(action) }],
-        });
-        Anchor::Fault { step: at, index: faults.len() - 1 }
+            _ => {}
+        }
+        self.steps[at].faults.extend(faults);
+        Anchor::Fault { step: at, index: self.steps[at].faults.len() - 1 }
     }
 
     /// The step that started the worker.

@@ -5,11 +5,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::act::{Act, Rival};
-use super::schedule::{Move, Schedule};
-use super::stops::{self, Runner, Stop};
 use crate::check::history::{Event, EventKind};
 use crate::report::coverage::{Harm, Scope};
+use crate::run::moves::{Act, Move, Rival, Runner, Schedule, Stop, stops};
 use crate::spec::adapter::Manifest;
 use crate::spec::scenario::{Action, Case, Edge, Point, RecordChange, StepKind, names};
 
@@ -20,6 +18,8 @@ pub struct Rules<'a> {
     /// The app's data is in the world's records, so its reads and writes can be seen.
     pub world_records: bool,
     pub is_server: bool,
+    /// A fault can take minutes of its time.
+    is_timed: bool,
     /// The records can be changed.
     changeable: bool,
     /// The preconditions that can be broken, each with the tables that this changes.
@@ -36,7 +36,9 @@ impl<'a> Rules<'a> {
         let breakable = breakable.filter(|(_, tables)| !tables.is_empty()).collect();
         let world_records = manifest.uses_world_records();
         let changeable = world_records || manifest.hooks.change.is_some();
-        Self { scope, case, world_records, is_server: manifest.server.is_some(), changeable, breakable }
+        let is_server = manifest.server.is_some();
+        let is_timed = is_server && manifest.why_real_time().is_none();
+        Self { scope, case, world_records, is_server, is_timed, changeable, breakable }
     }
 
     /// Each move that makes the schedule longer, and whether a neighbour stands for it.
@@ -52,7 +54,7 @@ impl<'a> Rules<'a> {
             _ => None,
         }));
         let mut moves = Vec::new();
-        for stop in stops::stops(&from.scenario, events, after).into_iter().map(Arc::new) {
+        for stop in stops(&from.scenario, events, after).into_iter().map(Arc::new) {
             let mut acts = if may_harm { self.harms(from, &stop) } else { Vec::new() };
             acts.extend(if may_race && !stop.is_overtime { races(from, &stop, self.is_server) } else { Vec::new() });
             for act in acts {
@@ -82,6 +84,7 @@ impl<'a> Rules<'a> {
         let faults = from.scenario.steps.iter().flat_map(|step| &step.faults);
         let is_landed =
             faults.rev().find(|fault| fault.late || fault.action == Action::Land).is_some_and(|last| !last.late);
+        let admitted = Vec::from_iter(stop.point.iter().flat_map(Act::admitted));
         for harm in &self.scope.faults {
             match harm {
                 Harm::Change if self.changeable => {
@@ -102,13 +105,11 @@ impl<'a> Rules<'a> {
                             .filter_map(offered),
                     );
                 }
-                Harm::Drop if stop.point.as_ref().is_some_and(|point| point.name == names::COMMIT) => {}
-                Harm::Drop => acts.push(Act::Drop),
-                // A 503, since a provider may store a 500 under the key, and that is a scenario of its own.
-                Harm::Error if at(Edge::Before) => acts.extend([402, 429, 503].map(Act::Error)),
-                Harm::Error => {
-                    let reads = stop.point.as_ref().is_some_and(|it| it.is_provider() && it.edge == Edge::Before);
-                    acts.extend((reads || at(Edge::After)).then_some(Act::Error(503)));
+                Harm::Drop | Harm::Error | Harm::Sweep => {
+                    let is_open = |act: &&Act| {
+                        act.harm(stop.point.as_ref()) == Some(*harm) && (self.is_timed || !act.takes_time())
+                    };
+                    acts.extend(admitted.iter().filter(is_open).cloned());
                 }
             }
         }
@@ -130,7 +131,7 @@ impl<'a> Rules<'a> {
                 true
             }
             // A commit reads nothing, and its lock keeps the change waiting until it is over.
-            Act::Change(_) if before && point.name == names::COMMIT => true,
+            Act::Change(_) if before && names::is_commit(&point.name) => true,
             // The first kill is made at every point, so that the plainest search rests on no argument.
             Act::Kill { wait: false } => changes_nothing && !from.moves.is_empty(),
             Act::Kill { wait: true } => changes_nothing || stop.is_overtime || self.world_records && !stop.has_acted,
@@ -143,8 +144,7 @@ impl<'a> Rules<'a> {
             Act::Preempt(_) | Act::Yield => {
                 !before && !point.acts() && !point.is_provider() && point.table().is_none_or(|t| !written.contains(t))
             }
-            Act::Change(_) | Act::BackOff(_) | Act::Error(_) | Act::Late => false,
-            Act::Dissent | Act::Reverse | Act::Together => false,
+            _ => false,
         }
     }
 }

@@ -1,0 +1,115 @@
+//! Which of the faults that a point admits are worth a trial. One that leaves the same state as another is not.
+
+use super::spots::{Kind, Spot};
+use crate::check::history::{Event, EventKind};
+use crate::run::moves::{Act, Rival, Stop};
+use crate::sandbox::clock::policy::REAL_TIME;
+use crate::spec::adapter::Manifest;
+use crate::spec::scenario::{Case, Edge, Point, names};
+use crate::world::wire::Role;
+
+/// What the plain case shows of an app.
+pub struct Sight<'a> {
+    case: &'a Case,
+    /// None of its writes for the job was seen.
+    pub is_blind: bool,
+    /// It may change a store between two points, as it does when it puts a job on a queue.
+    writes_unseen: bool,
+    /// Why its time cannot be skipped.
+    pub off_clock: Option<String>,
+    first_effect: Option<usize>,
+}
+
+impl<'a> Sight<'a> {
+    pub fn of(case: &'a Case, manifest: &Manifest, events: &[Event], spots: &[Spot<'_>]) -> Self {
+        let is_blind = spots.iter().all(|spot| spot.kind == Kind::Request);
+        let has_broker = manifest.server.iter().flat_map(|server| server.processes.values()).any(|it| it.lasts);
+        let off_clock = events.iter().find_map(|event| match &event.what {
+            EventKind::Unwatched { why } if why.starts_with(REAL_TIME) => Some(why.clone()),
+            _ => None,
+        });
+        let first_effect = events.iter().find(|it| matches!(it.what, EventKind::Effect { .. })).map(|it| it.seq);
+        Self { case, is_blind, writes_unseen: is_blind || has_broker, off_clock, first_effect }
+    }
+}
+
+/// Each act with its stop, which has the spot's own name.
+pub fn worthwhile(spot: &Spot<'_>, sight: &Sight<'_>) -> Vec<(Stop, Act)> {
+    let mut moves = Vec::new();
+    for (stop, point) in spot.stops.iter().filter_map(|stop| Some((stop, stop.point.as_ref()?))) {
+        let at = |point| Stop { point: Some(point), ..stop.clone() };
+        let acts = Act::admitted(point).into_iter().filter(|act| is_worthwhile(act, point, spot, sight));
+        moves.extend(acts.map(|act| (at(spot.point(point.edge)), act)));
+        moves.extend(rivals(spot, point).into_iter().map(|(point, act)| (at(point), act)));
+    }
+    moves
+}
+
+fn is_worthwhile(act: &Act, point: &Point, spot: &Spot<'_>, sight: &Sight<'_>) -> bool {
+    let (is_before, is_send) = (point.edge == Edge::Before, point.name == names::SEND);
+    match (act, &spot.event.what) {
+        // The app knows nothing of a request that has not been sent, and it is the sender who would lose the answer.
+        (_, EventKind::Click { .. }) => matches!(act, Act::Kill { .. }) && !is_before,
+        // Nothing that can be seen has changed since the kill after the last write.
+        (Act::Kill { .. }, _) if is_before => {
+            sight.writes_unseen && spot.kind != Kind::Log || is_send && !spot.leads_to_effect
+        }
+        (Act::Kill { .. }, _) => point.acts(),
+        (Act::Drop, EventKind::Commit { wal: true, .. }) if !is_before => false,
+        (Act::Drop, _) if spot.kind == Kind::Log => is_before,
+        (_, _) if spot.kind == Kind::Log => false,
+        // Where nothing is changed, a lost request is only one more error.
+        (Act::Drop, _) => point.acts(),
+        // An app that shuts down in good order lets a commit end, and then has to choose whether to send.
+        (Act::Term, _) if spot.kind == Kind::Write => !is_before && spot.leads_to_effect,
+        (Act::Term, _) => is_send || is_before && point.name == names::MODEL,
+        (Act::StoredError, EventKind::Attempt { route, key, .. }) => {
+            let (profile, route) = (sight.case.profile(), sight.case.workload.routes.get(route));
+            key.is_some() && route.is_some_and(|route| profile.stores_error(route, Edge::Before, 500))
+        }
+        (Act::Repeat, EventKind::Model { shown, reply, .. }) => {
+            let mut last_calls =
+                shown.iter().rfind(|it| it.role == Role::Assistant).into_iter().flat_map(|it| &it.calls);
+            let acts = |name| sight.case.workload.tools.get(name).is_some_and(|tool| tool.identity.is_some());
+            sight.first_effect.is_some_and(|effect| effect < spot.event.seq)
+                && reply.as_ref().is_some_and(|reply| reply.calls.is_empty())
+                && last_calls.any(|call| acts(&call.name))
+        }
+        _ => true,
+    }
+}
+
+/// The ways to have a second click or a second replica read what the first has not yet written.
+fn rivals(spot: &Spot<'_>, point: &Point) -> Vec<(Point, Act)> {
+    let own = spot.point(Edge::Before);
+    let place = match (&spot.event.what, spot.names.last()) {
+        _ if !spot.leads_to_effect || spot.kind == Kind::Log || point.edge == Edge::After => return Vec::new(),
+        (EventKind::Click { .. }, _) => return Vec::new(),
+        // With a rollback journal, nobody can read once the commit has begun.
+        (EventKind::Commit { statements, wal: false, .. }, Some((_, nth))) if statements.is_empty() => {
+            Point { name: names::LOCK.to_owned(), nth: *nth, ..own }
+        }
+        _ => own,
+    };
+    vec![(place.clone(), Act::Overlap), (place, Act::Preempt(Rival::Twin))]
+}
+
+/// The kind of fault, in a trial's label.
+pub fn name(act: &Act, spot: &Spot<'_>) -> &'static str {
+    match act {
+        Act::Term => "term",
+        Act::Drop if spot.kind == Kind::Request => "drop",
+        Act::Drop => "fail",
+        Act::Error(429) => "rate-limit",
+        Act::Error(..500) => "refusal",
+        Act::Error(_) | Act::Errors => "error",
+        Act::StoredError => "stored-error",
+        Act::Outage => "outage",
+        Act::Slow => "slow",
+        Act::Hang => "hang",
+        Act::Repeat => "repeat",
+        Act::Overlap => "overlap",
+        Act::Preempt(_) => "replica",
+        _ => "kill",
+    }
+}
