@@ -39,7 +39,8 @@ def open_ticket(ticket: str, complaint: Annotated[str, Body(embed=True)]) -> Non
 def retry(ticket: str) -> None:
     """Finish a run that was cut short. A scheduler calls this for each open ticket."""
     state = graph.get_state(thread(ticket))
-    if state.next and not state.interrupts:
+    # `state.next` leaves out a node whose writes were saved before the next checkpoint was.
+    if state.tasks and not state.interrupts:
         graph.invoke(None, thread(ticket), durability="sync")
 
 
