@@ -6,10 +6,13 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 
+use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpSocket, TcpStream, UnixListener};
 
 const BACKLOG: u32 = 1024;
+/// Sockets are made this many at a time, unless the limit on open files is below the next.
 const SPARE: usize = 8;
+const MANY_FILES: u64 = 256;
 
 /// By default, the machine's.
 #[derive(Clone, Default)]
@@ -69,7 +72,9 @@ impl Network {
     fn socket(&self) -> io::Result<TcpSocket> {
         let mut spare = self.0.spare.lock().unwrap();
         if spare.is_empty() && self.namespace().is_some() {
-            *spare = self.inside(|| (0..SPARE).map(|_| TcpSocket::new_v4()).collect())?;
+            let is_tight = getrlimit(Resource::Nofile).current.is_some_and(|files| files < MANY_FILES);
+            let count = if is_tight { 1 } else { SPARE };
+            *spare = self.inside(|| (0..count).map(|_| TcpSocket::new_v4()).collect())?;
         }
         spare.pop().map_or_else(TcpSocket::new_v4, Ok)
     }
