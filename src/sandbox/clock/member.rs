@@ -95,6 +95,7 @@ impl Member {
     /// None if the process has ended.
     pub fn standing(&mut self, process: i32) -> Option<Standing> {
         if let Some(child) = Thread::main(process).read("comm").ok()?.trim().strip_prefix(STAND_IN) {
+            self.strangers.remove(&process);
             let rest = child.parse().ok().and_then(|child| Thread::main(child).rest());
             return Some(if rest.is_some_and(|(state, _)| state == 'S') { Standing::Helper } else { Standing::Served });
         }
