@@ -40,8 +40,17 @@ runs:
         path: ${{ steps.keys.outputs.root }}
         key: ${{ steps.keys.outputs.binary }}
 
-    - name: Build Killpoint
+    - id: release
+      name: Download Killpoint
       if: steps.binary.outputs.cache-hit != 'true'
+      shell: bash
+      env:
+        ROOT: ${{ steps.keys.outputs.root }}
+        RELEASE: ${{ github.server_url }}/${{ github.action_repository }}/releases/download/${{ github.action_ref }}
+      run: bash "$GITHUB_ACTION_PATH/action/download.sh"
+
+    - name: Build Killpoint
+      if: steps.binary.outputs.cache-hit != 'true' && steps.release.outputs.found != 'true'
       shell: bash
       env:
         ROOT: ${{ steps.keys.outputs.root }}
@@ -64,6 +73,12 @@ runs:
         path: ${{ steps.keys.outputs.cache }}
         key: ${{ steps.keys.outputs.environments }}-${{ steps.keys.outputs.locks }}
         restore-keys: ${{ steps.keys.outputs.environments }}-
+
+    # GitHub's Ubuntu forbids the namespaces that give the best sandbox. Its runner is thrown away after the job.
+    - name: Allow the sandbox's namespaces
+      if: runner.os == 'Linux' && runner.environment == 'github-hosted' && inputs.merge == ''
+      shell: bash
+      run: sudo -n sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 || echo "The sandbox will do without namespaces."
 
     - name: Run Killpoint
       shell: bash

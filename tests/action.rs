@@ -12,7 +12,7 @@ fn script(scratch: &Scratch, name: &str, variables: &[(&str, &str)]) -> Ran {
 }
 
 #[test]
-fn actionlint_accepts_the_action_and_the_examples() {
+fn actionlint_accepts_the_action_and_the_workflows() {
     let scratch = Scratch::new();
     let action = fs::read_to_string(repo("action.yml")).unwrap();
     scratch.write(".git/HEAD", "").write("action.yml", &action);
@@ -21,6 +21,7 @@ fn actionlint_accepts_the_action_and_the_examples() {
         let workflow = fs::read_to_string(example.path()).unwrap().replace("OWNER/killpoint@REF", "./");
         scratch.write(&format!(".github/workflows/{}", example.file_name().display()), workflow);
     }
+    scratch.write(".github/workflows/release.yml", fs::read(repo(".github/workflows/release.yml")).unwrap());
     // actionlint reads steps only in a workflow.
     let (inputs, steps) =
         action.split_once("\ninputs:").unwrap().1.split_once("\nruns:\n  using: composite\n  ").unwrap();
@@ -29,7 +30,7 @@ fn actionlint_accepts_the_action_and_the_examples() {
         format!("on:\n  workflow_dispatch:\n    inputs:{inputs}\njobs:\n  a:\n    runs-on: ubuntu-latest\n    {steps}");
     scratch.write(".github/workflows/steps.yml", workflow);
     let mut actionlint = Command::new(tool("actionlint").join("actionlint"));
-    Ran::of(actionlint.arg("-verbose").current_dir(scratch.path(""))).exits(0).says("Found 0 errors in 3 files");
+    Ran::of(actionlint.arg("-verbose").current_dir(scratch.path(""))).exits(0).says("Found 0 errors in 4 files");
 
     for step in steps.split("\n    - ") {
         assert!(!step.split_once(" run:").is_some_and(|(_, script)| script.contains("${{")), "interpolated: {step}");
@@ -93,4 +94,29 @@ fn the_cache_keys_follow_the_selection_and_the_projects_lockfiles() {
     scratch.write("app/node_modules/x/package-lock.json", "{}");
     assert_eq!(changed(keys(&scratch, "other")), ["environments"]);
     assert_eq!(changed(keys(scratch.write("app/package-lock.json", "{}"), "one")), ["locks"]);
+}
+
+#[test]
+fn a_released_binary_is_taken_if_it_is_there_and_matches_its_checksum() {
+    let scratch = Scratch::new();
+    let [root, output, release] = ["root", "output", "release"].map(|name| scratch.path(name).display().to_string());
+    let url = format!("file://{release}");
+    let variables = [
+        ("RUNNER_OS", "Linux"),
+        ("RUNNER_ARCH", "X64"),
+        ("ROOT", &root),
+        ("GITHUB_OUTPUT", &output),
+        ("RELEASE", &url),
+    ];
+    script(scratch.write("output", "").write("release/killpoint", "binary"), "download.sh", &variables).exits(0);
+
+    let publish = |line: &str| Ran::of(Command::new("sh").args(["-c", line]).current_dir(&release)).exits(0);
+    let archive = "killpoint-x86_64-unknown-linux-gnu.tar.gz";
+    publish(&format!("tar -czf {archive} killpoint && echo '{:064}  {archive}' >SHA256SUMS", 0));
+    script(&scratch, "download.sh", &variables).exits(1);
+    assert_eq!(scratch.read("output"), "");
+
+    publish(&format!("shasum -a 256 {archive} >SHA256SUMS"));
+    script(&scratch, "download.sh", &variables).exits(0);
+    assert_eq!([scratch.read("output"), scratch.read("root/bin/killpoint")], ["found=true\n", "binary"]);
 }

@@ -23,7 +23,7 @@ fn entries(folder: &str) -> Vec<PathBuf> {
 fn pages() -> Vec<String> {
     let paths = ["docs", "docs/guide"].into_iter().flat_map(entries);
     let docs = paths.map(|path| path.strip_prefix(repo("")).unwrap().display().to_string());
-    docs.filter(|page| page.ends_with(".md")).chain(["README.md".to_owned()]).collect()
+    docs.filter(|page| page.ends_with(".md")).chain(["README.md", "CONTRIBUTING.md"].map(str::to_owned)).collect()
 }
 
 /// These build or lock the repository, or are slow and have a test of their own, as the examples do.

@@ -6,6 +6,7 @@ mod doctor;
 mod explore;
 mod files;
 mod gate;
+mod help;
 mod init;
 mod list;
 mod merge;
@@ -22,7 +23,7 @@ mod verify;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -42,10 +43,9 @@ const MOST_LISTED: usize = 200;
 
 const EXAMPLES: &str = "\
 Examples:
-  killpoint run                                  the approval matrix on three SDKs
-  killpoint run --adapter ai-sdk,without=key     watch a kill cause a duplicate send
-  killpoint show killpoint-out                   the timeline of the first failure
-  killpoint record -- npm run dev                a project that tests your own app
+  killpoint record -- npm run dev      write a project that tests your app
+  killpoint run                        run that project, or with none a test of three SDKs
+  killpoint show killpoint-out         the timeline of the first failure
 
 Exit status: 0 all passed; 1 a violation, regression or mismatch; 2 bad usage or input;
 3 inconclusive, or nothing ran; 128+N after signal N.";
@@ -63,7 +63,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run scenarios on adapters and write a report
+    /// Test an app with kills and faults, and write a report
     Run(Box<run::Args>),
     /// Search for the kill points and races that no scenario names
     Explore(explore::Args),
@@ -110,7 +110,7 @@ pub fn main() -> ExitCode {
         Some("reference-worker") => work(async { reference::work().await.map(|()| ExitCode::SUCCESS) }),
         Some("service-worker") => work(service::host(&words[1..])),
         Some("canary") => sandbox::canary(&words[1..]),
-        _ => control(Cli::parse()).map(|exit| exit.code().into()),
+        _ => control(parse()).map(|exit| exit.code().into()),
     };
     result.unwrap_or_else(|error| {
         let message = format!("{error:#}");
@@ -121,6 +121,10 @@ pub fn main() -> ExitCode {
         aside(format!("{}: {}", paint(BAD, "error"), Vec::from_iter(lines).join("\n")));
         Exit::of(&error).code().into()
     })
+}
+
+fn parse() -> Cli {
+    Cli::from_arg_matches(&help::grouped(Cli::command()).get_matches()).unwrap_or_else(|error| error.exit())
 }
 
 fn work(worker: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
