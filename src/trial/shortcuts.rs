@@ -14,6 +14,8 @@ use crate::support::text;
 
 /// The published experiment, which had fresh processes.
 const ALWAYS_FRESH: &str = "approval";
+/// A race in the app may not show at every play, so one fresh pass does not clear a violation.
+const FRESH_PLAYS: usize = 3;
 
 /// Returns nothing if `interrupt` became true first. Either way no process of the trial is left.
 pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Played> {
@@ -38,11 +40,16 @@ pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Pla
         return Some(played);
     }
     tracing::debug!("it failed with a shortcut, and is played again without");
-    let played = pause::play(setup, interrupt).await?;
+    let mut played = pause::play(setup, interrupt.clone()).await?;
+    for _ in 1..FRESH_PLAYS {
+        if quick.0 == Verdict::Violation && result(setup, &played).0 == Verdict::Pass {
+            played = pause::play(setup, interrupt.clone()).await?;
+        }
+    }
     let fresh = result(setup, &played);
     if fresh != quick && shortcuts.turn_off() {
         warn(format!(
-            "{} on {} ended as {} with a shortcut, and as {} without. The second counts, and this app's further trials \
+            "{} on {} ended as {} with a shortcut, and as {} without. The latter counts, and this app's further trials \
              take no shortcut. Pass --fresh to play its earlier ones without any, too",
             setup.case.key(),
             adapter.argument(),
