@@ -15,6 +15,8 @@ from __future__ import annotations
 import os
 import site
 import sys
+from io import FileIO
+from os import getcwd
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,6 +62,8 @@ def digest(value: str) -> str:
 
 
 class Learner:
+    """It runs inside the app's imports. An app may replace `os.getcwd` or `open`, so it keeps the real functions."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self.known: set[str] = set()
@@ -75,7 +79,7 @@ class Learner:
         self.known.update(new)
         try:
             if new:
-                with open(self.path, "ab", buffering=0) as file:
+                with FileIO(self.path, "ab") as file:
                     file.write("".join(f"{line}\n" for line in new).encode(errors="replace"))
         except OSError:  # The app may have given up the right to write.
             pass
@@ -88,7 +92,7 @@ class Learner:
 
     def look(self) -> dict[str, str]:
         try:
-            return {**os.environ, FOLDER: os.getcwd()}
+            return {**os.environ, FOLDER: getcwd()}
         except OSError:
             return dict(os.environ)
 
