@@ -36,7 +36,7 @@ pub fn advice(violation: &Violation, triggers: &Triggers) -> Option<String> {
             "Store which effects have been sent, and report the job as done only after the last."
         }
         ("receipt_for_nothing" | "false_completion", _) | ("wrong_ending", "completed") if is_in_doubt => {
-            "Record success only after the provider has accepted, and treat an error or no answer as not yet done."
+            "Record success only when the reply's status and its body both say so. An error or no answer means not yet done."
         }
         ("hidden_effect" | "job_misreported", _) | ("wrong_ending", "failed") if took(Trigger::FailedModel) => {
             "Take the job's outcome from the tool's result, so that a model's failure does not change it."
