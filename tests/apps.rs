@@ -39,9 +39,10 @@ fn each_template_passes_as_generated_and_goes_red_without_its_key() {
         assert!(scratch.read(".github/workflows/killpoint.yml").contains("killpoint run"));
         scratch.sh("run").exits(0);
         let trials = scratch.trials();
-        // None reads from the provider, and only the server has a reviewer's clicks.
-        let unsupported = trials.iter().filter(|trial| trial["verdict"] != "pass").count();
-        assert_eq!(unsupported, if template == "server" { 1 } else { 4 });
+        let others = trials.iter().filter(|trial| trial["verdict"] != "pass").collect::<Vec<_>>();
+        assert!(others.iter().all(|trial| trial["verdict"] == "unsupported"));
+        // None reads from the provider or has a second approval, and only the server has a reviewer's clicks.
+        assert_eq!(others.len(), if template == "server" { 6 } else { 10 }, "{template}");
         assert!(trials.iter().any(|trial| trial["workers"][1]["end"] == "killed"));
         scratch.sh("run races --scenario approval-after-decline").exits(0);
 

@@ -24,7 +24,11 @@ fn each_client_sends_and_finds_what_it_sent() {
     let trials = trials(&["node", "python"], &["send"], 0);
     assert_eq!(trials.len(), 18);
     for trial in trials {
-        let found = if trial["params"]["provider"] == "sendgrid" { "killpointMessage1" } else { TEXT };
+        let found = match trial["params"]["provider"].as_str() {
+            Some("sendgrid") => "killpointMessage1",
+            Some("slack") => &TEXT.replace('&', "&amp;"),
+            _ => TEXT,
+        };
         assert_eq!(trial["observations"]["found"], found, "{} on {}", trial["params"], trial["adapter"]);
         assert!(trial["events"].as_array().unwrap().iter().all(|event| event["kind"] != "unmodelled"));
     }
