@@ -97,3 +97,19 @@ fn a_kill_between_two_commits_that_should_be_one_is_found() {
         assert_eq!((&trials[1][0]["verdict"], &trials[1][0]["sends"]), (&"pass".into(), &1.into()), "{app}");
     }
 }
+
+#[test]
+#[ignore = "slow: .ci/run runs it"]
+fn the_bugs_of_a_queue_on_postgresql_are_found() {
+    crate::sweep::finds(
+        "queue",
+        &[
+            ("commit-then-enqueue", "sweep[at=resume/db.commit.tickets:after,fault=kill]", "wrong_ending"),
+            ("enqueue-then-commit", "sweep[at=resume/db.commit.tickets:before,fault=slow]", "wrong_ending"),
+            ("three-retries", "sweep[at=resume/provider.refund:before,fault=outage]", "wrong_ending"),
+            ("key-from-attempt", "sweep[at=resume/provider.refund:after,fault=hang]", "duplicate"),
+            ("key-from-order", "jobs-in-turn", "wrong_ending"),
+            ("starts-afresh", "sweep[at=resume/db.commit.tickets:before#2,fault=fail]", "duplicate"),
+        ],
+    );
+}

@@ -4,10 +4,10 @@
 use crate::common::{Ran, Scratch, repo};
 
 /// Each bug, the trial that shows it, and the code of its violation. The app without a bug must pass all those trials.
-fn finds(fixture: &str, bugs: &[(&str, &str, &str)]) {
+pub fn finds(fixture: &str, bugs: &[(&str, &str, &str)]) {
     let (scratch, folder) = (Scratch::new(), repo("tests/fixtures").join(fixture));
     let run = |bug: &str, scenarios: &[&str]| {
-        let mut command = scratch.command(&["run", "standard", "--adapter"]);
+        let mut command = scratch.command(&["run", "standard", "--fresh", "--adapter"]);
         command.arg(&folder).arg("--workload").arg(folder.join("workload.toml")).env("BUG", bug);
         Ran::of(command.args(scenarios.iter().flat_map(|name| ["--scenario", name])))
     };
@@ -34,22 +34,6 @@ fn each_kind_of_fault_finds_its_bug_on_sqlite() {
             ("retries-it-all", "sweep[at=resume/db.commit.job:after#4,fault=fail]", "duplicate"),
             ("reads-then-writes", "sweep[at=resume/db.lock:before,fault=overlap]", "duplicate"),
             ("reads-then-writes", "sweep[at=resume/db.lock:before,fault=replica]", "duplicate"),
-        ],
-    );
-}
-
-#[test]
-#[ignore = "slow: .ci/run runs it"]
-fn the_bugs_of_a_queue_on_postgresql_are_found() {
-    finds(
-        "queue",
-        &[
-            ("commit-then-enqueue", "sweep[at=resume/db.commit.tickets:after,fault=kill]", "wrong_ending"),
-            ("enqueue-then-commit", "sweep[at=resume/db.commit.tickets:before,fault=slow]", "wrong_ending"),
-            ("three-retries", "sweep[at=resume/provider.refund:before,fault=outage]", "wrong_ending"),
-            ("key-from-attempt", "sweep[at=resume/provider.refund:after,fault=hang]", "duplicate"),
-            ("key-from-order", "jobs-in-turn", "wrong_ending"),
-            ("starts-afresh", "sweep[at=resume/db.commit.tickets:before#2,fault=fail]", "duplicate"),
         ],
     );
 }
