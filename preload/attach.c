@@ -13,11 +13,7 @@
 
 struct page *page;
 
-void announce(enum layer layer) {
-    if (page) page->announced |= layer;
-}
-
-/* Go reads the clock and waits without libc, so half of such a program would live in another time. */
+/* A Go program gets the world's time from the sandbox, through its vDSO, and must not get the offset twice. */
 static int is_go(struct dl_phdr_info *program, size_t size, void *answer) {
     (void)size;
     for (int at = 0; at < program->dlpi_phnum; at++) {
@@ -52,7 +48,6 @@ EXPORT void killpoint_attach(void) {
     int saved = errno;
     map_page();
     attach_clock();
-    attach_sqlite();
     attach_inheritance();
     errno = saved;
 }

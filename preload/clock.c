@@ -10,12 +10,11 @@
 
 int on_clock;
 
-/* In a PostgreSQL server, which trials share: the wall clock's offset for each process id. */
+/* In a database server, which runs outside the trial: the wall clock's offset for each process id. */
 static const _Atomic int64_t *sessions;
 
 void attach_clock(void) {
-    on_clock = page && page->wanted & LAYER_CLOCK;
-    if (on_clock) announce(LAYER_CLOCK);
+    on_clock = page && page->has_clock;
     const char *path = getenv("KILLPOINT_SESSIONS");
     int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0) return;

@@ -23,8 +23,6 @@
 /* Takes the brackets off a list that is one argument of a macro. */
 #define LIST(...) __VA_ARGS__
 
-enum layer { LAYER_CLOCK = 1, LAYER_COMMITS = 2 };
-
 enum { PROCESSES = 1024, TIMERS = 4096, ERAS = 1 << 18 };
 
 /* `Kind` in src/clock/page.rs says what each is. A place that is being filled has none yet. */
@@ -44,8 +42,8 @@ struct era {
 
 /* Memory that one worker's processes share with the controller. src/clock/page.rs is the other half. */
 struct page {
-    /* The layers that the controller asks for, and those that some process has announced. */
-    _Atomic int64_t wanted, announced;
+    /* Whether the app is to see the world's time. */
+    _Atomic int64_t has_clock;
     /* Nanoseconds to add to the machine's clocks. */
     _Atomic int64_t wall, monotonic;
     /* A ring of the processes that have attached, and how many ever have. */
@@ -64,10 +62,6 @@ struct page {
 /* Null unless this process is attached. */
 extern struct page *page;
 
-/* Tells the controller that a layer works in this process. Call it from the layer's `attach` function. */
-void announce(enum layer layer);
-
 /* Each layer reads its variables here: when the process starts, and again in a child of a warm parent. */
 void attach_clock(void);
-void attach_sqlite(void);
 void attach_inheritance(void);

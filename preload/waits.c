@@ -220,6 +220,15 @@ EXPORT unsigned sleep(unsigned seconds) {
     return nanosleep(&span, &span) == 0 ? 0 : span.tv_sec;
 }
 
+/* A database server outside the trial has the world's date, and waits in real time. */
+static const struct timespec *on_machine(const struct timespec *date, clockid_t clock, struct timespec *copy) {
+    if (on_clock || !date || date->tv_sec <= SECOND || !offset_of(clock)) return date;
+    *copy = from_nanos(to_nanos(date) - offset_of(clock));
+    return copy;
+}
+
+#define ON_MACHINE(date, clock) on_machine(date, clock, &(struct timespec){0})
+
 /* On x86-64, a plain look-up can find an older version with another layout. */
 static __typeof__(&pthread_cond_timedwait) real_cond_timedwait(void) {
     static void *_Atomic found;
@@ -229,14 +238,15 @@ static __typeof__(&pthread_cond_timedwait) real_cond_timedwait(void) {
 }
 
 EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *date) {
-    if (!is_valid(date)) return real_cond_timedwait()(condition, mutex, date);
+    if (!is_valid(date)) return real_cond_timedwait()(condition, mutex, ON_MACHINE(date, CLOCK_REALTIME));
     return UNTIL(date, clock_near(date), real_cond_timedwait()(condition, mutex, &limit.date));
 }
 
 /* A wait whose last parameter is a date on `clock`. */
 #define WRAP_UNTIL(name, clock, parameters, ...)                          \
     EXPORT int name(LIST parameters, const struct timespec *date) {       \
-        if (!is_valid(date)) return REAL(name)(__VA_ARGS__, date);        \
+        if (!is_valid(date))                                              \
+            return REAL(name)(__VA_ARGS__, ON_MACHINE(date, clock));      \
         return UNTIL(date, clock, REAL(name)(__VA_ARGS__, &limit.date));  \
     }
 
@@ -266,5 +276,5 @@ EXPORT long syscall(long number, ...) {
     if (number == SYS_statx) return moved_statx(WITH(time), (struct statx *)word[4]);
     if (operation == FUTEX_WAIT && is_span(time)) return FOR(to_nanos(time), WITH(left_span(&rest)));
     if (operation == FUTEX_WAIT_BITSET && is_valid(time)) return UNTIL(time, clock, WITH(&limit.date));
-    return WITH(time);
+    return WITH(operation == FUTEX_WAIT_BITSET ? ON_MACHINE(time, clock) : time);
 }

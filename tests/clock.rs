@@ -178,7 +178,7 @@ fn a_scenario_that_needs_a_missing_layer_is_unsupported() {
     ] {
         let scratch = shell_server("", UNLOADED, "send");
         scratch.write("needs.toml", format!("workload = 'invoice-reminder'\n{needs}\n{steps}{faults}"));
-        scratch.sh("run needs.toml --adapter ./app");
+        scratch.sh("run needs.toml --adapter ./app --no-sandbox");
         let trial = &scratch.trials()[0];
         assert_eq!(trial["verdict"], "unsupported");
         assert!(trial["reason"].as_str().unwrap().contains(said), "{}", trial["reason"]);
@@ -203,5 +203,5 @@ fn doctor_names_the_layers() {
     let detail =
         |name: &str| checks.as_array().unwrap().iter().find(|it| it["name"] == name).unwrap()["detail"].clone();
     assert_eq!(detail("clock"), "apps see the world's time, which jumps when they are idle");
-    assert_eq!(detail("commits"), "SQLite and PostgreSQL");
+    assert_eq!(detail("commits"), "files, SQLite and database servers");
 }

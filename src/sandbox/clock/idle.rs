@@ -66,7 +66,7 @@ impl Scanner {
         let mut all = Vec::new();
         for (member, threads) in members.iter().zip(&self.threads) {
             let timers = timers_of(member, threads)?;
-            all.extend(timers.iter().filter_map(|timer| on_the_clock(timer, &timers)));
+            all.extend(timers.iter().filter_map(|timer| on_the_clock(timer, &timers, member)));
         }
         Some(self.stranger(&glance.sockets)?.map_or(Look::Idle(all), Look::Outside))
     }
@@ -75,7 +75,7 @@ impl Scanner {
         &mut self,
         members: &mut [&mut Member],
         sessions: &Sessions,
-        is_steady: bool,
+        mut is_steady: bool,
     ) -> Option<(Look, Option<Glance>)> {
         for root in members.iter().filter_map(|member| member.root) {
             Thread::main(root).rest().filter(|(state, _)| *state == 'S')?;
@@ -96,7 +96,11 @@ impl Scanner {
 
         let (mut sleepers, mut inodes, mut outside) = (Vec::new(), BTreeSet::new(), None);
         for (member, threads) in members.iter_mut().zip(&threads) {
-            let timed = timers_of(member, threads)?;
+            let mut timed = timers_of(member, threads)?;
+            let go_timers = member.go_timers(threads)?;
+            // Go tells of no new socket or timer, so only a scan will do.
+            is_steady &= go_timers.is_empty();
+            timed.extend(go_timers);
             outside = outside.or(member.page.has_overflowed().then(|| "the app has too many timers".to_owned()));
             for process in threads.chunk_by(|one, other| one.process == other.process) {
                 let why = match member.standing(process[0].process) {
@@ -114,7 +118,7 @@ impl Scanner {
                 };
                 outside = outside.or(why);
             }
-            sleepers.extend(timed.iter().filter_map(|timer| on_the_clock(timer, &timed)));
+            sleepers.extend(timed.iter().filter_map(|timer| on_the_clock(timer, &timed, member)));
         }
         let outside = outside.or(self.stranger(&inodes)?);
         let glance = (is_steady && outside.is_none()).then(|| Glance::new(&threads.concat(), inodes)).flatten();
@@ -177,7 +181,10 @@ fn timers_of(member: &Member, threads: &[Thread]) -> Option<Vec<Timer>> {
 }
 
 /// Nothing unless a jump can bring it nearer. A planned timer cannot fire before its thread's wait is over.
-fn on_the_clock(timer: &Timer, all: &[Timer]) -> Option<Timer> {
+fn on_the_clock(timer: &Timer, all: &[Timer], member: &Member) -> Option<Timer> {
+    if timer.kind == Kind::Waits && member.is_server(timer.thread.process) {
+        return Some(Timer { kind: Kind::Serves, ..*timer });
+    }
     if timer.kind != Kind::Planned {
         return timer.is_wait().then_some(*timer);
     }

@@ -3,17 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::page::{self, Page};
+use super::go_waits::GoWaits;
+use super::page::{self, Page, Timer};
 use super::system::{self, Thread};
+use crate::sandbox::GoClock;
 use crate::sandbox::process::STAND_IN;
 
 /// Programs that only serve their parent and wait for no time of their own: the compiler behind `tsx`
 /// and Vite, which is written in Go.
 const HELPERS: [&str; 1] = ["/esbuild\0--service"];
 
-pub const UNLOADED: &str =
-    "does not load the preloaded library: it is static, written in Go, or started without its variables";
+/// Debian's server is a link to the second.
+const SERVERS: [&str; 4] = ["/redis-server", "/redis-check", "/valkey-server", "/valkey-check"];
+
+pub const UNLOADED: &str = "does not load the preloaded library: it is static, or started without its variables";
 
 #[derive(Clone, PartialEq)]
 pub enum Standing {
@@ -27,10 +32,14 @@ pub enum Standing {
 
 pub struct Member {
     pub page: Page,
+    pub go: Arc<GoClock>,
+    go_waits: GoWaits,
     /// The process that the controller started. Its end is news that has yet to reach the trial.
     pub root: Option<i32>,
     /// Its monotonic clock stands still over a jump, as in a machine that is asleep, and it is not watched.
     pub is_suspended: bool,
+    /// Its processes are those of the hooks, and those that last.
+    pub lasts: bool,
     /// Each process that was outside the clock when it was last seen. One that is starting is, for a moment.
     pub strangers: BTreeMap<i32, String>,
     /// Every process that has been seen and is not known to have ended.
@@ -43,10 +52,15 @@ pub struct Member {
 
 impl Member {
     pub fn new(page: Page) -> Self {
+        let go = Arc::<GoClock>::default();
+        go.set(page.offsets());
         Self {
             page,
+            go,
+            go_waits: GoWaits::default(),
             root: None,
             is_suspended: false,
+            lasts: false,
             strangers: BTreeMap::new(),
             known: BTreeSet::new(),
             parents: BTreeMap::new(),
@@ -83,6 +97,31 @@ impl Member {
         threads
     }
 
+    /// Those of its Go programs among these threads. None if one of those is at work.
+    pub fn go_timers(&mut self, threads: &[Thread]) -> Option<Vec<Timer>> {
+        let (now, mut timers) = (system::monotonic().saturating_add(self.page.offsets()[1]), Vec::new());
+        for process in threads.chunk_by(|one, other| one.process == other.process) {
+            if self.go.has(process[0].process) && self.standing(process[0].process) == Some(Standing::OnClock) {
+                timers.extend(self.go_waits.list(&self.go, process, now)?);
+            }
+        }
+        Some(timers)
+    }
+
+    /// Whether it is a lasting Redis, or a lasting Go program such as Temporal's server.
+    pub fn is_server(&self, process: i32) -> bool {
+        let is_redis = |program: &PathBuf| SERVERS.iter().any(|name| program.to_string_lossy().contains(name));
+        self.lasts && (self.judged.get(&process).is_some_and(|(program, _)| is_redis(program)) || self.go.has(process))
+    }
+
+    pub fn wake_go(&mut self) {
+        let threads = |process: &i32| {
+            let (process, ids) = (*process, system::numbers(&format!("/proc/{process}/task")).unwrap_or_default());
+            ids.into_iter().map(move |id| Thread { process, id })
+        };
+        self.go_waits.wake(|| self.go.processes().iter().flat_map(threads).collect());
+    }
+
     /// Wakes the sleepers, but for the parents of sleepers: a supervisor that looked first would find its
     /// children silent since before the jump, and kill them. The next scan wakes those.
     pub fn wake_children(&self) {
@@ -107,9 +146,8 @@ impl Member {
         let command = thread.read("cmdline").ok().filter(|command| !command.is_empty())?;
         let standing = if HELPERS.iter().any(|helper| command.contains(helper)) {
             Standing::Helper
-        } else if thread
-            .read("maps")
-            .map_or(Some(false), |maps| (!maps.is_empty()).then(|| maps.contains(page::NAME)))?
+        } else if self.go.has(process)
+            || thread.read("maps").map_or(Some(false), |maps| (!maps.is_empty()).then(|| maps.contains(page::NAME)))?
         {
             Standing::OnClock
         } else {

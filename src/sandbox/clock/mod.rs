@@ -2,6 +2,7 @@
 
 mod day;
 mod glance;
+mod go_waits;
 mod idle;
 mod member;
 mod pace;
@@ -21,8 +22,8 @@ use anyhow::Result;
 
 use self::idle::Scanner;
 use self::member::{Member, UNLOADED};
-use self::page::{Era, Layer, Page};
-use crate::sandbox::Sandbox;
+use self::page::{Era, Page};
+use crate::sandbox::{GoClock, Sandbox};
 use crate::support::activity::Activity;
 
 pub use day::{Day, SilentDays};
@@ -31,6 +32,7 @@ pub use pace::{Care, Pace};
 pub use page::Timer;
 pub use probe::probe;
 pub use sessions::{Doing, Offsets, Session, Sessions};
+pub use system::is_asleep;
 
 /// The longest time between two scans of a busy app that will soon be idle, and the shortest for any other.
 const SCAN_EVERY: Duration = Duration::from_millis(16);
@@ -155,6 +157,16 @@ impl Clock {
         Ok((Seat(self.seats), path))
     }
 
+    /// Says that its processes are no worker's.
+    pub fn outlasts(&mut self, seat: Seat) {
+        self.members.entry(seat).and_modify(|member| member.lasts = true);
+    }
+
+    /// For the cell of the same processes. None if the app keeps real time.
+    pub fn for_go(&self, seat: Seat) -> Option<Arc<GoClock>> {
+        self.members.get(&seat).filter(|_| !self.eras.is_empty()).map(|member| member.go.clone())
+    }
+
     /// Names the process that the controller has started.
     pub fn started(&mut self, seat: Seat, process: u32) {
         self.members.entry(seat).and_modify(|member| member.root = Some(process as i32));
@@ -172,7 +184,7 @@ impl Clock {
             .strangers
             .into_values()
             .next_back()
-            .or((!member.page.has_announced(Layer::Commits)).then(|| format!("the app {UNLOADED}")))
+            .or((!member.page.was_attached() && !member.go.was_used()).then(|| format!("the app {UNLOADED}")))
     }
 
     /// A suspended worker's timers do not run down in a jump, so a request that the trial holds does not time out.
@@ -193,7 +205,11 @@ impl Clock {
         self.members.values().for_each(|member| member.page.begin(era));
         // No thread is woken before every clock has moved.
         self.members.values_mut().filter(|member| !member.is_suspended).for_each(|member| member.page.shift(by));
-        self.members.values().filter(|member| !member.is_suspended).for_each(Member::wake_children);
+        self.members.values().for_each(|member| member.go.set(member.page.offsets()));
+        for member in self.members.values_mut().filter(|member| !member.is_suspended) {
+            member.wake_children();
+            member.wake_go();
+        }
     }
 
     /// Waits until every process is asleep and the controller owes none of them anything. Use it in a

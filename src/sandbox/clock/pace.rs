@@ -83,7 +83,9 @@ impl Pace {
 
         let by = i64::try_from(jump.as_nanos()).unwrap_or(i64::MAX);
         let due = Vec::from_iter(timers.iter().filter(|it| it.kind != Kind::Listens && it.deadline <= by));
-        due.iter().for_each(|timer| *self.rounds.entry(class(timer)).or_default() += 1);
+        due.iter()
+            .filter(|timer| timer.kind != Kind::Serves)
+            .for_each(|timer| *self.rounds.entry(class(timer)).or_default() += 1);
         if due.iter().any(|timer| timer.deadline.max(0) < by - MARGIN) {
             self.stretched_at = Some(now + jump);
         }
@@ -119,6 +121,7 @@ impl Pace {
     fn is_poll(&self, timer: &Timer, date: i64, care: Care) -> bool {
         let needed = match care {
             Care::Exact => return false,
+            _ if timer.kind == Kind::Serves => return true,
             Care::Running => ROUNDS_OF_A_JOB,
             Care::Resting | Care::Light => ROUNDS,
         };

@@ -14,12 +14,11 @@ use crate::sandbox::process::Scratch;
 
 pub const NAME: &str = "killpoint-page";
 
-const WANTED: usize = 0;
-const ANNOUNCED: usize = 1;
-const WALL: usize = 2;
-const MONOTONIC: usize = 3;
-const ATTACHED: usize = 4;
-const PROCESSES: std::ops::Range<usize> = 5..5 + 1024;
+const HAS_CLOCK: usize = 0;
+const WALL: usize = 1;
+const MONOTONIC: usize = 2;
+const ATTACHED: usize = 3;
+const PROCESSES: std::ops::Range<usize> = 4..4 + 1024;
 const USED: usize = PROCESSES.end;
 const OVERFLOWED: usize = USED + 1;
 const CHANGES: usize = OVERFLOWED + 1;
@@ -29,13 +28,6 @@ const ERA_COUNT: usize = GRACE + 1;
 const ERAS: std::ops::Range<usize> = ERA_COUNT + 1..ERA_COUNT + 1 + (2 << 18);
 /// The bytes of eras that are written at a time. A hole that a full disk cannot fill would end whoever touched it.
 const PIECE: usize = 16 << 10;
-
-/// A job of the preloaded library.
-#[derive(Debug, Clone, Copy)]
-pub enum Layer {
-    Clock = 1,
-    Commits = 2,
-}
 
 /// From a time of the machine's on, the wall clock had an offset. Both are in nanoseconds.
 #[derive(Clone, Copy)]
@@ -70,6 +62,8 @@ pub enum Kind {
     Kernel,
     /// The process has given a socket a time-out, which runs in real time. The id is the socket's inode.
     Socket,
+    /// A wait of a server that outlasts the app's own processes, and is never without chores. No process lists this.
+    Serves,
 }
 
 /// Something that a thread waits for. Both times are nanoseconds from now.
@@ -84,7 +78,7 @@ pub struct Timer {
 
 impl Timer {
     pub fn is_wait(&self) -> bool {
-        matches!(self.kind, Kind::Waits | Kind::Listens)
+        matches!(self.kind, Kind::Waits | Kind::Listens | Kind::Serves)
     }
 
     pub fn span(&self) -> i64 {
@@ -107,12 +101,12 @@ impl Page {
         let (open, file) = Scratch::named_file(NAME, &vec![0; ERAS.start * 8 + PIECE])?.into_parts();
         open.set_len(ERAS.end as u64 * 8)?;
         let words = Words::new(&open)?;
-        words.all()[WANTED].store(if with_clock { Layer::Clock as i64 } else { 0 }, SeqCst);
+        words.all()[HAS_CLOCK].store(with_clock.into(), SeqCst);
         Ok(Self { file, open, words, taken: 0, jumped: system::monotonic() })
     }
 
-    pub fn has_announced(&self, layer: Layer) -> bool {
-        self.words.all()[ANNOUNCED].load(SeqCst) & layer as i64 != 0
+    pub fn was_attached(&self) -> bool {
+        self.words.all()[ATTACHED].load(SeqCst) > 0
     }
 
     /// Sets the wall clock. Once the list of eras is full, its last one stands for all later ones.
@@ -127,6 +121,11 @@ impl Page {
         words[ERAS][2 * count + 1].store(era.wall, SeqCst);
         words[ERA_COUNT].store(count as i64 + 1, SeqCst);
         words[WALL].store(era.wall, SeqCst);
+    }
+
+    /// Nanoseconds to add to the machine's wall clock, and to its monotonic one.
+    pub fn offsets(&self) -> [i64; 2] {
+        [WALL, MONOTONIC].map(|at| self.words.all()[at].load(SeqCst))
     }
 
     /// Moves the monotonic clock on.

@@ -1,4 +1,4 @@
-//! The PostgreSQL sessions of one trial. Trials share a server, so each session's process has an offset of its own.
+//! The processes that serve one trial from outside it: PostgreSQL's sessions, and other servers. Each has an offset of its own.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -43,6 +43,7 @@ struct Backend {
 struct State {
     offset: i64,
     backends: BTreeMap<i32, Backend>,
+    followers: Vec<(i32, Offsets)>,
 }
 
 #[derive(Clone, Default)]
@@ -62,10 +63,22 @@ impl Sessions {
         Session { all: self.clone(), process }
     }
 
+    /// Gives a whole server the world's date. Its relay tells when it is at work.
+    pub fn follow(&self, process: i32, offsets: Offsets) {
+        let mut state = self.0.lock().unwrap();
+        offsets.set(process, state.offset);
+        state.followers.push((process, offsets));
+    }
+
+    pub fn unfollow(&self) {
+        self.0.lock().unwrap().followers.clear();
+    }
+
     pub(super) fn shift(&self, nanos: i64) {
         let mut state = self.0.lock().unwrap();
         state.offset = state.offset.saturating_add(nanos);
         state.backends.iter().for_each(|(&process, backend)| backend.offsets.set(process, state.offset));
+        state.followers.iter().for_each(|(process, offsets)| offsets.set(*process, state.offset));
     }
 
     /// A resting session may be woken by another's `NOTIFY`, so all must be seen asleep.

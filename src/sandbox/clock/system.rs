@@ -3,6 +3,8 @@
 use std::fs;
 use std::io;
 
+use crate::sandbox::process::Hold;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Thread {
     pub process: i32,
@@ -16,6 +18,18 @@ pub enum Wait {
     Timed,
     /// It reads, writes or accepts on the file with this number.
     File(u64),
+}
+
+/// What a thread of a Go program waits for. A span is given by its address.
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), expect(dead_code))]
+pub enum GoWait {
+    Span(u64),
+    Millis(i64),
+    /// The runtime's own short sleep, with its span.
+    Nap(u64),
+    /// It has nothing to do until another thread wakes it.
+    Parked,
+    Other,
 }
 
 impl Thread {
@@ -38,23 +52,43 @@ impl Thread {
     /// If it sleeps or has ended: its state, and a text that changes whenever it has run.
     pub fn rest(self) -> Option<(char, String)> {
         let status = self.read("status").ok()?;
-        let state = status.split_once("\nState:\t")?.1.chars().next().filter(|state| matches!(state, 'S' | 'Z'))?;
+        let state = status.split_once("\nState:\t")?.1.chars().next()?;
+        let state = match state {
+            'D' | 't' if Hold::is_on(self.id) => 'S',
+            'S' | 'Z' => state,
+            _ => return None,
+        };
         Some((state, status[status.rfind("\nvoluntary_ctxt_switches")?..].to_owned()))
     }
 
     /// Unlike the state, this is true only of a thread that is off the processor and not queued for it.
     pub fn wait(self) -> io::Result<Wait> {
-        let line = self.read("syscall")?;
-        let mut words = line.split_whitespace();
-        let Some(call) = words.next().and_then(|call| call.parse().ok()).filter(|&call| call >= 0) else {
-            return Ok(Wait::None);
-        };
-        let arguments = Vec::from_iter(words.filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()));
+        if Hold::is_on(self.id) {
+            return Ok(Wait::Open);
+        }
+        let Some((call, arguments)) = self.call()? else { return Ok(Wait::None) };
         Ok(match arguments[..] {
             [_, _, _, _, _, _, ..] if is_timed(call, &arguments) => Wait::Timed,
             [file, ..] if is_on_file(call) => Wait::File(file),
             _ => Wait::Open,
         })
+    }
+
+    fn call(self) -> io::Result<Option<(i64, Vec<u64>)>> {
+        let line = self.read("syscall")?;
+        let mut words = line.split_whitespace();
+        let call = words.next().and_then(|call| call.parse().ok()).filter(|&call| call >= 0);
+        let arguments = words.filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+        Ok(call.map(|call| (call, arguments.collect())))
+    }
+
+    /// None if it is running.
+    pub fn go_wait(self) -> Option<GoWait> {
+        if Hold::is_on(self.id) {
+            return Some(GoWait::Other);
+        }
+        let (call, arguments) = self.call().ok()??;
+        Some(go_wait(call, *arguments.first_chunk()?))
     }
 
     /// The inode of the socket that has this number.
@@ -99,6 +133,31 @@ fn is_on_file(_: i64) -> bool {
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 fn is_timed(_: i64, _: &[u64]) -> bool {
     true
+}
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn go_wait(call: i64, [first, second, third, fourth]: [u64; 4]) -> GoWait {
+    match call {
+        libc::SYS_futex if fourth == 0 => GoWait::Parked,
+        libc::SYS_futex if second as i32 & libc::FUTEX_CMD_MASK == libc::FUTEX_WAIT => GoWait::Span(fourth),
+        libc::SYS_epoll_pwait | libc::SYS_epoll_wait if (fourth as i32) < 0 => GoWait::Parked,
+        libc::SYS_epoll_pwait | libc::SYS_epoll_wait => GoWait::Millis((fourth as i32).into()),
+        libc::SYS_nanosleep => GoWait::Nap(first),
+        // C code in the program, such as SQLite's wait for a lock.
+        libc::SYS_clock_nanosleep if second == 0 => GoWait::Span(third),
+        _ => GoWait::Other,
+    }
+}
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+fn go_wait(_: i64, _: [u64; 4]) -> GoWait {
+    GoWait::Other
+}
+
+/// Whether no thread of the process is at work.
+pub fn is_asleep(process: i32) -> bool {
+    let threads = numbers(&format!("/proc/{process}/task")).unwrap_or_default();
+    threads.into_iter().all(|id| Thread { process, id }.rest().is_some())
 }
 
 /// Whether the thread is still there.
