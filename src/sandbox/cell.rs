@@ -22,6 +22,16 @@ pub trait Outlet: Send + Sync {
     fn ignores(&self, host: &str) -> bool;
 }
 
+/// What watches the processes of one cell from outside. Only the supervisor serves these.
+#[derive(Clone, Default)]
+pub struct Taps {
+    #[cfg(target_os = "linux")]
+    pub files: Option<Arc<dyn super::FileTap>>,
+    /// Ports of loopback, each with the one that its connections are led to.
+    pub relays: Vec<(u16, u16)>,
+    pub go: Option<Arc<super::GoClock>>,
+}
+
 #[derive(Clone)]
 pub struct Cell {
     pub sandbox: Arc<Sandbox>,
@@ -31,11 +41,12 @@ pub struct Cell {
     /// Its process moves each of its children into another cell.
     #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub(super) forks: bool,
+    pub taps: Taps,
 }
 
 impl Cell {
     pub fn new(sandbox: &Arc<Sandbox>, outlet: Option<Arc<dyn Outlet>>) -> Self {
-        Self { sandbox: sandbox.clone(), outlet, forks: false }
+        Self { sandbox: sandbox.clone(), outlet, forks: false, taps: Taps::default() }
     }
 
     /// For a warm parent.

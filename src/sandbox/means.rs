@@ -21,6 +21,15 @@ impl Means {
     pub(super) const HERE: &[Self] =
         if cfg!(target_os = "linux") { &[Self::Namespaces, Self::Landlock] } else { &[Self::Seatbelt] };
 
+    /// Why writes to SQLite and to state files cannot be seen, if they cannot.
+    pub fn why_no_files(self) -> Option<&'static str> {
+        #[cfg(target_os = "linux")]
+        if matches!(self, Self::Namespaces | Self::Landlock) {
+            return (!super::linux::can_hold()).then_some("that needs Linux 5.19");
+        }
+        Some("only the sandbox on Linux sees writes to files")
+    }
+
     pub fn describe(self) -> &'static str {
         match self {
             Self::Namespaces => "namespaces: each trial has its own network and a throwaway view of the files",

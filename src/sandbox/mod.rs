@@ -7,6 +7,7 @@ mod canary;
 mod cell;
 pub mod clock;
 mod copy;
+mod go;
 #[cfg(target_os = "linux")]
 mod linux;
 mod means;
@@ -28,6 +29,9 @@ use indexmap::IndexSet;
 pub use self::canary::{canary, prove};
 pub use self::cell::{Cell, Outlet};
 use self::copy::PrivateCopy;
+pub use self::go::GoClock;
+#[cfg(target_os = "linux")]
+pub use self::linux::{FileCall, FileTap, HeldCall, Operation};
 pub use self::means::Means;
 pub use self::network::Network;
 pub use self::opening::{Opening, THIS_MACHINE};
@@ -48,14 +52,17 @@ pub struct Layout {
     /// The folders that its writes really reach.
     pub in_place: Vec<PathBuf>,
     pub leave_alone: Vec<Opening>,
+    /// Its writes to plain files are watched, and not only SQLite's.
+    pub has_state_files: bool,
     /// A file that takes the place of the system's list of certificates, where that is possible.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub trust: Option<PathBuf>,
     /// What another sandbox of the same layout had written, for this one to begin with.
     pub saved: Option<Arc<SavedFiles>>,
 }
 
 pub struct Sandbox {
-    means: Means,
+    pub means: Means,
     pub network: Network,
     leave_alone: Vec<Opening>,
     layout: Layout,
@@ -139,6 +146,13 @@ impl Sandbox {
     /// Whether its processes' connections are led to their outlet whatever those processes do.
     pub fn redirects(&self) -> bool {
         matches!(self.means, Means::Namespaces | Means::Landlock)
+    }
+
+    /// The app's own folder, where it has it, if its writes to plain files are watched.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub fn watched_folders(&self) -> Option<Vec<PathBuf>> {
+        let folders = self.layout.folder.iter().map(|folder| self.place(folder)).flat_map(std::fs::canonicalize);
+        self.layout.has_state_files.then(|| folders.collect())
     }
 
     /// Where the app finds one of its own files.

@@ -63,6 +63,7 @@ impl Opening {
         if let Self::Host { host, .. } = self { Some(host) } else { None }
     }
 
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub(super) fn socket(&self) -> Option<&PathBuf> {
         if let Self::Socket(path) = self { Some(path) } else { None }
     }

@@ -17,7 +17,7 @@ use crate::sandbox::Network;
 
 pub struct Call<'a> {
     listener: BorrowedFd<'a>,
-    id: u64,
+    pub(super) id: u64,
     pub number: i32,
     pub thread: i32,
     pub args: [u64; 6],
@@ -54,6 +54,17 @@ unsafe fn control<T>(listener: BorrowedFd<'_>, request: libc::Ioctl, value: &mut
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
+pub fn answer(listener: BorrowedFd<'_>, id: u64, answer: Answer) {
+    let mut reply = libc::seccomp_notif_resp { id, val: 0, error: 0, flags: 0 };
+    match answer {
+        Ok(Outcome::Proceeds) => reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+        Ok(Outcome::Returns(value)) => reply.val = value as i64,
+        Err(error) => reply.error = -error.raw_os_error().unwrap_or(libc::EPERM),
+    }
+    // SAFETY: this is what the request takes. It fails only if the process is gone.
+    let _ = unsafe { control(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut reply) };
+}
+
 impl<'a> Call<'a> {
     /// Nothing if its process has died meanwhile.
     pub fn receive(listener: BorrowedFd<'a>) -> Option<Self> {
@@ -70,14 +81,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn answer(self, answer: Answer) {
-        let mut reply = libc::seccomp_notif_resp { id: self.id, val: 0, error: 0, flags: 0 };
-        match answer {
-            Ok(Outcome::Proceeds) => reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
-            Ok(Outcome::Returns(value)) => reply.val = value as i64,
-            Err(error) => reply.error = -error.raw_os_error().unwrap_or(libc::EPERM),
-        }
-        // SAFETY: this is what the request takes. It fails only if the process is gone.
-        let _ = unsafe { control(self.listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut reply) };
+        self::answer(self.listener, self.id, answer);
     }
 
     /// Fewer bytes where its memory ends.
@@ -158,6 +162,15 @@ impl<'a> Call<'a> {
         value.map_or_else(|| fail(libc::EIO), Ok)
     }
 
+    pub fn process(&self) -> io::Result<i32> {
+        self.field("status", "Tgid:", 10).map(|process| process as i32)
+    }
+
+    /// The path of the file in the first argument.
+    pub fn open_file(&self) -> io::Result<PathBuf> {
+        fs::read_link(self.socket_entry())
+    }
+
     fn socket_entry(&self) -> String {
         self.entry(&format!("fd/{}", self.args[0] as i32))
     }
@@ -182,7 +195,7 @@ impl<'a> Call<'a> {
 
     /// The caller's own socket. Containers forbid that, and there a new one takes its place, without its options.
     pub fn socket(&self, network: &Network) -> io::Result<OwnedFd> {
-        let process = Pid::from_raw(self.field("status", "Tgid:", 10)? as i32).map_or_else(|| fail(libc::ESRCH), Ok)?;
+        let process = Pid::from_raw(self.process()?).map_or_else(|| fail(libc::ESRCH), Ok)?;
         let own = pidfd_open(process, PidfdFlags::empty())
             .and_then(|process| pidfd_getfd(process, self.args[0] as i32, PidfdGetfdFlags::empty()));
         own.or_else(|_| self.replace_socket(network))

@@ -127,6 +127,9 @@ fn dial(call: &Call<'_>, to: SocketAddr, cell: &Cell) -> Answer {
     if !is_own && !is_reserved && is_left_alone(to, sandbox) {
         return let_out(call, sandbox);
     }
+    if let Some((_, relay)) = cell.taps.relays.iter().find(|(real, _)| is_local && *real == port) {
+        return lead(call, *relay, network);
+    }
     // The world's own address has a door too, by which the worker is known.
     if let Some(door) = cell.outlet.iter().find_map(|outlet| outlet.door(&host, port, is_own)) {
         return lead(call, door, network);

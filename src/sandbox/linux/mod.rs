@@ -8,7 +8,9 @@ mod call;
 mod connections;
 mod datagrams;
 mod desk;
+mod file_calls;
 mod filter;
+mod held;
 mod names;
 mod spaces;
 mod supervisor;
@@ -24,6 +26,9 @@ use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetS
 use rustix::thread::{self, CapabilitySet as Can, CapabilitySets};
 use tokio::process::{Child, Command};
 
+pub use self::file_calls::{FileCall, FileTap, Operation};
+pub use self::filter::can_hold;
+pub use self::held::HeldCall;
 pub use self::spaces::{join, on_thread, prepare};
 use self::supervisor::Supervision;
 use super::{Cell, Layout, Means, Sandbox, Snapshot};
@@ -115,7 +120,8 @@ pub fn launch(cell: &Cell, command: &mut Command, tree: Tree) -> io::Result<Chil
             restrict_writes(&sandbox.writable).map_err(io::Error::other)?;
         }
         drop_capabilities(cell.forks && sandbox.means == Means::Namespaces)?;
-        supervisor.send(filter::install()?).map_err(|_| io::Error::other("the sandbox's supervisor has ended"))?;
+        let calls = filter::install(sandbox.layout.has_state_files)?;
+        supervisor.send(calls).map_err(|_| io::Error::other("the sandbox's supervisor has ended"))?;
         let _inside = runtime.enter();
         command.spawn()
     })

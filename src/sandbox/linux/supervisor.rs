@@ -10,6 +10,7 @@ use rustix::thread;
 
 use super::call::{Answer, Call, Outcome, fail};
 use super::desk::Desk;
+use super::file_calls::FileCall;
 use super::filter::{self, Trap};
 use super::spaces::{join, on_thread};
 use super::{connections, datagrams, writes};
@@ -64,7 +65,9 @@ pub fn start(cell: &Cell, tree: Tree) -> io::Result<mpsc::Sender<OwnedFd>> {
                 seen = if answer.is_ok() { Arc::downgrade(&cell.sandbox) } else { Weak::new() };
             }
             let answer = answer.and_then(|()| as_its_user(&call, cell));
-            call.answer(answer);
+            if !matches!(answer, Ok(Outcome::Proceeds)) || !is_held(&desk, &call, cell) {
+                call.answer(answer);
+            }
         });
         Some(())
     })?;
@@ -75,7 +78,20 @@ fn cell_of(thread: i32) -> Option<Arc<Cell>> {
     CELLS.lock().unwrap().get(&Tree::marking(Pid::from_raw(thread)?)?)?.upgrade()
 }
 
+/// Shows a change to a file to the cell's tap, which may keep the call waiting.
+fn is_held(desk: &Arc<Desk>, call: &Call<'_>, cell: &Cell) -> bool {
+    let Some(tap) = &cell.taps.files else { return false };
+    FileCall::of(desk, call).is_some_and(|mut call| {
+        tap.see(&mut call);
+        call.is_held
+    })
+}
+
 fn as_its_user(call: &Call<'_>, cell: &Cell) -> Answer {
+    // These come often, and the sandbox has nothing against any.
+    if matches!(filter::traps_of(call.number).next(), Some(Trap::Edit(_))) {
+        return Ok(Outcome::Proceeds);
+    }
     let Some((user, group)) = call.stranger() else { return decide(call, cell) };
     on_thread(|| {
         let _ =
@@ -96,6 +112,11 @@ fn decide(call: &Call<'_>, cell: &Cell) -> Answer {
         Trap::Listen => connections::adopt(call, sandbox),
         Trap::SendTo | Trap::SendMessage | Trap::SendMessages => connections::send(call, trap, cell),
         Trap::ReceiveFrom | Trap::ReceiveMessage => datagrams::receive(call, trap, sandbox),
+        Trap::Edit(_) => Ok(Outcome::Proceeds),
+        Trap::Processors => {
+            cell.taps.go.as_ref().and_then(|go| go.enlist(call.process().ok()?));
+            Ok(Outcome::Proceeds)
+        }
         Trap::Kill => signal(call.args[0] as i32, sandbox),
         Trap::Mark(limit) => Ok(keep_mark(call, limit, cell)),
         Trap::File(change, argument, has_folder) => writes::trapped(call, change, argument, has_folder, sandbox),

@@ -2,6 +2,7 @@
 
 mod command;
 mod group;
+mod held;
 mod orphans;
 mod scratch;
 mod start;
@@ -9,6 +10,7 @@ mod tree;
 
 pub use command::{Finished, run, run_and_keep};
 pub use group::Group;
+pub use held::Hold;
 pub use orphans::{adopt_orphans, end_orphans};
 pub use scratch::Scratch;
 pub use start::{Launcher, Start, variable};
