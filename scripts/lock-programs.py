@@ -26,6 +26,7 @@ def main() -> None:
             command = ["micromamba", "create", "--dry-run", "--json", "--no-rc"]
             command += ["--root-prefix", root, "--name", "lock"]
             command += ["--platform", platform, "--channel", "conda-forge", f"{package}=={version}"]
+            command += ["pgvector"] if package == "postgresql" else []
             plan = json.loads(subprocess.check_output(command, env=os.environ | SETTINGS))
             lines = [f"{each['subdir']}/{each['fn']}#{each['sha256']}\n" for each in plan["actions"]["LINK"]]
             (folder / f"{package}-{version}.txt").write_text("".join(sorted(lines)))

@@ -69,8 +69,9 @@ fn a_record_can_be_changed_at_a_commit_and_a_reply_cannot_be_spoilt_there() {
 /// Each mark's name begins with the number of commits since the one before it.
 #[test]
 fn every_way_to_end_a_postgres_transaction_is_seen_for_what_it_is() {
-    let trial =
-        run(&["commits,store=postgres,load=kinds"], "recover = false", &["{do='start'}".into()]).remove(0).remove(0);
+    // The second trial would fail on a role that the first had left.
+    let twice = ["{do='start'}", "{do='start', worker='again'}"].map(String::from);
+    let trial = run(&["commits,store=postgres,load=kinds"], "recover = false", &twice).remove(0).remove(1);
     let (mut commits, mut marks) = (0, 0);
     for event in trial["events"].as_array().unwrap() {
         commits += usize::from(event["kind"] == "commit");
@@ -80,7 +81,7 @@ fn every_way_to_end_a_postgres_transaction_is_seen_for_what_it_is() {
             (commits, marks) = (0, marks + 1);
         }
     }
-    assert_eq!(marks, 9, "{trial}");
+    assert_eq!(marks, 11, "{trial}");
     let seen = Vec::from_iter(events(&trial, "mark").filter_map(|mark| mark["data"]["saw"].as_f64()));
     assert_eq!(seen, [136.0, 0.0], "the sum of the rows 1 to 16, and how far the session's clock lags");
     assert_eq!(events(&trial, "commit").next().unwrap()["statements"][0], "insert into t values (1)");

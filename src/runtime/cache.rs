@@ -43,7 +43,7 @@ pub fn hash(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
         hasher.update((part.as_ref().len() as u64).to_be_bytes());
         hasher.update(part);
     }
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    crate::support::text::hex(&hasher.finalize())
 }
 
 /// A hash that is short enough for a folder's name.

@@ -42,11 +42,10 @@ pub async fn install(package: &str, version: &str, prefix: &Path) -> Result<()> 
             fs::write(&file, format!("@EXPLICIT\n{addresses}"))?;
             command.arg("--file").arg(file)
         }
-        None => command.env("MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY", "false").args([
-            "--channel",
-            &channel,
-            &format!("{package}=={version}"),
-        ]),
+        None => command
+            .env("MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY", "false")
+            .args(["--channel", &channel, &format!("{package}=={version}")])
+            .args((package == "postgresql").then_some("pgvector")),
     };
     installer::run(command).await?;
     // Python writes these again when it first imports their modules, which the seal would take for damage.
@@ -69,7 +68,7 @@ async fn micromamba(channel: &str, platform: Subdir, hash: &str) -> Result<PathB
         let client = crate::support::client::internet().timeout(installer::TIMEOUT).build()?;
         let address = format!("{channel}{platform}/{MICROMAMBA}.tar.bz2");
         let archive = client.get(address).send().await?.error_for_status()?.bytes().await?;
-        let found = String::from_iter(Sha256::digest(&archive).iter().map(|byte| format!("{byte:02x}")));
+        let found = crate::support::text::hex(&Sha256::digest(&archive));
         ensure!(found == hash, "its SHA-256 is {found}, and must be {hash}");
         Ok(tar::Archive::new(BzDecoder::new(&archive[..])).unpack(&folder)?)
     };

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::cache;
-use super::tools::{NODE, POSTGRES, PYTHON, Tool, UV};
+use super::tools::{MONGODB, MYSQL, NODE, POSTGRES, PYTHON, REDIS, Tool, UV};
 
 #[derive(Debug, Serialize)]
 pub struct Check {
@@ -16,7 +16,7 @@ pub struct Check {
 /// Installs nothing.
 pub async fn doctor() -> Vec<Check> {
     let mut found = vec![("cache", check_cache())];
-    for tool in [&NODE, &PYTHON, &UV, &POSTGRES] {
+    for tool in [&NODE, &PYTHON, &UV, &POSTGRES, &REDIS, &MYSQL, &MONGODB] {
         found.push((tool.name, check_tool(tool).await));
     }
     let check = |(name, result): (&str, Result<String>)| Check {

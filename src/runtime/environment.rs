@@ -10,22 +10,26 @@ use super::packages;
 use super::pin::Pin;
 use crate::support::place::Place;
 
-/// The packages that an adapter runs on: the `[environment]` table of `adapter.toml`.
+/// The Node or Python that an app runs on, with its packages.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Environment {
+    /// A command that starts with `node`, `python` or `python3` runs on this runtime, whose folder comes first on the
+    /// app's `PATH`.
     pub runtime: Runtime,
-    /// A built-in lockfile's name, or a folder beside the manifest. Without it only the runtime is provided.
+    /// The folder that holds the lockfile, relative to `adapter.toml`, or the name of a built-in one. Without it, the
+    /// app runs in its own folder, on the packages that you installed there.
     pub lockfile: Option<String>,
-    /// The folder that holds all the worker's code. Default: the adapter's folder.
+    /// The folder that holds all the app's code. Python apps have it on `PYTHONPATH`. Default: the adapter's folder.
     pub sources: Option<String>,
     /// The packages whose versions a report records. Default: the lockfile's direct dependencies.
     #[serde(default)]
     pub packages: Vec<String>,
-    /// Node: bundle the command's script at install.
+    /// For Node: bundles the command's script into one minified file with esbuild, so that it starts sooner. Names are
+    /// kept, and packages with native code stay outside. `--no-bundle` turns this off.
     #[serde(default)]
     pub bundle: bool,
-    /// A command that is run once after the install, in the adapter's folder.
+    /// A command that runs once after the install, in the adapter's folder. The packages' commands are on its `PATH`.
     #[serde(default)]
     pub build: Vec<String>,
     /// It has no effect: Killpoint learns which modules to import ahead.

@@ -1,4 +1,12 @@
 //! `PACKAGE@VERSION`, as given to `--with`.
+//!
+//! Such a release gets an environment of its own, with exactly one copy of the package. For a release that is older than
+//! the locked one, other packages go back to the versions of the day after it was published: with uv all of them, and
+//! with npm those that it depends on and the direct dependencies that need a later release of it.
+//!
+//! For any other release, or if the registry gives no dates or nothing resolves as of that day, they keep their locked
+//! versions. Where the release rules one out, a direct npm dependency moves to the nearest version that it accepts, and
+//! any other package to the newest.
 
 use std::fmt;
 use std::str::FromStr;

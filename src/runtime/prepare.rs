@@ -15,23 +15,23 @@ use super::pin::Pin;
 use super::sources::{self, Sources};
 use super::tools::{Program, Tool};
 use super::{bundle, cache, installer, packages, snapshot};
-use crate::support::console::aside;
+use crate::support::console::{LAB_HEADING, aside};
 use crate::support::place::Place;
 
 /// How workers start.
 #[derive(Debug, Clone, Copy, Default, clap::Args)]
 pub struct Startup {
     /// Run Node workers from their sources, not from a bundle
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub no_bundle: bool,
     /// Keep no compiled code between workers
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub no_compile_cache: bool,
     /// Take no shortcut: play every trial from its first step, with fresh processes
     #[arg(long, conflicts_with = "fork")]
     pub fresh: bool,
     /// Take shortcuts in `approval` too, and fork Killpoint's own Python workers
-    #[arg(long)]
+    #[arg(long, help_heading = LAB_HEADING, hide_short_help = true)]
     pub fork: bool,
     /// Let the app reach your real files, ports and vendors
     #[arg(long)]

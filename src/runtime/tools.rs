@@ -55,12 +55,20 @@ pub const POSTGRES: Tool = Tool {
     package: "postgresql",
     ..Tool::exactly("postgres", &["postgres"], "18.6")
 };
+pub const REDIS: Tool =
+    Tool { accepts: &[">=7"], package: "redis-server", ..Tool::exactly("redis", &["redis-server"], "8.8.0") };
+pub const MYSQL: Tool = Tool { package: "mysql-server", ..Tool::exactly("mysql", &["mysqld"], "9.6.0") };
+pub const MONGODB: Tool = Tool { accepts: &[">=8"], ..Tool::exactly("mongodb", &["mongod"], "8.3.7") };
+/// Go's clock is tested with these.
+const GO: Tool = Tool { probe: &["version"], package: "go-nocgo", ..Tool::exactly("go", &["go"], "1.26.3") };
+const TEMPORAL: Tool = Tool { package: "temporalio-cli", ..Tool::exactly("temporal", &["temporal"], "1.7.0") };
 /// Apps run on it, so the hook of interception is tested there.
 const NODE_20: Tool = Tool { package: "nodejs", ..Tool::exactly("node20", &["node"], "20.20.2") };
 const ACTIONLINT: Tool = Tool::exactly("actionlint", &["actionlint"], "1.7.12");
 const SHELLCHECK: Tool = Tool::exactly("shellcheck", &["shellcheck"], "0.11.0");
 
-const ALL: [&Tool; 7] = [&NODE, &PYTHON, &UV, &POSTGRES, &NODE_20, &ACTIONLINT, &SHELLCHECK];
+const ALL: [&Tool; 12] =
+    [&NODE, &PYTHON, &UV, &POSTGRES, &REDIS, &MYSQL, &MONGODB, &GO, &TEMPORAL, &NODE_20, &ACTIONLINT, &SHELLCHECK];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Program {
@@ -103,11 +111,20 @@ impl Tool {
             if let Some(program) = self.on_machine().await? {
                 return Ok(program);
             }
-            let prefix = self.prefix()?;
-            cache::ensure(&prefix, self.install(&prefix)).await?;
-            Ok(Program { path: prefix.join("bin").join(self.programs[0]), version: self.pinned.into() })
+            self.pinned_build().await
         };
         PROVIDED.get(self.name, work).await
+    }
+
+    pub async fn pinned_build(&self) -> Result<Program> {
+        let prefix = self.prefix()?;
+        cache::ensure(&prefix, self.install(&prefix)).await?;
+        Ok(Program { path: prefix.join("bin").join(self.programs[0]), version: self.pinned.into() })
+    }
+
+    /// Whether the user has chosen a build.
+    pub fn is_named(&self) -> bool {
+        std::env::var_os(self.variable()).is_some_and(|value| !value.is_empty())
     }
 
     /// The program that the user named, or else one of the machine's that serves.
@@ -137,7 +154,8 @@ impl Tool {
     pub fn prefix(&self) -> Result<PathBuf> {
         let tools = cache::root()?.join("tools");
         let key = cache::key([&*tools.to_string_lossy(), std::env::consts::OS, std::env::consts::ARCH]);
-        Ok(tools.join(format!("{}-{}-{}", self.name, self.pinned, &key[..8])))
+        let with = if self.name == POSTGRES.name { "-pgvector" } else { "" };
+        Ok(tools.join(format!("{}-{}{with}-{}", self.name, self.pinned, &key[..8])))
     }
 
     /// What to tell a user whose build cannot install programs.

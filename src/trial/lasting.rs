@@ -10,19 +10,20 @@ use crate::sandbox::Network;
 use crate::sandbox::process::tail;
 use crate::support::period::Period;
 
-const POLL: Duration = Duration::from_millis(25);
+const POLL: Duration = Duration::from_millis(4);
 
 pub struct Lasting {
-    name: String,
+    pub name: String,
+    pub pid: u32,
     process: Processes,
     ended: JoinHandle<Ended>,
 }
 
 impl Lasting {
     pub fn watch(process: Process) -> Self {
-        let name = process.name.clone();
+        let (name, pid) = (process.name.clone(), process.group.pid());
         let (process, ended) = Processes::watch(vec![process], None);
-        Self { name, process, ended: tokio::spawn(ended) }
+        Self { name, pid, process, ended: tokio::spawn(ended) }
     }
 
     /// If it exits first, its end says why.

@@ -2,11 +2,12 @@
 
 use std::io;
 use std::os::fd::AsFd;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::BytesMut;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, UnixStream};
 
 use super::frame::Message;
 use crate::sandbox::clock::{Doing, Offsets, Session, Sessions};
@@ -19,15 +20,21 @@ const TLS_OR_KERBEROS: [i32; 2] = [80_877_103, 80_877_104];
 /// What all sessions of a trial's database have in common.
 #[derive(Clone)]
 pub struct Upstream {
-    pub port: u16,
+    pub socket: PathBuf,
     pub sessions: Sessions,
     pub offsets: Arc<Offsets>,
 }
 
-struct Side {
-    stream: TcpStream,
+struct Side<S> {
+    stream: S,
     read: BytesMut,
     unsent: BytesMut,
+}
+
+impl<S> Side<S> {
+    fn new(stream: S) -> Self {
+        Self { stream, read: BytesMut::new(), unsent: BytesMut::new() }
+    }
 }
 
 pub enum Heard {
@@ -36,8 +43,8 @@ pub enum Heard {
 }
 
 pub struct Link {
-    client: Side,
-    server: Side,
+    client: Side<TcpStream>,
+    server: Side<UnixStream>,
     upstream: Upstream,
     /// Until the server has named the session's process, the clock cannot see it work.
     session: Result<Session, Work>,
@@ -55,10 +62,8 @@ pub struct Link {
 impl Link {
     pub async fn open(client: TcpStream, upstream: Upstream) -> io::Result<Self> {
         let session = Err(Activity::current().work());
-        let side = |stream: TcpStream| {
-            stream.set_nodelay(true).map(|()| Side { stream, read: BytesMut::new(), unsent: BytesMut::new() })
-        };
-        let mut client = side(client)?;
+        client.set_nodelay(true)?;
+        let mut client = Side::new(client);
         let first = loop {
             match Message::take(&mut client.read, false)? {
                 Some(first) if TLS_OR_KERBEROS.contains(&first.number()) => client.stream.write_u8(b'N').await?,
@@ -66,7 +71,7 @@ impl Link {
                 None => more(client.stream.read_buf(&mut client.read).await)?,
             }
         };
-        let mut server = side(TcpStream::connect(("127.0.0.1", upstream.port)).await?)?;
+        let mut server = Side::new(UnixStream::connect(&upstream.socket).await?);
         first.put(&mut server.unsent);
         Ok(Self {
             client,

@@ -11,16 +11,15 @@ use bytes::Bytes;
 
 use super::frame::Message;
 use super::link::{Heard, Link};
-use super::sql::{self, Verb};
 use crate::sandbox::clock::Doing;
-use crate::support::text;
-use crate::taps::commit::exchange::{Commit, Inbox, Write};
+use crate::taps::commit::exchange::{Commit, Inbox, Pending, SHOWN, Write};
+use crate::taps::commit::sql::{self, Verb};
 
 const HAS_WRITTEN: &[u8] = b"SELECT WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL\0";
 /// The question's statement and portal have a name, so that the client's unnamed ones stay.
 const OWN: &[u8] = b"killpoint\0";
-/// The statements of one commit that are shown, and the characters of each.
-const SHOWN: (usize, usize) = (20, 200);
+/// It grows with each transaction that has written.
+const LAST_ID: &[u8] = b"SELECT pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot())";
 /// Replies that are kept from the client until a commit is over. Earlier rows go ahead.
 const KEPT: usize = 1000;
 
@@ -87,19 +86,12 @@ impl Session {
         if self.statements.is_empty() {
             self.tables.clear();
         }
-        self.tables.extend(sql::written(statement).into_iter().take(SHOWN.0.saturating_sub(self.tables.len())));
+        self.tables.extend(sql::written(statement).into_iter().take(SHOWN.saturating_sub(self.tables.len())));
         match verb {
             Verb::Begin => self.in_block = true,
             Verb::Commit => self.in_block = false,
             Verb::Rollback => (self.in_block, self.statements) = (false, Vec::new()),
-            Verb::Data | Verb::Other if self.statements.len() < SHOWN.0 => {
-                let words = Vec::from_iter(
-                    statement.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).take(SHOWN.1),
-                );
-                self.statements
-                    .push(text::clip(String::from_utf8_lossy(&words.join(&b' ')).trim_end_matches(';'), SHOWN.1));
-            }
-            Verb::Data | Verb::Other => {}
+            _ => self.statements.extend((self.statements.len() < SHOWN).then(|| sql::shown(statement))),
         }
         verb
     }
@@ -110,12 +102,18 @@ impl Session {
             self.kept.retain(|message| message.tag != b'Z');
             let (body, end) = part
                 .split_at(part.len() - usize::from(part.last().is_some_and(|last| sql::verb(last) == Verb::Commit)));
-            let is_plain = !body.is_empty() && body.iter().all(|statement| sql::verb(statement) == Verb::Data);
-            let wraps = is_plain && self.link.status == b'I' && !self.in_block;
+            let verbs = Vec::from_iter(body.iter().map(|statement| sql::verb(statement)));
+            // The server itself runs several statements as one transaction.
+            let is_plain = (verbs.contains(&Verb::Data) || verbs.len() > 1 && verbs.contains(&Verb::Call))
+                && !verbs.iter().any(|verb| matches!(verb, Verb::Begin | Verb::Rollback));
+            let is_outside = self.link.status == b'I' && !self.in_block;
+            let wraps = is_plain && is_outside;
             if wraps {
                 self.own(&[Message::query(b"BEGIN")]).await?;
             }
-            if !body.is_empty() {
+            if let Some(inbox) = self.inbox.clone().filter(|_| is_outside && verbs == [Verb::Call]) {
+                self.call(&inbox, body[0]).await?;
+            } else if !body.is_empty() {
                 body.iter().for_each(|statement| _ = self.note(statement));
                 self.exchange(&Message::query(&body.concat())).await?;
             }
@@ -129,6 +127,21 @@ impl Session {
             if has_failed(&self.kept) {
                 break;
             }
+        }
+        Ok(())
+    }
+
+    /// A procedure may commit by itself, so it cannot be put in a block. All that it commits counts as one.
+    async fn call(&mut self, inbox: &Inbox, statement: &[u8]) -> io::Result<()> {
+        let mut write = Write::uncertain("postgres");
+        write.add(sql::shown(statement), []);
+        self.link.show(Doing::Held);
+        let (pending, before) =
+            (Pending::begin(inbox, write, true).await?, self.own(&[Message::query(LAST_ID)]).await?);
+        self.exchange(&Message::query(statement)).await?;
+        if self.own(&[Message::query(LAST_ID)]).await? != before && !self.kept.iter().any(|it| it.tag == b'E') {
+            self.link.show(Doing::Held);
+            pending.done().await?;
         }
         Ok(())
     }
@@ -161,7 +174,7 @@ impl Session {
         let dropped = || io::Error::from(io::ErrorKind::ConnectionAborted);
         self.link.show(Doing::Held);
         let (statements, tables) = (std::mem::take(&mut self.statements), self.tables.iter().cloned().collect());
-        let write = Write { database: "postgres".to_owned(), statements, tables, wal: false };
+        let write = Write { database: "postgres".to_owned(), statements, tables, ..Write::default() };
         let leave = Commit::ask(&inbox, Some(write)).await.ok_or_else(dropped)?;
         self.exchange(message).await?;
         if !self.kept.iter().any(|message| message.tag == b'E') {

@@ -1,6 +1,10 @@
 //! As much of SQL as it takes to see where transactions end. Whether one wrote is the server's to say.
 
-use crate::taps::commit::exchange::plain;
+use super::exchange::plain;
+use crate::support::text;
+
+/// The characters of a statement that are shown.
+const SHOWN: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Verb {
@@ -9,6 +13,8 @@ pub enum Verb {
     Rollback,
     /// It does the same inside a transaction as outside one.
     Data,
+    /// Outside a transaction, it may commit by itself.
+    Call,
     Other,
 }
 
@@ -42,8 +48,15 @@ pub fn verb(statement: &[u8]) -> Verb {
         b"commit" | b"end" if !has(b"prepared") => Verb::Commit,
         b"rollback" | b"abort" if !has(b"to") => Verb::Rollback,
         b"select" | b"insert" | b"update" | b"delete" | b"merge" | b"with" | b"truncate" | b"execute" => Verb::Data,
+        b"call" | b"do" => Verb::Call,
         _ => Verb::Other,
     }
+}
+
+/// On one line, for the timeline.
+pub fn shown(statement: &[u8]) -> String {
+    let words = Vec::from_iter(statement.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).take(SHOWN));
+    text::clip(String::from_utf8_lossy(&words.join(&b' ')).trim_end_matches(';'), SHOWN)
 }
 
 /// The tables that a statement names as those that it writes, without their schemas.
@@ -54,7 +67,7 @@ pub fn written(mut statement: &[u8]) -> Vec<String> {
     let is = |at: usize, words: &[&str]| words.iter().any(|word| tokens[at].eq_ignore_ascii_case(word.as_bytes()));
     let follows = |at: usize, words: &[&str]| at > 0 && is(at - 1, words);
     let precedes_table = |at: &usize| {
-        is(*at, &["into"]) && follows(*at, &["insert", "merge"])
+        is(*at, &["into"]) && follows(*at, &["insert", "merge", "ignore", "replace"])
             || is(*at, &["from"]) && follows(*at, &["delete"])
             || is(*at, &["update"]) && !follows(*at, &["for", "key", "do", "on", "then", "before", "after", "or"])
     };
@@ -134,7 +147,7 @@ mod tests {
         for (text, verbs) in [
             ("BEGIN; insert into t values (1); /* a /* b; */ ; */ COMMIT; -- done;", &[Begin, Data, Commit][..]),
             (r#"select ';commit', "a;b", e'\';commit', E'''\';', 'a\'; end"#, &[Data, Commit]),
-            ("do $x$ begin commit; $$; end $x$; select $1, a$b$; abort", &[Other, Data, Rollback]),
+            ("do $x$ begin commit; $$; end $x$; select $1, a$b$; abort", &[Call, Data, Rollback]),
             ("create function f() returns int begin atomic select 1; end; select 1", &[Other]),
             ("create rule r as on insert to t do (select 1; select 2); rollback to s", &[Other, Other]),
             ("(select 1); commit prepared 'x'; start transaction", &[Data, Other, Begin]),
