@@ -68,10 +68,14 @@ impl Ask {
         if let Some(call) = call {
             return Ok(Self::Provider(call?));
         }
-        let model = || Ok(Self::Model(ModelCall::at(path, body).ok_or(Refusal::NoRoute)??));
+        let model = || {
+            Ok(Self::Model(
+                ModelCall::at(&request.method, &request.uri, &request.headers, body).ok_or(Refusal::NoRoute)??,
+            ))
+        };
         if request.host.is_some() {
             // The worker protocol is served only at the world's own address.
-            return if request.method == Method::POST { model() } else { Err(Refusal::NoRoute) };
+            return model();
         }
         let revision = || match query.get("revision").map(value::text) {
             Some(revision) => revision.parse().map(Some).map_err(|_| format!("`{revision}` is not a revision")),
@@ -99,8 +103,7 @@ impl Ask {
                 let value = if request.method == Method::PUT { value::parse(body)? } else { Value::Null };
                 Self::Put { record: key.join("/"), value, revision: revision()? }
             }
-            (&Method::POST, _) => model()?,
-            _ => return Err(Refusal::NoRoute),
+            _ => model()?,
         })
     }
 

@@ -11,7 +11,11 @@ import os
 import ssl
 import sys
 
-from killpoint_timers import ACCESS
+from killpoint_timers import ACCESS, HOOKS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 HERE = os.path.dirname(__file__)
 
@@ -39,6 +43,24 @@ def keep_compiled_packages() -> None:
     loaders.cache_from_source = place  # type: ignore[attr-defined]
 
 
+def spare_the_download(tiktoken: Any) -> None:
+    """tiktoken fetches its vocabulary and checks the hash, so no stub will do. With none cached, a byte is a token."""
+    read, load = tiktoken.read_file, tiktoken.load_tiktoken_bpe
+
+    def read_here(path: str) -> Any:
+        if path.startswith("https://openaipublic."):
+            raise ConnectionRefusedError(path)
+        return read(path)
+
+    def load_or_count_bytes(*args: object, **named: object) -> Any:
+        try:
+            return load(*args, **named)
+        except ConnectionRefusedError:
+            return {bytes([byte]): byte for byte in range(256)}
+
+    tiktoken.read_file, tiktoken.load_tiktoken_bpe = read_here, load_or_count_bytes
+
+
 def run_the_hidden_one() -> None:
     """Python loads only the first `sitecustomize`, and the app or the system may have its own."""
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != HERE])
@@ -49,6 +71,7 @@ def run_the_hidden_one() -> None:
 
 
 keep_compiled_packages()
+HOOKS["tiktoken.load"] = spare_the_download
 if "KILLPOINT_AUTHORITY" in os.environ:
     trust_the_authority(os.environ["KILLPOINT_AUTHORITY"])
 if "KILLPOINT_REDIRECT" in os.environ:

@@ -51,7 +51,9 @@ impl Caller {
     pub async fn ask(&self, request: Request) -> Option<Answer> {
         secrets::learn_sent(credentials::sent_in(&request, &self.rules));
         if let Some(host) = &request.host {
-            if self.rules.ignores(host) {
+            let path = request.uri.path();
+            let reads_a_prompt = request.method == "GET" && self.rules.prompt_paths.iter().any(|it| path.contains(it));
+            if self.rules.ignores(host) && !reads_a_prompt {
                 return Some(Answer::Whole(Reply::json(200, &serde_json::json!({}))));
             }
             self.reached.lock().ok()?.insert(host.clone());

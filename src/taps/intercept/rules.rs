@@ -12,6 +12,7 @@ use crate::support::source::Source;
 #[serde(deny_unknown_fields)]
 pub struct Rules {
     pub ignore_hosts: Vec<Host>,
+    pub(super) prompt_paths: Vec<String>,
     /// Hosts that the app really reaches.
     #[serde(skip)]
     pub leave_alone: Vec<Opening>,

@@ -1,5 +1,8 @@
 //! A worker's request in the endpoint's API, and the endpoint's reply as a message. The endpoint is
 //! never asked to stream: the world makes the worker's stream from the whole reply.
+//!
+//! A request in another API keeps its text, calls and results, tools, `tool_choice`, `parallel_tool_calls`, response
+//! format, temperature and token limit. A reply keeps its text and its calls, and no headers, usage or reasoning.
 
 use std::collections::HashSet;
 
@@ -22,7 +25,7 @@ pub fn request(model: &LiveModel, from: Api, body: &Value, conversation: &Conver
         Api::Anthropic => anthropic(conversation),
         _ => chat(conversation),
     };
-    let replaced = ["model", "temperature", "stream", "stream_options"];
+    let replaced = ["model", "temperature", "stream", "stream_options", "anthropic_version"];
     request.retain(|name, _| !replaced.contains(&&**name) && !LIMIT_NAMES.contains(&&**name));
     let own_limit = LIMIT_NAMES.iter().find_map(|name| body[name].as_u64());
     let limit =

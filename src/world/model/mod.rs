@@ -94,6 +94,7 @@ impl<'a> Model<'a> {
             Rendered::Json(body) => Reply::json(200, &body),
             Rendered::Stream(events) => Reply::new(200, "text/event-stream", events),
             Rendered::Lines(lines) => Reply::new(200, "application/x-ndjson", lines),
+            Rendered::Frames(frames) => Reply::new(200, "application/vnd.amazon.eventstream", frames),
         };
         let sent = |message: Message| if is_text { Message { calls: Vec::new(), ..message } } else { message };
         let (reply, error) = (answer.clone().map(sent).map(write), answer.as_ref().err().cloned());

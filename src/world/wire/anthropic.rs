@@ -11,11 +11,7 @@ pub fn messages(body: &Value) -> Result<Vec<Message>, String> {
         let blocks = |kind: &'static str| items(&message["content"]).filter(move |block| block["type"] == kind);
         messages
             .extend(blocks("tool_result").map(|block| Message::answering(&block["tool_use_id"], &block["content"])));
-        let call = |block: &Value| ToolCall {
-            id: string(&block["id"]),
-            name: string(&block["name"]),
-            args: block["input"].clone(),
-        };
+        let call = |block| ToolCall::of_part(block, "id", "name");
         let rest = Message { calls: blocks("tool_use").map(call).collect(), ..Message::plain(message)? };
         if !rest.text.is_empty() || !rest.calls.is_empty() {
             messages.push(rest);
@@ -42,7 +38,7 @@ pub fn validate(body: &Value, messages: &[Message]) -> Result<(), String> {
     check_pairs(messages, Results::RightAfter)
 }
 
-pub fn reply(conversation: &Conversation, reply: &Message, serial: usize) -> Rendered {
+pub fn reply(body: &Value, conversation: &Conversation, reply: &Message, serial: usize) -> Rendered {
     let stop = if reply.calls.is_empty() { "end_turn" } else { "tool_use" };
     let text = (!reply.text.is_empty()).then(|| json!({"type": "text", "text": reply.text}));
     let calls = reply
@@ -74,5 +70,5 @@ pub fn reply(conversation: &Conversation, reply: &Message, serial: usize) -> Ren
     events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop, "stop_sequence": null},
                        "usage": {"output_tokens": 1}}));
     events.push(json!({"type": "message_stop"}));
-    typed_stream(events)
+    if body["anthropic_version"] == "bedrock" { super::bedrock::chunks(events) } else { typed_stream(events) }
 }

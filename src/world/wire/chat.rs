@@ -6,14 +6,24 @@ use super::conversation::{Conversation, Message, Results, ToolCall, check_pairs}
 use super::parts::{Rendered, halves, items, require};
 
 pub fn messages(body: &Value) -> Result<Vec<Message>, String> {
-    let read = |message: &Value| {
+    let mut older_call = Value::Null;
+    let read = |(index, message): (usize, &Value)| {
+        // The older form has one call at a time, with no id.
+        if message["function_call"].is_object() {
+            older_call = format!("unnamed_{index}").into();
+            let calls = vec![ToolCall::of_function(&older_call, &message["function_call"])];
+            return Ok(Message { calls, ..Message::plain(message)? });
+        }
+        if message["role"] == "function" {
+            return Ok(Message::answering(&older_call, &message["content"]));
+        }
         if message["role"] == "tool" {
             return Ok(Message::answering(&message["tool_call_id"], &message["content"]));
         }
         let calls = items(&message["tool_calls"]).map(|call| ToolCall::of_function(&call["id"], &call["function"]));
         Ok(Message { calls: calls.collect(), ..Message::plain(message)? })
     };
-    items(&body["messages"]).map(read).collect()
+    items(&body["messages"]).enumerate().map(read).collect()
 }
 
 pub fn validate(body: &Value) -> Result<(), String> {
@@ -34,7 +44,10 @@ pub fn validate(body: &Value) -> Result<(), String> {
 }
 
 pub fn reply(body: &Value, conversation: &Conversation, reply: &Message, serial: usize) -> Rendered {
-    let finish = if reply.calls.is_empty() { "stop" } else { "tool_calls" };
+    let is_older = body["functions"].is_array();
+    let field = if is_older { "function_call" } else { "tool_calls" };
+    let finish = if reply.calls.is_empty() { "stop" } else { field };
+    let in_form = |calls: Value| if is_older { calls[0]["function"].clone() } else { calls };
     let usage = json!({"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2,
                        "prompt_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0}});
     let envelope = |object: &str, choices: Value, usage: &Value| {
@@ -45,7 +58,7 @@ pub fn reply(body: &Value, conversation: &Conversation, reply: &Message, serial:
     if !conversation.stream {
         let mut message = json!({"role": "assistant", "content": (!reply.text.is_empty()).then_some(&reply.text)});
         if !reply.calls.is_empty() {
-            message["tool_calls"] = reply.calls.iter().map(|call| function(call, &call.arguments())).collect();
+            message[field] = in_form(reply.calls.iter().map(|call| function(call, &call.arguments())).collect());
         }
         let choice = json!({"index": 0, "message": message, "finish_reason": finish});
         return Rendered::Json(envelope("chat.completion", json!([choice]), &usage));
@@ -55,8 +68,8 @@ pub fn reply(body: &Value, conversation: &Conversation, reply: &Message, serial:
     for (index, call) in reply.calls.iter().enumerate() {
         let mut opening = function(call, "");
         opening["index"] = index.into();
-        deltas.push(json!({"tool_calls": [opening]}));
-        let piece = |half: &str| json!({"tool_calls": [{"index": index, "function": {"arguments": half}}]});
+        deltas.push(json!({field: in_form(json!([opening]))}));
+        let piece = |half: &str| json!({field: in_form(json!([{"index": index, "function": {"arguments": half}}]))});
         deltas.extend(halves(&call.arguments()).map(piece));
     }
     let chunk = |choices, usage: &Value| format!("data: {}\n\n", envelope("chat.completion.chunk", choices, usage));

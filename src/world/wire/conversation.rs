@@ -100,6 +100,11 @@ impl ToolCall {
         Self { id: string(id), name: string(&function["name"]), args }
     }
 
+    /// From a part whose arguments are an object under `input`. The APIs name its other two fields differently.
+    pub(super) fn of_part(part: &Value, id: &str, name: &str) -> Self {
+        Self { id: string(&part[id]), name: string(&part[name]), args: part["input"].clone() }
+    }
+
     /// For the OpenAI shape.
     pub(super) fn arguments(&self) -> String {
         crate::support::value::text(&self.args)

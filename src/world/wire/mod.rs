@@ -1,9 +1,12 @@
 //! The model APIs that apps use, read into one conversation and written from one reply.
 
 mod anthropic;
+mod bedrock;
 mod chat;
 mod conversation;
 mod embeddings;
+mod endpoint;
+mod gateway;
 mod gemini;
 mod offer;
 mod ollama;
@@ -18,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use conversation::{Conversation, Message, Rejection, Role, ToolCall};
+pub use endpoint::{Endpoint, ModelCall};
 pub use offer::{Format, Offer, OfferedTool, ToolChoice};
 pub use parts::Rendered;
 pub use stored::Stored;
@@ -33,74 +37,8 @@ pub enum Api {
     Anthropic,
     Gemini,
     Ollama,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Endpoint {
-    /// Asks for the model's next turn.
-    Turn(Api),
-    Helper(Helper),
-}
-
-/// What the APIs answer without a turn of the model.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Helper {
-    Embeddings,
-    OllamaEmbeddings,
-    GeminiEmbeddings,
-    NewConversation,
-}
-
-#[derive(Clone)]
-pub struct ModelCall {
-    pub endpoint: Endpoint,
-    pub body: Value,
-}
-
-impl ModelCall {
-    /// Vendors put these APIs under paths of their own, such as Azure's `/openai/deployments/NAME`, so the end of
-    /// the path decides. Where other services use the same ending, so does the body.
-    pub fn at(path: &str, body: &[u8]) -> Option<Result<Self, String>> {
-        let (parent, last) = path.rsplit_once('/')?;
-        let versioned = parent.is_empty() || parent.ends_with("/v1") || parent.ends_with("/openai");
-        let mut body = crate::support::value::parse(body);
-        let has = |field: &str| body.as_ref().is_ok_and(|body| body.get(field).is_some());
-        let gemini = last.rsplit_once(':').filter(|_| parent.ends_with("/models"));
-        let endpoint = match gemini.map_or(last, |(_, verb)| verb) {
-            "completions" if parent.ends_with("/chat") => Endpoint::Turn(Api::Chat),
-            "responses" if versioned => Endpoint::Turn(Api::Responses),
-            "messages" if versioned && has("messages") && (has("model") || has("max_tokens")) => {
-                Endpoint::Turn(Api::Anthropic)
-            }
-            "generateContent" | "streamGenerateContent" => Endpoint::Turn(Api::Gemini),
-            "chat" if parent == "/api" && has("model") => Endpoint::Turn(Api::Ollama),
-            "embed" | "embeddings" if parent == "/api" => Endpoint::Helper(Helper::OllamaEmbeddings),
-            "embeddings" => Endpoint::Helper(Helper::Embeddings),
-            "embedContent" | "batchEmbedContents" => Endpoint::Helper(Helper::GeminiEmbeddings),
-            "conversations" if versioned && body.as_ref().is_ok_and(Stored::opens_conversation) => {
-                Endpoint::Helper(Helper::NewConversation)
-            }
-            _ => return None,
-        };
-        if let (Some((model, verb)), Ok(Value::Object(fields))) = (gemini, &mut body) {
-            fields.extend(crate::support::value::object([
-                ("model", model.into()),
-                ("stream", verb.starts_with("stream").into()),
-            ]));
-        }
-        Some(body.map(|body| Self { endpoint, body }))
-    }
-}
-
-impl Helper {
-    pub fn answer(self, body: &Value, stored: &mut Stored) -> Result<Value, Rejection> {
-        match self {
-            Self::Embeddings => Ok(embeddings::openai(body)),
-            Self::OllamaEmbeddings => Ok(embeddings::ollama(body)),
-            Self::GeminiEmbeddings => Ok(embeddings::gemini(body)),
-            Self::NewConversation => stored.open_conversation(body),
-        }
-    }
+    Bedrock,
+    Gateway,
 }
 
 impl Api {
@@ -112,6 +50,8 @@ impl Api {
             Self::Anthropic => anthropic::messages(body)?,
             Self::Gemini => gemini::messages(body)?,
             Self::Ollama => ollama::messages(body)?,
+            Self::Bedrock => bedrock::messages(body)?,
+            Self::Gateway => gateway::messages(body)?,
         }))
     }
 
@@ -119,6 +59,8 @@ impl Api {
         let (offer, stream) = match self {
             Self::Gemini => (gemini::offer(body), body["stream"] == true),
             Self::Ollama => (ollama::offer(body), body["stream"] != false),
+            Self::Bedrock => (bedrock::offer(body), body["stream"] == true),
+            Self::Gateway => (gateway::offer(body), body["stream"] == true),
             _ => (Offer::read(body), body["stream"] == true),
         };
         Ok(Conversation { model: string(&body["model"]), messages: self.messages(body, stored)?, offer, stream })
@@ -129,7 +71,7 @@ impl Api {
         let messages = &conversation.messages;
         let system_is_a_message = matches!(self, Self::Chat | Self::Ollama);
         let has_input = messages.iter().any(|message| system_is_a_message || message.role != Role::System)
-            || self == Self::Responses && parts::items(&body["input"]).next().is_some();
+            || self == Self::Responses && (parts::items(&body["input"]).next().is_some() || body["prompt"].is_object());
         require(has_input, "the conversation is empty")?;
         conversation.offer.check()?;
         match self {
@@ -137,6 +79,7 @@ impl Api {
             Self::Responses => check_pairs(messages, Results::AnyLater),
             Self::Anthropic => anthropic::validate(body, messages),
             Self::Gemini => gemini::validate(body).and_then(|()| check_pairs(messages, Results::RightAfter)),
+            Self::Bedrock | Self::Gateway => check_pairs(messages, Results::RightAfter),
             // Ollama hands any messages to the model's template.
             Self::Ollama => Ok(()),
         }
@@ -154,9 +97,11 @@ impl Api {
         match self {
             Self::Chat => chat::reply(body, asked, reply, serial),
             Self::Responses => responses::reply(body, asked, reply, serial, stored),
-            Self::Anthropic => anthropic::reply(asked, reply, serial),
+            Self::Anthropic => anthropic::reply(body, asked, reply, serial),
             Self::Gemini => gemini::reply(asked, reply, serial),
             Self::Ollama => ollama::reply(asked, reply),
+            Self::Bedrock => bedrock::reply(asked, reply),
+            Self::Gateway => gateway::reply(body, asked, reply),
         }
     }
 
@@ -164,7 +109,8 @@ impl Api {
         let error = json!({"type": "invalid_request_error", "message": message});
         match self {
             Self::Anthropic => json!({"type": "error", "error": error}),
-            Self::Chat | Self::Responses => json!({"error": error}),
+            Self::Bedrock => json!({"__type": "ValidationException", "message": message}),
+            Self::Chat | Self::Responses | Self::Gateway => json!({"error": error}),
             Self::Gemini => json!({"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": message}}),
             Self::Ollama => json!({"error": message}),
         }

@@ -16,6 +16,8 @@ pub struct Offer {
 #[derive(Debug)]
 pub struct OfferedTool {
     pub name: String,
+    /// The group in which Responses offers it. A call names that too.
+    pub namespace: Option<String>,
     pub description: String,
     pub schema: Value,
     pub strict: bool,
@@ -42,21 +44,33 @@ pub struct Format {
 impl Offer {
     /// From OpenAI's two shapes, Anthropic's or Ollama's, whose fields do not clash.
     pub(super) fn read(body: &Value) -> Self {
-        let choice = &body["tool_choice"];
+        // Chat Completions still takes the older names.
+        let choice = body.get("tool_choice").unwrap_or(&body["function_call"]);
+        let listed = body.get("tools").unwrap_or(&body["functions"]);
         let name = choice["name"].as_str().or(choice["function"]["name"].as_str());
-        let tools = items(&body["tools"]).map(|tool| {
+        let read = |tool: &Value| {
             let tool = tool.get("function").unwrap_or(tool);
-            OfferedTool::new(tool, tool.get("parameters").or(tool.get("input_schema")).cloned())
+            let schema = ["parameters", "input_schema", "inputSchema"].into_iter().find_map(|name| tool.get(name));
+            OfferedTool::new(tool, schema.cloned())
+        };
+        let tools = items(listed).flat_map(|entry| match entry["type"] == "namespace" {
+            true => {
+                let member = |tool| OfferedTool { namespace: Some(string(&entry["name"])), ..read(tool) };
+                items(&entry["tools"]).map(member).collect()
+            }
+            false => vec![read(entry)],
         });
         Self {
-            tools: body["tools"].is_array().then(|| tools.collect()),
+            tools: listed.is_array().then(|| tools.collect()),
             choice: match (name, choice.as_str().or(choice["type"].as_str())) {
                 (Some(name), _) => ToolChoice::Named(name.to_owned()),
                 (_, Some("required" | "any")) => ToolChoice::Required,
                 (_, Some("none")) => ToolChoice::None,
                 _ => ToolChoice::Auto,
             },
-            one_call_at_most: body["parallel_tool_calls"] == false || choice["disable_parallel_tool_use"] == true,
+            one_call_at_most: body["parallel_tool_calls"] == false
+                || choice["disable_parallel_tool_use"] == true
+                || body["functions"].is_array(),
             format: Format::read(body),
         }
     }
@@ -84,6 +98,7 @@ impl OfferedTool {
     pub(super) fn new(tool: &Value, schema: Option<Value>) -> Self {
         Self {
             name: string(&tool["name"]),
+            namespace: None,
             description: string(&tool["description"]),
             schema: schema.unwrap_or(json!({"type": "object"})),
             strict: tool["strict"] == true,

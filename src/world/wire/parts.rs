@@ -10,6 +10,8 @@ pub enum Rendered {
     Stream(String),
     /// One JSON value on each line.
     Lines(String),
+    /// An AWS event stream.
+    Frames(Vec<u8>),
 }
 
 pub fn string(value: &Value) -> String {

@@ -22,8 +22,13 @@ pub fn reply(
     }
     for (index, call) in reply.calls.iter().enumerate() {
         let id = format!("fc_{serial}_{index}");
-        output.push(json!({"type": "function_call", "id": id, "call_id": call.id, "name": call.name,
-                           "arguments": call.arguments(), "status": "completed"}));
+        let mut item = json!({"type": "function_call", "id": id, "call_id": call.id, "name": call.name,
+                              "arguments": call.arguments(), "status": "completed"});
+        let tool = conversation.offer.listed().iter().find(|tool| tool.name == call.name);
+        if let Some(namespace) = tool.and_then(|tool| tool.namespace.as_deref()) {
+            item["namespace"] = namespace.into();
+        }
+        output.push(item);
         items.push(Item { id: Some(id), message: Message::calling(call.clone()) });
     }
     let id = format!("resp_{serial}");

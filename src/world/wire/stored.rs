@@ -19,6 +19,8 @@ pub struct Stored {
     /// Everything up to and including each response, but for its `instructions`.
     responses: HashMap<String, Vec<Item>>,
     conversations: HashMap<String, Vec<Item>>,
+    /// How many items of conversations were given an id.
+    named: usize,
 }
 
 impl Stored {
@@ -96,6 +98,56 @@ impl Stored {
         self.conversations.insert(id.clone(), self.read_items(&body["items"])?);
         Ok(json!({"id": id, "object": "conversation", "created_at": 1, "metadata": body["metadata"]}))
     }
+
+    /// A conversation's items, each with an id.
+    fn items_of(&mut self, body: &Value) -> &mut Vec<Item> {
+        let items = self.conversations.entry(string(&body["conversation"])).or_default();
+        for item in items.iter_mut().filter(|item| item.id.is_none()) {
+            self.named += 1;
+            item.id = Some(format!("item_killpoint{}", self.named));
+        }
+        items
+    }
+
+    pub(super) fn add_items(&mut self, body: &Value) -> Result<Value, Rejection> {
+        let (added, before) = (self.read_items(&body["items"])?, self.items_of(body).len());
+        self.items_of(body).extend(added);
+        Ok(page(&self.items_of(body)[before..], false))
+    }
+
+    pub(super) fn list_items(&mut self, query: &Value) -> Value {
+        let mut items = self.items_of(query).clone();
+        if query["order"] != "asc" {
+            items.reverse();
+        }
+        let start = items.iter().position(|item| item.id.as_deref() == query["after"].as_str()).map_or(0, |at| at + 1);
+        let end = items.len().min(start.saturating_add(string(&query["limit"]).parse().unwrap_or(20)));
+        page(&items[start..end], end < items.len())
+    }
+
+    pub(super) fn remove_item(&mut self, body: &Value) -> Value {
+        self.items_of(body).retain(|item| item.id.as_deref() != body["item"].as_str());
+        json!({"id": body["conversation"], "object": "conversation", "created_at": 1, "metadata": {}})
+    }
+}
+
+fn page(items: &[Item], has_more: bool) -> Value {
+    let shown = |Item { id, message }: &Item| match (message.calls.first(), &message.answers) {
+        (Some(call), _) => json!({"type": "function_call", "id": id, "status": "completed", "call_id": call.id,
+                                  "name": call.name, "arguments": call.arguments()}),
+        (_, Some(call)) => json!({"type": "function_call_output", "id": id, "status": "completed", "call_id": call,
+                                  "output": message.text}),
+        _ => {
+            let part = match message.role {
+                Role::Assistant => json!({"type": "output_text", "text": message.text, "annotations": []}),
+                _ => json!({"type": "input_text", "text": message.text}),
+            };
+            json!({"type": "message", "id": id, "status": "completed", "role": message.role, "content": [part]})
+        }
+    };
+    let [first, last] = [items.first(), items.last()].map(|item| item.map(|item| &item.id));
+    let data = Value::from_iter(items.iter().map(shown));
+    json!({"object": "list", "data": data, "first_id": first, "last_id": last, "has_more": has_more})
 }
 
 fn conversation_of(body: &Value) -> Option<&str> {

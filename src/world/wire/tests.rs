@@ -22,6 +22,7 @@ fn answer(api: Api, body: Value, serial: usize, stored: &mut Stored) -> String {
     match api.write(&body, &verdict(api, &body, stored).unwrap(), &reply, serial, stored) {
         Rendered::Json(body) => body.to_string(),
         Rendered::Stream(text) | Rendered::Lines(text) => text,
+        Rendered::Frames(frames) => String::from_utf8_lossy(&frames).into_owned(),
     }
 }
 
@@ -107,7 +108,8 @@ fn responses_keeps_what_was_stored_and_refuses_it_twice() {
 #[test]
 fn a_conversation_carries_its_items_from_one_response_to_the_next() {
     let mut stored = Stored::default();
-    let id = Helper::NewConversation.answer(&json!({"items": [user()]}), &mut stored).unwrap()["id"].clone();
+    let id = super::endpoint::Helper::NewConversation.answer(&json!({"items": [user()]}), &mut stored).unwrap()["id"]
+        .clone();
     answer(Api::Responses, json!({"conversation": id, "input": "Now."}), 1, &mut stored);
     let input = json!([{"type": "function_call_output", "call_id": "call_1", "output": "ok"}]);
     let next = json!({"conversation": {"id": id}, "input": input});
@@ -126,7 +128,15 @@ fn gemini_pairs_results_with_calls_by_name() {
 
 #[test]
 fn a_model_is_found_under_any_prefix_and_never_in_place_of_a_send() {
-    let at = |path, body: Value| ModelCall::at(path, body.to_string().as_bytes()).map(|call| call.unwrap().endpoint);
+    let at = |path: &str, body: Value| {
+        let call = ModelCall::at(
+            &hyper::Method::POST,
+            &path.parse().unwrap(),
+            &Default::default(),
+            body.to_string().as_bytes(),
+        );
+        call.map(|call| call.unwrap().endpoint)
+    };
     let asked = json!({"model": "m", "messages": []});
     for (path, api) in [
         ("/openai/deployments/mine/chat/completions", Api::Chat),
@@ -137,7 +147,16 @@ fn a_model_is_found_under_any_prefix_and_never_in_place_of_a_send() {
     ] {
         assert_eq!(at(path, asked.clone()), Some(Endpoint::Turn(api)));
     }
-    for path in ["/v1/messages", "/v3/example.test/messages", "/conversations", "/api/chat", "/surveys/1/responses"] {
+    for path in [
+        "/v1/messages",
+        "/v3/example.test/messages",
+        "/conversations",
+        "/api/chat",
+        "/surveys/1/responses",
+        "/model/3/invoke",
+        "/api/show",
+        "/conversations/conv_1/messages",
+    ] {
         assert_eq!(at(path, json!({"to": "ada", "text": "Hi"})), None, "{path}");
     }
 }
