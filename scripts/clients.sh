@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures which vendor's client sends twice by itself, and saves the report that docs/guarantees.md shows.
+# Measures which vendor's client sends twice by itself, and saves the report that docs/lab/guarantees.md shows.
 # The clients keep their default hosts, so they run in a network namespace that has only loopback. Linux only.
 # Usage: scripts/clients.sh [KILLPOINT]
 set -euo pipefail

@@ -4,7 +4,7 @@ use base64::Engine;
 use serde_json::Value;
 
 use super::{Request, form, mime};
-use crate::spec::scenario::{KeyPlace, Route, Workload, names};
+use crate::spec::scenario::{Action, KeyPlace, Route, Workload, names};
 use crate::support::value::{self, Object};
 
 pub struct ProviderCall {
@@ -13,8 +13,12 @@ pub struct ProviderCall {
     /// A header that looks like an idempotency key, on an effect's route that takes none.
     pub ignored_key: Option<String>,
     pub payload: Value,
+    /// The email that it holds, as the app wrote it.
+    pub source: Option<Vec<u8>>,
     /// It is on an effect's route, and the workload says that it needs no approval.
     pub is_notice: bool,
+    /// The fault that says how its effect ends: `fail` or `succeed`.
+    pub fate: Option<Action>,
 }
 
 impl ProviderCall {
@@ -40,7 +44,15 @@ impl ProviderCall {
             let is_notice = notices.any(|notice| notice.covers(route, &payload));
             let headers = request.headers.keys().filter(|_| route.effect && route.key.is_none() && !is_notice);
             let ignored_key = headers.map(|name| name.to_string()).find(|name| KeyPlace::is_usual_name(name));
-            Self { route: name.clone(), key: key.filter(|key| !key.is_empty()), ignored_key, payload, is_notice }
+            Self {
+                route: name.clone(),
+                key: key.filter(|key| !key.is_empty()),
+                ignored_key,
+                payload,
+                source: source(route, request),
+                is_notice,
+                fate: None,
+            }
         }))
     }
 
@@ -83,7 +95,8 @@ fn path_fields(path: &str, segments: &[&str]) -> Option<Object> {
 fn payload(route: &Route, request: &Request, in_path: Object) -> Result<Value, String> {
     let mut fields = body_fields(request)?;
     fields.extend(form::parse(request.uri.query().unwrap_or_default().as_bytes()).into_iter().chain(in_path));
-    fields.extend(route.account.iter().filter_map(|name| Some((name.clone(), request.header(name)?.into()))));
+    let account = route.account.iter().flat_map(|names| names.split('|')).find_map(|name| request.header(name));
+    fields.extend(route.account_field().zip(account).map(|(name, account)| (name.to_owned(), account.into())));
     let hidden = Object::from_iter(route.hides.iter().filter_map(|name| fields.shift_remove_entry(name)));
     let mut payload = value::shallow(fields.into())?;
     let mut plain = Object::new();
@@ -105,6 +118,14 @@ fn payload(route: &Route, request: &Request, in_path: Object) -> Result<Value, S
     let payload = value::shallow(route.typed(payload))?;
     route.check_served(&payload.as_object().cloned().into_iter().flatten().chain(hidden).collect())?;
     Ok(payload)
+}
+
+fn source(route: &Route, request: &Request) -> Option<Vec<u8>> {
+    let (path, body) = (route.mime.as_ref()?, request.body.as_deref()?);
+    match value::parse(body) {
+        Ok(fields) => decode(value::at(&fields, path)?.as_str()?).ok(),
+        Err(_) => request.header("content-type")?.starts_with("message/").then(|| body.to_vec()),
+    }
 }
 
 fn body_fields(request: &Request) -> Result<Object, String> {

@@ -11,6 +11,7 @@ pub mod mime;
 mod model;
 mod provider;
 mod records;
+mod signature;
 mod state;
 mod tables;
 #[cfg(test)]
@@ -23,7 +24,8 @@ pub use call::ProviderCall;
 pub use http::{Answer, Incoming, OwnAddress, Reply, Request, serve_http};
 pub use listeners::Listeners;
 pub use model::{Chosen, Model, Schema, may_say};
-pub use provider::{Provider, links};
+pub use provider::{Letter, Provider, links};
 pub use records::Records;
+pub use signature::Signer;
 pub use state::{SavedWorld, World};
 pub use thinker::{Thinker, Thought};

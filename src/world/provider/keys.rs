@@ -58,7 +58,7 @@ impl Keys<'_> {
     /// The key with the routes and the account within which it counts, if the provider honours it.
     fn full_key(&self, call: &ProviderCall) -> Option<String> {
         let (route, key) = (self.route(call), call.key.as_ref().filter(|_| self.case.profile().key())?);
-        let account = route.account.as_ref().map(|account| &call.payload[account]);
+        let account = route.account_field().map(|account| &call.payload[account]);
         Some(json!([route.idempotency.scope.as_ref().unwrap_or(&call.route), account, key]).to_string())
     }
 

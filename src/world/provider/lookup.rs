@@ -33,14 +33,15 @@ pub fn look_up(objects: &Objects<'_>, lookup: &Route, of: &str, query: &Value, s
         entry.route == of || route.drafts() == Some(&entry.route) && objects.completion(entry).is_none()
     };
     let is_visible = |entry: &Entry| {
-        let in_account = lookup.account.as_ref().is_none_or(|account| entry.payload[account] == query[account]);
+        let in_account = lookup.account_field().is_none_or(|account| entry.payload[account] == query[account]);
         // Whoever has the id has seen the reply, so only a search lags.
         entry.number.is_none() || in_account && (lookup.finds_by_id() || entry.created <= shown_until)
     };
     let fits = |entry: &Entry| {
         let scope = objects.scope(entry);
-        let has = |(path, text): &(&String, String)| {
+        let has = |Term { path, text, is_wanted }: &Term<'_>| {
             value::field(&scope, path).is_some_and(|field| value::text(field).to_lowercase().contains(text))
+                == *is_wanted
         };
         let meets = |(path, wanted): &(String, &Value)| {
             let (path, wanted) = match path.rsplit_once(' ') {
@@ -52,12 +53,12 @@ pub fn look_up(objects: &Objects<'_>, lookup: &Route, of: &str, query: &Value, s
         };
         filters.iter().all(meets)
             && (lookup.leaves_out.is_empty() || !value::selects(&lookup.leaves_out, &entry.payload))
-            && terms.iter().all(has)
+            && terms.iter().all(|choices| choices.iter().any(has))
     };
     let mut found =
         Vec::from_iter(objects.entries.iter().filter(|entry| is_kind(entry) && is_visible(entry) && fits(entry)));
     // A filter that was ignored could only have made the list shorter, unless it joins alternatives.
-    let widens = unknown.iter().any(|term| term == "OR" || term.starts_with(['{', '(']));
+    let widens = unknown.iter().any(|term| term.contains(['{', '(']));
     gaps.retain(|_| widens || !found.is_empty());
     let at_stake = if widens { objects.entries.iter().filter(|entry| is_kind(entry)).collect() } else { found.clone() };
     let has_own = route.effect && at_stake.iter().any(|entry| entry.number.is_some());
@@ -81,7 +82,11 @@ pub fn look_up(objects: &Objects<'_>, lookup: &Route, of: &str, query: &Value, s
 
 /// An object without the parts that the query has not asked for.
 fn conceal(lookup: &Route, query: &Value, mut shown: Value) -> Value {
-    let is_on = |flag: &String| ["true", "1"].contains(&&*value::text(&query[flag]).to_lowercase());
+    let given = |name: &str| value::text(&query[name]).to_lowercase();
+    let is_on = |flag: &String| match flag.split_once('=') {
+        Some((name, wanted)) => (given(name.trim_end_matches('!')) == wanted) != name.ends_with('!'),
+        None => ["true", "1"].contains(&&*given(flag)),
+    };
     for (_, path) in lookup.reveals.iter().filter(|(flag, _)| !is_on(flag)) {
         let mut names = path.split('.');
         let last = names.next_back().unwrap_or_default();
@@ -113,18 +118,39 @@ fn filters<'a>(lookup: &Route, query: &'a Value) -> Vec<(String, &'a Value)> {
     query.as_object().into_iter().flatten().filter_map(|(name, wanted)| Some((path(name)?, wanted))).collect()
 }
 
-/// Each part of an object that the search names, with the text that it must contain. Then the terms that name none.
-fn terms<'a>(lookup: &'a Route, query: &Value) -> (Vec<(&'a String, String)>, Vec<String>) {
+/// A part of an object, and a text that it must contain or must lack.
+struct Term<'a> {
+    path: &'a String,
+    text: String,
+    is_wanted: bool,
+}
+
+/// The search's terms, in groups of which one each must hold. Then the terms that are not understood.
+fn terms<'a>(lookup: &'a Route, query: &Value) -> (Vec<Vec<Term<'a>>>, Vec<String>) {
     let Some(search) = &lookup.search else { return Default::default() };
-    let written = TERM.find_iter(query[&search.field].as_str().unwrap_or_default()).map(|term| term.as_str());
-    let meant = written.map(|term| search.means.get(&term.to_lowercase()).map_or(term, String::as_str));
+    let mut groups: Vec<Vec<&str>> = Vec::new();
+    let mut is_joined = false;
+    for term in TERM.find_iter(query[&search.field].as_str().unwrap_or_default()).map(|term| term.as_str()) {
+        let meant = search.means.get(&term.to_lowercase()).map_or(term, String::as_str);
+        match groups.last_mut() {
+            Some(_) if term == "OR" || term == "AND" => {}
+            Some(group) if is_joined => group.push(meant),
+            _ => groups.push(vec![meant]),
+        }
+        is_joined = term == "OR";
+    }
     let mut unknown = Vec::new();
-    let known = meant.filter_map(|term| TERM.captures(term)).filter_map(|term| {
-        let path = term.get(1).and_then(|name| search.terms.get(name.as_str()));
-        unknown.extend(path.is_none().then(|| term[0].to_owned()));
-        Some((path?, term.get(2).or(term.get(3))?.as_str().to_lowercase()))
-    });
-    (known.collect(), unknown)
+    let mut read = |written: &str| {
+        let term = TERM.captures(written)?;
+        let name = term.get(1).map_or("", |name| name.as_str());
+        let path = search.terms.get(name.trim_start_matches('-'));
+        unknown.extend(path.is_none().then(|| written.to_owned()));
+        let text = term.get(2).or(term.get(3))?.as_str().to_lowercase();
+        Some(Term { path: path?, text, is_wanted: !name.starts_with('-') })
+    };
+    // A group with a term that says nothing here may hold for anything.
+    let known = Vec::from_iter(groups.into_iter().filter_map(|group| group.into_iter().map(&mut read).collect()));
+    (known, unknown)
 }
 
 /// Leaves the page that the query asks for, and says whether more follow in its direction.

@@ -2,19 +2,23 @@
 
 mod keys;
 mod ledger;
+mod letters;
 mod links;
 mod lookup;
+mod mail;
 mod objects;
 mod reply;
 mod request;
 #[cfg(test)]
 mod tests;
 
+use indexmap::IndexMap;
 use rusqlite::Result;
 use serde_json::{Value, json};
 
 use self::keys::Keys;
 use self::ledger::{Entry, Ledger};
+pub use self::letters::Letter;
 pub use self::links::links;
 use self::objects::Objects;
 use self::reply::{refusal, success};
@@ -22,8 +26,12 @@ use self::request::{Obstacle, Resolved, resolve};
 use super::tables::Tables;
 use super::{ProviderCall, Records, Reply};
 use crate::check::history::EventKind;
-use crate::spec::scenario::{Case, Route};
+use crate::spec::adapter::Endpoint;
+use crate::spec::scenario::{Action, Case, Moment, Route};
 use crate::support::value::{self, Object};
+
+/// For how many seconds an effect is pending, unless a webhook tells of its end before.
+const PENDING: u64 = 30;
 
 pub struct Provider<'a> {
     case: &'a Case,
@@ -31,6 +39,10 @@ pub struct Provider<'a> {
     began: u64,
     /// What the last statement lists.
     statement: Option<Value>,
+    /// Where the app takes webhooks, by vendor.
+    pub endpoints: IndexMap<String, Endpoint>,
+    /// The webhooks that nobody has taken away to deliver yet.
+    pub outbox: Vec<Letter>,
 }
 
 /// A reply, and the events to record.
@@ -38,12 +50,13 @@ type Applied = (Reply, Vec<EventKind>);
 
 impl<'a> Provider<'a> {
     pub fn new(case: &'a Case, now: u64) -> Result<Self> {
-        Ok(Self { case, ledger: Ledger::new()?, began: now, statement: None })
+        let (endpoints, outbox) = Default::default();
+        Ok(Self { case, ledger: Ledger::new()?, began: now, statement: None, endpoints, outbox })
     }
 
     /// Only a later step than the first publishes a statement.
     pub(super) fn save(&self) -> Result<Tables> {
-        let Self { ledger, case: _, began: _, statement: _ } = self;
+        let Self { ledger, case: _, began: _, statement: _, endpoints: _, outbox: _ } = self;
         Tables::read(&ledger.0)
     }
 
@@ -69,6 +82,7 @@ impl<'a> Provider<'a> {
     /// `in_flight`: an earlier request under the same key is applied and not yet answered.
     pub fn apply(&mut self, call: &ProviderCall, records: &Records, now: u64, in_flight: bool) -> Result<Applied> {
         let route = self.route(call);
+        self.ledger.settle(now, None)?;
         let (reply, mut events) = match self.keys().judge(call, now, in_flight)? {
             Some(reply) => (reply, Vec::new()),
             None if !route.inert.is_empty() && value::selects(&route.inert, &call.payload) => {
@@ -129,20 +143,28 @@ impl<'a> Provider<'a> {
     fn make(&mut self, call: &ProviderCall, records: &Records, now: u64) -> Result<Applied> {
         let (route, workload, objects) = (self.route(call), &self.case.workload, self.objects(records)?);
         let Resolved { payload, parent, obstacle } = resolve(&objects, route, &call.payload);
+        let mut is_resent = false;
+        let is_delivered = !matches!(obstacle, Some(Obstacle::Refused(_)));
+        if let Some(parent) = parent.as_ref().filter(|_| is_delivered && route.parent.iter().any(|rule| rule.resends)) {
+            is_resent = !self.ledger.deliver(&parent.id)? || route.counts_as.is_none();
+        }
         let (entry, is_new) = match obstacle {
             Some(Obstacle::Refused(refusal)) => {
                 self.keys().store_error(call, None, refusal, now)?;
                 return Ok((refusal.into(), Vec::new()));
             }
-            Some(Obstacle::Done(effect)) => (effect, false),
-            None => (self.add(call, &objects, payload, parent, now)?, true),
+            Some(Obstacle::Done(effect)) if !is_resent => (effect, false),
+            _ => {
+                let entry = self.add(call, &objects, payload, parent, now)?;
+                (self.announce(entry, call.fate, records)?, true)
+            }
         };
         let objects = self.objects(records)?;
         let first = success(call, route, objects.show(&entry, workload.reply_of(route)), &objects.scope(&entry));
         self.keys().remember(call, &first, now)?;
         let Entry { route: kind, id, payload, .. } = entry;
         let effect = match call.is_notice {
-            true => EventKind::Notice { route: kind, links: links(&payload).into_iter().collect(), payload },
+            true => EventKind::Notice { route: kind, id, links: links(&payload).into_iter().collect(), payload },
             false => EventKind::Effect { route: kind, id, payload },
         };
         Ok((Reply { replayed: !is_new, ..first.into() }, Vec::from_iter((is_new && route.effect).then_some(effect))))
@@ -164,8 +186,9 @@ impl<'a> Provider<'a> {
         let generated =
             numbered(kind.id.as_deref().unwrap_or("effect_{n}"), number).replace("{created}", &now.to_string());
         let (id, status) = (chosen.or(inherited).unwrap_or(generated), kind.first_status().to_owned());
-        let entry =
-            Entry { route: self.kind(call).clone(), id, status, created: now, payload, parent, number: Some(number) };
+        let source = call.source.clone().or_else(|| objects.find(route.drafts()?, parent.as_ref()?)?.source.clone());
+        let (kind, number) = (self.kind(call).clone(), Some(number));
+        let entry = Entry { route: kind, id, status, created: now, payload, source, parent, number };
         self.ledger.add(&entry)?;
         let given = route.with_defaults(&entry.payload).as_object().cloned().unwrap_or_default();
         if let Some(parts) = route.parts.as_ref().filter(|parts| value::contains(&given, &parts.when)) {
@@ -174,6 +197,39 @@ impl<'a> Provider<'a> {
             loose.filter(shares).try_for_each(|part| self.ledger.set_parent(part, &entry.id))?;
         }
         Ok(entry)
+    }
+
+    /// Writes the webhooks about a new object, and gives it back as the reply shows it. It is pending if the app
+    /// listens for its end, or if it is to fail.
+    fn announce(&mut self, mut entry: Entry, fate: Option<Action>, records: &Records) -> Result<Entry> {
+        let workload = &self.case.workload;
+        let mut subscriptions = letters::subscriptions(workload, &self.endpoints, &entry);
+        let is_awaited = fate.is_some() || subscriptions.iter().any(|it| it.event.on != Moment::Creation);
+        let (mut last, mut end) = (entry.status.clone(), Moment::Success);
+        if let Some(statuses) = workload.routes[&entry.route].settles.as_ref().filter(|_| is_awaited) {
+            (last, end) = match fate {
+                Some(Action::Fail) => (statuses.failed.clone(), Moment::Failure),
+                _ => (statuses.succeeded.clone(), Moment::Success),
+            };
+            entry.status.clone_from(if fate == Some(Action::Succeed) { &last } else { &statuses.pending });
+            self.ledger.defer(&entry, entry.created + PENDING, &last)?;
+        }
+        subscriptions.retain(|it| [Moment::Creation, end].contains(&it.event.on));
+        if subscriptions.is_empty() {
+            return Ok(entry);
+        }
+        let objects = self.objects(records)?;
+        for (index, subscription) in subscriptions.into_iter().enumerate() {
+            let status = if subscription.event.on == end { &last } else { &entry.status };
+            let told = Entry { status: status.clone(), ..entry.clone() };
+            self.outbox.push(subscription.letter(&objects, &told, index));
+        }
+        Ok(entry)
+    }
+
+    /// A webhook is about to be delivered, so what it tells of must have happened.
+    pub fn stand_by(&self, letter: &Letter) -> Result<()> {
+        self.ledger.settle(0, Some(letter.about.as_str()).filter(|_| letter.moment != Moment::Creation))
     }
 
     pub fn keys(&self) -> Keys<'_> {

@@ -8,6 +8,7 @@ use regex_lite::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::ledger::Entry;
+use super::mail;
 use crate::spec::scenario::{Draws, Route, Workload};
 use crate::support::value::{self, Object};
 use crate::world::Records;
@@ -51,7 +52,7 @@ impl<'a> Objects<'a> {
 
     fn earlier(name: &str, route: &Route, id: String, payload: Value) -> Entry {
         let status = payload["status"].as_str().unwrap_or(route.first_status()).to_owned();
-        Entry { route: name.to_owned(), id, status, created: 0, payload, parent: None, number: None }
+        Entry { route: name.to_owned(), id, status, created: 0, payload, source: None, parent: None, number: None }
     }
 
     pub fn route(&self, entry: &Entry) -> &'a Route {
@@ -108,7 +109,10 @@ impl<'a> Objects<'a> {
     }
 
     pub fn balance(&self, entry: &Entry, rule: &Draws) -> Balance {
-        let drawing = self.children(entry).filter(|child| self.route(child).draws().is_some());
+        let drawing = self.children(entry).filter(|child| {
+            let route = self.route(child);
+            route.draws().is_some() && route.settles.as_ref().is_none_or(|it| it.failed != child.status)
+        });
         let draws = Vec::from_iter(drawing.map(|child| child.payload[&rule.amount].as_i64()));
         let already = entry.payload[&rule.already].as_i64().unwrap_or(0);
         let drawn = draws.iter().flatten().copied().fold(already, i64::saturating_add);
@@ -144,11 +148,23 @@ impl<'a> Objects<'a> {
         let named = |(name, list): (&String, &Value)| {
             Some((name.clone(), Value::from_iter(list.as_array()?.iter().map(|item| json!({"name": item})))))
         };
+        let paired = |(name, list): (&String, &Value)| {
+            let pairs = list.as_array()?.iter().map(|item| (value::text(&item["name"]), item["value"].clone()));
+            Some((name.clone(), Value::from_iter(pairs)))
+        };
+        if route.mime.is_some() {
+            let (raw, headers) = mail::as_kept(entry.source.as_deref(), &payload, &httpdate::fmt_http_date(time));
+            scope.extend(value::object([
+                ("raw", base64::prelude::BASE64_URL_SAFE.encode(raw).into()),
+                ("headers", headers),
+            ]));
+        }
         scope.extend(value::object([
             ("n", json!(entry.number.or(entry.id.parse().ok()))),
             ("created_at", humantime::format_rfc3339_seconds(time).to_string().into()),
             ("created_http", httpdate::fmt_http_date(time).into()),
             ("named", payload.iter().filter_map(named).collect()),
+            ("paired", payload.iter().filter_map(paired).collect()),
             ("ids", self.ids(entry).into()),
             ("text_base64", json!(text)),
             ("text_marked", json!(payload.get("text").map(|text| marked(&value::text(text))))),

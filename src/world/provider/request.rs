@@ -22,6 +22,14 @@ pub enum Obstacle<'a> {
 
 pub fn resolve<'a>(objects: &Objects<'_>, route: &'a Route, payload: &Value) -> Resolved<'a> {
     let mut resolved = Resolved { payload: payload.clone(), parent: None, obstacle: None };
+    let shares = |entry: &Entry, field: &str| entry.payload[field] == payload[field];
+    let is_taken = |field: &String| {
+        let mut alike = objects.entries.iter().filter(|entry| objects.route(entry) == route && shares(entry, field));
+        !payload[field].is_null() && alike.any(|entry| route.account_field().is_none_or(|name| shares(entry, name)))
+    };
+    if let Some(taken) = route.idempotency.taken.as_ref().filter(|_| route.idempotency.unique.iter().any(is_taken)) {
+        return Resolved { obstacle: Some(Obstacle::Refused(taken)), ..resolved };
+    }
     let Some(rule) = &route.parent else { return resolved };
     let id = rule.by.iter().find_map(|field| value::at(payload, field)).map(value::text);
     let Some(id) = id.or(rule.completes.then(String::new)) else { return resolved };

@@ -117,6 +117,7 @@ fn a_stripe_key_counts_across_routes_within_one_account_for_a_day() {
     assert_eq!(client.reply("POST /v1/customers Idempotency-Key:k", "amount=5").status, 400);
     client.reply(&format!("{KEYED} Stripe-Account:acct_2"), "amount=5");
     assert_eq!(client.effects()[1]["Stripe-Account"], "acct_2");
+    assert!(client.reply(&format!("{KEYED} Stripe-Context:acct_2"), "amount=5").replayed);
     assert_eq!(column(&client.ask("GET /v1/refunds", "")["data"], "id"), json!(["re_killpoint1"]));
     client.now += 24 * 3600;
     assert!(!client.reply(KEYED, "amount=5").replayed);
@@ -204,6 +205,27 @@ fn an_invoice_is_one_effect_with_every_item_that_it_gathered() {
     assert_eq!(column(&client.ask("GET /v1/invoices?customer=a", "")["data"], "status"), json!(["open", "draft"]));
     let [effect] = client.effects()[..] else { panic!("{:?}", client.effects()) };
     assert_eq!(json!([effect["customer"], effect["amount"]]), json!(["a", 205]));
+}
+
+#[test]
+fn each_send_of_an_invoice_mails_the_customer() {
+    let kinds = |more: &str, verbs: &[&str]| {
+        let case = case(
+            &format!(
+                "providers = ['stripe']\n[tools.act]\nidentity = []\nroute = 'invoice'\n{more}\n[[script.default]]\nsay = 'Done.'"
+            ),
+            "",
+        );
+        let mut client = Client::new(&case);
+        let id = value::text(&client.ask("POST /v1/invoices", "customer=a")["id"]);
+        verbs.iter().for_each(|verb| assert_eq!(client.ask(&format!("POST /v1/invoices/{id}/{verb}"), "")["id"], id));
+        let route = |what| if let EventKind::Effect { route, .. } = what { Some(route) } else { None };
+        Vec::from_iter(client.events.into_iter().filter_map(route))
+    };
+    assert_eq!(kinds("", &["finalize", "send"]), ["invoice"]);
+    assert_eq!(kinds("", &["finalize", "send", "send"]), ["invoice", "invoice"]);
+    assert_eq!(kinds("", &["send", "send"]), ["invoice", "invoice"]);
+    assert_eq!(kinds("then.mail.route = 'invoice_send'", &["finalize", "send"]), ["invoice", "invoice_send"]);
 }
 
 #[test]
@@ -303,6 +325,10 @@ fn a_calendar_id_is_taken_for_good_and_never_replayed() {
     for id in ["abc", "job-12345", "wxyz12"] {
         assert_eq!(client.reply(insert, &json!({"id": id}).to_string()).status, 400, "{id}");
     }
+    let elsewhere = "POST /calendar/v3/calendars/team/events";
+    let by_uid = r#"{"iCalUID": "job-7@app.test"}"#;
+    let asked = [(insert, by_uid), (insert, by_uid), (elsewhere, by_uid), (elsewhere, event)];
+    assert_eq!(asked.map(|(line, body)| client.reply(line, body).status), [200, 409, 200, 200]);
 }
 
 #[test]
@@ -370,8 +396,11 @@ fn gmail_finds_a_send_by_its_operators_and_not_by_the_apps_message_id() {
         ("in:anywhere+from:me+to:a@b", 1, true),
         ("rfc822msgid:own@app.test", 0, true),
         ("after:2030/01/01", 1, false),
-        ("-to:a@b", 1, false),
-        ("to:c@d+OR+to:a@b", 0, false),
+        ("-to:a@b", 0, true),
+        ("in:sent+to:c@d+OR+to:a@b", 1, true),
+        ("to:c@d+OR+to:e@f", 0, true),
+        ("to:c@d+OR+has:attachment", 1, false),
+        ("(to:c@d+OR+to:a@b)+subject:none", 0, false),
     ] {
         let list = client.ask(&format!("GET /gmail/v1/users/me/messages?q={search}"), "");
         let is_doubted = matches!(client.events.last(), Some(EventKind::Unfiltered { .. }));
