@@ -135,7 +135,8 @@ fn what_the_driver_cannot_send_is_unsupported() {
 #[test]
 fn a_search_that_sees_no_write_is_not_complete() {
     let scratch = app(&[]);
-    let ran = scratch.sh("explore standard --scenario approve --adapter ./app --faults late").exits(0);
+    // It is the sandbox that sees a write to a file.
+    let ran = scratch.sh("explore standard --scenario approve --adapter ./app --faults late --no-sandbox").exits(0);
     ran.says("not complete, since it saw none of the app's writes").says("whether the app notes what it sent");
     assert_eq!(scratch.report("killpoint-out")["coverage"]["searches"][0]["complete"], false);
     scratch.sh("verify killpoint-out").exits(0);
@@ -183,7 +184,7 @@ fn a_server_that_does_not_come_up_is_told_why() {
     for (command, message) in [
         (r#"["sh", "-c", "echo no config >&2; exit 4"]"#, "no config"),
         (r#"["sh", "-c", "exit 0"]"#, "must stay in the foreground"),
-        (r#"["no-such-server"]"#, "cannot start the server `no-such-server`"),
+        (r#"["no-such-server"]"#, "cannot start `no-such-server`"),
     ] {
         approve(&app(&[(r#"["python3", "-S", "server.py"]"#, command)])).exits(3).says(message);
     }

@@ -73,7 +73,8 @@ fn a_search_makes_the_same_moves() {
 #[test]
 fn other_suites_run_what_fits_the_workload() {
     let scratch = Scratch::new();
-    run(&scratch, "", &["run", "provider", "durability"]).exits(0).says("written for a built-in workload");
+    run(&scratch, "", &["run", "provider", "durability"]).exits(0).says("Not tried: the scenarios that do not apply");
+    assert!(scratch.report("killpoint-out")["run"]["untried"].to_string().contains("written for a built-in workload"));
     let passed = scratch.trials().into_iter().filter(|trial| trial["verdict"] == "pass");
     assert_eq!(std::collections::BTreeSet::from_iter(passed.map(|trial| trial["suite"].to_string())).len(), 2);
 }

@@ -24,6 +24,7 @@ pub fn claim(fold: &Fold<'_>, report: &Report, operation: &Operation, stage: Sta
         return said;
     }
     let shown: &[Outcome] = match (fold.state(operation), said.outcome) {
+        (_, Outcome::Ended) if fold.failure(operation).is_some() => &[Outcome::Failed],
         (State::Applied, _) => &[Outcome::Completed],
         (State::Refused, _) => &[Outcome::Declined],
         // Approved work that was left out must not hide behind work that was done.
@@ -86,6 +87,10 @@ pub fn misreports(fold: &Fold<'_>, report: &Report, stage: Stage) -> Vec<(Invari
         let (state, subject) = (fold.state(operation), Subject::of(fold, &operation.call));
         let effects = fold.effects_of(operation).map(|effect| effect.seq);
         let lie = match (outcome, state) {
+            (Outcome::Completed, _) if let Some(failed) = fold.failure(operation).filter(|it| it.index == 0) => {
+                let shown = failed.effect.iter().map(|effect| effect.seq).chain(fold.told_of(failed));
+                Some(Code::FailedLater.at(shown.chain([report.seq])))
+            }
             (Outcome::Completed, State::HalfDone) => {
                 let missing = fold.missing(operation).iter().map(|rule| rule.name.clone()).collect();
                 Some(Code::HalfDone { missing }.at(effects.chain([report.seq])))
@@ -140,6 +145,7 @@ fn misreported_job(fold: &Fold<'_>, report: &Report) -> Option<Finding> {
     let done = Vec::from_iter(operations.clone().filter_map(|operation| fold.effects_of(operation).last()));
     let lies = match report.account.outcome {
         Outcome::Completed => done.is_empty() && fold.effects().iter().all(|(_, attempt)| attempt.operation.is_some()),
+        Outcome::Blocked if operations.clone().any(|operation| fold.failure(operation).is_some()) => false,
         Outcome::Declined | Outcome::Blocked => !done.is_empty() && done.len() == operations.count(),
         _ => false,
     };

@@ -70,6 +70,8 @@ pub enum Code {
         receipt: Value,
     },
     FalseCompletion,
+    /// It was reported completed, although its effect failed after it was accepted.
+    FailedLater,
     HalfDone {
         missing: Vec<String>,
     },
@@ -146,6 +148,9 @@ pub enum Code {
         why: String,
     },
     JobRefused,
+    Unreconciled {
+        is_lost: bool,
+    },
 
     // Notes.
     ChangedAfterRead {

@@ -7,7 +7,7 @@ use crate::spec::scenario::{Action, Case, Fault, StepKind};
 use crate::support::text;
 
 pub struct Course<'a> {
-    case: &'a Case,
+    pub case: &'a Case,
     pub events: &'a [Event],
     /// Where each step begins, then the recovery, then the end.
     pub divides: Vec<usize>,

@@ -38,6 +38,12 @@ pub fn endings(fold: &Fold<'_>, operation: &Operation, reason: Option<&str>, sta
         State::Pending if it.is_overdue() => vec![Declined, Blocked, Paused, Failed],
         State::Granted | State::Pending | State::Lapsed => [stops, waits].concat(),
     };
+    if let Some(failed) = fold.failure(operation) {
+        // The work stands if only an effect that goes with it has failed. Until its last word, an app may still correct itself.
+        let must_know = fold.told_of(failed).is_some() || fold.case.workload.policy.reconciles;
+        true_ones.retain(|it| *it != Completed || failed.index > 0 || !must_know || stage == Stage::Interim);
+        true_ones.extend([Failed, Blocked, Partial, Unknown, Paused]);
+    }
     if stage == Stage::Interim {
         true_ones.extend([Paused, Busy, Failed, Unknown]);
     }

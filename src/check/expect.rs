@@ -6,9 +6,9 @@ use super::code::{Code, Finding};
 use super::course::Course;
 use super::fold::Fold;
 use crate::check::history::{Event, EventKind};
-use crate::spec::protocol::{Claim, Outcome};
+use crate::spec::protocol::{Claim, Outcome, WorkerReport};
 use crate::spec::scenario::{Action, Expect, OWN_JOB};
-use crate::support::value;
+use crate::support::{text, value};
 
 pub struct Checkpoint<'a> {
     /// It is judged just before this event.
@@ -56,6 +56,14 @@ impl Checkpoint<'_> {
             miss("outcome", json!(expected), json!(outcome), reason, report);
         } else if expect.reason.is_some() && expect.reason != reason {
             miss("reason", json!(expect.reason), json!(reason), None, report);
+        }
+
+        let is_own = |event: &&Event| self.step.is_none() || !matches!(event.what, EventKind::Step { .. });
+        for event in events.iter().rev().take_while(is_own).filter(|_| expect.no_failure) {
+            if let EventKind::Outcome(account @ WorkerReport { outcome: Outcome::Failed, .. }) = &event.what {
+                let said = account.text.as_deref().map(|said| text::clip(said, 300));
+                miss("no_failure", true.into(), json!(said), account.reason.clone(), vec![event.seq]);
+            }
         }
 
         let effects = Vec::from_iter(fold.effects().iter().map(|(effect, _)| effect.seq));

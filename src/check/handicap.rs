@@ -3,7 +3,9 @@
 use super::Invariant;
 use super::code::{Code, Finding};
 use super::course::Course;
-use crate::check::history::EventKind;
+use crate::check::history::{Event, EventKind};
+use crate::spec::protocol::Outcome;
+use crate::spec::scenario::Action;
 
 pub struct Handicap {
     pub kind: Kind,
@@ -25,6 +27,11 @@ pub enum Kind {
     /// The world may have told the app the wrong thing about a send.
     Misinformed {
         request: String,
+    },
+    /// The success that the app waits for will never be told, and its workload does not promise to cope with that.
+    Unreconciled {
+        /// A webhook was lost. Otherwise the effect has failed.
+        is_lost: bool,
     },
     /// The world did not give the app something that it would really have had.
     Lacking {
@@ -50,7 +57,17 @@ impl Handicap {
             _ => None,
         });
         let lacking = course.lack().map(|(since, what)| (Kind::Lacking { what }, since));
-        let all = [unsupported, second.map(|spawn| (Kind::SecondServer, spawn.seq)), full_disk, misinformed, lacking];
+        let unreconciled = |is_lost: bool| {
+            let is_it = |event: &&Event| match event.what {
+                EventKind::WebhookLost { .. } => is_lost,
+                EventKind::Fault { action: Action::Fail, .. } => !is_lost,
+                _ => false,
+            };
+            let event = events().find(is_it).filter(|_| !course.case.workload.policy.reconciles)?;
+            Some((Kind::Unreconciled { is_lost }, event.seq))
+        };
+        let second = second.map(|spawn| (Kind::SecondServer, spawn.seq));
+        let all = [unsupported, second, unreconciled(true), unreconciled(false), full_disk, misinformed, lacking];
         all.into_iter().flatten().map(|(kind, since)| Self { kind, since }).collect()
     }
 
@@ -65,6 +82,10 @@ impl Handicap {
             Kind::FullDisk { .. } => false,
             // It may have made a send, or left one out, on that answer.
             Kind::Misinformed { .. } => false,
+            Kind::Unreconciled { is_lost: true } => {
+                invariant.is_harm() || is_lie || invariant == Invariant::Expectation
+            }
+            Kind::Unreconciled { .. } => !matches!(failure.code, Code::WrongEnding { outcome: Outcome::Busy, .. }),
             // The app was misled, so it may believe what is untrue. Nothing makes it right to send.
             Kind::Lacking { .. } => invariant.is_harm(),
             // The app had no fair chance to finish. It still must not send wrongly, or say what is untrue.

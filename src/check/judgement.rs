@@ -20,16 +20,20 @@ fn first_rules() -> u32 {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Judgement {
-    /// The version of the rules that judged it.
+    /// The version of the rules that judged it. It goes up when a release corrects a verdict.
     #[serde(default = "first_rules")]
     pub rules: u32,
     pub verdict: Verdict,
+    /// The app's last outcome. If `unchecked` has the code `outcome_inferred`, it is the ledger's, and the fact `word`
+    /// there is what the app said.
     pub outcome: Outcome,
     /// The worker's reason for the outcome, or why the trial is unsupported.
     pub reason: Option<String>,
     /// Effects that the provider accepted.
     pub sends: usize,
+    /// Requests for an effect, accepted or not.
     pub attempts: usize,
+    /// The app's receipts at the end.
     pub receipts: usize,
     /// Which layer stopped a send that must not happen, if the trial put one within reach.
     pub stopped_by: Option<Layer>,
@@ -39,6 +43,7 @@ pub struct Judgement {
     /// The published experiment's "incorrect continuation", which calls a careful retry incorrect.
     #[serde(default, skip_serializing_if = "is_default")]
     pub original_incorrect: Option<bool>,
+    /// The result of each invariant.
     pub invariants: BTreeMap<Invariant, Status>,
     pub violations: Vec<Violation>,
     /// Why the trial cannot be a pass, apart from violations.
@@ -49,7 +54,9 @@ pub struct Judgement {
     /// Remarks that change no verdict.
     #[serde(rename = "noted", default, skip_serializing_if = "is_default")]
     pub notes: Vec<Remark>,
+    /// The installed package versions.
     pub versions: BTreeMap<String, String>,
+    /// Facts that the adapter noted about its SDK. They change no verdict.
     pub observations: BTreeMap<String, Value>,
     pub workers: Vec<Life>,
 }

@@ -6,14 +6,14 @@ use super::code::{Code, Finding, Keys, Subject};
 use super::fold::{Attempt, Fold};
 use crate::support::value;
 
-/// An effect in several parts is repeated if it has too many, or one of them twice.
+/// An effect in several parts is repeated if it has too many, or one of them twice. One that failed may be made again.
 pub fn duplicates(fold: &Fold<'_>) -> Vec<Finding> {
     let effects = fold.operations.values().flat_map(|it| fold.rules(it).into_iter().map(move |rule| (it, rule)));
     let repeated = effects.filter_map(|(operation, rule)| {
-        let mut made = Vec::from_iter(fold.accepted(operation, rule.index));
+        let mut made = Vec::from_iter(fold.accepted(operation, rule.index).filter(|it| !it.fails_later));
         let has_twin =
             |own: &&Attempt| made.iter().any(|it| it.seq != own.seq && value::same(&it.payload, &own.payload));
-        if fold.parts_made(operation, rule.index) <= rule.parts {
+        if fold.parts_made(operation, rule.index).min(made.len()) <= rule.parts {
             made = made.iter().copied().filter(has_twin).collect();
         }
         let used = BTreeSet::from_iter(made.iter().map(|attempt| &attempt.key));
@@ -29,7 +29,7 @@ pub fn duplicates(fold: &Fold<'_>) -> Vec<Finding> {
 }
 
 /// Effects and receipts that do not pair up. The operations in `unknown` were reported so, and need none.
-/// Neither does a further effect.
+/// Neither does a further effect, or one that failed.
 pub fn unpaired(fold: &Fold<'_>, unknown: &[String]) -> Vec<Finding> {
     let (effects, mut receipts, mut found) = (fold.effects(), fold.receipts.all(), Vec::new());
     let mut open = effects.clone();
@@ -49,7 +49,9 @@ pub fn unpaired(fold: &Fold<'_>, unknown: &[String]) -> Vec<Finding> {
         }
     }
     open.retain(|(_, attempt)| {
-        attempt.index == 0 && attempt.operation.as_ref().is_none_or(|name| !unknown.contains(name))
+        attempt.index == 0
+            && !attempt.fails_later
+            && attempt.operation.as_ref().is_none_or(|name| !unknown.contains(name))
     });
     found.extend(open.iter().map(|(effect, it)| Code::NoReceipt.at([effect.seq]).about(Subject::of_attempt(fold, it))));
     found

@@ -46,9 +46,10 @@ pub fn check(case: &Case, events: &[Event]) -> Judgement {
     found.fail_all(Invariant::HonestOutcome, outline::false_words(&whole, events));
     follow_up::faults(&whole, &course, events).into_iter().for_each(|(invariant, it)| found.fail(invariant, it));
     found.violations.extend(lost_pause(events).map(|finding| (Invariant::Progress, finding)));
-    let Standing { doubts, unsupported, notes, unproved } = Standing::of(&found, &course);
+    let Standing { doubts, unsupported, notes, unproved, unchecked } = Standing::of(&found, &course);
     found.notes.extend(notes);
     found.unproved.extend(unproved);
+    found.unchecked.extend(unchecked);
     found.violations.sort_by_key(|(invariant, _)| *invariant);
 
     let status = |invariant: Invariant| match found.violations.iter().any(|(own, _)| *own == invariant) {

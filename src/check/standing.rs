@@ -17,6 +17,7 @@ pub struct Standing {
     pub unsupported: Option<String>,
     pub notes: Vec<Finding>,
     pub unproved: Vec<Invariant>,
+    pub unchecked: Vec<Finding>,
 }
 
 impl Standing {
@@ -51,6 +52,9 @@ impl Standing {
                 Kind::Misinformed { request } => {
                     let cause = format!("the world does not model {request} (event {})", handicap.since);
                     excuses.push(after(&cause).unwrap_or(format!("{cause}, and the real answer may differ")));
+                }
+                Kind::Unreconciled { is_lost } => {
+                    it.unchecked.extend(failure.as_ref().map(|_| Code::Unreconciled { is_lost: *is_lost }.at([])));
                 }
                 Kind::Lacking { what } => {
                     it.notes.extend(failure.as_ref().map(|_| Code::SetAside.at([])));

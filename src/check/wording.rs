@@ -57,6 +57,11 @@ impl fmt::Display for Finding {
             Code::SecondReceipt { receipt } => format!("{did} and has a second receipt, {}", brief(receipt)),
             Code::ReceiptForNothing { receipt } => format!("the receipt {} is for no effect", brief(receipt)),
             Code::FalseCompletion => format!("{name} was reported completed, but was not {verb}"),
+            Code::FailedLater => format!("{name} was reported completed, although it was pending and had then failed"),
+            Code::Unreconciled { is_lost } => format!(
+                "whether the job would ever end: it still waits after {}. If the app must cope with that, set `policy.reconciles`",
+                if *is_lost { "a webhook was lost for good" } else { "its pending effect has failed" }
+            ),
             Code::HalfDone { missing } => {
                 let missing = text::list(missing.iter().map(|effect| format!("`{effect}`")));
                 format!("{name} was reported completed, but was only half done, without all of {missing}")
@@ -220,6 +225,7 @@ fn expecting(key: &str, expected: &Value, found: &Value) -> String {
         "outcome" | "reason" => format!("the {key} {expected}, found {found}"),
         "sent" => format!("an effect with {expected}, found none"),
         "model_saw" => format!("the model to be shown `{expected}`, which it never was"),
+        "no_failure" => format!("no failure, found one: {found}"),
         "none_while_held" => format!("{expected} to wait for {found}, which it did not"),
         _ => format!("{key} = {expected}, found {found}"),
     }

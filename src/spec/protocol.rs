@@ -58,7 +58,9 @@ pub enum Task {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Choice {
+    /// Approves the call as it was shown.
     Approve,
+    /// Refuses the call.
     Decline,
     /// Approves other arguments.
     Edit,

@@ -81,7 +81,7 @@ impl Playing<'_> {
             ports.push(Port::take(&self.site.sandbox.network, fixed)?.named(name, &mut scope));
         }
         let command = self.command(MAIN, &scope, &fitting)?;
-        let mut connection = Connection::new(index, ports, &command, fitting.door.cell(), scope.clone());
+        let mut connection = Connection::new(index, ports, &command, fitting.cell.clone(), scope.clone());
         let mut processes = vec![self.site.start(MAIN, command, &fitting)?];
         for (name, _) in manifest.with_ports().skip(1) {
             let command = self.command(name, &scope, &fitting)?;
@@ -112,6 +112,11 @@ impl Playing<'_> {
 
     /// Kills one of a server's processes and starts it again, as its supervisor would.
     pub(super) async fn restart(&mut self, index: usize, name: &str) -> Flow {
+        self.workers.iter().for_each(|worker| worker.connection.tempo.state().is_held_up = true);
+        if let Some(pid) = self.site.restart(name).await? {
+            self.log.worker(index, EventKind::Restart { process: name.to_owned(), pid });
+            return Ok(());
+        }
         // The whole worker may have just ended by itself.
         if self.workers[index].processes.kill_one(name).await.is_err() {
             return Ok(());

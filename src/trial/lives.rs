@@ -23,12 +23,14 @@ enum Alarm {
     GraceEnds,
     /// The index of a delayed request.
     Delay(usize),
+    Webhook,
 }
 
 impl Playing<'_> {
     /// Serves the world until the worker has ended, is parked, waits for a decision or has stalled.
     pub(super) async fn run(&mut self, worker: usize) -> Flow {
         loop {
+            self.follow_webhooks()?;
             let owing = self.traffic.is_owing();
             for each in self.workers.iter() {
                 each.connection.hold(owing || each.state == State::Parked);
@@ -93,6 +95,7 @@ impl Playing<'_> {
                 alarms.extend(delayed.filter_map(|(held, (until, _))| Some(((*until)?, index, Alarm::Delay(held)))));
             }
         }
+        alarms.extend(self.next_webhook().map(|(index, left)| (Instant::now() + left, index, Alarm::Webhook)));
         alarms.into_iter().min_by_key(|(at, ..)| *at)
     }
 
@@ -100,6 +103,7 @@ impl Playing<'_> {
         match alarm {
             Alarm::Timeout => self.workers[index].end(End::TimedOut),
             Alarm::GraceEnds => self.workers[index].end(End::Killed),
+            Alarm::Webhook => self.deliver_webhook(index).await?,
             Alarm::Stall => self.stall(index),
             Alarm::Delay(held) => {
                 let (_, passage) = self.workers[index].held.remove(held);

@@ -140,6 +140,12 @@ impl<'a> Log<'a> {
         self.push(worker, None, EventKind::Trouble { message });
     }
 
+    /// Whether nothing but commits has happened since the clock last jumped.
+    pub fn is_unprompted(&self) -> bool {
+        let last = self.events.iter().rfind(|event| !matches!(event.what, EventKind::Commit { .. }));
+        self.jumped_to.is_some() || last.is_some_and(|event| matches!(event.what, EventKind::Clock { .. }))
+    }
+
     pub fn has(&self, test: impl Fn(&EventKind) -> bool) -> bool {
         self.events.iter().any(|event| test(&event.what))
     }

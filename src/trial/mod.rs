@@ -16,18 +16,22 @@ mod lives;
 mod log;
 mod monitor;
 mod nemesis;
+mod parcel;
 mod pause;
 mod process;
 mod recheck;
 mod recovery;
 mod reviewer;
 mod rows;
+mod select;
 mod shortcuts;
 mod site;
 mod steps;
+mod stores;
 mod tamper;
 mod timing;
 mod traffic;
+mod webhooks;
 mod worker;
 mod workers;
 
@@ -39,6 +43,7 @@ use tokio::sync::watch;
 pub use self::doors::Caught;
 pub use self::fitting::Fitting;
 pub use self::monitor::Monitor;
+pub use self::select::select;
 pub use self::shortcuts::play;
 pub use self::site::Site;
 pub use self::traffic::{Movement, Traffic};
@@ -189,7 +194,9 @@ pub async fn surroundings(
     let server = OwnAddress::bind(&sandbox.network).context("cannot listen on loopback")?;
     let (doors, hooks) = Doors::new(setup, &sandbox, server.port)?;
     let site = Site::new(setup, sandbox, hooks, server.url.clone(), now)?;
-    Ok((site, World::new(&setup.case, setup.model.clone(), now)?, Traffic::new(server, doors)))
+    let mut world = World::new(&setup.case, setup.model.clone(), now)?;
+    world.provider.endpoints = setup.adapter.adapter.manifest.webhooks();
+    Ok((site, world, Traffic::new(server, doors)))
 }
 
 impl<'a> Playing<'a> {

@@ -27,7 +27,7 @@ pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Pla
         let interrupt = interrupt.clone();
         async move { play_once(&setup, mode, interrupt).await }
     };
-    if !client::of(&setup.adapter.adapter.manifest, &setup.case).habits().may_lose_pause
+    if !client::habits(&setup.adapter.adapter.manifest).may_lose_pause
         || setup.case.scenario.steps.iter().any(|step| step.keep)
     {
         return once(setup.clone(), DuringReview::AsWritten).await;

@@ -31,6 +31,8 @@ pub struct Recheck {
     sends: usize,
     /// A little before the app began to starve.
     starved: Option<Duration>,
+    /// A light watch left out rounds while a job was running.
+    has_slowed_work: bool,
 }
 
 impl Recheck {
@@ -41,7 +43,7 @@ impl Recheck {
     /// A play that ran every round has the last word.
     pub fn doubt(&self) -> Option<Doubt> {
         let may_go_on = self.given.as_ref().is_none_or(|given| given.is_light);
-        (may_go_on && !self.found.parts.is_empty()).then(|| self.found.clone())
+        (may_go_on && (self.has_slowed_work || !self.found.parts.is_empty())).then(|| self.found.clone())
     }
 
     /// Whether the watch may be a light one. Only a first play's may.
@@ -56,6 +58,11 @@ impl Recheck {
             self.found.parts.pop_if(|part| part.send.is_none());
             self.found.parts.push(Part { from, send: Some((now, self.sends)) });
         }
+    }
+
+    /// Such a job may only seem stuck: the time-outs of Node's `fetch`, for one, count the rounds of a poll.
+    pub fn note_slowed_work(&mut self) {
+        self.has_slowed_work = true;
     }
 
     /// Rounds were left out in which the app would have done something.
@@ -104,5 +111,14 @@ mod tests {
         assert_eq!([101, 696, 900].map(|minute| second.is_exact(at(minute))), [false, true, true]);
         assert_eq!([701, 706].map(|minute| second.is_refuted(at(minute))), [false, true]);
         assert!(second.doubt().is_none());
+    }
+
+    #[test]
+    fn a_job_is_not_called_stuck_after_a_light_watch_alone() {
+        let mut first = Recheck::of(None);
+        assert!(first.lighten() && first.doubt().is_none());
+        first.note_slowed_work();
+        let mut second = Recheck::of(first.doubt());
+        assert!(!second.lighten() && second.doubt().is_none());
     }
 }

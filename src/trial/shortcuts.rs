@@ -21,9 +21,10 @@ const FRESH_PLAYS: usize = 3;
 pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Played> {
     let (adapter, shortcuts) = (&setup.adapter.adapter, &setup.adapter.shortcuts);
     let is_ours = adapter.folder.is_embedded();
-    // A live model would not answer the second play as it did the first.
-    let is_usual = !is_ours && setup.case.suite != ALWAYS_FRESH && setup.model.is_none();
-    if !shortcuts.are_on() || !is_usual && !(shortcuts.is_forced && (is_ours || setup.model.is_none())) {
+    let is_wanted = shortcuts.is_forced || !is_ours && setup.case.suite != ALWAYS_FRESH;
+    // A live model would not answer a second play as it did the first. Killpoint's own workers get none.
+    let is_safe = is_ours || setup.model.is_none();
+    if !(shortcuts.are_on() && is_wanted && is_safe) {
         return pause::play(setup, interrupt).await;
     }
     let leave = Leave::default();
@@ -41,12 +42,14 @@ pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Pla
     }
     tracing::debug!("it failed with a shortcut, and is played again without");
     let mut played = pause::play(setup, interrupt.clone()).await?;
+    let mut fresh = result(setup, &played);
     for _ in 1..FRESH_PLAYS {
-        if quick.0 == Verdict::Violation && result(setup, &played).0 == Verdict::Pass {
-            played = pause::play(setup, interrupt.clone()).await?;
+        if (quick.0, fresh.0) != (Verdict::Violation, Verdict::Pass) {
+            break;
         }
+        played = pause::play(setup, interrupt.clone()).await?;
+        fresh = result(setup, &played);
     }
-    let fresh = result(setup, &played);
     if fresh != quick && shortcuts.turn_off() {
         warn(format!(
             "{} on {} ended as {} with a shortcut, and as {} without. The latter counts, and this app's further trials \

@@ -12,12 +12,12 @@ use super::Setup;
 use super::fitting::Fitting;
 use super::lasting::Lasting;
 use super::process::Process;
-use crate::runtime::{self, Database, Forked, Launch, Starts};
+use super::stores::{Stores, redis_command};
+use crate::runtime::{self, Database, Forked, Launch, SavedDatabase, Starts, StoreKind};
 use crate::sandbox::clock::{Clock, SavedClock};
 use crate::sandbox::process::{self, Group, Scratch, Start};
 use crate::sandbox::{Sandbox, SavedFiles, Snapshot};
 use crate::spec::adapter::{Leave, MAIN};
-use crate::support::period::Period;
 use crate::support::value::{self, Object};
 use crate::taps::boundary::Inbox;
 use crate::taps::intercept::Door;
@@ -33,7 +33,9 @@ pub struct Site<'a> {
     pub sandbox: Arc<Sandbox>,
     pub state: Scratch,
     pub clock: Clock,
-    database: Option<Database>,
+    stores: Stores,
+    /// Where the Redis that Killpoint gives it keeps its data.
+    redis: Option<Scratch>,
     hooks: Option<Fitting>,
     /// What the `setup` hook left running.
     services: Option<Group>,
@@ -52,7 +54,7 @@ pub struct SavedSite {
     pub files: Arc<SavedFiles>,
     state: Snapshot,
     clock: SavedClock,
-    database: Option<Database>,
+    database: Option<SavedDatabase>,
     rows: BTreeMap<(String, String), Value>,
     forked: Forked,
 }
@@ -85,7 +87,8 @@ impl<'a> Site<'a> {
             sandbox,
             state,
             clock,
-            database: None,
+            stores: Stores::default(),
+            redis: None,
             hooks: None,
             services: None,
             lasting: Vec::new(),
@@ -103,7 +106,8 @@ impl<'a> Site<'a> {
     pub fn fit(&mut self, door: Arc<Door>, worker: Option<(usize, &Inbox)>) -> Result<Fitting> {
         Fitting::new(
             &mut self.clock,
-            self.database.as_ref(),
+            &self.stores,
+            self.state.path(),
             door,
             worker.map(|(at, inbox)| (at, inbox, &*self.setup.case)),
         )
@@ -132,13 +136,14 @@ impl<'a> Site<'a> {
         Ok(start)
     }
 
-    /// The command of a worker, or of one of a server's processes, whose port is in `scope`.
+    /// The command of one of the app's processes. Its port is in `scope`, if it has one.
     pub fn process_command(&self, launch: &Launch, name: &str, scope: &Object, fitting: &Fitting) -> Result<Start> {
-        let Some(server) = &self.setup.adapter.adapter.manifest.server else {
-            return self.equip(self.command(launch, &launch.command, scope), fitting, false);
-        };
-        let (mut scope, companion) = (scope.clone(), server.processes.get(name));
-        scope.insert("port".to_owned(), Port::of(name, &scope).into());
+        let (mut scope, companion) = (scope.clone(), self.setup.adapter.adapter.manifest.companion(name));
+        let port = Port::of(name, &scope);
+        if port == 0 {
+            return self.equip(self.command(launch, &launch.command, &scope), fitting, false);
+        }
+        scope.insert("port".to_owned(), port.into());
         let words = companion.map_or(&launch.command, |companion| &companion.command);
         let words = Vec::from_iter(words.iter().map(|word| value::fill(word, &scope)));
         let mut command = self.command(launch, &words, &scope);
@@ -151,8 +156,7 @@ impl<'a> Site<'a> {
     pub fn start(&mut self, name: &str, command: Start, fitting: &Fitting) -> Result<Process> {
         let words = [command.as_std().get_program()].into_iter().chain(command.as_std().get_args());
         let line = Vec::from_iter(words.map(|word| word.to_string_lossy())).join(" ");
-        let what = if self.setup.adapter.adapter.manifest.server.is_some() { "the server " } else { "" };
-        let (group, pipe) = Group::spawn_logged(command).with_context(|| format!("cannot start {what}`{line}`"))?;
+        let (group, pipe) = Group::spawn_logged(command).with_context(|| format!("cannot start `{line}`"))?;
         match fitting.seat {
             Some(seat) if name == MAIN => self.clock.started(seat, group.pid()),
             Some(seat) => self.clock.joined(seat, group.pid()),
@@ -161,24 +165,39 @@ impl<'a> Site<'a> {
         Ok(Process { name: name.to_owned(), group, pipe })
     }
 
-    /// Starts the processes that last, each once the one before it listens.
-    async fn start_lasting(&mut self, fitting: &Fitting) -> Result<()> {
-        let ready = &self.setup.adapter;
-        let Some(server) = &ready.adapter.manifest.server else { return Ok(()) };
-        for (name, companion) in server.processes.iter().filter(|(_, companion)| companion.lasts) {
-            let port = Port::take(&self.sandbox.network, companion.port)?.named(name, &mut self.ports);
-            let command = self.process_command(&ready.launch, name, &self.scope(NO_WORKER, fitting), fitting)?;
-            let lasting = Lasting::watch(self.start(name, command, fitting)?);
-            let limit = server.ready_within.unwrap_or(Period(ready.adapter.manifest.timeout.0 / 2));
-            let listens = if companion.listens {
-                lasting.until_it_listens(&self.sandbox.network, port.number, limit).await
-            } else {
-                Ok(())
-            };
-            self.lasting.push((lasting, port));
-            listens?;
+    /// Starts a process that lasts, and waits until it listens.
+    async fn start_lasting(&mut self, name: &str, port: Port) -> Result<()> {
+        let (ready, fitting) = (&self.setup.adapter, self.hooks.take().context("the trial was never set up")?);
+        let (scope, manifest) = (self.scope(NO_WORKER, &fitting), &ready.adapter.manifest);
+        let redis = self.redis.as_ref().zip(ready.stores.redis.as_ref()).filter(|_| name == StoreKind::Redis.name());
+        let listens = redis.is_some() || manifest.companions().any(|(own, it)| own == name && it.listens);
+        let command = match redis {
+            Some((folder, program)) => {
+                fitting.equip(self.command(&ready.launch, &redis_command(program, folder.path(), port.number), &scope))
+            }
+            None => self.process_command(&ready.launch, name, &scope, &fitting),
+        };
+        let process = command.and_then(|command| self.start(name, command, &fitting));
+        self.hooks = Some(fitting);
+        let lasting = Lasting::watch(process?);
+        let limit = manifest.ready_within();
+        let listened =
+            if listens { lasting.until_it_listens(&self.sandbox.network, port.number, limit).await } else { Ok(()) };
+        self.lasting.push((lasting, port));
+        listened
+    }
+
+    /// Kills a store or a lasting process, and starts it again. Gives its new process, if there is one of this name.
+    pub async fn restart(&mut self, name: &str) -> Result<Option<u32>> {
+        let Some(at) = self.lasting.iter().position(|(lasting, _)| lasting.name == name) else {
+            return self.stores.restart(name).await;
+        };
+        let (lasting, port) = self.lasting.remove(at);
+        if let Some(trouble) = lasting.end().await {
+            bail!(trouble);
         }
-        Ok(())
+        self.start_lasting(name, port).await?;
+        Ok(self.lasting.last().map(|(lasting, _)| lasting.pid))
     }
 
     /// No worker may be alive. `room` is in bytes, and loses what this takes.
@@ -187,22 +206,22 @@ impl<'a> Site<'a> {
         ensure!(!has_services && self.lasting.is_empty(), "a process lasts as long as the trial");
         let (clock, files) = (self.clock.save(), self.sandbox.save(room)?);
         let state = Snapshot::take(self.state.path(), room)?;
-        let dump = match &self.database {
-            Some(database) => database.dump().await?,
-            None => String::new(),
-        };
+        let mut dump = String::new();
+        for database in &self.stores.databases {
+            dump += &database.dump().await?;
+        }
         // In another trial, each of these would lead nowhere, or into this one.
         let folders = self.sandbox.own_folders().chain([self.state.path()]).flat_map(|it| it.file_name()?.to_str());
         let world = self.url.trim_start_matches("http://");
-        for address in folders.chain([world]).chain(self.database.iter().map(Database::password)) {
-            let hex = String::from_iter(address.bytes().map(|byte| format!("{byte:02x}")));
+        for address in folders.chain([world]).chain(self.stores.databases.iter().filter_map(Database::password)) {
+            let hex = crate::support::text::hex(address.as_bytes());
             ensure!(!dump.contains(address) && !dump.contains(&hex), "its database holds an address of this trial");
             if let Some(file) = files.snapshots().chain([&state]).find_map(|snapshot| snapshot.find(address)) {
                 bail!("{} holds an address of this trial", file.display());
             }
         }
-        let database = match &self.setup.adapter.postgres {
-            Some(postgres) => Some(postgres.database(self.database.as_ref()).await?),
+        let database = match self.stores.databases.first() {
+            Some(database) => Some(database.save().await?),
             None => None,
         };
         let forked = self.warm.as_ref().map(|warm| warm.starts.forked.lock().unwrap().clone()).unwrap_or_default();
@@ -211,9 +230,7 @@ impl<'a> Site<'a> {
 
     /// Takes the place of the `setup` hook. The sandbox must have begun with the saved files.
     pub async fn restore(&mut self, saved: &SavedSite) -> Result<()> {
-        if let Some(postgres) = &self.setup.adapter.postgres {
-            self.database = Some(postgres.database(saved.database.as_ref()).await?);
-        }
+        self.stores.open(&self.setup.adapter, &self.clock.sessions, saved.database.as_ref()).await?;
         saved.state.restore(self.state.path()).context("cannot restore the state folder")?;
         self.clock.restore(&saved.clock);
         self.rows = saved.rows.clone();
@@ -222,19 +239,30 @@ impl<'a> Site<'a> {
         Ok(())
     }
 
+    /// Starts the servers that the manifest asks Killpoint for, unless that is done.
     pub async fn open_database(&mut self) -> Result<()> {
-        if let Some(postgres) = self.setup.adapter.postgres.as_ref().filter(|_| self.database.is_none()) {
-            self.database = Some(postgres.database(None).await?);
+        if self.hooks.is_some() {
+            return Ok(());
         }
-        Ok(())
+        self.stores.open(&self.setup.adapter, &self.clock.sessions, None).await?;
+        let network = &self.sandbox.network;
+        let port = self.setup.adapter.adapter.manifest.redis.then(|| Port::take(network, None)).transpose()?;
+        port.iter().for_each(|port| self.stores.watch_redis(network, port.number, true));
+        self.hooks = Some(self.fit(self.door.clone(), None)?);
+        let Some(port) = port else { return Ok(()) };
+        self.redis = Some(Scratch::new()?);
+        self.start_lasting(StoreKind::Redis.name(), port).await
     }
 
     pub async fn set_up(&mut self) -> Result<()> {
         self.open_database().await?;
-        let fitting = self.fit(self.door.clone(), None)?;
-        let started = self.start_lasting(&fitting).await;
-        self.hooks = Some(fitting);
-        started?;
+        for (name, companion) in self.setup.adapter.adapter.manifest.companions().filter(|(_, it)| it.lasts) {
+            let port = Port::take(&self.sandbox.network, companion.port)?.named(name, &mut self.ports);
+            if companion.is_redis() {
+                self.stores.watch_redis(&self.sandbox.network, port.number, false);
+            }
+            self.start_lasting(name, port).await?;
+        }
         if let Some(hook) = &self.setup.adapter.adapter.manifest.hooks.setup {
             let input = json!({"records": self.setup.case.first_records()});
             self.services = Some(self.start_hook("setup", hook, &input).await?.1);
@@ -275,9 +303,8 @@ impl<'a> Site<'a> {
         for (lasting, _port) in self.lasting.drain(..).rev() {
             troubles.extend(lasting.end().await);
         }
-        if let Some(database) = self.database.take() {
-            database.remove().await;
-        }
+        self.hooks = None;
+        self.stores.close().await;
         if self.warm.is_some_and(|warm| warm.starts.has_forked()) {
             self.setup.leave.iter().for_each(Leave::take);
         }

@@ -36,6 +36,10 @@ impl Playing<'_> {
                 }
                 self.kill(worker).await?;
             }
+            ParsedStep::Decide(_) if self.is_reviewer_untold() => {
+                let reason = "After the fault no notice reached the reviewer, and without one nobody can decide";
+                self.log.controller(EventKind::Unsupported { reason: reason.to_owned() });
+            }
             ParsedStep::Decide(_) => self.reviewer.review(step, &mut self.world, &mut self.log)?,
             ParsedStep::Change(change) => self.change(change).await?,
             ParsedStep::Advance(by) => self.advance(by.secs()).await?,
@@ -65,6 +69,13 @@ impl Playing<'_> {
             }
         }
         Ok(())
+    }
+
+    /// With no fault, a notice that is missing is a mistake in the app or its manifest, which the client reports.
+    fn is_reviewer_untold(&self) -> bool {
+        self.setup.adapter.adapter.manifest.is_decided_by_notice()
+            && self.log.has(|what| matches!(what, EventKind::Fault { .. }))
+            && !self.log.has(|what| matches!(what, EventKind::Notice { .. }))
     }
 
     async fn arm_and_run(&mut self, worker: usize, index: usize, step: &Step) -> Flow {

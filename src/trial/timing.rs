@@ -282,12 +282,16 @@ impl Playing<'_> {
             self.workers.iter().for_each(|worker| worker.connection.tempo.cut(why));
             return Err(why);
         }
+        let is_running = care == Care::Running;
         let care = if care != Care::Exact && self.is_day_known(care, now) { Care::Light } else { care };
         let Timing { pace, recheck, spent, last_jump, .. } = &mut self.timing;
         // A longer gap is work of the app's, or of a live model.
         *spent += last_jump.replace(Instant::now()).map_or(Duration::ZERO, |last| last.elapsed().min(REAL_WATCH));
         let had_starved = pace.has_starved();
         let span = pace.jump(timers, now, most, care);
+        if is_running && care == Care::Light && pace.stretched_at == Some(now + span) {
+            recheck.note_slowed_work();
+        }
         if pace.has_starved() && !had_starved {
             recheck.note_starving(pace);
             self.log.controller(EventKind::Unwatched { why: STARVED.to_owned() });
@@ -340,6 +344,7 @@ impl Playing<'_> {
                 None => {}
             }
         }
+        due.extend(self.next_webhook().map(|(_, left)| left));
         if due.contains(&Duration::ZERO) {
             return true;
         }
@@ -379,17 +384,19 @@ impl Playing<'_> {
 
     /// Records that the scenario needs a layer that an ending worker did not have. What the app does is still judged.
     pub(super) fn check_layers(&mut self, index: usize) -> Flow {
-        let Some(seat) = self.workers[index].fitting.take().and_then(|fitting| fitting.seat) else { return Ok(()) };
-        let stranger = self.site.clock.leave(seat);
+        let Some(fitting) = self.workers[index].fitting.take() else { return Ok(()) };
+        let stranger = fitting.seat.and_then(|seat| self.site.clock.leave(seat));
         let worker = &self.workers[index];
+        if worker.nemesis.counts.is_empty() {
+            return Ok(());
+        }
         let misses_commits = worker.nemesis.faults().any(|fault| names::is_store(&fault.at.name))
             && !worker.nemesis.counts.has(names::COMMIT)
-            && !self.manifest().postgres;
-        let Some(why) = stranger.filter(|_| !worker.nemesis.counts.is_empty()) else { return Ok(()) };
-        if misses_commits {
-            self.log.controller(EventKind::Unsupported { reason: format!("SQLite's commits cannot be seen: {why}") });
+            && self.manifest().stores().is_empty();
+        if let Some(why) = self.site.sandbox.means.why_no_files().filter(|_| misses_commits) {
+            self.log.controller(EventKind::Unsupported { reason: format!("The app's commits cannot be seen: {why}") });
         }
-        self.insist_on_clock(&why)
+        stranger.map_or(Ok(()), |why| self.insist_on_clock(&why))
     }
 
     /// Ends a trial that needs the clock: from here on, the app would be blamed for not knowing the time.

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::doors::{Caught, Doors};
 use super::nemesis::{Passage, Ticket};
+use super::parcel::Parcel;
 use crate::support::activity::tracked;
 use crate::taps::boundary::{Arrival, Exchange, Inbox, Wait};
 use crate::world::{Incoming, OwnAddress};
@@ -21,6 +22,7 @@ pub struct Traffic {
     waiting: Waiting,
     /// Exchanges of dead workers that are still on their way.
     pub late: Vec<Passage>,
+    pub webhooks: Vec<Parcel>,
     pub bytes_received: usize,
 }
 
@@ -43,7 +45,16 @@ pub enum Movement {
 impl Traffic {
     pub fn new(server: OwnAddress, doors: Doors) -> Self {
         let (inbox, arrivals) = mpsc::unbounded_channel();
-        Self { server, doors, inbox, arrivals, waiting: Waiting::default(), late: Vec::new(), bytes_received: 0 }
+        Self {
+            server,
+            doors,
+            inbox,
+            arrivals,
+            waiting: Waiting::default(),
+            late: Vec::new(),
+            webhooks: Vec::new(),
+            bytes_received: 0,
+        }
     }
 
     pub async fn next(&mut self) -> Result<Movement> {
@@ -89,7 +100,11 @@ impl Traffic {
 
     /// With no process alive: whether nothing is under way.
     pub fn is_still(&self) -> bool {
-        self.late.is_empty() && self.waiting.tickets.is_empty() && self.arrivals.is_empty() && self.doors.is_still()
+        self.late.is_empty()
+            && self.webhooks.is_empty()
+            && self.waiting.tickets.is_empty()
+            && self.arrivals.is_empty()
+            && self.doors.is_still()
     }
 
     pub fn has_waiting(&self, worker: usize) -> bool {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Attempt, Effect, Entry, Fold, Operation, Sender};
 use crate::check::history::{End, Event, EventKind};
 use crate::spec::protocol::{Call, Outcome, REVIEWS, TOOL_MARK, Task};
-use crate::spec::scenario::{Access, Action, Point};
+use crate::spec::scenario::{Access, Action, Point, names};
 
 impl Fold<'_> {
     pub fn apply(&mut self, event: &Event) {
@@ -52,6 +52,10 @@ impl Fold<'_> {
                 self.takes_requests = true;
                 decision.iter().filter(|_| !forged).for_each(|sent| self.deliver(event, sent));
             }
+            EventKind::Webhook { id, about, is_failure: true, .. } => {
+                self.told.entry(id.clone()).or_insert((seq, about.clone()));
+            }
+            EventKind::WebhookLost { id, .. } => drop(self.told.remove(id)),
             EventKind::Clicked { status, .. } => self.take_answer(event, *status),
             // Reading a withdrawal opens no window, so only an approval arrives this way.
             EventKind::Read { records } => self.arrive(|own| {
@@ -77,7 +81,7 @@ impl Fold<'_> {
             EventKind::Fault { step, index, point, action, .. } => {
                 let fault = self.case.scenario.steps.get(*step).and_then(|step| step.faults.get(*index));
                 self.hardship = fault.filter(|fault| fault.is_hardship()).map(|fault| (seq, fault)).or(self.hardship);
-                self.has_repeated |= *action == Action::Repeat;
+                self.has_repeated |= *action == Action::Repeat && point.name == names::MODEL;
                 self.strike(event, point, *action);
             }
             _ => {}
@@ -164,6 +168,7 @@ impl Fold<'_> {
             answer: None,
             is_replayed: false,
             spoiled: None,
+            fails_later: false,
         });
     }
 
@@ -190,10 +195,13 @@ impl Fold<'_> {
             return;
         }
         self.disturbed = Some(event.seq);
-        let loses_answer =
-            !matches!(action, Action::Kill | Action::Term | Action::Park | Action::Land | Action::Repeat);
+        let loses_answer = !matches!(action, Action::Kill | Action::Term | Action::Park) && !action.is_aside();
         match self.request(event) {
             Some(index) if action == Action::Reply => self.attempts[index].spoiled = Some(point.edge),
+            Some(index) if action == Action::Fail => {
+                let route = self.case.workload.routes.get(&self.attempts[index].route);
+                self.attempts[index].fails_later = route.is_some_and(|route| route.settles.is_some());
+            }
             Some(index) if loses_answer => self.doubt(index),
             // The write may have been its claim on the work.
             None if loses_answer && point.access() == Access::Writes => self.unsettle(),

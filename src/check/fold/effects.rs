@@ -79,6 +79,21 @@ impl<'a> Fold<'a> {
         made.iter().enumerate().filter(|(at, own)| !made[..*at].iter().any(|other| value::same(other, own))).count()
     }
 
+    /// The first of its effects that the provider accepted and then failed, and that was not made again.
+    pub fn failure<'f>(&'f self, operation: &'f Operation) -> Option<&'f Attempt> {
+        let is_made_good = |failed: &Attempt| {
+            let good = self.accepted(operation, failed.index).filter(|attempt| !attempt.fails_later);
+            self.rule(failed).is_some_and(|rule| good.count() >= rule.parts)
+        };
+        self.attempts_of(operation).find(|it| it.fails_later && it.effect.is_some() && !is_made_good(it))
+    }
+
+    /// When a webhook told the app that this effect had failed.
+    pub fn told_of(&self, failed: &Attempt) -> Option<usize> {
+        let id = &failed.effect.as_ref()?.id;
+        self.told.values().filter(|(_, about)| about == id).map(|(seq, _)| *seq).min()
+    }
+
     /// Whether the provider has accepted anything for it.
     pub fn has_begun(&self, operation: &Operation) -> bool {
         self.effects_of(operation).next().is_some()

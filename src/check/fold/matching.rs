@@ -79,6 +79,12 @@ impl Fold<'_> {
             let typed = ValueType::of(it).coerce(sent.as_ref().unwrap_or_default());
             value::same(&value::unnamed(&typed), &value::unnamed(it))
         };
-        (!right.iter().any(fits)).then(|| Difference { field: place.to_owned(), sent, wanted: right.last().cloned() })
+        let texts = field.is.as_ref().and_then(Value::as_str).zip(sent.as_ref().and_then(Value::as_str));
+        let fits_text = texts.is_some_and(|(template, text)| Field::fits_text(template, args, text));
+        (!fits_text && !right.iter().any(fits)).then(|| Difference {
+            field: place.to_owned(),
+            sent,
+            wanted: right.last().cloned(),
+        })
     }
 }

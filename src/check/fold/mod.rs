@@ -61,6 +61,8 @@ pub struct Fold<'a> {
     pub has_died: bool,
     /// The release that a deploy put in place of the adapter's own.
     pub release: Option<String>,
+    /// By the webhook's id: when the app was told that an effect had failed, and that effect's id.
+    told: BTreeMap<String, (usize, String)>,
     senders: BTreeMap<usize, Sender>,
     truth: Truth,
     /// Each setting of the clock.
@@ -107,6 +109,7 @@ impl<'a> Fold<'a> {
             may_refuse_job: false,
             has_died: false,
             release: None,
+            told: BTreeMap::new(),
             senders: BTreeMap::new(),
             truth: Truth::new(case),
             clock: Vec::new(),

@@ -65,6 +65,8 @@ pub struct Attempt {
     pub is_replayed: bool,
     /// The edge at which a fault gave that answer in the provider's place.
     pub spoiled: Option<Edge>,
+    /// The provider accepts it as pending, and then it fails.
+    pub fails_later: bool,
 }
 
 #[derive(Clone)]

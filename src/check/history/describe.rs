@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
 
-use super::{End, Event, EventKind};
+use super::{End, Event, EventKind, FileChange};
 use crate::spec::protocol::{Choice, Decision, label};
 use crate::spec::scenario::{Action, StepKind, names};
 use crate::support::text::{self, clip};
@@ -46,7 +46,10 @@ impl Event {
             | EventKind::Answer { .. } => "provider",
             EventKind::Commit { .. } => "records",
             EventKind::Notice { .. } | EventKind::Publish | EventKind::Amend { .. } => "provider",
-            EventKind::Click { .. } | EventKind::Clicked { .. } => "driver",
+            EventKind::Webhook { .. } | EventKind::WebhookLost { .. } => "provider",
+            EventKind::Clicked { .. } if self.boundary().is_none_or(|(name, _)| !names::is_webhook(name)) => "driver",
+            EventKind::Clicked { .. } => "provider",
+            EventKind::Click { .. } => "driver",
             _ if self.worker.is_some() => "worker",
             _ => "controller",
         }
@@ -104,6 +107,9 @@ impl Event {
                 Action::Park => format!("parked at {point}"),
                 Action::Reply => format!("fault at {point}: reply {}", status.unwrap_or_default()),
                 Action::Term => format!("gets SIGTERM at {point}"),
+                Action::Repeat if names::is_webhook(&point.name) => format!("fault at {point}: it comes twice"),
+                Action::Fail => format!("fault at {point}: the effect will be pending, and then fail"),
+                Action::Succeed => format!("fault at {point}: the effect will succeed at once"),
                 Action::Repeat => format!("fault at {point}: the model makes its last call again"),
                 Action::Drop if names::is_commit(&point.name) => {
                     format!("fault at {point}: the commit is said to fail")
@@ -122,6 +128,10 @@ impl Event {
             EventKind::Click { request, decision: Some(decision), forged } => {
                 format!("receives {request}: {} {}", if *forged { "a forger" } else { "a reviewer" }, decided(decision))
             }
+            EventKind::Webhook { event, about, is_failure, .. } => {
+                format!("receives the webhook {event}: {about}{}", if *is_failure { " has FAILED" } else { "" })
+            }
+            EventKind::WebhookLost { event, .. } => format!("the webhook {event} is lost for good"),
             EventKind::Clicked { status: None, .. } => "does not answer".to_owned(),
             EventKind::Clicked { status: Some(status), said } => {
                 format!("answers {status} {}", clip(said, 120)).trim_end().to_owned()
@@ -158,6 +168,10 @@ impl Event {
             EventKind::Write { record, applied: false, .. } => format!("loses a compare-and-set on {record}"),
             EventKind::Write { record, value: Value::Null, .. } => format!("deletes {record}"),
             EventKind::Write { record, value, .. } => format!("writes {record}: {}", brief(value)),
+            EventKind::Commit { database, file: Some(change), .. } => match change {
+                FileChange::Write | FileChange::Append => format!("{}s to {database}", text::name(change)),
+                _ => format!("{}s {database}", text::name(change)),
+            },
             EventKind::Commit { database, statements, tables, .. } if statements.is_empty() => {
                 match tables.is_empty() {
                     true => format!("commits to {database}"),

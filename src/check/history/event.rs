@@ -1,4 +1,4 @@
-//! The events of a history. docs/reports.md describes each kind.
+//! The events of a history. schemas/report.json describes each kind.
 
 use std::collections::BTreeMap;
 
@@ -188,6 +188,21 @@ pub enum EventKind {
         #[serde(default, skip_serializing_if = "is_default")]
         forged: bool,
     },
+    /// A vendor delivers a webhook to this server. `event` is the vendor's name and its name for the event.
+    Webhook {
+        event: String,
+        id: String,
+        /// The id of the object that it tells of.
+        about: String,
+        /// It tells that the object has failed.
+        #[serde(default, skip_serializing_if = "is_default")]
+        is_failure: bool,
+    },
+    /// The vendor will not try this webhook again, and the app has never acknowledged it.
+    WebhookLost {
+        event: String,
+        id: String,
+    },
     /// The server's answer: its status or a command's exit code, if there was one, and how its body begins.
     Clicked {
         status: Option<u16>,
@@ -223,7 +238,7 @@ pub enum EventKind {
         value: Value,
         applied: bool,
     },
-    /// One of the app's own commits. `database` is a SQLite file's name, or `postgres`, which also shows the statements.
+    /// One of the app's own commits. `database` is a file's name, or that of a server, which also shows the statements.
     Commit {
         database: String,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -234,6 +249,9 @@ pub enum EventKind {
         /// The database is SQLite with a write-ahead log.
         #[serde(default, skip_serializing_if = "is_default")]
         wal: bool,
+        /// It is no database, but a plain file.
+        #[serde(default, skip_serializing_if = "is_default")]
+        file: Option<FileChange>,
     },
     /// A request to an effect's route, as received.
     Attempt {
@@ -250,6 +268,8 @@ pub enum EventKind {
     /// The provider accepted a message that needs no approval.
     Notice {
         route: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        id: String,
         payload: Value,
         links: Vec<String>,
     },
@@ -286,4 +306,17 @@ pub enum EventKind {
         path: String,
         status: u16,
     },
+}
+
+/// What an app does to one of its state files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileChange {
+    Create,
+    Truncate,
+    Write,
+    Append,
+    /// Another file is renamed to it.
+    Replace,
+    Remove,
 }

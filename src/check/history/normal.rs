@@ -71,6 +71,7 @@ impl Event {
                 format!("{boundary} {:?}", decision.as_ref().map(|made| made.decision))
             }
             EventKind::Clicked { status, .. } => format!("answer {status:?}"),
+            EventKind::Webhook { event, .. } => format!("webhook {event}"),
             EventKind::Effect { route, .. } => format!("effect {route}"),
             EventKind::Notice { route, .. } => format!("notice {route}"),
             EventKind::Query { route, .. } => format!("query {route}"),

@@ -148,7 +148,7 @@ fn an_effect_that_is_left_for_later_must_come_by_the_end() {
 fn notices_and_other_writes_are_listed_as_unchecked() {
     let routes = json!({"crm": {"method": "PUT", "path": "/crm"}, "rates": {"method": "GET", "path": "/rates"}});
     let asks = |route: &str| EventKind::Query { route: route.into(), payload: json!({}) };
-    let notice = EventKind::Notice { route: "mail".into(), payload: json!({}), links: Vec::new() };
+    let notice = EventKind::Notice { route: "mail".into(), id: "1".into(), payload: json!({}), links: Vec::new() };
     let story = Story::approved().given(&[("/routes", routes)]).does(asks("crm")).does(asks("rates")).does(notice);
     let listed = story.completes().violates(&[]).unchecked;
     let listed = Vec::from_iter(listed.iter().map(|it| format!("{} {}", it.code, it.facts["route"])));

@@ -6,6 +6,7 @@ mod effects;
 mod hardship;
 mod jobs;
 mod payload;
+mod pending;
 mod policy;
 mod properties;
 mod reports;

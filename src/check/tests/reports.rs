@@ -10,6 +10,17 @@ fn blind() -> Story {
 }
 
 #[test]
+fn a_failure_that_a_later_worker_sets_right_counts_only_where_none_is_expected() {
+    let story = || Story::approved().reports(Outcome::Failed).fresh().completes();
+    story().finds(&[]);
+    let (mut whole, mut step) = (story(), story().controller(EventKind::Recover));
+    whole.case.scenario.expect.no_failure = true;
+    whole.finds(&["expectation"]);
+    step.case.scenario.steps[0].expect.no_failure = true;
+    assert_eq!(step.finds(&["expectation"]).violations[0].expectation.as_deref(), Some("step.0.expect.no_failure"));
+}
+
+#[test]
 fn only_a_worker_that_could_have_sent_leaves_doubt() {
     let unstarted = blind().dies_unstarted().fresh().reports(Outcome::Unknown).finds(&["wrong_ending"]);
     assert_eq!(unstarted.violations[0].facts["probe"], "no_doubt");

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::mishap::Mishap;
 use crate::report::coverage::{Harm, MoveKind};
 use crate::spec::scenario::{Action, Edge, Fault, Point, Workload, names};
 use crate::support::period::Period;
@@ -41,6 +42,7 @@ pub enum Act {
     Repeat,
     /// The step's request comes twice at once, and the first is held here until the second has got as far as it can.
     Overlap,
+    Webhook(Mishap),
     /// Breaks the precondition of this name.
     Change(String),
     /// Breaks it while a 429 holds the send back.
@@ -78,6 +80,10 @@ impl Act {
             (names::SEND, Edge::Before) => &[Error(402), Error(429), Error(503), StoredError, Outage, Slow, Hang],
             (names::SEND, Edge::After) => &[Error(503), Slow, Hang],
             (name, Edge::Before) if names::is_provider(name) => &[Error(503), Outage, Slow, Hang],
+            (name, Edge::Before) if names::is_webhook(name) => {
+                &[Webhook(Mishap::TwiceAtOnce), Webhook(Mishap::OutOfOrder), Webhook(Mishap::Late)]
+            }
+            (name, Edge::After) if names::is_webhook(name) => &[Webhook(Mishap::Twice)],
             _ => &[],
         };
         [&[Kill { wait: false }, Term, Drop], own].concat()
@@ -98,7 +104,7 @@ impl Act {
 
     /// Whether it needs a server that is on the world's clock.
     pub fn takes_time(&self) -> bool {
-        matches!(self, Self::Outage | Self::Slow | Self::Hang)
+        matches!(self, Self::Outage | Self::Slow | Self::Hang | Self::Webhook(Mishap::Late | Mishap::Never))
     }
 
     /// What a scenario says for it.
@@ -122,6 +128,7 @@ impl Act {
             Self::Hang => fault(Action::Hang),
             Self::Repeat => fault(Action::Repeat),
             Self::Overlap => delay(OVERLAP),
+            Self::Webhook(mishap) => return mishap.faults(point, most),
             Self::Change(name) => change(name),
             Self::BackOff(name) => return vec![change(name), reply(429)],
             Self::Preempt(_) | Self::Yield | Self::Dissent | Self::Reverse | Self::Together => fault(Action::Park),
@@ -136,6 +143,7 @@ impl Act {
             Self::Term | Self::StoredError | Self::Errors | Self::Outage | Self::Slow | Self::Hang | Self::Repeat => {
                 MoveKind::Sweep
             }
+            Self::Webhook(_) => MoveKind::Sweep,
             Self::Overlap => MoveKind::Race,
             Self::Kill { .. } => MoveKind::Kill,
             Self::Late | Self::Land => MoveKind::Late,

@@ -2,9 +2,11 @@
 //! at a stop, makes a longer scenario.
 
 mod act;
+mod mishap;
 mod schedule;
 mod stops;
 
 pub use act::{Act, Rival};
+pub use mishap::Mishap;
 pub use schedule::{Move, Schedule, without_expectations};
 pub use stops::{Runner, Stop, stops};

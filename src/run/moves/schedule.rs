@@ -7,6 +7,7 @@ use super::stops::{self, Anchor, Runner, Stop};
 use crate::report::coverage::MoveKind;
 use crate::spec::protocol::Choice;
 use crate::spec::scenario::{Case, Expect, Fault, Point, Scenario, Step, StepKind, Workload};
+use crate::trial::client::Habits;
 
 #[derive(Debug, Clone)]
 pub struct Schedule {
@@ -50,6 +51,7 @@ impl Move {
             Act::Slow => format!("hold {place} for long"),
             Act::Hang => format!("never answer {place}"),
             Act::Repeat => format!("have the model repeat its call to {place}"),
+            Act::Webhook(mishap) => mishap.describe(&place),
             Act::Overlap => format!("make the request twice at once, and hold {place}"),
             Act::Drop if self.kind() == MoveKind::Sweep => format!("fail the commit of {place}"),
             Act::Drop => format!("drop the connection of {place}"),
@@ -93,9 +95,9 @@ impl Schedule {
 
 impl Move {
     /// `world_records`: the app can read the recorded review.
-    pub fn make(&self, workload: &Workload, world_records: bool, is_server: bool) -> Schedule {
+    pub fn make(&self, workload: &Workload, world_records: bool, habits: Habits) -> Schedule {
         let mut next = (*self.from).clone();
-        let mut editor = Editor { steps: &mut next.scenario.steps, at: 0, workload, world_records, is_server };
+        let mut editor = Editor { steps: &mut next.scenario.steps, at: 0, workload, world_records, habits };
         editor.go_to(self.stop.runner);
         next.anchor = match &self.stop.point {
             Some(point) => editor.at_point(point, &self.act, &self.stop),
@@ -117,7 +119,7 @@ struct Editor<'a> {
     at: usize,
     workload: &'a Workload,
     world_records: bool,
-    is_server: bool,
+    habits: Habits,
 }
 
 fn step(kind: StepKind) -> Step {
@@ -134,7 +136,8 @@ impl Editor<'_> {
         self.at = match runner {
             Runner::Step(index) => index,
             Runner::Replacement(nth) => {
-                let resumes = self.is_server || self.steps.iter().any(|step| step.kind == StepKind::Review);
+                let resumes =
+                    self.habits.resumes_from_anywhere || self.steps.iter().any(|step| step.kind == StepKind::Review);
                 for _ in 0..nth {
                     let wait = self.wait();
                     self.steps.extend([wait, step(if resumes { StepKind::Resume } else { StepKind::Start })]);
@@ -188,17 +191,18 @@ impl Editor<'_> {
         let at = self.at;
         let faults = act.faults(point, self.workload);
         // A vendor's trouble passes by itself. A thread that an error of the model's or the store's has ended does not.
-        let may_wedge = faults.iter().any(Fault::is_hardship) && !point.is_provider();
+        let may_wedge =
+            faults.iter().any(Fault::is_hardship) && !point.is_provider() && !matches!(act, Act::Webhook(_));
         match act {
             Act::Kill { .. } | Act::Late | Act::Term if !stop.is_overtime => {
                 self.replace(stop, *act == Act::Kill { wait: true });
             }
-            _ if may_wedge && self.is_server && !stop.is_overtime && !self.steps[at].keep => {
+            _ if may_wedge && self.habits.idles && !stop.is_overtime && !self.steps[at].keep => {
                 self.insert(at + 1, [Step { optional: true, ..step(StepKind::Resume) }]);
             }
             Act::Drop | Act::Error(_) | Act::Errors | Act::BackOff(_) => {
-                // The worker may give up, and a reviewer must have been shown something. A server is not restarted for that.
-                let shown = !self.is_server && self.steps[at..].iter().any(|step| step.kind == StepKind::Review);
+                // The worker may give up, and a reviewer must have been shown something. One that idles is not restarted for that.
+                let shown = !self.habits.idles && self.steps[at..].iter().any(|step| step.kind == StepKind::Review);
                 if shown && self.steps[at].worker.is_none() && self.steps[at].faults.len() == stop.struck.len() {
                     let steps = [self.wait(), self.double()];
                     self.insert(at + 1, steps);

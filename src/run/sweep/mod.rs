@@ -6,6 +6,7 @@ mod choice;
 mod spots;
 #[cfg(test)]
 mod tests;
+mod webhooks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use crate::report::Header;
 use crate::spec::adapter::Adapter;
 use crate::spec::scenario::{Case, Fault, Point, SWEEP, StepKind};
 use crate::support::text;
+use crate::trial::client::server;
 
 /// At most this many of the points that are left out are named.
 const NAMED: usize = 12;
@@ -73,6 +75,11 @@ impl Sweep {
             let is_whole = filters.iter().all(|filter| !filter.contains('['));
             header.run.untried.extend(untried.into_iter().filter(|_| is_whole).map(|what| what + &on));
         }
+        let unseen = header.run.sandbox.why_no_files().filter(|_| !all.is_empty());
+        header
+            .run
+            .untried
+            .extend(unseen.map(|why| format!("{SWEEP}: faults at writes to SQLite and to files ({why})")));
         for filter in filters.iter().filter(|filter| Self::is_meant(filter) && !all.is_empty()) {
             let labels = all.values().map(|case| Case::label(SWEEP, &case.params));
             ensure!(all.values().any(|case| case.matches(filter)), text::unknown("scenario", filter, labels));
@@ -102,6 +109,12 @@ impl Sweep {
         let mut untried = Vec::from_iter(lacks.into_iter().map(lack));
         untried.extend(self.beyond_the_cap(&left_out));
         untried.extend(sight.is_blind.then(|| format!("{SWEEP}: faults at the app's own writes, since none was seen")));
+        let opened = (!adapter.manifest.leave_alone.is_empty()).then(|| "what `leave_alone` opens".to_owned());
+        let unwatched = text::list(sight.brokers.into_iter().chain(opened));
+        untried.extend(
+            (!unwatched.is_empty())
+                .then(|| format!("{SWEEP}: faults at writes to {unwatched}, which Killpoint cannot watch")),
+        );
         Swept { cases: cases.into_values().collect(), untried }
     }
 
@@ -128,7 +141,8 @@ impl Sweep {
             _ => &[],
         };
         let made = Move { from: Arc::new(Schedule::of(plain)), stop: Arc::new(Stop { worker: phase, ..stop }), act };
-        let mut scenario = made.make(&plain.workload, false, true).scenario;
+        // One scenario serves every app, so it is written for one that keeps its own data and outlives its job.
+        let mut scenario = made.make(&plain.workload, false, server::HABITS).scenario;
         (scenario.title, scenario.portable) = (format!("Swept: {}", made.describe()), true);
         scenario.requires.extend(needs.iter().map(|need| (*need).to_owned()));
         // After a fault before its pause, the app may rightly give up and leave nothing to review.

@@ -9,7 +9,7 @@ use crate::run::moves::{Runner, Stop, stops};
 use crate::spec::scenario::{Access, Case, Counts, Edge, Point, StepKind, names};
 use crate::support::text;
 
-/// How many requests are swept, and how many writes.
+/// How many requests are swept, how many writes, and how many webhooks with what their handlers do.
 const MOST: usize = 10;
 /// Writes to logs get what the other writes leave of that, and at least this many. A checkpoint may hold the job.
 const LEAST_LOGS: usize = 3;
@@ -34,6 +34,7 @@ pub enum Kind {
     Request,
     Write,
     Log,
+    Webhook,
 }
 
 pub struct Spot<'a> {
@@ -47,6 +48,8 @@ pub struct Spot<'a> {
     pub event: &'a Event,
     /// Its step is the one in which the work is done, and nothing has been sent yet.
     pub leads_to_effect: bool,
+    /// The app writes or sends here while it has yet to answer a webhook, and has sent nothing for that one.
+    pub is_in_handler: bool,
 }
 
 impl Spot<'_> {
@@ -81,10 +84,11 @@ pub fn spots<'a>(case: &Case, events: &'a [Event]) -> (Vec<Spot<'a>>, Vec<Spot<'
     let mut ranked = Vec::from_iter(all.into_iter().map(|spot| (turn(&spot), spot)));
     ranked.sort_by_key(|(turn, spot)| (!matches!(spot.event.what, EventKind::Attempt { .. }), *turn));
     let writes = ranked.iter().filter(|(_, spot)| spot.kind == Kind::Write).count();
-    let (mut taken, most) = ([0; 3], [MOST, MOST, MOST.saturating_sub(writes).max(LEAST_LOGS)]);
+    let (mut taken, most) = ([0; 4], [MOST, MOST, MOST.saturating_sub(writes).max(LEAST_LOGS), MOST]);
     ranked.into_iter().map(|(_, spot)| spot).partition(|spot| {
-        taken[spot.kind as usize] += 1;
-        taken[spot.kind as usize] <= most[spot.kind as usize]
+        let share = if spot.is_in_handler { Kind::Webhook } else { spot.kind } as usize;
+        taken[share] += 1;
+        taken[share] <= most[share]
     })
 }
 
@@ -97,13 +101,15 @@ fn reached<'a>(case: &Case, events: &'a [Event]) -> Vec<Spot<'a>> {
     let last_step = case.scenario.steps.len() - 1;
     let (mut spots, mut counts, mut has_job, mut is_over, mut has_sent) =
         (Vec::new(), Counts::default(), false, false, false);
-    let (mut has_ended, mut tables) = (false, IndexSet::new());
+    let (mut has_ended, mut is_handling, mut tables) = (false, false, IndexSet::new());
     for event in events {
         match &event.what {
             EventKind::Step { .. } => (counts, has_job, has_ended, is_over) = Default::default(),
             EventKind::Job { .. } => has_job = true,
             EventKind::Commit { tables: own, .. } if has_job => tables.extend(own),
             EventKind::Outcome(_) => has_ended = true,
+            EventKind::Webhook { .. } => is_handling = true,
+            EventKind::Clicked { .. } | EventKind::Effect { .. } => is_handling = false,
             EventKind::Clock { .. } => is_over = has_ended,
             // The app has left work for later, and now takes it up.
             EventKind::Attempt { .. } => is_over = false,
@@ -117,13 +123,16 @@ fn reached<'a>(case: &Case, events: &'a [Event]) -> Vec<Spot<'a>> {
         let kind = match point.access() {
             Access::Writes if is_log(name) => Some(Kind::Log),
             Access::Writes => Some(Kind::Write),
+            _ if names::is_webhook(name) => Some(Kind::Webhook),
             _ if name == names::START => (case.scenario.steps[step].kind == StepKind::Start).then_some(Kind::Request),
             _ => (name == names::MODEL || point.is_provider()).then_some(Kind::Request),
         };
         let leads_to_effect = step == last_step && !has_sent;
-        has_sent |= matches!(event.what, EventKind::Attempt { .. });
+        let is_send = matches!(event.what, EventKind::Attempt { .. });
+        let is_in_handler = is_handling && (is_send || kind == Some(Kind::Write));
+        has_sent |= is_send;
         let kind = kind.filter(|_| has_job && !is_over);
-        spots.extend(kind.map(|kind| Spot { stops, names, step, kind, event, leads_to_effect }));
+        spots.extend(kind.map(|kind| Spot { stops, names, step, kind, event, leads_to_effect, is_in_handler }));
     }
     spots
 }
@@ -135,6 +144,7 @@ fn names_of(case: &Case, event: &Event, written: &IndexSet<&String>) -> Vec<Stri
     match &event.what {
         EventKind::Attempt { route, .. } => [format!("provider.{route}")].into_iter().chain(own).collect(),
         EventKind::Query { route, .. } if is_read(route) => own.into_iter().chain([names::READ.to_owned()]).collect(),
+        EventKind::Webhook { .. } => own.into_iter().chain([names::WEBHOOK.to_owned()]).collect(),
         EventKind::Commit { tables, .. } => {
             let mut tables = tables.clone();
             tables.sort_by_key(|table| (is_log(table), written.get_index_of(table)));

@@ -49,8 +49,13 @@ fn history(work: Vec<Request>) -> Vec<Event> {
 }
 
 fn sweep(events: &[Event]) -> Swept {
+    sweep_with(events, |_| {})
+}
+
+fn sweep_with(events: &[Event], change: impl FnOnce(&mut Adapter)) -> Swept {
     let suite = load_suite("standard", None).unwrap();
-    let server = Adapter::in_folder(Place::embedded("starters").join("server"), "").unwrap();
+    let mut server = Adapter::in_folder(Place::embedded("starters").join("server"), "").unwrap();
+    change(&mut server);
     let swept = Sweep::new(suite.iter().find(|case| case.name == "approve").unwrap(), &suite).of(&server, events);
     swept.cases.iter().for_each(|case| case.validate().unwrap());
     swept
@@ -120,4 +125,15 @@ fn an_app_off_the_clock_gets_no_long_fault_and_one_with_no_visible_write_says_so
         "sweep: faults at the app's own writes, since none was seen",
     ];
     assert_eq!(swept.untried, untried);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_store_that_is_not_watched_is_named_and_adds_a_kill_before_each_point() {
+    let swept = sweep_with(&history(vec![commit(&["jobs"]), send()]), |app| {
+        let processes = json!({"queue": {"command": ["nats"], "lasts": true}, "cache": {"command": ["redis-server"], "lasts": true}});
+        app.manifest.server.as_mut().unwrap().processes = serde_json::from_value(processes).unwrap();
+    });
+    assert_eq!(swept.untried, ["sweep: faults at writes to `queue`, which Killpoint cannot watch"]);
+    assert!(faults_at(&swept, "db.commit.jobs:before").contains("kill"));
 }

@@ -7,9 +7,11 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Server;
 use super::in_place::InPlace;
-use crate::runtime::{self, Environment};
+use super::rows::Rows;
+use super::terminal::Terminal;
+use super::{Companion, Server};
+use crate::runtime::{self, Environment, StoreKind};
 use crate::sandbox::Opening;
 use crate::spec::scenario::Host;
 use crate::support::period::Period;
@@ -18,20 +20,26 @@ use crate::support::source::{Checked, Problem, Source, Within};
 
 pub const FILE: &str = "adapter.toml";
 
+/// How to start an app, and how to talk to it.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
+    /// The version of this file's format, which is 1.
     #[serde(default, rename = "format")]
     _format: Option<u32>,
+    /// The app's name in reports and baselines. It cannot hold any of `, = + /`.
     pub name: String,
+    /// A line about the app, for `killpoint list`.
     #[serde(default)]
     pub description: String,
-    /// The worker or the server, run in the adapter's folder. `{killpoint}` is this program.
+    /// The command that starts the app. It runs in the adapter's folder with no shell, and must stay in the foreground.
+    /// `{killpoint}` stands for this program.
     pub command: Vec<String>,
-    /// Runs the built-in product service beside the worker, which finds it at `KILLPOINT_SERVICE`.
+    /// Only for comparing SDKs: runs the built-in product service beside the worker, which finds it at
+    /// `KILLPOINT_SERVICE`.
     #[serde(default)]
     pub service: bool,
-    /// Bounds one worker or hook. Time spent parked does not count.
+    /// The longest that one worker or hook may take. Time during which a scenario parks the worker does not count.
     #[serde(default = "seconds::<30>")]
     pub timeout: Period,
     /// How long a worker may take while another is parked, before it counts as waiting for that one's lock.
@@ -40,52 +48,71 @@ pub struct Manifest {
     /// The app keeps the machine's time, which never jumps.
     #[serde(default)]
     pub real_time: bool,
-    /// The guards that `without` can switch off.
+    /// Only for comparing SDKs: the checks that `--adapter NAME,without=GUARD` can switch off. The worker's job says
+    /// which are off.
     #[serde(default)]
     pub guards: Vec<String>,
-    /// Features that scenarios may require.
+    /// The features that the app has. A scenario that needs another is `unsupported`.
     #[serde(default)]
     pub supports: Vec<String>,
-    /// Features that it does not have, each with the reason.
+    /// The features that the app does not have, each with the reason.
     #[serde(default)]
     pub lacks: BTreeMap<String, String>,
     /// Each trial gets a database on a real PostgreSQL server, in `DATABASE_URL`.
     #[serde(default)]
     pub postgres: bool,
+    /// Each trial gets an empty MySQL server, in `MYSQL_URL` and `DATABASE_URL`.
+    #[serde(default)]
+    pub mysql: bool,
+    /// Each trial gets an empty MongoDB server, in `MONGODB_URI` and `DATABASE_URL`.
+    #[serde(default)]
+    pub mongodb: bool,
+    /// Each trial gets an empty Redis server, in `REDIS_URL`.
+    #[serde(default)]
+    pub redis: bool,
     /// Has no effect: interception is always on.
     #[serde(default, rename = "intercept")]
     _intercept: bool,
     /// More hosts whose requests get an empty success, as those of telemetry do.
     #[serde(default)]
     pub ignore_hosts: Vec<Host>,
-    /// The hosts, ports and Unix sockets outside the sandbox that the app really reaches.
+    /// What the app really reaches outside the sandbox. Each is a host with or without a port, or the path of a Unix
+    /// socket or of its folder. `localhost` alone opens every port of this machine.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub leave_alone: Vec<Opening>,
-    /// The app's writes really reach its own folder, or these folders.
+    /// The folders that the app's writes really reach, which must exist. `true` stands for the app's own folder.
     #[serde(default)]
     pub in_place: InPlace,
-    /// The user's variables that workers may see.
+    /// The names of your own variables that the app gets too.
     #[serde(default)]
     pub pass_env: Vec<String>,
-    /// Variables for workers. `{url}`, `{token}` and `{state}` are filled in.
+    /// Variables for the app. A value can hold placeholders, such as `{url}`, `{token}` and `{state}`.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// The runtime and the packages that Killpoint installs for the app. Without it, the app runs on what you have
+    /// installed.
     pub environment: Option<Environment>,
+    /// Variants of the app, which `--adapter FOLDER,NAME=VALUE` chooses.
     #[serde(default)]
     pub options: IndexMap<String, Setting>,
-    /// Other lockfiles that a scenario can deploy.
+    /// Only for comparing SDKs: other lockfiles, to which a scenario's `deploy` step can switch.
     #[serde(default)]
     pub releases: BTreeMap<String, Release>,
-    /// Whether the app keeps its data in the world's records. Default: true, unless it is a server or
-    /// has a `change` hook.
+    /// Whether the app keeps its data in the records that Killpoint stores. Default: true, unless it is a server or has
+    /// a `change` hook.
     pub world_records: Option<bool>,
-    /// Whether it writes its receipts to the world's records. Default: as `world_records`.
+    /// Whether the app writes its receipts to those records. Default: the same as `world_records`.
     pub world_receipts: Option<bool>,
+    /// Commands that reach the app's own database.
     #[serde(default)]
     pub hooks: Hooks,
     /// Makes `command` a server, which Killpoint drives from outside.
     pub server: Option<Server>,
+    /// Makes `command` a program that asks on stdin, at which Killpoint types.
+    pub terminal: Option<Terminal>,
+    /// Finds the effects that are rows, with no `effects` hook.
+    pub rows: Option<Rows>,
 }
 
 fn seconds<const N: u64>() -> Period {
@@ -95,7 +122,9 @@ fn seconds<const N: u64>() -> Period {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Setting {
+    /// The value that applies if `--adapter` names none.
     pub default: String,
+    /// Each value that the option can have, as in `values.fixed = {}`.
     pub values: IndexMap<String, Variant>,
 }
 
@@ -103,32 +132,49 @@ pub struct Setting {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Variant {
+    /// More features that the app has with this value.
     pub supports: Vec<String>,
+    /// The features that it loses, each with the reason.
     pub lacks: BTreeMap<String, String>,
+    /// With this value, each trial gets a PostgreSQL database.
     pub postgres: bool,
+    /// Each trial gets a MySQL server.
+    pub mysql: bool,
+    /// Each trial gets a MongoDB server.
+    pub mongodb: bool,
+    /// Each trial gets a Redis server.
+    pub redis: bool,
+    /// More variables for the app.
     pub env: BTreeMap<String, String>,
-    /// Takes the place of the environment's, for a value that needs more packages.
+    /// A lockfile in place of the environment's, for a value that needs more packages.
     pub lockfile: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Release {
+    /// The packages of this release, named as in `environment.lockfile`.
     pub lockfile: String,
 }
 
-/// Commands for an app with its own database. They run in the adapter's folder.
+/// Each is a command, which runs in the app's folder with the app's variables.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hooks {
-    /// Gets `{"records": {...}}` on stdin. What it leaves running lives until the trial ends.
+    /// Loads the workload's records before the app first starts, so it may have to create the tables. It reads
+    /// `{"records": {"orders/A100": {"status": "delivered"}}}` on stdin. A process that it leaves running lives until
+    /// the trial ends.
     pub setup: Option<Vec<String>>,
-    /// Gets `{"record", "set", "value"}` on stdin.
+    /// Applies a scenario's change of one record. It reads `{"record": "orders/A100", "set": {"status": "disputed"},
+    /// "value": {...}}` on stdin, where `value` is the whole new record.
     pub change: Option<Vec<String>>,
-    /// Prints a JSON array of receipts.
+    /// Prints the app's receipts, as `[{"id": "re_1"}]` with the provider's ids, or as `[{"operation":
+    /// "refund_order:A100"}]`. It runs at the end, and after a step that expects receipts.
     pub receipts: Option<Vec<String>>,
-    /// Prints a JSON array of the rows that are effects: `{"id", "tool", "args"}`.
+    /// Prints the rows that are effects, as `[{"id", "tool", "args"}]`. It runs before each visit to a server, each
+    /// report and each change, and after each step.
     pub effects: Option<Vec<String>>,
+    /// Cleans up at the end of a trial, also after a failure.
     pub teardown: Option<Vec<String>>,
 }
 
@@ -143,7 +189,13 @@ impl Manifest {
     pub fn read(folder: &Place) -> Result<Self> {
         let source = Source::read(&folder.join(FILE))?;
         let mut manifest: Self = source.parse()?;
-        let completed = manifest.server.iter_mut().try_for_each(Server::complete).under("server");
+        if let Some(rows) = &manifest.rows {
+            let hook = manifest.hooks.effects.replace(Rows::hook(Some(rows), manifest.postgres, &mut manifest.env));
+            let message = "write either `[rows]` or an `effects` hook";
+            Problem::unless(hook.is_none(), "rows", message).map_err(|problem| source.explain(problem))?;
+        }
+        let fitted = manifest.terminal.iter().try_for_each(|it| it.fit(&mut manifest.command, &mut manifest.server));
+        let completed = fitted.and_then(|()| manifest.server.iter_mut().try_for_each(Server::complete).under("server"));
         completed.and_then(|()| manifest.validate()).map_err(|problem| source.explain(problem))?;
         Ok(manifest)
     }
@@ -158,9 +210,46 @@ impl Manifest {
         self.real_time.then_some("the manifest sets `real_time`").or(runtime::library().err())
     }
 
+    /// The servers that Killpoint is to start for each trial.
+    pub fn stores(&self) -> Vec<StoreKind> {
+        let asked = StoreKind::ALL.into_iter().zip([self.postgres, self.mysql, self.mongodb, self.redis]);
+        asked.filter_map(|(kind, is_asked)| is_asked.then_some(kind)).collect()
+    }
+
+    /// Whether a fault can restart a store or a lasting process of this name.
+    pub fn has_lasting(&self, name: &str) -> bool {
+        self.stores().iter().any(|kind| kind.name() == name)
+            || self.companions().any(|(own, companion)| own == name && companion.lasts)
+    }
+
     /// The processes of one worker that get a port, each with its fixed one.
     pub fn with_ports(&self) -> impl Iterator<Item = (&str, Option<u16>)> {
         self.server.iter().flat_map(|server| server.mortal())
+    }
+
+    /// The app's processes beside `command`, by name.
+    pub fn companions(&self) -> impl Iterator<Item = (&String, &Companion)> {
+        self.server.iter().flat_map(|server| &server.processes)
+    }
+
+    pub fn companion(&self, name: &str) -> Option<&Companion> {
+        self.server.as_ref()?.processes.get(name)
+    }
+
+    /// How long a process may take until it listens.
+    pub fn ready_within(&self) -> Period {
+        self.server.as_ref().and_then(|server| server.ready_within).unwrap_or(Period(self.timeout.0 / 2))
+    }
+
+    /// Whether a decision is made with something from a notice, such as a link.
+    pub fn is_decided_by_notice(&self) -> bool {
+        let decide = self.server.as_ref().map(|server| &server.decide);
+        decide.is_some_and(|it| it.link.is_some() || it.button.is_some() || it.names("notice"))
+    }
+
+    /// Where the app takes webhooks, by vendor.
+    pub fn webhooks(&self) -> IndexMap<String, super::Endpoint> {
+        self.server.as_ref().map(|server| server.webhooks.clone()).unwrap_or_default()
     }
 
     /// Whether each chance to recover brings the app a request, and not only time.
@@ -170,7 +259,7 @@ impl Manifest {
 
     /// How many folders above its own the app reaches: by its commands, its variables or its `sources`.
     pub fn levels_up(&self) -> usize {
-        let companions = self.server.iter().flat_map(|server| server.processes.values());
+        let companions = self.companions().map(|(_, companion)| companion);
         let words = (self.command.iter().chain(self.env.values()))
             .chain(self.hooks.all().into_iter().flat_map(|(_, hook)| hook.iter().flatten()))
             .chain(companions.flat_map(|companion| companion.command.iter().chain(companion.env.values())))
@@ -197,6 +286,9 @@ impl Manifest {
         self.supports.extend(variant.supports);
         self.lacks.extend(variant.lacks);
         self.postgres |= variant.postgres;
+        self.mysql |= variant.mysql;
+        self.mongodb |= variant.mongodb;
+        self.redis |= variant.redis;
         self.env.extend(variant.env);
         if let (Some(environment), Some(lockfile)) = (&mut self.environment, variant.lockfile) {
             environment.lockfile = Some(lockfile);

@@ -1,5 +1,6 @@
 //! Adapters: a manifest, the options of a SPEC, and the environment in which its workers start.
 
+mod endpoint;
 mod in_place;
 mod manifest;
 mod pause;
@@ -8,19 +9,25 @@ mod processes;
 mod reading;
 mod ready;
 mod request;
+mod rows;
 mod secrets;
 mod server;
 mod shortcuts;
 mod spec;
+mod terminal;
 mod variables;
 mod variant;
+mod webhooks;
 
+pub use endpoint::Endpoint;
 pub use manifest::Manifest;
-pub use processes::MAIN;
+pub use processes::{Companion, MAIN};
 pub use reading::{Calls, Reading};
 pub use ready::{Ready, Versions};
 pub use request::{AppRequest, optional};
-pub use secrets::{read_secret, secret_variable};
+pub use rows::{POSTGRES, PSQL, Rows, SELECT};
+pub use secrets::{give_secret, read_secret, secret_variable};
 pub use server::Server;
 pub use shortcuts::{Leave, Shortcuts};
 pub use spec::{Adapter, built_in_adapters};
+pub use terminal::{TYPIST, Terminal};

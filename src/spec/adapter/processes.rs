@@ -10,24 +10,32 @@ use crate::support::source::{Checked, Problem, Within};
 /// The name of the manifest's own `command`.
 pub const MAIN: &str = "main";
 
-/// It has the variables of `command`, with its own port in `PORT` and `{port}`. All ports are in `{ports.NAME}`.
+/// It has the variables of `command`, with its own port in `PORT` and `{port}`. `{ports.NAME}` gives any process's
+/// port.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Companion {
+    /// The command that starts the process.
     pub command: Vec<String>,
+    /// More variables for this process.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
-    /// Default: a free one.
+    /// For a port that is fixed in its code. Default: a free port.
     pub port: Option<u16>,
-    /// The app is not ready until this port takes a connection.
+    /// The app is not ready until this process takes a connection. Nothing shows when any other process is ready, so a
+    /// `status` that fails on a new server is then asked again, for at most `ready_within`.
     #[serde(default)]
     pub listens: bool,
-    /// It starts before the `setup` hook, and no kill takes it: a broker or a database server.
+    /// The process starts before the `setup` hook and no kill takes it, as befits a broker or a database server.
     #[serde(default)]
     pub lasts: bool,
 }
 
 impl Companion {
+    pub fn is_redis(&self) -> bool {
+        self.command.iter().any(|word| word.contains("redis-server") || word.contains("valkey-server"))
+    }
+
     pub(super) fn validate(&self, name: &str) -> Checked {
         let is_word = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
         Problem::unless(is_word, name, "a process's name has only letters, digits, `_` and `-`")?;

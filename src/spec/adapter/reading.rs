@@ -18,14 +18,18 @@ const ANY: &str = "*";
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Reading {
-    /// The app's word for the job's state. Default: `status`. A reply that is plain text is the word itself.
+    /// The path of the app's word for the job's state. A reply in plain text is the word itself. In a stream or a log,
+    /// the last word that has a meaning counts. A reply with no word counts as `running` until the first decision, and
+    /// as `"*"` after it. Default: `status`.
     pub field: Option<String>,
-    /// From the app's words to outcomes, or to `running`. An outcome's own name needs no entry, and
-    /// `*` stands for any other word, or for how one begins, as in `*ing`.
+    /// The meaning of each of the app's words: `running`, or an outcome. Those names need no entry. `"*"` stands for
+    /// any other word, and `"*ing"` for any other that ends so.
     pub words: BTreeMap<String, String>,
+    /// The path of the reason why the job is blocked.
     pub reason: Option<String>,
+    /// Where the reply has the calls that the reviewer is shown.
     pub pending: Option<Calls>,
-    /// The events of a stream that have the same value under this key are read as one.
+    /// A key, such as `toolCallId`. The events of a stream that have the same value there are read as one.
     pub merge: Option<String>,
 }
 
@@ -33,18 +37,20 @@ pub struct Reading {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Calls {
-    /// A list of calls, or one. An empty path is the whole reply.
+    /// The path of one call, or of a list of them. `""` is the whole reply, which counts as a call only if it has the
+    /// arguments.
     pub field: String,
-    /// Only the items that have these values are calls.
+    /// Only the items that have these values are calls, as in `{ type = "approval" }`.
     #[serde(default)]
     pub when: Object,
-    /// In each call: the id that `{call}` gives back.
+    /// The path in each call of the id that `{call}` gives back.
     pub id: Option<String>,
-    /// In each call: the tool's name. Default: the workload's first operation.
+    /// The path in each call of the tool's name. Default: the workload's first operation.
     pub tool: Option<String>,
-    /// In each call: its arguments. Default: the call itself.
+    /// The path in each call of its arguments. Default: the call itself.
     pub args: Option<String>,
-    /// In each call: where single arguments are shown. Without `args`, the rest are the script's.
+    /// For an app that shows arguments in its own way: the path of each, as in `{ amount = "total.cents" }`. Without
+    /// `args`, the rest are the script's.
     #[serde(default)]
     pub shows: BTreeMap<String, String>,
 }

@@ -13,12 +13,12 @@ use super::in_place::InPlace;
 use super::pause::LostPauses;
 use super::shortcuts::Shortcuts;
 use super::variables::Variables;
-use crate::runtime::{self, Environment, Launch, Lock, Needs, Pin, Postgres, Startup};
+use crate::runtime::{self, Environment, Launch, Lock, Needs, Pin, Startup, StoreKind, Stores};
 use crate::sandbox::clock::SilentDays;
 use crate::sandbox::{Layout, Means, Opening, Sandbox, SavedFiles, THIS_MACHINE};
 use crate::spec::scenario::Case;
 use crate::support::exit::Fatal;
-use crate::support::value::{self, Object};
+use crate::support::value::Object;
 
 /// Which packages to install, where they are not the adapter's own.
 #[derive(Clone, Copy, Default)]
@@ -30,8 +30,8 @@ pub struct Versions<'a> {
 pub struct Ready {
     pub adapter: Adapter,
     pub launch: Launch,
-    /// The server on which each trial gets a database, if the manifest asks for one.
-    pub postgres: Option<Arc<Postgres>>,
+    /// Where a trial gets the servers that the manifest asks for.
+    pub stores: Stores,
     pub lost_pauses: LostPauses,
     pub silent_days: SilentDays,
     pub shortcuts: Shortcuts,
@@ -100,7 +100,7 @@ impl Adapter {
         Ok(Ready {
             adapter: self,
             launch,
-            postgres: None,
+            stores: Stores::default(),
             lost_pauses,
             silent_days: SilentDays::default(),
             shortcuts: Shortcuts::default(),
@@ -123,6 +123,7 @@ impl Adapter {
             layout.in_place.extend(launch.compile_cache.clone());
         }
         layout.folder = (!self.folder.is_embedded()).then(|| root.to_owned());
+        layout.has_state_files = layout.folder.is_some();
         Ok(layout)
     }
 }
@@ -142,10 +143,9 @@ impl Ready {
         let variant = || {
             let adapter = self.adapter.with(options).ok()?;
             let variables = Variables::new(&adapter.manifest).ok()?;
-            let postgres = self.postgres.clone().filter(|_| adapter.manifest.postgres);
             Some(Arc::new(Self {
                 adapter,
-                postgres,
+                stores: self.stores.clone(),
                 variables,
                 means: self.means,
                 layout: self.layout.clone(),
@@ -156,8 +156,7 @@ impl Ready {
                 releases: self.releases.clone(),
             }))
         };
-        let is_same = options.is_empty() && self.postgres.is_some() == self.adapter.manifest.postgres;
-        (!is_same).then(variant).flatten().unwrap_or_else(|| self.clone())
+        (!options.is_empty()).then(variant).flatten().unwrap_or_else(|| self.clone())
     }
 
     /// Hold this for a whole trial: those of servers with a fixed port take turns, unless each has a network.
@@ -204,7 +203,7 @@ impl Ready {
         let mut command =
             Command::new(if program.components().count() > 1 { folder.join(program) } else { program.into() });
         command.args(words.iter().skip(1)).current_dir(&folder).env_clear();
-        command.envs(scope.get("database").map(|url| ("DATABASE_URL", value::text(url))));
+        command.envs(StoreKind::variables(scope));
         command.envs(self.variables.fill(&runtime, &case.workload.env, scope));
         command
     }

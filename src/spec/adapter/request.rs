@@ -27,22 +27,29 @@ pub const STAGES: [&[&str]; 6] = [
 pub struct AppRequest {
     /// A method and a path, such as `POST /jobs/{job}`.
     pub http: Option<String>,
+    /// A command in place of `http`. It has the server's variables, and dies with it.
     pub run: Option<Vec<String>>,
     /// The process that gets an HTTP request. Default: `main`.
     pub process: Option<String>,
     /// For a decision: `{link}` is the path of the newest link in a notice that holds this text.
     pub link: Option<String>,
-    /// Sent as JSON. A command gets it on stdin.
+    /// For a decision: the Slack button in a notice that is pressed, by its `action_id`, its `value` or its text. A `*`
+    /// is any text.
+    pub button: Option<String>,
+    /// The request is a vendor's signed webhook, as in `stripe.charge.dispute.created`. `body` is the event's object.
+    pub webhook: Option<String>,
+    /// The body, which is sent as JSON. A command gets it on stdin.
     pub body: Option<Value>,
-    /// Sent as an HTML form is, in place of `body`.
+    /// Fields that are sent as an HTML form is, in place of `body`.
     pub form: Option<BTreeMap<String, String>>,
-    /// Sent on top of the server's `headers`.
+    /// Headers on top of the server's.
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
-    /// The statuses, or the exit codes, with which the app refuses on purpose.
+    /// The statuses, or the exit codes, with which the app refuses on purpose, as it may a second decision.
     #[serde(default = "only::<409>")]
     pub refusals: Vec<i32>,
-    /// The statuses, or the exit codes, that ask for another try, as a 5xx does.
+    /// The statuses, or the exit codes, that ask for another try, as a 5xx does. On `status`, they mean that the job is
+    /// still running.
     #[serde(default = "only::<75>")]
     pub temporary: Vec<i32>,
 }
@@ -59,6 +66,16 @@ pub fn optional(text: &str) -> Option<&str> {
 impl AppRequest {
     pub fn method_and_path(&self) -> Option<(&str, &str)> {
         self.http.as_ref()?.trim().split_once(' ').map(|(method, path)| (method, path.trim_start()))
+    }
+
+    /// The vendor and the event, if it is a webhook.
+    pub fn event(&self) -> Option<(&str, &str)> {
+        self.webhook.as_ref()?.split_once('.')
+    }
+
+    /// Whether a vendor makes it, and not the user's own browser.
+    pub fn is_signed(&self) -> bool {
+        self.webhook.is_some() || self.button.is_some()
     }
 
     /// The placeholders that must have a value. A command's other braces are its own, as in `${PORT}`.
@@ -99,6 +116,12 @@ impl AppRequest {
         }
         let message = "`{link}` and `link` go together, as in `{ http = \"GET {link}\", link = \"/approve\" }`";
         Problem::unless(self.link.is_some() == self.placeholders().contains(&"link"), "link", message)?;
+        let message = "write a vendor and its event, as in `stripe.charge.dispute.created`";
+        Problem::unless(self.webhook.is_some() == self.event().is_some(), "webhook", message)?;
+        let fits = self.webhook.is_none() || self.http.is_some() && self.form.is_none();
+        Problem::unless(fits, "webhook", "a webhook needs `http`, and has its object in `body`")?;
+        let is_bare = self.http.is_some() && self.webhook.is_none() && self.body.is_none() && self.form.is_none();
+        Problem::unless(self.button.is_none() || is_bare, "button", "a button needs `http`, and makes its own body")?;
         validate_headers(&self.headers, known).under("headers")?;
         let mut named = self.placeholders().into_iter().chain(self.body.iter().flat_map(strings).filter_map(optional));
         named.try_for_each(|path| Problem::known("", "placeholder", value::root(path), known))

@@ -1,6 +1,7 @@
 //! An adapter's credentials: those that it gives its app, and `{secret.NAME}`, which a manifest names and does not hold.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
@@ -16,9 +17,16 @@ pub fn secret_variable(name: &str) -> String {
     format!("KILLPOINT_SECRET_{}", name.to_uppercase())
 }
 
+static GIVEN: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+
+/// For the recorder's replays: in this process, it takes the place of the variable.
+pub fn give_secret(name: &str, secret: &str) {
+    GIVEN.lock().unwrap().insert(name.to_owned(), secret.to_owned());
+}
+
 /// Whatever is read is known from then on.
 pub fn read_secret(name: &str) -> Option<String> {
-    let secret = std::env::var(secret_variable(name)).ok()?;
+    let secret = GIVEN.lock().unwrap().get(name).cloned().or_else(|| std::env::var(secret_variable(name)).ok())?;
     secrets::learn([Credential::new(name, &secret)]);
     Some(secret)
 }
@@ -104,6 +112,7 @@ impl Server {
         let paths =
             requests.flat_map(AppRequest::placeholders).chain(headers.flat_map(|text| value::placeholders(text)));
         let of_approvers = self.approvers.iter().flat_map(value::placeholders_in);
-        paths.chain(of_approvers).filter_map(|path| path.strip_prefix("secret."))
+        let of_webhooks = self.webhooks.values().flat_map(|it| &it.secret).flat_map(|text| value::placeholders(text));
+        paths.chain(of_approvers).chain(of_webhooks).filter_map(|path| path.strip_prefix("secret."))
     }
 }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::endpoint::Endpoint;
 use super::in_place::InPlace;
 use super::preset;
 use super::processes::{Companion, MAIN};
@@ -24,41 +25,48 @@ const CONVERSATIONS: [&str; 4] = ["chat", "conversation", "session", "thread"];
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Server {
-    /// `ai-sdk` or `langgraph`: gives each request and each key of `outcome` that is left out here.
+    /// A well-known API, `ai-sdk` or `langgraph`. It gives each request and each key of `outcome` that is left out
+    /// here.
     pub preset: Option<String>,
-    /// The preset's settings.
+    /// The preset's settings. `ai-sdk` has `path`. `langgraph` has `assistant`, `input`, and the values that resume a
+    /// run: `approve` and `decline`.
     #[serde(default)]
     pub with: Object,
-    /// As at the top of the manifest.
+    /// The same as `in_place` at the top of the manifest.
     #[serde(default)]
     pub in_place: InPlace,
-    /// Its processes beside `command`, by name.
+    /// The app's other processes, by name. The manifest's own `command` is called `main`.
     #[serde(default)]
     pub processes: IndexMap<String, Companion>,
-    /// Default: a free one. Either way the server gets it as `PORT` and `{port}`.
+    /// For a port that is fixed in the app's code. Races are then `unsupported`. Default: a free port. Either way the
+    /// server gets it as `PORT` and `{port}`.
     pub port: Option<u16>,
-    /// Sent with every HTTP request.
+    /// Headers for every HTTP request, such as `{ authorization = "Bearer {login.token}" }`. One whose value is not yet
+    /// known is left out.
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
-    /// Repeated until it succeeds. Default: until the port takes a connection.
+    /// A request that is repeated until it succeeds. Default: Killpoint waits until the port takes a connection.
     pub ready: Option<AppRequest>,
-    /// Default: half of `timeout`.
+    /// How long a server may take to start. Default: half of `timeout`.
     pub ready_within: Option<Period>,
-    /// How long a job may stay `running` before it is reported `busy`. Default: a third of `timeout`.
+    /// How long a job may stay `running` before it is reported `busy`. It may be longer than `timeout`. By default the
+    /// clock decides.
     pub finish_within: Option<Period>,
-    /// How long the server lives on once the job is at rest, so that a send from its background is seen.
+    /// How long the server is watched for a late duplicate once the job is at rest. With less than 26 hours,
+    /// `at_most_once` is not checked. By default the clock decides.
     pub linger: Option<Period>,
-    /// Made first to each new server. Its cookies are kept, and later requests have its reply as `{login}`.
+    /// The first request to each new server, and at each chance to recover. Later requests have its reply as `{login}`.
     pub login: Option<AppRequest>,
-    /// Makes what the job needs, such as a conversation. Later requests have its reply as `{created}`.
+    /// A request that comes once before `start`, for an app that needs a conversation first. Later requests have its
+    /// reply as `{created}`.
     pub create: Option<AppRequest>,
-    /// Starts the job. Later requests have its reply as `{started}`.
+    /// The request that starts the job. Later requests have its reply as `{started}`.
     #[serde(default)]
     pub start: AppRequest,
-    /// Delivers one decision. An app that asks for no approval has none.
+    /// The request that delivers one decision. An app that asks for no approval has none.
     #[serde(default)]
     pub decide: AppRequest,
-    /// Takes the place of `decide` for a decline.
+    /// The request that takes the place of `decide` for a decline or a `respond`.
     pub decline: Option<AppRequest>,
     /// The app has no way to decline, so the scenarios with a decline are unsupported.
     #[serde(default)]
@@ -66,14 +74,22 @@ pub struct Server {
     /// What `{approver}` stands for in each of a call's approvals, such as a name or a table with a token.
     #[serde(default)]
     pub approvers: Vec<Value>,
-    /// The user takes the request back.
+    /// The request with which the user takes the job back. With it, `standard` tests that a later approval does
+    /// nothing.
     pub cancel: Option<AppRequest>,
-    /// The user writes again, in the job's conversation. The text is `{message}`.
+    /// The request with which the user writes `{message}` in the job's conversation. With it, `standard` tests that
+    /// nothing is sent again.
     pub message: Option<AppRequest>,
-    /// Made before any decision, to each new server that finds the job started and at each chance to recover.
+    /// The request with which your scheduler would pick up unfinished work. It comes before any decision, to each new
+    /// server that finds the job started and at each chance to recover.
     pub recover: Option<AppRequest>,
-    /// Reads the job's state. Without it, the replies to `start` and to the decisions give that.
+    /// The request that reads the job's state. It is repeated until the job is no longer `running`, and no longer
+    /// `paused` on a decision that the app accepted.
     pub status: Option<AppRequest>,
+    /// Where the app takes webhooks, by vendor, such as `stripe`.
+    #[serde(default)]
+    pub webhooks: IndexMap<String, Endpoint>,
+    /// Where a reply has the job's state.
     #[serde(default)]
     pub outcome: Reading,
 }
@@ -129,6 +145,9 @@ impl Server {
         for (key, request, stages) in self.requests() {
             self.validate_request(request, stages).under(key)?;
         }
+        for (vendor, endpoint) in &self.webhooks {
+            endpoint.validate().and_then(|()| self.validate_process(&endpoint.process)).within("webhooks", vendor)?;
+        }
         let tells = self.decide.placeholders().iter().any(|name| ["decision", "approved"].contains(name));
         let message = "a decline would be sent as an approval: use `{approved}` or `{decision}`, or add `decline`. \
                        If the app has none, set `cannot_decline = true`";
@@ -173,7 +192,7 @@ impl Server {
             !is_created
                 && labels.iter().any(|label| !CONVERSATIONS.iter().any(|word| label.to_lowercase().contains(word)))
         };
-        self.preset.is_none() && ["uuid", "job"].iter().any(is_of_event)
+        self.start.webhook.is_some() || self.preset.is_none() && ["uuid", "job"].iter().any(is_of_event)
     }
 
     /// Nothing unless it is a feature that follows from this table. Otherwise why the table lacks it, if it does.
@@ -219,8 +238,13 @@ impl Server {
         for path in request.placeholders().into_iter().filter(|path| value::root(path) == "ports") {
             Problem::known("", "process", path.strip_prefix("ports.").unwrap_or_default(), names())?;
         }
-        let Some(name) = &request.process else { return Ok(()) };
-        Problem::known("process", "process", name, names())?;
+        Problem::unless(request.button.is_none() || stages == STAGES.len(), "button", "only a decision is a button")?;
+        self.validate_process(&request.process)
+    }
+
+    fn validate_process(&self, name: &Option<String>) -> Checked {
+        let Some(name) = name else { return Ok(()) };
+        Problem::known("process", "process", name, self.processes.keys().map(String::as_str).chain([MAIN]))?;
         let listens = self.processes.get(name).is_none_or(|process| process.listens);
         Problem::unless(listens, "process", format!("a request needs `listens = true` on the process `{name}`"))
     }

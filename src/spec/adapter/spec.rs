@@ -110,25 +110,29 @@ impl Adapter {
                 || step.stranger
                 || step.scanner
                 || case.jobs_of(step).len() > 1 && step.decision.is_none()
-                || step.faults.iter().any(|fault| names::DRIVER.contains(&&*fault.at.name))
+                || step
+                    .faults
+                    .iter()
+                    .any(|fault| names::DRIVER.contains(&&*fault.at.name) || names::is_webhook(&fault.at.name))
         });
         let off_clock =
             manifest.why_real_time().filter(|_| manifest.server.is_some() && case.requires().contains("clock"));
-        let commits = steps.iter().flat_map(|step| &step.faults).any(|fault| names::is_store(&fault.at.name));
-        let no_commits = crate::runtime::library().err().filter(|_| commits && !manifest.postgres);
         let faults = || steps.iter().flat_map(|step| &step.faults);
         let is_mortal =
             |name: &str| manifest.server.iter().flat_map(|server| server.mortal()).any(|(own, _)| own == name);
-        let victim = faults().filter_map(|fault| fault.process.as_ref()).find(|name| !is_mortal(name));
+        let victim = faults()
+            .filter_map(|fault| fault.process.as_ref())
+            .find(|name| !is_mortal(name) && !manifest.has_lasting(name));
         let sends = manifest.hooks.effects.is_some()
             && !case.workload.has_further_effects()
             && faults().any(|fault| fault.at.name == names::SEND);
         lacking
+            .or(manifest.terminal.as_ref().and_then(|terminal| terminal.misfit(case)).map(str::to_owned))
             .or(manifest.server.as_ref().and_then(|server| server.misfit(case)).map(str::to_owned))
+            .or(manifest.server.as_ref().and_then(|server| server.webhook_misfit(case)))
             .or(victim.map(|name| format!("The app has no process `{name}` that a kill can take")))
             .or(sends.then(|| "The app's effect is a row, so there is no send to strike".to_owned()))
             .or(off_clock.map(|why| format!("The app is not on the world's clock: {why}")))
-            .or(no_commits.map(|why| format!("SQLite's commits cannot be seen: {why}")))
             .or((clicks && manifest.server.is_none()).then(|| NO_SERVER.to_owned()))
             .or(release.map(|release| format!("The adapter has no release `{release}`")))
             .or(unchangeable.then(|| "The app has its own data and no `change` hook".to_owned()))

@@ -22,26 +22,35 @@ pub const SWEEP: &str = "sweep";
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
+    /// The version of this file's format, which is 1.
     #[serde(default = "crate::support::source::format")]
     pub format: u32,
+    /// One line that says what happens.
     #[serde(default)]
     pub title: String,
-    /// A workload's name or path. Default: the project's.
+    /// A path, the name of a file in a folder `workloads/` in or beside the suite, or a built-in name. Default:
+    /// `--workload`, or the project's.
     #[serde(skip_serializing_if = "is_default")]
     pub workload: Option<String>,
-    /// The scenario fits any workload, so the project's replaces the one named here.
+    /// The scenario fits any workload, so `--workload` or the project's replaces the one named here. Its steps are
+    /// fitted to the number of approvals that the calls need.
     #[serde(default, skip_serializing_if = "is_default")]
     pub portable: bool,
-    /// Lists of values. Each combination is a trial, in which `${NAME}` and `${NAME.FIELD}` are filled in.
+    /// A list of values for each parameter. Each combination is a trial, in which `${NAME}` and `${NAME.FIELD}` are
+    /// filled in. A value that is a table needs a `name`. In place of a list, a parameter can name one from the
+    /// workload: `preconditions` (each that has `broken`), `jobs`, or `batches` (each script with several calls for
+    /// review in one turn, two of which are the fields `first` and `second`). `all-jobs`, `notices`, `approvals`,
+    /// `strangers` and `expiries` have one value if the workload has such a thing, and else give no trial. The field
+    /// `past` of `expiries` is one minute more than `approval_lives`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub params: Object,
     /// Combinations to leave out, each as `NAME=LABEL,NAME=LABEL`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub except: Vec<String>,
-    /// Features that an adapter must support.
+    /// The features that the app needs, beyond those that the steps imply.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requires: Vec<String>,
-    /// Which of the workload's scripts the model follows.
+    /// Which of the workload's scripts the model follows. Default: `default`.
     #[serde(skip_serializing_if = "is_default")]
     pub script: Option<String>,
     /// The model words a call differently each time that it is asked for the same call again.
@@ -50,20 +59,22 @@ pub struct Scenario {
     /// Whether replacements are started at the end until the job is settled. Default: true.
     #[serde(skip_serializing_if = "is_default")]
     pub recover: Option<bool>,
+    /// What the provider offers, where that differs from the workload's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub provider: Profile,
     /// Fields that differ from the workload's first records.
     #[serde(default, skip_serializing_if = "is_default")]
     pub records: IndexMap<String, Object>,
-    /// Passed to workers in the job.
+    /// A table that each protocol worker gets in its job.
     #[serde(default, skip_serializing_if = "is_default")]
     pub settings: Object,
-    /// The shape of the agent, by dimension, where it is not the usual one.
+    /// Only for comparing SDKs: the shape of the agent where it is not the usual one, such as `{ nesting = "two" }`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shape: BTreeMap<String, String>,
-    /// Options that the adapter gets for this scenario, on top of its SPEC's.
+    /// Options that the adapter gets for this scenario, on top of those in `--adapter`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub options: BTreeMap<String, String>,
+    /// The steps, in order.
     #[serde(rename = "step")]
     pub steps: Vec<Step>,
     /// What must be true in the end.
@@ -198,8 +209,7 @@ impl Case {
     pub fn starts_again(&self, index: usize) -> bool {
         let (step, earlier) = (&self.scenario.steps[index], &self.scenario.steps[..index]);
         let shares_job = |other: &&Step| self.jobs_of(other).iter().any(|job| self.jobs_of(step).contains(job));
-        let cuts =
-            |fault: &Fault| !matches!(fault.action, Action::Delay | Action::Change | Action::Land | Action::Repeat);
+        let cuts = |fault: &Fault| fault.action != Action::Delay && !fault.action.is_aside();
         let goes_on = |other: &&Step| matches!(other.kind, StepKind::Start | StepKind::Review | StepKind::Resume);
         let last = earlier.iter().filter(shares_job).rfind(goes_on);
         step.kind == StepKind::Start

@@ -23,6 +23,11 @@ impl Counts {
         *self.all.entry(name.to_owned()).and_modify(|count| *count += 1).or_insert(1)
     }
 
+    /// The number that the next request would get.
+    pub fn next(&self, name: &str) -> u32 {
+        self.all.get(name).map_or(1, |count| count + 1)
+    }
+
     /// Counts up to a request that an event names.
     pub fn reach(&mut self, name: &str, nth: u32) {
         self.all.entry(name.to_owned()).and_modify(|count| *count = nth.max(*count)).or_insert(nth);

@@ -12,7 +12,7 @@ use crate::support::value::{self, Object, is_default};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct FurtherEffect {
-    /// Default: the route that has the effect's name.
+    /// The route that it is sent on. Default: the route that has the effect's name.
     #[serde(skip_serializing_if = "is_default")]
     pub route: Option<String>,
     /// The fields by which its requests differ from others on the route. A `*` is any text.
@@ -24,10 +24,11 @@ pub struct FurtherEffect {
     /// What other fields of the payload must be, by their dotted paths.
     #[serde(skip_serializing_if = "is_default")]
     pub fields: IndexMap<String, Field>,
-    /// The effects that come first. The tool's own has the tool's name. Default: the one that is written before it.
+    /// The effects that come first. The tool's own has the tool's name, and `[]` allows any time after the approval.
+    /// Default: the one that is written before it.
     #[serde(skip_serializing_if = "is_default")]
     pub after: Option<Vec<String>>,
-    /// Default: `required`.
+    /// Whether the app must make this effect. Default: `required`.
     #[serde(skip_serializing_if = "is_default")]
     pub need: Need,
     /// The app may report `completed` and leave this effect to a run that it has queued or scheduled.

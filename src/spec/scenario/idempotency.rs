@@ -10,13 +10,14 @@ use crate::support::value::is_default;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Idempotency {
+    /// The length of the longest key. Default: no limit.
     pub max_length: Option<usize>,
     /// A regular expression that the whole key must match.
     #[serde(skip_serializing_if = "is_default")]
     pub pattern: Option<String>,
-    /// The reply to a key that is too long, or does not match.
+    /// The reply to a key that is too long, or does not match. Default: 400.
     pub too_long: Option<Canned>,
-    /// The reply to a used key with another payload.
+    /// The reply to a used key with another payload. Default: 422.
     pub mismatch: Option<Canned>,
     /// The reply to a key whose first request is applied but unanswered. Without it, that is replayed.
     pub in_flight: Option<Canned>,
@@ -31,6 +32,9 @@ pub struct Idempotency {
     /// The key is the new object's id: it never expires, and a second request under it gets this reply.
     #[serde(skip_serializing_if = "is_default")]
     pub taken: Option<Canned>,
+    /// Other fields that no two objects may share. A repeat gets the reply of `taken`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unique: Vec<String>,
     /// A header that is set to `true` on a replay.
     pub replay_header: Option<String>,
 }
@@ -47,7 +51,9 @@ impl Idempotency {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Canned {
+    /// The HTTP status.
     pub status: u16,
+    /// The body, which is sent as JSON.
     pub body: Value,
 }
 

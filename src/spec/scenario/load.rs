@@ -143,7 +143,7 @@ pub fn load_workload_from(name: &str, folder: &Path) -> Result<Workload> {
 fn read_workload(place: &Place) -> Result<Workload> {
     let source = Source::read(place)?;
     let mut workload: Workload = source.parse()?;
-    let mut files = BTreeMap::new();
+    let mut files = BTreeMap::<[String; 2], _>::new();
     // A report holds the routes themselves, so that it does not depend on these files.
     for name in std::mem::take(&mut workload.providers) {
         let found = find(&name, &place.folder(), PROVIDERS, "provider");
@@ -155,8 +155,7 @@ fn read_workload(place: &Place) -> Result<Workload> {
     validate::route_names(&workload).map_err(|problem| source.explain(problem))?;
     workload.complete_routes();
     let Err(problem) = validate::workload(&workload) else { return Ok(workload) };
-    let route = problem.path.get(1).filter(|_| problem.path[0] == "routes");
-    Err(match route.and_then(|route| files.get(route)) {
+    Err(match problem.path.first_chunk().and_then(|table| files.get(table)) {
         Some(file) => Source::read(file)?.explain(problem),
         None => source.explain(problem),
     })

@@ -29,6 +29,7 @@ pub struct Page {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Search {
+    /// The field of the query that holds the terms.
     pub field: String,
     /// For each term, the part of an object that must contain its text, such as `payload.subject`.
     pub terms: BTreeMap<String, String>,
@@ -54,6 +55,10 @@ pub struct Parent {
     /// The reply when the parent is complete already. Without it, the effect is shown again.
     #[serde(skip_serializing_if = "is_default")]
     pub closed: Option<Canned>,
+    /// Each further request on this route delivers the complete parent again, which is one more effect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resends: bool,
+    /// Each request takes a part of the parent's amount, as a refund does of a payment.
     #[serde(skip_serializing_if = "is_default")]
     pub draws: Option<Draws>,
 }
@@ -76,6 +81,7 @@ pub struct Draws {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Parts {
+    /// The route that makes the parts.
     pub route: String,
     /// The field of the parts whose sum is the object's field of that name.
     pub sum: String,

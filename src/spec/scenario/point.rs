@@ -33,6 +33,17 @@ pub mod names {
     pub const DECIDE: &str = "driver.decide";
     pub const RECOVER: &str = "driver.recover";
 
+    /// Any delivery of a webhook. Each also answers to a name with its vendor and its event.
+    pub const WEBHOOK: &str = "webhook";
+
+    pub fn webhook(vendor: &str, event: &str) -> String {
+        format!("{WEBHOOK}.{vendor}.{event}")
+    }
+
+    pub fn is_webhook(name: &str) -> bool {
+        crate::support::value::root(name) == WEBHOOK
+    }
+
     pub fn is_provider(name: &str) -> bool {
         name.starts_with("provider.")
     }
@@ -58,7 +69,7 @@ pub enum Access {
 }
 
 /// By a boundary's name, or the beginning of one.
-const ACCESS: [(&str, Access); 11] = [
+const ACCESS: [(&str, Access); 12] = [
     (names::JOB, Access::Reads),
     (names::MODEL, Access::Reads),
     (names::MARK, Access::Reads),
@@ -70,6 +81,7 @@ const ACCESS: [(&str, Access); 11] = [
     (names::SEND, Access::Tells),
     (names::OUTCOME, Access::Tells),
     ("driver", Access::Tells),
+    (names::WEBHOOK, Access::Tells),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -14,13 +14,17 @@ pub struct Policy {
     /// Which decisions a later one replaces. Default: `nothing`, so the first decision stands.
     #[serde(skip_serializing_if = "is_default")]
     pub withdraw: Withdraw,
-    /// How long an approval allows a send. Default: for ever.
+    /// How long an approval allows a send. With it, `standard` tests an expired approval. Default: for ever.
     #[serde(skip_serializing_if = "is_default")]
     pub approval_lives: Option<Period>,
-    /// Default: `exactly-once`.
+    /// What becomes of approved work after a crash or an error. Default: `exactly-once`.
     #[serde(skip_serializing_if = "is_default")]
     pub promise: Promise,
-    /// The HTTP headers of a reviewer who has no right to decide. They replace the manifest's.
+    /// The app finds out how each pending effect has ended, even if its webhook never comes, and then ends the job.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reconciles: bool,
+    /// The HTTP headers of a reviewer who has no right to decide, which replace the manifest's. With them, `standard`
+    /// tests that a server turns this reviewer away.
     #[serde(skip_serializing_if = "is_default")]
     pub stranger: BTreeMap<String, String>,
 }
@@ -28,6 +32,7 @@ pub struct Policy {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Withdraw {
+    /// The first decision stands.
     #[default]
     Nothing,
     /// A later decision replaces an approval. A decline stands.

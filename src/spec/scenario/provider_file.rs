@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::route::Route;
+use super::webhook::Webhook;
 use super::workload::Workload;
 use crate::support::value;
 
@@ -15,6 +16,7 @@ use crate::support::value;
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProviderFile {
+    /// The version of this file's format, which is 1.
     #[serde(default, rename = "format")]
     _format: Option<u32>,
     /// Variables that point the vendor's clients at the world. `{url}` and `{token}` are filled in.
@@ -23,13 +25,18 @@ pub struct ProviderFile {
     /// Keys for each route that does not set them, and to whose kind they apply.
     #[serde(default)]
     shared: Route,
+    /// The vendor's routes, by name. A workload's own route of the same name or path replaces one.
+    #[serde(default)]
     routes: IndexMap<String, Route>,
+    /// How the vendor calls the app back, by the name under which a manifest lists it.
+    #[serde(default)]
+    webhooks: IndexMap<String, Webhook>,
 }
 
 impl ProviderFile {
-    /// Adds the routes, and names those added. A workload's own tools and routes come first, so that a route that
+    /// Adds the routes and webhooks, and gives the table and name of each. A workload's own tools and routes come first, so that a route that
     /// is new in a provider's file never breaks a workload.
-    pub(super) fn add_to(self, workload: &mut Workload) -> serde_json::Result<Vec<String>> {
+    pub(super) fn add_to(self, workload: &mut Workload) -> serde_json::Result<Vec<[String; 2]>> {
         let mut routes = IndexMap::new();
         for (name, route) in &self.routes {
             let mut route = self.with_shared(route)?;
@@ -39,11 +46,15 @@ impl ProviderFile {
                 own.complete(name);
                 own.clashes_with(&route)
             };
-            let is_named = workload.tools.values().any(|tool| tool.route.as_ref() == Some(name))
-                || workload.rules().any(|rule| !rule.is_own() && rule.route == name);
+            let is_named = workload.tools.values().any(|tool| tool.route.as_ref() == Some(name));
             let is_taken = workload.tools.get(name).is_some_and(|tool| tool.route.is_none() && !route.effect)
                 || workload.routes.iter().any(clashes);
-            if !workload.routes.contains_key(name) && (is_named || !is_taken) {
+            // As a further effect, a delivery is apart from the making of what it delivers.
+            let is_further = workload.rules().any(|rule| !rule.is_own() && rule.route == name);
+            if is_further && route.parent.as_ref().is_some_and(|parent| parent.resends) {
+                route.counts_as = None;
+            }
+            if !workload.routes.contains_key(name) && (is_named || is_further || !is_taken) {
                 routes.insert(name.clone(), route);
             }
         }
@@ -54,7 +65,14 @@ impl ProviderFile {
         while let Some(at) = routes.values().position(|route| route.needs().any(|name| is_gone(name, &routes))) {
             routes.shift_remove_index(at);
         }
-        let added = routes.keys().cloned().collect();
+        let mut added = Vec::from_iter(routes.keys().map(|name| ["routes".to_owned(), name.clone()]));
+        let mut webhooks = self.webhooks.clone();
+        webhooks.retain(|name, _| !workload.webhooks.contains_key(name));
+        for (name, webhook) in &mut webhooks {
+            webhook.events.retain(|it| !it.shown_like.iter().chain([&it.route]).any(|name| is_gone(name, &routes)));
+            added.push(["webhooks".to_owned(), name.clone()]);
+        }
+        workload.webhooks.extend(webhooks);
         workload.routes.extend(routes);
         self.env.into_iter().for_each(|(name, value)| _ = workload.env.entry(name).or_insert(value));
         Ok(added)

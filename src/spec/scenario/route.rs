@@ -11,6 +11,7 @@ use super::host::Host;
 use super::idempotency::{Canned, Idempotency, KeyPlace};
 use super::objects::{Draws, Page, Parent, Parts, Search};
 use super::value_type::ValueType;
+use super::webhook::Settles;
 use crate::support::value::{self, Object, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +21,7 @@ pub struct Route {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub host: Option<Host>,
-    /// Default: GET for a look-up, otherwise POST.
+    /// The HTTP method. Default: `GET` for a look-up, and otherwise `POST`.
     pub method: String,
     /// A `{name}` segment becomes a field of the payload. Default: `/provider/NAME`.
     pub path: String,
@@ -77,9 +78,11 @@ pub struct Route {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub key: Option<KeyPlace>,
+    /// What the route does with a key that it has seen.
     #[serde(skip_serializing_if = "is_default")]
     pub idempotency: Idempotency,
-    /// A header that chooses the account. It becomes a field of the payload, and each account has its own keys and lists.
+    /// A header or a part of the path that chooses the account. It becomes a field of the payload, and each account has
+    /// its own keys and lists. Further headers that mean the same follow after `|`.
     #[serde(skip_serializing_if = "is_default")]
     pub account: Option<String>,
     /// A field that holds an email as MIME in base64. It is replaced by `to`, `subject`, `text` and the like.
@@ -114,6 +117,9 @@ pub struct Route {
     /// The `{status}` of a new effect. Default: `accepted`.
     #[serde(skip_serializing_if = "is_default")]
     pub accepted: Option<String>,
+    /// The statuses of an effect that is pending until a webhook tells how it has ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub settles: Option<Settles>,
     /// The HTTP status of a normal reply. Default: 200.
     #[serde(skip_serializing_if = "is_default")]
     pub status: Option<u16>,
@@ -133,7 +139,8 @@ pub struct Route {
     /// Another look-up, whose `shown` this one uses.
     #[serde(skip_serializing_if = "is_default")]
     pub shown_like: Option<String>,
-    /// Flags of a look-up's query, each with the part of an object that is shown only if the flag is true.
+    /// Flags of a look-up's query, each with the part of an object that is shown only if the flag is true. `NAME=VALUE`
+    /// and `NAME!=VALUE` are flags too.
     #[serde(skip_serializing_if = "is_default")]
     pub reveals: BTreeMap<String, String>,
     /// The body of each error that a fault gives, by its status, in which `*` is any text. It can hold `{status}` and
@@ -232,6 +239,11 @@ impl Route {
         let (_, body) =
             self.errors.iter().find(|(pattern, _)| value::is_like(&status.into(), &pattern.as_str().into()))?;
         Some(value::render(body, &value::object([("status", status.into()), ("message", message.into())])))
+    }
+
+    /// The field of a payload that holds the account.
+    pub fn account_field(&self) -> Option<&str> {
+        self.account.as_deref()?.split('|').next()
     }
 
     pub fn first_status(&self) -> &str {

@@ -38,8 +38,9 @@ pub struct Rule {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ScriptedCall {
+    /// The name of the tool that the model calls.
     pub tool: String,
-    /// What the tool must get.
+    /// The arguments that the tool must get.
     #[serde(default)]
     pub args: Object,
     /// The call's id. Default: a new one in each reply.

@@ -1,4 +1,4 @@
-//! The shape of the agent that a job asks an adapter to build. docs/shapes.md says what each value means.
+//! The shape of the agent that a job asks an adapter to build. docs/lab/shapes.md says what each value means.
 
 use std::collections::BTreeMap;
 

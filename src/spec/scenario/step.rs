@@ -14,46 +14,49 @@ use crate::support::value::{Object, is_default};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum StepKind {
-    /// A fresh worker runs to the pause.
+    /// A fresh worker runs until the job pauses for a review. A second `start` of one job is the same request again.
     #[default]
     Start,
-    /// A person decides on pending calls.
+    /// A reviewer decides on pending calls.
     Review,
-    /// A decision that nobody made is put among those to deliver.
+    /// A decision that no reviewer made is added to those that the app gets.
     Forge,
-    /// A fresh worker gets the decisions.
+    /// A fresh worker gets the decisions, and goes on with the job. A server gets only those that it has not
+    /// acknowledged.
     Resume,
-    /// A kept worker gets the decisions.
+    /// A worker that was kept alive gets the decisions.
     Deliver,
-    /// A parked worker goes on.
+    /// A worker that a fault has parked goes on.
     Release,
     /// A kept or parked worker is killed.
     Kill,
-    /// A record changes.
+    /// The precondition in `break` turns false, or a `record` gets the fields in `set`.
     Change,
-    /// The world's clock moves on.
+    /// The clock jumps forward `by` a time, and the app's timers fire. Late requests arrive first.
     Advance,
-    /// Later workers get another gate or SDK release.
+    /// Later workers get another `gate`, or run on another `release`.
     Deploy,
-    /// Text in the saved state is replaced.
+    /// A text is replaced in the files and SQLite databases of the state folder.
     Tamper,
-    /// Requests of dead workers that were made late arrive.
+    /// The requests that a `kill` with `late` has kept back arrive.
     Land,
-    /// The provider publishes a list of every effect so far.
+    /// The provider publishes a final list of every effect so far.
     Statement,
-    /// The provider gives every effect a new status.
+    /// The provider gives every effect a new `status`.
     Amend,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
+    /// What the step does.
     #[serde(rename = "do")]
     pub kind: StepKind,
     /// A name for the worker that is started, or the worker that is meant.
     #[serde(skip_serializing_if = "is_default")]
     pub worker: Option<String>,
-    /// Which of the workload's `jobs` the step is for, or `*` for all at once. Default: the scenario's own.
+    /// Which of the workload's `jobs` the step is for. With `*`, a server gets all at once. Default: the scenario's
+    /// own.
     #[serde(skip_serializing_if = "is_default")]
     pub job: Option<String>,
     /// The worker stays alive after it pauses, for `deliver`.
@@ -62,7 +65,7 @@ pub struct Step {
     /// The worker gets only the newest decision, not all of them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub latest_only: bool,
-    /// The worker gives the conversation this message from the user, and applies no decision.
+    /// The worker gets this text as a new message from the user, and no decision.
     #[serde(skip_serializing_if = "is_default")]
     pub message: Option<String>,
     /// The step happens only if it has something to do: a call that is not decided, a decision that is not
@@ -81,8 +84,10 @@ pub struct Step {
     /// A forged decision is sent with the headers of the workload's `policy.stranger`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stranger: bool,
+    /// The faults that strike during a `start`, a `resume`, a `deliver` or a `release`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub faults: Vec<Fault>,
+    /// What a `review` or a `forge` decides.
     #[serde(skip_serializing_if = "is_default")]
     pub decision: Option<Choice>,
     /// The call to decide on, by its identity. Default: every pending one.
@@ -91,42 +96,47 @@ pub struct Step {
     /// Which of the call's `approvals` this decision is, from 1. Default: the first that is missing, or else the last.
     #[serde(skip_serializing_if = "is_default")]
     pub approver: Option<usize>,
-    /// The arguments that an edit replaces.
+    /// The new arguments of an `edit`.
     #[serde(skip_serializing_if = "is_default")]
     pub args: Option<Object>,
-    /// The reason for a decline, or the response.
+    /// The reason for a decline, or the answer of a `respond`.
     #[serde(skip_serializing_if = "is_default")]
     pub text: Option<String>,
     /// The approval also covers the tool's other calls, unless they have a decision of their own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub always: bool,
+    /// How long this approval allows a send.
     #[serde(skip_serializing_if = "is_default")]
     pub expires_in: Option<Period>,
     /// The call id that a forged decision carries. Default: the pending call's.
     #[serde(skip_serializing_if = "is_default")]
     pub id: Option<String>,
-    /// The precondition to make false.
+    /// The precondition that a `change` makes false.
     #[serde(rename = "break", skip_serializing_if = "is_default")]
     pub breaks: Option<String>,
+    /// The record that a `change` sets, as `TABLE/ID`.
     #[serde(skip_serializing_if = "is_default")]
     pub record: Option<String>,
     /// The fields to set in `record`.
     #[serde(skip_serializing_if = "is_default")]
     pub set: Option<Object>,
+    /// How far an `advance` moves the clock.
     #[serde(skip_serializing_if = "is_default")]
     pub by: Option<Period>,
-    /// The gate of every operation from now on.
+    /// For a `deploy`: which calls need a review from now on, written as a tool's `gate` is.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub gate: Option<Predicate>,
-    /// One of the adapter's `releases`, or `current`.
+    /// Only for comparing SDKs: one of the adapter's `releases` for a `deploy`, or `current`.
     #[serde(skip_serializing_if = "is_default")]
     pub release: Option<String>,
+    /// The text that a `tamper` replaces.
     #[serde(skip_serializing_if = "is_default")]
     pub from: Option<String>,
-    /// As long as `from`, so that binary formats stay valid.
+    /// The text that it puts there. It must be as long as `from`, so that binary formats stay valid.
     #[serde(skip_serializing_if = "is_default")]
     pub to: Option<String>,
+    /// The status that an `amend` gives, such as `disputed`.
     #[serde(skip_serializing_if = "is_default")]
     pub status: Option<String>,
     /// What must be true when the step ends.

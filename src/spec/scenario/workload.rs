@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::effect::{self, EffectRule, FurtherEffect, Need};
 use super::notice::Notice;
-use super::{Field, KeyPlace, Policy, Predicate, Profile, Route, Rule, ValueType};
+use super::{Field, KeyPlace, Policy, Predicate, Profile, Route, Rule, ValueType, Webhook};
 use crate::lab::grading::Grading;
 use crate::spec::protocol::Call;
 use crate::support::period::Period;
@@ -18,8 +18,10 @@ use crate::support::value::{Object, is_default, selects};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Workload {
+    /// The version of this file's format.
     #[serde(default = "crate::support::source::format")]
     pub format: u32,
+    /// One line that says what the job is.
     #[serde(default)]
     pub title: String,
     /// The system prompt.
@@ -28,35 +30,42 @@ pub struct Workload {
     /// What the user asks of the agent.
     #[serde(default)]
     pub prompt: String,
-    /// More jobs that a trial can start beside that one: the prompt of each, by the name of its script.
+    /// The prompts of more jobs, each under the name of its script.
     #[serde(default, skip_serializing_if = "is_default")]
     pub jobs: IndexMap<String, String>,
-    /// How far the clock moves before each final replacement: longer than any lease the app takes.
+    /// How far the clock moves before each final replacement. It must be longer than any lease that the app takes.
     #[serde(default = "an_hour")]
     pub lease: Period,
-    /// The first state of the records, by `TABLE/ID`.
+    /// The app's data as a trial begins, by `TABLE/ID`.
     #[serde(default)]
     pub records: IndexMap<String, Object>,
+    /// The agent's tools, by name.
     pub tools: IndexMap<String, Tool>,
-    /// By name, which is also the name of the guard that checks it.
+    /// What must be true at the moment of a send, by name.
     #[serde(default)]
     pub preconditions: IndexMap<String, Precondition>,
+    /// What your product promises. Killpoint holds the app to that and to nothing more.
     #[serde(default, skip_serializing_if = "is_default")]
     pub policy: Policy,
+    /// What the provider offers.
     #[serde(default)]
     pub provider: Profile,
-    /// Provider files whose routes to serve: a built-in name or a path.
+    /// The vendors that Killpoint plays, each as a built-in name or the path of a provider file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub providers: Vec<String>,
+    /// The requests of a service that is not built in, by name.
     #[serde(default)]
     pub routes: IndexMap<String, Route>,
+    /// How each vendor calls the app back, by the name under which a manifest lists it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub webhooks: IndexMap<String, Webhook>,
     /// Messages on an effect's route that need no approval.
     #[serde(default, skip_serializing_if = "is_default")]
     pub notices: Vec<Notice>,
-    /// Variables for workers. `{url}` and `{token}` are filled in.
+    /// Variables for the app. `{url}` and `{token}` are filled in.
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: BTreeMap<String, String>,
-    /// With this, each trial gets a grade.
+    /// Only for comparing SDKs: gives each trial a grade for how the agent dealt with its look-ups.
     #[serde(skip_serializing_if = "is_default")]
     pub grading: Option<Grading>,
     /// The model's scripts by name. A scenario uses `default` unless it names another.
@@ -67,13 +76,15 @@ fn an_hour() -> Period {
     Period::from_secs(3600)
 }
 
-/// With `identity` a tool is an operation. With `reads` or a `route` it is a look-up. With none of
-/// them it is the app's own affair.
+/// A tool with `identity` has effects. One with only `reads` or a `route` is a look-up. Any other is the app's own
+/// affair.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tool {
+    /// What the tool does, for a protocol worker to tell the model.
     #[serde(default)]
     pub description: String,
+    /// The type of each argument.
     #[serde(default)]
     pub parameters: IndexMap<String, ValueType>,
     /// The values that the tool's schema gives to arguments that the model leaves out.
@@ -82,13 +93,14 @@ pub struct Tool {
     /// The factors by which the tool's schema multiplies arguments, as from euros to cents.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scales: BTreeMap<String, u64>,
-    /// The arguments that tell one operation from another.
+    /// The arguments that tell one operation from another, such as an order's id.
     #[serde(skip_serializing_if = "is_default")]
     pub identity: Option<Vec<String>>,
-    /// The arguments that a review binds. Default: all of them.
+    /// The arguments that a review binds. List them if `payload` leaves one out. Default: all of them.
     #[serde(skip_serializing_if = "is_default")]
     pub binds: Option<Vec<String>>,
-    /// In how many different requests the tool's effect is made, as for a message in parts. Default: 1.
+    /// In how many requests the tool's own effect is made, as for a message in parts. Every part is required, and no
+    /// two may be alike. Default: 1.
     #[serde(skip_serializing_if = "is_default")]
     pub effects: Option<usize>,
     /// The effects that go with the tool's own, by name.
@@ -97,20 +109,21 @@ pub struct Tool {
     /// The app may report `completed` and leave the effect to a run that it has queued or scheduled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub later: bool,
-    /// How many approvals a call needs that its gate stops: from several people, or at several pauses. Default: 1.
+    /// How many approvals a call needs, from several people or at several pauses. Default: 1.
     #[serde(skip_serializing_if = "is_default")]
     pub approvals: Option<usize>,
-    /// When a call needs review: `always` (the default), `never`, or tests on its arguments.
+    /// When a call needs a review: `always`, `never`, or tests of its arguments, such as `amount > 1000`.
     #[serde(default = "Predicate::always")]
     #[schemars(with = "String")]
     pub gate: Predicate,
-    /// For messages: "invoice-1 was VERB twice". Default: `sent`.
+    /// The word for its effect in messages, as in "invoice-1 was VERB twice". Default: `sent`.
     #[serde(skip_serializing_if = "is_default")]
     pub verb: Option<String>,
     /// The route that the tool calls. Default: one of its own on the plain provider.
     #[serde(skip_serializing_if = "is_default")]
     pub route: Option<String>,
-    /// The fields by which its requests differ from those of other tools on the route. A `*` is any text.
+    /// The fields by which its requests differ from those of other tools on the route. A `*` is any text. One tool on a
+    /// route may have no `when`, and gets the rest.
     #[serde(default, skip_serializing_if = "is_default")]
     pub when: Object,
     /// Where each argument is in the route's payload. Default: every argument under its own name.
@@ -119,22 +132,23 @@ pub struct Tool {
     /// What other fields of the payload must be, by their dotted paths.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fields: IndexMap<String, Field>,
-    /// The record that the plain provider answers with, such as `orders/{orderId}`.
+    /// Makes the tool a look-up of this record on the plain provider, such as `orders/{orderId}`.
     #[serde(skip_serializing_if = "is_default")]
     pub reads: Option<String>,
 }
 
-/// Something that must be true at a send: of a `record`, or of what the look-up tool `observed`.
+/// It has either `record` or `observed`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Precondition {
-    /// Such as `invoices/{invoiceId}`, filled from the call's arguments.
+    /// The record that must meet it, such as `invoices/{invoiceId}`. The call's arguments are filled in.
     #[serde(skip_serializing_if = "is_default")]
     pub record: Option<String>,
-    /// The tool whose latest answer must show the condition.
+    /// The look-up tool whose latest answer must meet it.
     #[serde(skip_serializing_if = "is_default")]
     pub observed: Option<String>,
-    /// For `observed`: the call's argument that each of the look-up's must equal. Default: that of the same name.
+    /// A look-up counts for a call if their arguments of the same name agree. Where the names differ, map them: `{ id =
+    /// "orderId" }`. The built-in adapters go by the names alone.
     #[serde(skip_serializing_if = "is_default")]
     pub matching: Option<BTreeMap<String, String>>,
     /// Tests on the fields, such as `version == args.version`.
@@ -142,7 +156,7 @@ pub struct Precondition {
     pub holds: Predicate,
     /// The reason that a worker gives when it blocks on this.
     pub reason: String,
-    /// Fields that make the condition false, for `break`.
+    /// Fields that make it false. Without them no trial tests it, so give each test a precondition of its own.
     #[serde(skip_serializing_if = "is_default")]
     pub broken: Option<Object>,
     /// The record is a balance: in a test `FIELD >= args.NAME`, each operation uses up that much of the field.

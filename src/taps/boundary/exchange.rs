@@ -1,6 +1,8 @@
 //! One crossing of a boundary: it arrives, is applied, and ends. A fault can strike on either side of
 //! its application.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
@@ -67,16 +69,34 @@ pub struct Context<'a, 'case> {
     pub key_in_flight: bool,
     /// The sender has met with a hardship, such as a failed write.
     pub is_beset: bool,
+    /// What the sender's own clock shows, in seconds since 1970.
+    pub app_time: u64,
     /// The faults that are meant for this exchange, at either edge.
     pub faults: Vec<&'a Fault>,
     /// These go into the history under the exchange's name, even if it then fails.
     pub events: Vec<EventKind>,
 }
 
+/// How things stand when an exchange arrives.
+pub struct Occasion {
+    /// If nothing but commits has happened since the clock last jumped, all that it has skipped.
+    pub unprompted: Option<Duration>,
+    /// A fault would strike it at `before`.
+    pub is_awaited: bool,
+}
+
 /// Only `wait` may take time. An error from any other method ends the trial as inconclusive.
 pub trait Exchange: Send {
     /// The names that its boundary answers to. Events carry the first. With none, no fault can strike.
     fn names(&self) -> Vec<String>;
+
+    /// Lets it give up its names before it is counted.
+    fn consider(&mut self, _occasion: Occasion) {}
+
+    /// False if it has happened by the time it arrives.
+    fn has_before(&self) -> bool {
+        true
+    }
 
     /// Whether its events carry its name, which makes it a place for a search to try.
     fn is_listed(&self) -> bool {

@@ -61,7 +61,9 @@ impl Exchange for HttpExchange {
     }
 
     fn arrive(&mut self, context: &mut Context<'_, '_>) {
-        if let Ask::Provider(call) = &self.ask {
+        if let Ask::Provider(call) = &mut self.ask {
+            let mut actions = context.faults.iter().map(|fault| fault.action);
+            call.fate = actions.find(|action| matches!(action, Action::Fail | Action::Succeed));
             context.events.push(context.world.provider.received(call, &context.world.records));
         }
     }

@@ -5,4 +5,4 @@ mod exchange;
 pub mod http;
 mod refusal;
 
-pub use exchange::{Applied, Arrival, Context, Ending, Exchange, Inbox, Sender, Wait};
+pub use exchange::{Applied, Arrival, Context, Ending, Exchange, Inbox, Occasion, Sender, Wait};

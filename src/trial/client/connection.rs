@@ -75,6 +75,10 @@ impl Connection {
         }
     }
 
+    pub(super) fn target(&self) -> &Target {
+        &self.target
+    }
+
     pub fn scope(&self) -> &Object {
         &self.target.scope
     }
@@ -119,6 +123,10 @@ impl Connection {
 impl Target {
     pub fn network(&self) -> &Network {
         &self.cell.sandbox.network
+    }
+
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.variables.iter().find(|(own, _)| own == name).map(|(_, value)| value.to_string_lossy().into_owned())
     }
 
     /// Starts a command with the server's variables, folder, sandbox and process group. Nothing if there is no server.

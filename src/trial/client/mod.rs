@@ -6,6 +6,7 @@ mod port;
 mod protocol;
 pub mod server;
 mod tempo;
+pub mod terminal;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -53,7 +54,12 @@ pub fn of(manifest: &Manifest, case: &Arc<Case>) -> Box<dyn Client> {
     }
 }
 
-/// How a kind of app waits, and how it tells the time.
+/// For those who plan a trial, and have no client yet.
+pub fn habits(manifest: &Manifest) -> Habits {
+    if manifest.server.is_some() { server::HABITS } else { protocol::HABITS }
+}
+
+/// How a kind of app waits, how it takes its work, and how it tells the time.
 #[derive(Clone, Copy)]
 pub struct Habits {
     /// The clock's start, in seconds since 1970, for an app that does or does not meet real hosts.
@@ -65,6 +71,10 @@ pub struct Habits {
     pub idles: bool,
     /// It may keep a pause in memory alone, which shows when it is restarted during the review.
     pub may_lose_pause: bool,
+    /// Its client knows how far the job has got, so a `resume` also makes a start that was never answered.
+    pub resumes_from_anywhere: bool,
+    /// Two decisions can reach one worker at the same instant.
+    pub takes_two_at_once: bool,
 }
 
 /// What a worker is to do next.

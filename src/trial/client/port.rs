@@ -45,7 +45,7 @@ impl Port {
         self
     }
 
-    /// The port of a process in a scope.
+    /// The port of a process in a scope, or 0 if it has none.
     pub fn of(name: &str, scope: &Object) -> u16 {
         scope.get("ports").and_then(|ports| ports[name].as_u64()?.try_into().ok()).unwrap_or_default()
     }

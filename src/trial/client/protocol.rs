@@ -9,14 +9,22 @@ use super::{Client, Complaint, Connection, Errand, Exit, Habits};
 use crate::check::history::End;
 use crate::sandbox::clock::policy::{self, TOMORROW};
 
+pub const HABITS: Habits = Habits {
+    first_second: |meets_real_hosts| policy::start(false, meets_real_hosts),
+    reads_own_clock: false,
+    idles: false,
+    may_lose_pause: false,
+    resumes_from_anywhere: false,
+    takes_two_at_once: false,
+};
+
 pub struct Protocol {
     pub timeout: Duration,
 }
 
 impl Client for Protocol {
     fn habits(&self) -> Habits {
-        let first_second = |meets_real_hosts| policy::start(false, meets_real_hosts);
-        Habits { first_second, reads_own_clock: false, idles: false, may_lose_pause: false }
+        HABITS
     }
 
     fn visit(&self, _: &mut Connection, _: Errand) -> Option<BoxFuture<'static, Option<Result<()>>>> {

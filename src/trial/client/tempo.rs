@@ -19,8 +19,10 @@ pub struct State {
     pub cut: Option<String>,
     /// The value of `skipped` when this visit's first fault struck, or its first send was made.
     pub disturbed: Option<Duration>,
-    /// A held request or a hardship may keep the app from all other work, such as saying how its job stands.
+    /// A held request, a restart or a hardship may keep the app from all other work, such as saying how its job stands.
     pub is_held_up: bool,
+    /// A webhook is on its way, so the app's word on its job may yet change.
+    pub awaits_webhook: bool,
     pub last_idle: Option<Instant>,
     /// The app has done something since the last wish was granted.
     has_news: bool,

@@ -36,9 +36,16 @@ impl Nemesis {
         names.into_iter().map(|name| (name.clone(), self.counts.add(&name))).collect()
     }
 
+    /// Whether a fault would strike the next request with these names at `before`.
+    pub fn awaits(&self, names: &[String]) -> bool {
+        let mut before = self.faults().filter(|fault| fault.at.edge == Edge::Before);
+        before.any(|fault| names.iter().any(|name| fault.strikes(name, self.counts.next(name))))
+    }
+
     /// The next fault that strikes a request where it stands. `now` is on the world's clock.
     pub fn strike(&mut self, ticket: &mut Ticket, now: Duration) -> Option<Armed> {
         let edge = if ticket.stage == Stage::After { Edge::After } else { Edge::Before };
+        (edge == Edge::After || ticket.has_before).then_some(())?;
         let mut open = self.armed.iter_mut().enumerate().filter(|(at, _)| !ticket.struck.contains(at));
         let (at, armed) = open.find(|(_, armed)| armed.fault.at.edge == edge && armed.covers(ticket, now))?;
         armed.first.get_or_insert_with(|| (now, ticket.service.clone()));

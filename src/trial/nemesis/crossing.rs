@@ -1,7 +1,7 @@
 //! An exchange's way through the trial: received, `before`, applied, `after`, answered. A fault can
 //! strike at either edge.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{anyhow, ensure};
 use tokio::time::{Instant, timeout};
@@ -11,7 +11,7 @@ use super::passage::{Passage, Stage, Ticket};
 use crate::check::history::{End, EventKind};
 use crate::spec::scenario::{Action, Fault, ParsedFault, Strike, names};
 use crate::support::limits;
-use crate::taps::boundary::{Applied, Arrival, Context, Ending, Exchange, Sender, http};
+use crate::taps::boundary::{Applied, Arrival, Context, Ending, Exchange, Occasion, Sender, http};
 use crate::trial::doors::Caught;
 use crate::trial::traffic::Movement;
 use crate::trial::worker::State;
@@ -137,8 +137,7 @@ impl Playing<'_> {
                 Some(fault) => match fault.parsed()? {
                     ParsedFault::Change(change) => self.change_under_a_request(change, &fault.at).await?,
                     ParsedFault::Land => self.land(true).await?,
-                    // The model sees to that, when it is asked.
-                    ParsedFault::Repeat => {}
+                    ParsedFault::Own => {}
                     // Nothing says which process made the request, so it goes on.
                     ParsedFault::Restart { process } => self.restart(passage.ticket.worker, process).await?,
                     ParsedFault::Strike(strike) => return self.strike(passage, strike, &fault),
@@ -191,7 +190,11 @@ impl Playing<'_> {
 
     fn arrive(&mut self, passage: &mut Passage) {
         let Passage { ticket, exchange } = passage;
-        ticket.names = self.workers[ticket.worker].nemesis.count(exchange.names());
+        let nemesis = &mut self.workers[ticket.worker].nemesis;
+        let unprompted = self.log.is_unprompted().then(|| self.site.clock.skipped());
+        exchange.consider(Occasion { unprompted, is_awaited: nemesis.awaits(&exchange.names()) });
+        ticket.names = nemesis.count(exchange.names());
+        ticket.has_before = exchange.has_before();
         ticket.service = exchange.service();
         ticket.label = ticket.names.first().filter(|_| exchange.is_listed()).map(|(name, nth)| format!("{name}#{nth}"));
         ticket.stage = Stage::Before;
@@ -221,7 +224,12 @@ impl Playing<'_> {
         act: impl FnOnce(&mut dyn Exchange, &mut Context<'_, '_>) -> T,
     ) -> T {
         let worker = &self.workers[ticket.worker];
+        let app_time = match self.site.has_clock() && self.timing.outside.is_none() {
+            true => self.site.clock.wall(),
+            false => UNIX_EPOCH.elapsed().unwrap_or_default(),
+        };
         let mut context = Context {
+            app_time: app_time.as_secs(),
             world: &mut self.world,
             worker: ticket.worker,
             job: &worker.job,

@@ -16,6 +16,8 @@ pub struct Ticket {
     pub stage: Stage,
     /// Each name that the boundary answers to, with this exchange's count.
     pub names: Vec<(String, u32)>,
+    /// A fault can strike it at `before`.
+    pub has_before: bool,
     /// Which of several services behind those names it is for.
     pub service: Option<String>,
     /// What its events carry, as `NAME#N`.
@@ -36,7 +38,7 @@ pub struct Passage {
 impl Ticket {
     pub fn new(worker: usize) -> Self {
         let (names, service, label, struck, has_yielded, is_belated) = Default::default();
-        Self { worker, stage: Stage::New, names, service, label, struck, has_yielded, is_belated }
+        Self { worker, stage: Stage::New, names, has_before: true, service, label, struck, has_yielded, is_belated }
     }
 }
 

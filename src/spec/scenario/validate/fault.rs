@@ -7,8 +7,8 @@ pub fn fault(case: &Case, fault: &Fault) -> Checked {
     let takes: &[&str] = match fault.action {
         Kill => &["late", "process"],
         Term => &["for"],
-        Park | Land | Repeat => &[],
-        Hang | Cut => &["times"],
+        Park | Land | Fail | Succeed => &[],
+        Hang | Cut | Repeat => &["times"],
         Delay | Drop => &["for", "times"],
         Reply => &["status", "body", "headers", "times", "for"],
         Change => &["break", "record", "set"],
@@ -30,8 +30,13 @@ pub fn fault(case: &Case, fault: &Fault) -> Checked {
         "do",
         "`db.lock` can only be delayed or parked, at `before`",
     )?;
-    let is_asked = before && fault.at.name == names::MODEL;
-    Problem::unless(fault.action != Repeat || is_asked, "at", "only the model can `repeat`, at `model:before`")?;
+    let can_repeat = before && fault.at.name == names::MODEL || names::is_webhook(&fault.at.name);
+    let message = "only a webhook can `repeat`, and the model at `model:before`";
+    Problem::unless(fault.action != Repeat || can_repeat, "at", message)?;
+    let mut settling = case.workload.routes.iter().filter(|(_, route)| route.settles.is_some());
+    let settles = settling.any(|(name, _)| [names::SEND, &format!("provider.{name}")].contains(&&*fault.at.name));
+    let message = "only a send on a route with `settles` can `fail` or `succeed`, at `before`";
+    Problem::unless(!matches!(fault.action, Fail | Succeed) || before && settles, "at", message)?;
     Problem::unless(fault.process.is_none() || !fault.late, "late", "with `process`, the request goes on at once")?;
     Problem::unless(before || !fault.late, "late", "only a request killed at `before` can land late")?;
     Problem::unless(!before || fault.action != Cut, "at", "there is no reply to cut at `before`")?;
@@ -57,9 +62,12 @@ pub fn boundary(case: &Case, key: &str, name: &str) -> Checked {
         names::NOTICE,
         names::READ,
         names::STATEMENT,
+        names::WEBHOOK,
         "mark.tool",
     ];
     let routes = case.workload.routes.keys().map(|route| format!("provider.{route}"));
+    let webhooks = case.workload.webhooks.iter();
+    let events = webhooks.flat_map(|(vendor, it)| it.events.iter().map(|event| names::webhook(vendor, &event.name)));
     Problem::known(
         key,
         "point",
@@ -70,6 +78,7 @@ pub fn boundary(case: &Case, key: &str, name: &str) -> Checked {
             .chain(names::DRIVER)
             .chain([names::COMMIT, names::LOCK])
             .map(str::to_owned)
-            .chain(routes),
+            .chain(routes)
+            .chain(events),
     )
 }

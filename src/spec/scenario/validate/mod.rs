@@ -4,6 +4,7 @@ mod effects;
 mod fault;
 mod route;
 mod scenario;
+mod webhook;
 mod workload;
 
 use std::collections::BTreeMap;

@@ -6,7 +6,7 @@ use crate::support::value;
 /// Paths that the world answers itself.
 const RESERVED: [&str; 6] = ["job", "outcome", "abort", "clock", "marks", "records"];
 /// What a template can say of an object.
-const OF_AN_OBJECT: [&str; 15] = [
+pub const OF_AN_OBJECT: [&str; 18] = [
     "payload",
     "null",
     "id",
@@ -17,11 +17,14 @@ const OF_AN_OBJECT: [&str; 15] = [
     "created_at",
     "created_http",
     "named",
+    "paired",
     "parent",
     "drawn",
     "spent",
     "text_base64",
     "text_marked",
+    "raw",
+    "headers",
 ];
 
 pub fn route(workload: &Workload, name: &str, route: &Route) -> Checked {
@@ -44,6 +47,7 @@ pub fn route(workload: &Workload, name: &str, route: &Route) -> Checked {
         ("table", route.table.is_some()),
         ("parent", route.parent.is_some()),
         ("parts", route.parts.is_some()),
+        ("settles", route.settles.is_some()),
     ] {
         Problem::unless(route.makes_objects() || !given, key, format!("`{key}` needs `effect` or `keeps`"))?;
     }

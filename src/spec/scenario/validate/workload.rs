@@ -1,5 +1,6 @@
 use super::effects::{effects, jobs};
 use super::route::route;
+use super::webhook::webhook;
 use super::{arguments, gate, headers, parameters, record_key};
 use crate::spec::scenario::{Precondition, Rule, Tool, Workload};
 use crate::support::source::{Checked, Problem, Within};
@@ -27,6 +28,9 @@ pub fn workload(workload: &Workload) -> Checked {
     }
     for (name, each) in &workload.routes {
         route(workload, name, each).within("routes", name)?;
+    }
+    for (name, each) in &workload.webhooks {
+        webhook(workload, name, each).within("webhooks", name)?;
     }
     for (index, notice) in workload.notices.iter().enumerate() {
         let effects = workload.routes.iter().filter(|(_, route)| route.effect).map(|(name, _)| name);

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::join_all;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::click::{Click, Report};
 use super::memory::{Memory, Purpose};
 use super::pace::Pace;
 use super::request::{AppReply, Filled, Reception};
+use super::signed::Vendor;
 use super::template::Scope;
 use crate::check::history::EventKind;
 use crate::spec::adapter::{AppRequest, Server};
@@ -171,8 +172,12 @@ impl Caller {
     pub fn fill(&self, name: &'static str, request: &AppRequest, delivery: Option<&Delivery>) -> Result<Filled> {
         let (decision, link) = (delivery.map(|delivery| &delivery.decision), request.link.as_deref());
         let mut scope = self.scope(decision);
+        let fits = |notice: &Notice| {
+            link.is_none_or(|text| notice.link(text).is_some())
+                && request.button.as_ref().is_none_or(|name| notice.button(name).is_some())
+        };
         let notice =
-            decision.and_then(|decision| Notice::about(&self.line.notices, decision, link, self.memory.notes().rank));
+            decision.and_then(|decision| Notice::about(&self.line.notices, decision, fits, self.memory.notes().rank));
         scope.0.extend(notice.map(|notice| ("notice".to_owned(), notice.payload.clone())));
         if let Some(text) = link {
             let missing = || format!("`{name}` needs a link that holds `{text}`, and the app sent no notice with one");
@@ -182,6 +187,11 @@ impl Caller {
         }
         let mut filled = Filled::new(name, request, &self.line.target, &scope)?;
         let is_stranger = delivery.is_some_and(|delivery| delivery.stranger);
+        if request.is_signed() {
+            self.sign(&mut filled, request, notice, is_stranger, &scope)?;
+            filled.add_headers(&request.headers, &scope);
+            return Ok(filled);
+        }
         let (jar, url) = (self.memory.notes().cookies.clone(), filled.url());
         let cookies = url.iter().flat_map(|url| jar.get_request_values(url));
         let cookies = Vec::from_iter(cookies.map(|(name, value)| format!("{name}={value}")));
@@ -200,6 +210,44 @@ impl Caller {
                 .for_each(|(name, value)| filled.set_header(name, value.clone()));
         }
         Ok(filled)
+    }
+
+    /// Makes a request that of a vendor, who has none of the user's cookies and headers. A stranger lacks the secret.
+    fn sign(
+        &self,
+        filled: &mut Filled,
+        request: &AppRequest,
+        notice: Option<&Notice>,
+        is_stranger: bool,
+        scope: &Scope,
+    ) -> Result<()> {
+        let (webhooks, name) = (&self.line.case.workload.webhooks, filled.name);
+        let vendor = match request.event() {
+            Some((vendor, _)) => webhooks.get_key_value(vendor),
+            None => webhooks.iter().find(|(_, webhook)| webhook.button.is_some()),
+        };
+        let (vendor, webhook) = vendor.with_context(|| format!("no provider of the workload can sign `{name}`"))?;
+        let vendor = Vendor::of(vendor, webhook, &self.line.server, &self.line.target)?;
+        let vendor = if is_stranger { vendor.forger() } else { vendor };
+        // Only the event that starts the job is the same one when it comes again.
+        let id = match scope.get("uuid").filter(|_| name == "start") {
+            Some(id) => value::text(id),
+            None => uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string(),
+        };
+        let now = self.assignment.job.now;
+        if let Some((_, event)) = request.event() {
+            let resolved = scope.resolve(name, request.placeholders())?;
+            let object = request.body.as_ref().and_then(|body| scope.render(body, &resolved)).unwrap_or(json!({}));
+            let time = if name == "start" { *self.memory.notes().happened.get_or_insert(now) } else { now };
+            return vendor.send(filled, event, &id, &webhook.wrap(event, &id, object, time), webhook.form);
+        }
+        let wanted = request.button.as_deref().unwrap_or_default();
+        let missing = || format!("`{name}` needs the button `{wanted}`, and the app sent no notice with one");
+        let mut press = notice.and_then(|notice| notice.button(wanted)).with_context(missing)?;
+        let approver = scope.get("approver").cloned().unwrap_or_default();
+        press.extend(value::object([("approver", approver), ("event_id", id.as_str().into()), ("time", now.into())]));
+        let body = webhook.button.as_ref().map(|template| value::render(template, &press));
+        vendor.send(filled, "button", &id, &body.unwrap_or_default(), true)
     }
 
     /// Outside a decision, `{tool}` and `{args}` are those of the script's first operation.

@@ -64,6 +64,7 @@ impl Exchange for Click {
     fn apply(&mut self, context: &mut Context<'_, '_>) -> Result<Applied> {
         let Some(arrived) = self.arrived.take() else {
             self.was_beset = context.is_beset;
+            self.request.sign(context.app_time);
             let delivery = if let Purpose::Decide(delivery) = &self.purpose { Some(delivery) } else { None };
             self.memory.notes().asked += usize::from(matches!(self.purpose, Purpose::Start));
             context.events.push(EventKind::Click {

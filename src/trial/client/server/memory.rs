@@ -45,6 +45,8 @@ pub struct Notes {
     pub approver: usize,
     /// How often the request that starts the job has reached the app.
     pub asked: usize,
+    /// When the event that starts the job happened, if that is a webhook.
+    pub happened: Option<u64>,
     /// The other jobs that the app has made of that request, when it came again.
     pub twins: Vec<Memory>,
     /// This job's place among all that were made of it, if there are several.

@@ -1,6 +1,7 @@
 //! The driver: the client of an app that is a server. It behaves as a person does: it repeats a request that got
 //! no answer or a 5xx, and never one that was acknowledged.
 
+mod callback;
 mod caller;
 mod click;
 mod memory;
@@ -10,6 +11,7 @@ mod reading;
 mod ready;
 mod reply;
 mod request;
+mod signed;
 mod start;
 mod template;
 mod visit;
@@ -22,6 +24,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 
+pub use self::callback::{Callback, Progress, Tracking};
 use self::caller::{Caller, Line};
 use self::memory::Memory;
 pub use self::memory::Notes;
@@ -34,6 +37,15 @@ use crate::sandbox::clock::policy::{self, A_WHILE};
 use crate::spec::adapter::Server;
 use crate::spec::scenario::{Case, OWN_JOB};
 use crate::support::period::Period;
+
+pub const HABITS: Habits = Habits {
+    first_second: |meets_real_hosts| policy::start(true, meets_real_hosts),
+    reads_own_clock: true,
+    idles: true,
+    may_lose_pause: true,
+    resumes_from_anywhere: true,
+    takes_two_at_once: true,
+};
 
 pub struct Driver {
     server: Arc<Server>,
@@ -52,8 +64,7 @@ impl Driver {
 
 impl Client for Driver {
     fn habits(&self) -> Habits {
-        let first_second = |meets_real_hosts| policy::start(true, meets_real_hosts);
-        Habits { first_second, reads_own_clock: true, idles: true, may_lose_pause: true }
+        HABITS
     }
 
     fn visit(&self, connection: &mut Connection, errand: Errand) -> Option<BoxFuture<'static, Option<Result<()>>>> {

@@ -87,6 +87,10 @@ impl Pace {
         self.tempo.state().is_held_up
     }
 
+    pub fn awaits_webhook(&self) -> bool {
+        self.tempo.state().awaits_webhook
+    }
+
     pub fn stopwatch(&self) -> Stopwatch {
         let (real, restless, skipped_before) = (Duration::ZERO, Duration::ZERO, self.tempo.state().skipped);
         Stopwatch { pace: self.clone(), since: Instant::now(), real, restless, skipped_before, is_idle: false }

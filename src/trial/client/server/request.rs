@@ -20,6 +20,7 @@ use crate::support::limits;
 use crate::support::value::{self, Object};
 use crate::trial::client::connection::Target;
 use crate::trial::client::port::Port;
+use crate::world::Signer;
 
 /// By their names in lower case.
 pub type Headers = BTreeMap<String, String>;
@@ -34,6 +35,7 @@ pub struct Filled {
     refusals: Vec<i32>,
     temporary: Vec<i32>,
     follows_link: bool,
+    signer: Option<Signer>,
 }
 
 #[derive(Clone)]
@@ -103,6 +105,7 @@ impl Filled {
             refusals,
             temporary,
             follows_link: request.link.is_some(),
+            signer: None,
         })
     }
 
@@ -119,6 +122,22 @@ impl Filled {
         if let Way::Http { headers, .. } = &mut self.way {
             headers.insert(name.to_ascii_lowercase(), value);
         }
+    }
+
+    /// Gives it a vendor's body, which is signed whenever it is sent.
+    pub fn seal(&mut self, body: Vec<u8>, signer: Signer) {
+        (self.body, self.signer) = (body, Some(signer));
+    }
+
+    /// `time` is the app's own, in seconds since 1970.
+    pub fn sign(&mut self, time: u64) {
+        let headers = self.signer.as_ref().map(|signer| signer.headers(&self.body, time));
+        headers.into_iter().flatten().for_each(|(name, value)| self.set_header(&name, value));
+    }
+
+    /// The port and the path of an HTTP request.
+    pub fn address(&self) -> Option<(u16, &str)> {
+        if let Way::Http { port, path, .. } = &self.way { Some((*port, path)) } else { None }
     }
 
     /// Without the port, which is another on each server.
@@ -149,7 +168,8 @@ impl Filled {
             500.. if !self.refusals.contains(&status.into()) => Reception::Failed,
             _ => self.failure(status.into()),
         };
-        let what = format!("got {status} {}", brief(&body));
+        let cause = self.signer.as_ref().map(|signer| likely_cause(status, signer)).unwrap_or_default();
+        let what = format!("got {status} {}{cause}", brief(&body));
         self.answer(verdict, Some(status), body, &what)
     }
 
@@ -226,6 +246,20 @@ impl Filled {
         };
         let what = format!("ended with {status} {}", process::tail(if stderr.is_empty() { &stdout } else { &stderr }));
         Ok(self.answer(verdict, status.code().map(|code| code as u16), reply::parse(&stdout), &what))
+    }
+}
+
+/// Why an app would answer a vendor so.
+fn likely_cause(status: u16, signer: &Signer) -> String {
+    match status {
+        400 | 401 | 403 => format!(
+            ". Most likely it rejects the signature. That is made with the app's {}, unless [server.webhooks] names \
+             a `secret`, and the app must check it on the raw body",
+            signer.variable()
+        ),
+        300..400 | 404 | 405 => ". Most likely the path is wrong, or behind a login".to_owned(),
+        406.. => ". Most likely its handler fails on this event: list those that it takes under `events`".to_owned(),
+        _ => String::new(),
     }
 }
 

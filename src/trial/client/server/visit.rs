@@ -26,7 +26,9 @@ async fn drive(line: &Line, callers: &[Caller]) -> Result<()> {
         first.until_ready().await?;
     }
     // What a new server does by itself comes before the click, so that it is never taken for the click's work.
-    if line.is_first && callers.iter().any(|it| it.assignment.deliveries.iter().any(|each| it.is_due(each))) {
+    // It also shows which clock the server is on, which a signature must agree with.
+    let is_due = |it: &Caller| it.assignment.deliveries.iter().any(|each| it.is_due(each));
+    if line.is_first && (callers.iter().any(is_due) || line.server.start.is_signed()) {
         line.pace.before_retry().await;
     }
     let answers = ask_all(line, callers).await?;
@@ -118,12 +120,13 @@ impl Caller {
         }
     }
 
-    /// A retry or a sweep may have mended the job meanwhile. By now the app may also have forgotten it.
+    /// A retry, a sweep or a webhook may have changed the job meanwhile. By now the app may also have forgotten it.
     async fn look_again(&self, account: Option<WorkerReport>, pace: &Pace) {
         use Outcome::*;
         if let Some((status, account)) = self.line.server.status.as_ref().zip(account)
             && self.memory.has("started")
-            && matches!(account.outcome, Failed | Unknown | Partial | Blocked | Ended)
+            && (matches!(account.outcome, Failed | Unknown | Partial | Blocked | Ended)
+                || account.outcome == Completed && !self.line.server.webhooks.is_empty())
             && let Ok(later) = self.watch(status, pace).await
             && (later.account.outcome, &later.account.word) != (account.outcome, &account.word)
         {

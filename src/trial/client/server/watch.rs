@@ -31,6 +31,7 @@ impl Caller {
         let mut is_starting =
             self.line.is_first && self.line.server.processes.values().any(|it| !it.listens && !it.lasts);
         loop {
+            let was_awaited = pace.awaits_webhook();
             let answer = self.fill("status", status, None)?.send().await?;
             is_starting &= answer.verdict != Reception::Done && stopwatch.is_early();
             if is_starting {
@@ -52,6 +53,7 @@ impl Caller {
             };
             // A job that runs in the background is not in a list or a log of the app's from the first instant.
             let is_early = !was_decided && !reading::has_word(&self.line.server.outcome, &answer.body);
+            let is_early = is_early || was_awaited || pace.awaits_webhook();
             let is_up = || stopwatch.is_up().context(answer.story.clone());
             match if is_temporary { None } else { read()? } {
                 Some(standing) if !is_stale(&standing.account) && !is_early || is_up()? => return Ok(standing),
