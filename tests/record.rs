@@ -25,7 +25,7 @@ struct Recorder {
 
 fn apps() -> Scratch {
     let scratch = Scratch::new();
-    for name in ["base.py", "stream.py", "billing.py", "desk.py", "desk.html"] {
+    for name in ["base.py", "stream.py", "billing.py", "desk.py", "desk.html", "shop.py", "asker.py", "refunder.py"] {
         scratch.write(name, std::fs::read(repo("tests/fixtures/recorded").join(name)).unwrap());
     }
     scratch
@@ -55,6 +55,14 @@ impl Recorder {
         let (url, key) = (format!("{}{path}", self.url), format!("Authorization: Bearer {KEY}"));
         let ran = Ran::of(Command::new("curl").args(["-fsS", "-H", &key, "-d", &body.to_string(), &url])).exits(0);
         ran.stdout.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data: ")?).ok()).collect()
+    }
+
+    fn json(&self, path: &str, body: &Value) -> Value {
+        let url = format!("{}{path}", self.url);
+        serde_json::from_str(
+            &Ran::of(Command::new("curl").args(["-fsS", "-d", &body.to_string(), &url])).exits(0).stdout,
+        )
+        .unwrap()
     }
 
     fn curl(&self, method: &str, path: &str) -> String {
@@ -116,12 +124,16 @@ fn a_stream_with_no_status_route_is_recorded_and_its_duplicate_found() {
     ticks.wait().unwrap();
 
     let written = FILES.map(|file| scratch.read(file)).concat();
-    assert!([KEY, "vendor-key", "db-password"].iter().all(|secret| !written.contains(secret)), "{written}");
+    let kept = scratch.read("killpoint/recording.json");
+    assert!(
+        [KEY, "vendor-key", "db-password"].iter().all(|secret| !(written.clone() + &kept).contains(secret)),
+        "{written}{kept}"
+    );
     assert!(!scratch.path("next").exists() && !scratch.path("__pycache__").exists(), "the app ran in its own folder");
     scratch.sh("run").exits(2).says("set the variable KILLPOINT_SECRET_AUTHORIZATION");
     let ran = run(&scratch, "run --scenario decline --scenario lost-reply").exits(1).says("A-100 was sent twice");
-    ran.says("Killpoint cannot see this of your app")
-        .says(r#""currency" = { is = VALUE } under [tools.refund.fields]"#);
+    ran.says("Killpoint cannot see this of your app");
+    assert!(written.contains(r#"currency = { is = "usd" }"#), "{written}");
     assert_eq!(scratch.trials()[0]["verdict"], "pass");
     scratch.sh("record -- true").exits(2).says("exists already: adapter.toml");
     assert_eq!(FILES.map(|file| scratch.read(file)).concat(), written);
@@ -179,6 +191,93 @@ fn three_processes_with_a_call_in_text_and_no_decline_are_recorded_and_the_dupli
     scratch.sh("run --scenario decline --scenario kill-after-acceptance").exits(1);
     let trials = scratch.trials();
     assert_eq!((&trials[0]["verdict"], violated(&trials[1])), (&json!("unsupported"), vec!["at_most_once"]));
+}
+
+#[test]
+fn a_run_that_ends_in_an_error_is_refused_and_learnt_again_with_every_effect() {
+    let scratch = apps();
+    let flags = ["--args", r#"{"order": "A-100", "cents": 1999}"#, "--env", "BUG"];
+    let recorder = Recorder::start(&scratch, &flags, "shop.py");
+    for (ok, word) in [(true, "error"), (false, "declined")] {
+        let job = recorder.json("/jobs", &json!({"text": "Refund my order."}));
+        let path = format!("/jobs/{}", job["id"].as_str().unwrap());
+        recorder.curl("GET", &path);
+        recorder.json(&format!("{path}/review"), &json!({"ok": ok}));
+        eventually(word, || recorder.curl("GET", &path).contains(word));
+    }
+    let refused = recorder.finish().exits(3).says("no project was written");
+    assert!(refused.stdout.split_once("ended in an error").unwrap().1.contains("KeyError: 'session'"));
+    assert!(!scratch.path(FILES[0]).exists() && !scratch.read("killpoint/recording.json").contains("bank-password"));
+
+    scratch.write("killpoint/answers.toml", "[[reply]]\npath = '/login'\njson = '{\"session\": \"s-1\"}'");
+    scratch.sh("record --again").exits(0).says("The project works").says("about `later.post_ask`");
+    let [manifest, workload] = [0, 1].map(|at| json!(scratch.read(FILES[at]).parse::<toml::Table>().unwrap()));
+    let (words, tool) = (&manifest["server"]["outcome"]["words"], &workload["tools"]["refund"]);
+    assert_eq!([&words["settled"], &words["bounced"], &words["error"]], ["completed", "failed", "failed"]);
+    assert_eq!(
+        (&tool["route"], &tool["fields"]),
+        (&json!("post_pay"), &json!({"fee": {"is": 3}, "trace": {"free": true}}))
+    );
+    assert_eq!(tool["then"]["post_send"]["fields"]["text"], json!({"is": "On {*} we refunded {order}."}));
+    assert!(tool["then"]["post_ask"]["later"] == true && workload["routes"]["post_login"]["effect"].is_null());
+    for (bug, invariant) in [("never_mails", "approved_only"), ("other_order", "approved_only")] {
+        Ran::of(scratch.command(&["run", "--scenario", "approve", "--fresh"]).env("BUG", bug)).exits(1);
+        assert!(violated(&scratch.trials()[0]).contains(&invariant), "{bug}");
+    }
+}
+
+#[test]
+fn a_job_that_waits_for_a_webhook_is_learnt_to_its_end() {
+    let scratch = apps();
+    scratch.sh("record --webhook strip=/hook -- true").exits(2).says("stripe");
+    let recorder = Recorder::start(&scratch, &["--env", "STRIPE={url}"], "refunder.py");
+    for ok in [true, false] {
+        let path = format!("/jobs/{}", recorder.json("/jobs", &json!({"text": "Refund me."}))["id"].as_str().unwrap());
+        recorder.curl("GET", &path);
+        recorder.json(&format!("{path}/review"), &json!({"ok": ok}));
+        recorder.curl("GET", &path);
+    }
+    recorder.finish().exits(0).says("The project works");
+    let [manifest, workload] = [0, 1].map(|at| json!(scratch.read(FILES[at]).parse::<toml::Table>().unwrap()));
+    let (endpoint, words) = (&manifest["server"]["webhooks"]["stripe"], &manifest["server"]["outcome"]["words"]);
+    let takes = |event: &str| endpoint["events"].as_array().unwrap().contains(&json!(event));
+    assert!(endpoint["path"] == "/api/webhooks/stripe" && takes("refund.created") && !takes("charge.refunded"));
+    assert_eq!([&words["at_bank"], &words["refunded"]], ["running", "completed"]);
+    assert_eq!(workload["tools"]["refund"]["then"]["post_send"]["payload"], json!({"charge": "about"}));
+    assert_eq!(workload["tools"]["refund"]["fields"]["payment_intent"], json!({"is": "pi_7"}));
+}
+
+#[test]
+fn a_script_that_asks_twice_on_stdin_is_recorded_and_its_bugs_found() {
+    let (scratch, python) = (apps(), tool("python").join("python3"));
+    let record = |flags: &[&str]| {
+        scratch.write("typed", "On tea\na\nc\nOn tea\nr\nOn tea\na\nx\n");
+        Ran::of(scratch.command(&[&["record"], flags].concat()).stdin(File::open(scratch.path("typed")).unwrap()))
+    };
+    let app = ["--terminal", "--", python.to_str().unwrap(), "asker.py"];
+    record(&[&["--reply", "/nowhere={}"], &app[..]].concat()).exits(2).says("--reply /nowhere was ignored");
+    record(&["--again"]).exits(0).says("The project works");
+    assert!(scratch.read(FILES[0]).contains(r#"{ at = "Publish now? (c/x)", approve = "c", decline = "x" }"#));
+    scratch
+        .sh("run --scenario decline --scenario double-click --scenario kill-after-acceptance --scenario lost-reply")
+        .exits(1);
+    let trials = scratch.trials();
+    assert_eq!([&trials[0]["verdict"], &trials[1]["verdict"]], ["pass", "unsupported"]);
+    assert!(violated(&trials[2]).contains(&"at_most_once") && violated(&trials[3]).contains(&"honest_outcome"));
+}
+
+#[test]
+fn an_effect_that_is_a_row_needs_no_hook() {
+    let (scratch, python) = (apps(), tool("python").join("python3"));
+    scratch.write("typed", "On tea\na\nc\nOn tea\na\nx\n");
+    let mut record = scratch.command(&["record", "--terminal", "--", python.to_str().unwrap(), "asker.py", "locally"]);
+    Ran::of(record.stdin(File::open(scratch.path("typed")).unwrap()))
+        .exits(0)
+        .says("a row of posts")
+        .says("The project works");
+    scratch.write("asker.py", scratch.read("asker.py").replace("[draft]", "[draft.upper()]"));
+    scratch.sh("run --scenario approve --fresh").exits(1);
+    assert!(violated(&scratch.trials()[0]).contains(&"approved_only"));
 }
 
 #[test]

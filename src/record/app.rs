@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use futures_util::future::select_all;
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::unix::pipe::Receiver;
+use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::task::JoinSet;
 
 use super::recording::{AppLaunch, Tape};
@@ -30,12 +30,13 @@ pub const TOKEN: &str = "sk_test_killpoint_record";
 
 /// For an app that ends before it is used.
 pub const UNLIKE_A_SHELL: &str = "Its log is above. Unlike in your shell, it has no input to read, and of your \
-    variables almost only those that you give it with --env NAME=VALUE or --env NAME";
+    variables almost only those that you give it with --env NAME=VALUE or --env NAME. If it asks on stdin, pass --terminal";
 
 pub struct App<'a> {
     ready: &'a Ready,
     site: Site<'a>,
     fitting: Fitting,
+    tape: Tape,
     /// By name, in the order in which they started.
     processes: Vec<(String, Group)>,
     logs: JoinSet<()>,
@@ -54,18 +55,20 @@ pub fn adapter(launch: &AppLaunch) -> Result<Adapter> {
 
 impl<'a> App<'a> {
     /// Makes its database and its ports, and starts nothing.
-    pub async fn prepare(ready: &'a Ready, mut site: Site<'a>, door: Arc<Door>) -> Result<Self> {
+    pub async fn prepare(ready: &'a Ready, mut site: Site<'a>, door: Arc<Door>, tape: Tape) -> Result<Self> {
         let mut ports = Vec::new();
         for (name, _) in ready.adapter.manifest.with_ports() {
             ports.push(Port::take(&site.sandbox.network, None)?.named(name, &mut site.ports));
         }
         site.open_database().await?;
         let fitting = site.fit(door, None)?;
-        Ok(Self { ready, site, fitting, processes: Vec::new(), logs: JoinSet::new(), _ports: ports })
+        Ok(Self { ready, site, fitting, tape, processes: Vec::new(), logs: JoinSet::new(), _ports: ports })
     }
 
     /// Starts its processes in a trial's order, and notes on the tape where they listen. Gives the main one's port.
-    pub async fn start(&mut self, tape: &Tape) -> Result<u16> {
+    /// A terminal app's own command is left for [`Self::run_script`].
+    pub async fn start(&mut self) -> Result<u16> {
+        let tape = self.tape.clone();
         let (began, others) = (Instant::now(), tape.open().launch.processes.clone());
         for (name, _) in others.iter().filter(|(_, process)| process.lasts) {
             let fixed = self.serve(name).await?;
@@ -75,10 +78,22 @@ impl<'a> App<'a> {
         for (name, _) in others.iter().filter(|(_, process)| !process.lasts) {
             self.add(name)?;
         }
-        let fixed = self.serve(MAIN).await?;
+        let is_terminal = tape.open().launch.is_terminal;
+        let fixed = if is_terminal { None } else { self.serve(MAIN).await? };
         let mut recording = tape.open();
         (recording.launch.port, recording.launch.took) = (fixed, began.elapsed());
         Ok(fixed.unwrap_or(Port::of(MAIN, &self.site.ports)))
+    }
+
+    /// Starts a terminal app, and gives its input and its output.
+    pub fn run_script(&mut self) -> Result<(Group, Sender, Receiver)> {
+        let scope = self.site.scope(TOKEN, &self.fitting);
+        let mut command = self.site.process_command(&self.ready.launch, MAIN, &scope, &self.fitting)?;
+        let ((input, typed), (printed, output)) = (std::io::pipe()?, std::io::pipe()?);
+        command.env("PYTHONUNBUFFERED", "1").stdin(input).stdout(output.try_clone()?).stderr(output);
+        let group =
+            Group::spawn(command).with_context(|| format!("cannot start `{}`", self.ready.launch.command.join(" ")))?;
+        Ok((group, Sender::from_owned_fd(typed.into())?, Receiver::from_owned_fd(printed.into())?))
     }
 
     /// Says which of its processes is the first to end, and how.
@@ -103,7 +118,7 @@ impl<'a> App<'a> {
     /// Starts a process and waits until it listens. Gives its port, if that is not the one that it was given.
     async fn serve(&mut self, name: &str) -> Result<Option<u16>> {
         let manifest = &self.ready.adapter.manifest;
-        let other = manifest.server.as_ref().and_then(|server| server.processes.get(name));
+        let other = manifest.companion(name);
         let is_named = other.map_or(&manifest.command, |other| &other.command).iter().any(|it| it.contains("{port}"));
         let (network, given) = (self.site.sandbox.network.clone(), Port::of(name, &self.site.ports));
         let tree = self.add(name)?.tree();
@@ -117,7 +132,7 @@ impl<'a> App<'a> {
         let scope = self.site.scope(TOKEN, &self.fitting);
         let command = self.site.process_command(&self.ready.launch, name, &scope, &self.fitting)?;
         let process = self.site.start(name, command, &self.fitting)?;
-        self.logs.spawn(show(process.pipe));
+        self.logs.spawn(show(process.pipe, self.tape.clone()));
         self.processes.push((process.name, process.group));
         Ok(&self.processes[self.processes.len() - 1].1)
     }
@@ -128,10 +143,11 @@ fn ending(name: &str, status: ExitStatus) -> String {
     format!("{who} ended by itself ({status})")
 }
 
-async fn show(pipe: Receiver) {
+async fn show(pipe: Receiver, tape: Tape) {
     let mut lines = BufReader::new(pipe).split(b'\n');
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = anstream::adapter::strip_str(String::from_utf8_lossy(&line).trim_end()).to_string();
         aside(paint(FAINT, format!("  log:   {}", text::line(&text::clip(&line, 300)))));
+        tape.open().note(&line);
     }
 }

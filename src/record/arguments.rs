@@ -14,10 +14,43 @@ pub fn traceable(schema: &Value) -> Object {
     let required = schema["required"].as_array().filter(|required| !required.is_empty());
     let properties = schema["properties"].as_object().into_iter().flatten();
     let wanted = properties.filter(|(name, _)| required.is_none_or(|required| required.contains(&json!(name))));
-    for (index, (name, _)) in wanted.enumerate() {
-        replace(&mut args, schema, name, candidates(name, index));
+    let mut open = Vec::from_iter(wanted.map(|(name, _)| pointer("", name)).rev());
+    for index in 0.. {
+        let Some(path) = open.pop() else { break };
+        match args
+            .pointer(&path)
+            .and_then(|part| part.as_object().map(|it| (it, "")).or(Some((part.get(0)?.as_object()?, "/0"))))
+        {
+            Some((inner, item)) => open.extend(inner.keys().rev().map(|name| pointer(&format!("{path}{item}"), name))),
+            None => replace(&mut args, schema, &path, candidates(path.rsplit('/').next().unwrap_or_default(), index)),
+        }
     }
     args.as_object().cloned().unwrap_or_default()
+}
+
+/// The same call with other amounts and other words, if it has any. Ids and addresses stay, since the app may know no others.
+pub fn varied(args: &Object) -> Option<Object> {
+    fn vary(name: &str, part: &Value) -> Value {
+        let is_id = ["id", "number", "version"].iter().any(|end| name.to_lowercase().ends_with(end));
+        match part {
+            Value::Object(members) => members.iter().map(|(name, it)| (name.clone(), vary(name, it))).collect(),
+            Value::Array(items) => items.iter().map(|item| vary(name, item)).collect(),
+            Value::String(text) if text.trim().contains(' ') && !is_id && !text.ends_with('>') => {
+                format!("{text} Once more.").into()
+            }
+            // A smaller amount is still covered by what the larger one was.
+            Value::Number(number) if !is_id => match number.as_i64() {
+                Some(whole) => if whole > 1 { whole - 1 } else { whole + 1 }.into(),
+                None => json!(number.as_f64().map(|it| ((it + if it > 2.0 { -1.0 } else { 1.0 }) * 1e6).round() / 1e6)),
+            },
+            _ => part.clone(),
+        }
+    }
+    vary("", &args.clone().into()).as_object().cloned().filter(|varied| varied != args)
+}
+
+fn pointer(above: &str, name: &str) -> String {
+    format!("{above}/{}", name.replace('~', "~0").replace('/', "~1"))
 }
 
 /// A structured reply with which the app goes on, where the plainest one would make it stop.
@@ -25,21 +58,27 @@ pub fn onward(schema: &Value) -> Option<Value> {
     let plainest = Schema::new(schema).sample("Go on.");
     let is_dismissal = |choice: &Value| choice.as_str().is_some_and(|it| DISMISSALS.contains(&&*it.to_lowercase()));
     let mut reply = plainest.clone();
-    for (name, _) in plainest.as_object()?.iter().filter(|(_, choice)| is_dismissal(choice)) {
-        let property = &schema["properties"][name];
+    // A field that is left out has its default.
+    let stops = |(name, property): &(&String, &Value)| is_dismissal(plainest.get(name).unwrap_or(&property["default"]));
+    for (name, property) in schema["properties"].as_object()?.iter().filter(stops) {
         let referred = property["$ref"].as_str().and_then(|to| schema.pointer(to.strip_prefix('#')?));
         let choices = referred.unwrap_or(property)["enum"].as_array().into_iter().flatten();
-        replace(&mut reply, schema, name, choices.filter(|choice| !is_dismissal(choice)).cloned().collect());
+        replace(
+            &mut reply,
+            schema,
+            &pointer("", name),
+            choices.filter(|choice| !is_dismissal(choice)).cloned().collect(),
+        );
     }
     (reply != plainest).then_some(reply)
 }
 
 /// Takes the first candidate that the schema admits.
-fn replace(whole: &mut Value, schema: &Value, name: &str, candidates: Vec<Value>) {
+fn replace(whole: &mut Value, schema: &Value, path: &str, candidates: Vec<Value>) {
     let with = |candidate: Value| {
-        let mut fields = whole.as_object()?.clone();
-        fields.insert(name.to_owned(), candidate);
-        Some(Value::from(fields)).filter(|tried| Schema::new(schema).admits(tried))
+        let (mut tried, (above, name)) = (whole.clone(), path.rsplit_once('/')?);
+        tried.pointer_mut(above)?.as_object_mut()?.insert(name.replace("~1", "/").replace("~0", "~"), candidate);
+        Some(tried).filter(|tried| Schema::new(schema).admits(tried))
     };
     if let Some(admitted) = candidates.into_iter().find_map(with) {
         *whole = admitted;
@@ -83,5 +122,7 @@ mod tests {
         let of = |choices| json!({"type": "object", "required": ["class"], "properties": {"class": {"enum": choices}}});
         assert_eq!(onward(&of(["ignore", "respond"])), Some(json!({"class": "respond"})));
         assert_eq!(onward(&of(["refund", "ignore"])), None);
+        let optional = json!({"type": "object", "properties": {"class": {"enum": ["no", "email"], "default": "no"}}});
+        assert_eq!(onward(&optional), Some(json!({"class": "email"})));
     }
 }

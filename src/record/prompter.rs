@@ -1,19 +1,25 @@
 //! Tells the model what to say while the app is recorded: call the chosen tool whenever the user asks for something.
 
-use std::io::{self, IsTerminal};
+use serde_json::Value;
 
-use super::arguments;
+use super::answers::{Answers, Said};
 use super::recording::Tape;
+use super::{arguments, keyboard};
 use crate::spec::scenario::ScriptedCall;
-use crate::support::console::{aside, warn};
+use crate::support::console::{FAINT, aside, paint, warn};
 use crate::support::text;
-use crate::support::value::Object;
+use crate::support::value::{self, Object};
 use crate::world::wire::{Conversation, Message, Offer, Role, ToolCall, ToolChoice};
 use crate::world::{Chosen, Schema, may_say};
+
+/// A message of a question is shown up to this length.
+const LONGEST: usize = 4000;
 
 pub struct Prompter {
     pub tape: Tape,
     pub args: Option<Object>,
+    /// The other questions that the user has been shown.
+    pub shown: Vec<String>,
 }
 
 impl Prompter {
@@ -32,8 +38,10 @@ impl Prompter {
             }
             (recording.offered.clone(), recording.tool.clone())
         };
+        // A tool that the model must call may be only the form of a side question.
+        let is_form = Form::of(offer).schema.is_some();
         if let Some(chosen) = chosen {
-            if !offered.contains(&chosen) {
+            if !offered.contains(&chosen) && !is_form {
                 warn(format!(
                     "the app has not offered its model that tool: {}",
                     text::unknown("tool", &chosen, offered)
@@ -48,25 +56,60 @@ impl Prompter {
         }
         let names = Vec::from_iter(offer.listed().iter().map(|tool| tool.name.clone()));
         let picked = match &names[..] {
-            [only] => Some(only.clone()),
-            _ if io::stdin().is_terminal() => tokio::task::spawn_blocking(move || ask(&names)).await.ok().flatten(),
-            _ => None,
+            [only] if !is_form || !keyboard::is_attended() => Some(only.clone()),
+            _ => {
+                let read = |line: &str| {
+                    let by_number = line.parse::<usize>().ok().and_then(|number| names.get(number.checked_sub(1)?));
+                    let name = by_number.or(names.iter().find(|name| *name == line));
+                    name.cloned().ok_or_else(|| text::unknown("tool", line, &names))
+                };
+                keyboard::ask(
+                    "Which of them has the effect to test? Type its number or its name, or press Enter for none:",
+                    read,
+                )
+                .await
+            }
         };
         self.tape.open().tool = picked;
     }
 
-    /// Nothing, where the script with the user's replies will do.
-    pub fn reply(&self, conversation: &Conversation) -> Option<Chosen> {
-        let says = self.tape.open().says.clone();
-        if says.iter().filter_map(|rule| rule.saw.as_ref()).any(|cue| conversation.has_just_seen(cue)) {
+    /// Nothing, where the script's own reply will do.
+    pub async fn reply(&mut self, conversation: &Conversation) -> Option<Chosen> {
+        let (says, offer) = (self.tape.open().says.clone(), &conversation.offer);
+        let cued = says.iter().find(|rule| rule.saw.as_ref().is_some_and(|cue| conversation.has_just_seen(cue)));
+        if let Some(call) = self.call(conversation).filter(|_| cued.is_none()) {
+            return Some(call);
+        }
+        let form = Form::of(offer);
+        let mut own =
+            cued.into_iter().chain(says.iter().filter(|rule| rule.saw.is_none())).filter_map(|it| it.say.clone());
+        let mut say = own.find(|say| form.check(say).is_ok());
+        if say.is_none() && (form.schema.is_some() || offer.listed().is_empty()) {
+            say = self.ask(conversation, &form).await;
+        }
+        say.or_else(|| Some(arguments::onward(form.schema.as_ref()?)?.to_string())).map(|say| form.reply(say))
+    }
+
+    /// Shows the user a question that gets no call, the first time that it comes.
+    async fn ask(&mut self, conversation: &Conversation, form: &Form) -> Option<String> {
+        let schema = form.schema.as_ref().map(Value::to_string);
+        let saw = cue(conversation).filter(|_| schema.is_none());
+        let known_by = schema.clone().or(saw.clone()).unwrap_or_default();
+        // What follows a tool's result is the agent's closing sentence.
+        if self.shown.contains(&known_by) || schema.is_none() && conversation.messages.last()?.answers.is_some() {
             return None;
         }
-        self.call(conversation).or_else(|| {
-            let mut own = says.iter().filter(|rule| rule.saw.is_none()).filter_map(|rule| rule.say.as_ref());
-            let offer = Some(&conversation.offer).filter(|offer| !own.any(|say| may_say(say, offer)))?;
-            let onward = arguments::onward(offer.format.as_ref()?.schema.as_ref()?)?;
-            Some(Message::new(Role::Assistant, onward.to_string()).into())
-        })
+        self.shown.push(known_by);
+        aside("The app asks its model something else:");
+        let messages = conversation.messages.iter().map(|message| (text::name(message.role), &message.text));
+        for (who, said) in messages.chain(schema.iter().map(|schema| ("schema".to_owned(), schema))) {
+            aside(paint(FAINT, format!("  {who:<9} | {}", text::block(&text::clip(said, LONGEST), "            "))));
+        }
+        let question = "Type the model's reply on one line, or press Enter for a plain one:";
+        let say = keyboard::ask(question, |line| form.check(line).map(|()| line.to_owned())).await?;
+        let answers = Answers { model: vec![Said { saw, say: say.clone() }], ..Answers::default() };
+        answers.save();
+        answers.give(&mut self.tape.open()).ok().map(|()| say)
     }
 
     /// The call of the chosen tool, if it is due and the request allows it.
@@ -100,19 +143,54 @@ impl Prompter {
     }
 }
 
+/// The form that a request wants its reply in. Many clients ask for JSON by forcing a call of their only tool.
+pub struct Form {
+    pub schema: Option<Value>,
+    pub tool: Option<String>,
+}
+
+impl Form {
+    pub fn of(offer: &Offer) -> Self {
+        let forced = match (&offer.choice, offer.listed()) {
+            (ToolChoice::Named(name), tools) => tools.iter().find(|tool| tool.name == *name),
+            (ToolChoice::Required, [only]) => Some(only),
+            _ => None,
+        };
+        let format =
+            offer.format.as_ref().map(|it| it.schema.clone().unwrap_or_else(|| serde_json::json!({"type": "object"})));
+        let must_choose = (offer.choice == ToolChoice::Required && forced.is_none()).then(String::new);
+        Self {
+            schema: forced.map(|tool| tool.schema.clone()).or(format),
+            tool: forced.map(|tool| tool.name.clone()).or(must_choose),
+        }
+    }
+
+    fn check(&self, say: &str) -> Result<(), String> {
+        let Some(schema) = &self.schema else { return self.tool.is_none().then_some(()).ok_or_else(String::new) };
+        Schema::new(schema)
+            .admits(&value::parse(say.as_bytes())?)
+            .then_some(())
+            .ok_or("it does not fit the schema".to_owned())
+    }
+
+    fn reply(&self, say: String) -> Chosen {
+        let Some(name) = self.tool.clone() else { return Message::new(Role::Assistant, say).into() };
+        let calls = vec![ToolCall { id: String::new(), name, args: value::parse(say.as_bytes()).unwrap_or_default() }];
+        Message { calls, ..Message::new(Role::Assistant, String::new()) }.into()
+    }
+}
+
 /// Whether the conversation has no call of the tool yet, or the user has spoken again since that was dealt with.
 fn is_due(messages: &[Message], is_call: impl Fn(&Message) -> bool) -> bool {
     let Some(called) = messages.iter().rposition(is_call) else { return true };
     matches!(&messages[called + 1..], [.., closing, last] if closing.role == Role::Assistant && last.role == Role::User)
 }
 
-fn ask(names: &[String]) -> Option<String> {
-    loop {
-        aside("Which of them needs approval? Type its number or its name:");
-        let line = io::stdin().lines().next()?.ok()?;
-        let by_number = line.trim().parse::<usize>().ok().and_then(|number| names.get(number.checked_sub(1)?));
-        if let Some(name) = by_number.or(names.iter().find(|name| *name == line.trim())) {
-            return Some(name.clone());
-        }
-    }
+/// Words by which a question is known again: the beginning of what came since the model's last turn.
+fn cue(conversation: &Conversation) -> Option<String> {
+    let since = conversation.messages.iter().rev().take_while(|message| message.role != Role::Assistant);
+    let line =
+        since.filter_map(|message| message.text.lines().map(str::trim).find(|line| line.contains(' '))).last()?;
+    Some(line.chars().take_while(|sign| !sign.is_ascii_digit()).take(60).collect::<String>())
+        .filter(|cue| cue.len() > 3)
 }

@@ -6,23 +6,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::app::{self, App};
-use super::learn::learn;
+use super::learn::{Lessons, learn};
 use super::prompter::Prompter;
 use super::proxy::{self, AppAddress};
-use super::recording::{AppLaunch, AppRecording, Tape};
+use super::recording::{AppRecording, Tape};
 use super::stand_in::{self, StandIn, Vendors};
+use super::{endpoints, terminal};
 use crate::check::history::EventKind;
 use crate::report::Identity;
 use crate::run::ModelFlags;
 use crate::run::{Fleet, Interrupt, Plan};
 use crate::runtime::Startup;
 use crate::sandbox::Sandbox;
-use crate::spec::scenario::Rule;
 use crate::support::console::{STRONG, aside, paint, warn};
 use crate::support::value::Object;
 use crate::support::{limits, secrets, text};
@@ -35,22 +35,16 @@ const GLANCE: Duration = Duration::from_millis(400);
 /// How long the app may go on after Ctrl-C, to finish a send in its background.
 const GRACE: Duration = Duration::from_millis(900);
 
-const NO_DECLINE: &str =
-    "So far, no decline was seen: make another request and decline it. If the app has no decline, press Ctrl-C.";
-
-/// What the user has chosen for the model and the stubs to say.
+/// What the user has chosen for the model to do.
 pub struct Cues {
-    pub tool: Option<String>,
     pub args: Option<Object>,
-    pub call_as: Option<String>,
-    pub says: Vec<Rule>,
-    pub replies: Vec<(String, Value)>,
     pub model: ModelFlags,
 }
 
-/// Serves the app at the port `listen`, or at a free one for 0, until a signal comes.
+/// Serves the app at the port `listen`, or at a free one for 0, until a signal comes. `recording` has only
+/// what the user has said beforehand.
 pub async fn record(
-    launch: AppLaunch,
+    recording: AppRecording,
     listen: u16,
     cues: Cues,
     no_sandbox: bool,
@@ -59,25 +53,28 @@ pub async fn record(
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, listen)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {listen}: choose another with --listen"))?;
     let address = format!("http://{}", listener.local_addr()?);
-    let (vendors, adapter) = (Vendors::load(&cues.says)?, app::adapter(&launch)?);
+    let launch = recording.launch.clone();
+    let (vendors, adapter) = (Vendors::load(&recording.says)?, app::adapter(&launch)?);
     let live = cues.model.models([&adapter])?.map(|models| models.source(&Identity::new("", &vendors.case, 0)));
     let cases = vec![Arc::new(vendors.case.clone())];
     let plan = Plan { adapters: [(launch.name.clone(), adapter)].into(), cases, ..Plan::default() };
     let fleet = Fleet::prepare(&plan, Startup { no_sandbox, ..Startup::default() }, interrupt).await?;
 
     let tape = Tape::default();
-    *tape.open() =
-        AppRecording { launch, tool: cues.tool, call_as: cues.call_as, says: cues.says, ..AppRecording::default() };
-    let prompter = Prompter { tape: tape.clone(), args: cues.args };
+    *tape.open() = recording;
+    let prompter = Prompter { tape: tape.clone(), args: cues.args, shown: Vec::new() };
     let setup = Setup::new(&fleet.adapters[0], &plan.cases[0], 0);
     let (site, world, mut traffic) = trial::surroundings(&setup, stand_in::now(), None).await?;
     let sandbox = site.sandbox.clone();
-    let mut stand_in = StandIn::new(&vendors, world, prompter, live, cues.replies, address.clone());
-    let mut app = App::prepare(&setup.adapter, site, traffic.doors.open(0)?).await?;
+    let mut stand_in = StandIn::new(&vendors, world, prompter, live, address.clone());
+    let mut app = App::prepare(&setup.adapter, site, traffic.doors.open(0)?, tape.clone()).await?;
 
     let (found, port) = watch::channel(None);
     let used = async {
-        found.send_replace(Some(app.start(&tape).await?));
+        found.send_replace(Some(app.start().await?));
+        if launch.is_terminal {
+            return terminal::record(&mut app, &tape).await;
+        }
         aside(format!("Your app is at {}. Use it there, in a browser or with curl.", paint(STRONG, &address)));
         tokio::select! {
             () = narrate(&tape) => Ok(()),
@@ -87,6 +84,11 @@ pub async fn record(
     let session = async {
         let ended = interrupt.unless_raised(used).await;
         tokio::time::sleep(GRACE).await;
+        // With no sandbox, even an empty request might make the app do something real.
+        let port = found.borrow().filter(|_| ended.is_err() && !launch.is_terminal && !no_sandbox);
+        if let Some(port) = port {
+            endpoints::look_for(&tape, &vendors, &sandbox.network, port).await;
+        }
         ended.unwrap_or(Ok(()))
     };
     aside("Starting the app. What it writes is thrown away, and its requests to other hosts end here.");
@@ -165,10 +167,13 @@ async fn narrate(tape: &Tape) {
                 return warn("the recording has reached its limit, so it ends here");
             }
             if ticks.replace(recording.ticks) != Some(recording.ticks) {
-                let lines = match learn(&recording) {
+                let lines = match learn(&recording, &Lessons::default()) {
                     Ok(project) => {
-                        let next = if project.has_decline { "Press Ctrl-C to write the project." } else { NO_DECLINE };
-                        [project.understood, vec![next.to_owned()]].concat()
+                        let next = match project.wanted {
+                            Some(wanted) => format!("So far, {wanted}. If the app has no such decline, press Ctrl-C."),
+                            None => "Press Ctrl-C to write the project.".to_owned(),
+                        };
+                        [project.understood, vec![next]].concat()
                     }
                     Err(lack) => vec![format!("So far, {lack}.")],
                 };

@@ -1,9 +1,12 @@
 //! Writes the manifest: how the app is started and driven.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
+use super::replays::Replays;
 use super::requests::Requests;
+use super::rows::SeenRows;
+use super::script::Dialogue;
 use super::sheet::Sheet;
 use crate::record::recording::{AppLaunch, SideProcess};
 use crate::support::text;
@@ -15,7 +18,9 @@ const WIDTH: usize = 110;
 
 /// The manifest up to the requests.
 pub fn opening(launch: &AppLaunch) -> String {
-    let mut sheet = head(launch, true);
+    let mut sheet = head(launch, &IndexMap::new());
+    hooks(&mut sheet, launch, None, true);
+    sheet.table(&["server"]);
     processes(&mut sheet, launch);
     sheet.text()
 }
@@ -24,21 +29,30 @@ fn shell(command: &str) -> [&str; 3] {
     ["sh", "-c", command]
 }
 
-fn head(launch: &AppLaunch, has_effect: bool) -> Sheet {
-    let mut sheet = Sheet::default();
+pub fn head(launch: &AppLaunch, answers: &IndexMap<String, String>) -> Sheet {
+    let mut sheet = Sheet::new(answers);
     sheet.comment("How to start and drive the app. `killpoint record` wrote this, and it is yours to edit.");
     sheet.set("format", 1);
     sheet.set("name", &launch.name);
     sheet.set("command", &launch.command);
     sheet.set("timeout", format!("{}s", (launch.took.as_secs() * MARGIN).max(60)));
-    if launch.postgres {
-        sheet.set("postgres", true);
+    for store in &launch.stores {
+        sheet.set(store, true);
     }
     if !launch.env.is_empty() {
         sheet.set("env", &launch.env);
     }
     if !launch.pass_env.is_empty() {
         sheet.set("pass_env", &launch.pass_env);
+    }
+    sheet
+}
+
+pub fn hooks(sheet: &mut Sheet, launch: &AppLaunch, rows: Option<&SeenRows>, has_effect: bool) {
+    if let Some(rows) = rows {
+        sheet.table(&["rows"]);
+        sheet.set("database", &rows.database);
+        sheet.set("query", &rows.query);
     }
     if launch.setup.is_some() || !has_effect {
         sheet.table(&["hooks"]);
@@ -49,13 +63,6 @@ fn head(launch: &AppLaunch, has_effect: bool) -> Sheet {
             .comment("The app sent nothing. If its effect is a row of its own, name a command that prints those rows.");
         sheet.comment(r#"effects = ["python3", "effects.py"]   # [{ "id": "7", "args": { ... } }]"#);
     }
-    sheet.table(&["server"]);
-    sheet.comment("The requests of a user and a reviewer. `{started}` is the reply to `start`, and so on.");
-    if let Some(port) = launch.port {
-        sheet.comment("The app ignores PORT, so trials take turns. `{port}` in `command` would give it a free one.");
-        sheet.set("port", port);
-    }
-    sheet
 }
 
 fn processes(sheet: &mut Sheet, launch: &AppLaunch) {
@@ -67,8 +74,33 @@ fn processes(sheet: &mut Sheet, launch: &AppLaunch) {
     }
 }
 
-pub fn write(launch: &AppLaunch, requests: &Requests, has_effect: bool) -> Sheet {
-    let mut sheet = head(launch, has_effect);
+pub fn terminal(sheet: &mut Sheet, launch: &AppLaunch, dialogue: &Dialogue, replays: &Replays) {
+    sheet.table(&["terminal"]);
+    sheet.comment("What the user and the reviewer type, each when the app has printed the text under `at`.");
+    sheet.set("start", Some(&dialogue.start).filter(|start| !start.is_empty()));
+    if dialogue.reviews.iter().any(|review| review["decline"].is_null()) {
+        sheet.guess("a review has no way to decline, so the scenarios with a decline are not run");
+    }
+    sheet.set("reviews", &dialogue.reviews);
+    let mut words = dialogue.words.meanings(0, replays, sheet);
+    words.retain(|word, _| word != "*" && !word.is_empty());
+    sheet.comment("What the app prints last, and what that means. `ended` leaves it to what the vendor got.");
+    sheet.set("words", words);
+    processes(sheet, launch);
+}
+
+/// `first_send` is the tick of the first effect.
+pub fn server(sheet: &mut Sheet, launch: &AppLaunch, requests: &Requests, first_send: usize, replays: &Replays) {
+    sheet.table(&["server"]);
+    sheet.comment("The requests of a user and a reviewer. `{started}` is the reply to `start`, and so on.");
+    if let Some(port) = launch.port {
+        sheet.comment("The app ignores PORT, so trials take turns. `{port}` in `command` would give it a free one.");
+        sheet.set("port", port);
+    }
+    if let Some(linger) = launch.linger {
+        sheet.comment("A send that comes later than this is not seen, and the results say so.");
+        sheet.set("linger", linger);
+    }
     if !requests.remarks.untraced.is_empty() {
         let ids = text::list(IndexSet::<_>::from_iter(&requests.remarks.untraced));
         sheet.guess(&format!("no reply that the driver can read gave the id {ids}, and it is the same in each trial"));
@@ -76,10 +108,11 @@ pub fn write(launch: &AppLaunch, requests: &Requests, has_effect: bool) -> Sheet
     for name in requests.remarks.withheld.values.keys() {
         sheet.comment(&format!("{{secret.{name}}} is read from {}.", crate::spec::adapter::secret_variable(name)));
     }
-    if !requests.has_decline {
+    if requests.lacks_decline {
         sheet.guess("the app has no way to decline, so the scenarios with a decline are not run");
         sheet.set("cannot_decline", true);
     }
+    sheet.set("approvers", Some(&requests.approvers).filter(|approvers| !approvers.is_empty()));
     let (long, short): (Vec<_>, Vec<_>) =
         requests.all.iter().partition(|(_, own)| json!(own).to_string().len() > WIDTH);
     short.into_iter().for_each(|(key, request)| sheet.set(key, request));
@@ -87,15 +120,15 @@ pub fn write(launch: &AppLaunch, requests: &Requests, has_effect: bool) -> Sheet
         sheet.table(&["server", key]);
         request.iter().for_each(|(name, part)| sheet.set(name, part));
     }
-    processes(&mut sheet, launch);
+    processes(sheet, launch);
 
     sheet.table(&["server", "outcome"]);
     match &requests.state {
         Some((field, words)) => {
             sheet.set("field", field);
-            sheet
-                .guess("the meanings of the app's words for a job's state. `ended` leaves it to the provider's ledger");
-            sheet.set("words", words);
+            sheet.comment("What the app's words for a job's state mean. `ended` leaves it to what the vendor got.");
+            let meanings = words.meanings(first_send, replays, sheet);
+            sheet.set("words", meanings);
         }
         None => sheet.comment("No reply named the job's state, so a start is taken to pause and a decision to end it."),
     }
@@ -109,5 +142,4 @@ pub fn write(launch: &AppLaunch, requests: &Requests, has_effect: bool) -> Sheet
         }
         None => sheet.comment("No reply showed the call's arguments, so what the reviewer sees is not checked."),
     }
-    sheet
 }

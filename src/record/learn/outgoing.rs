@@ -3,9 +3,9 @@
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::places::Places;
+use super::places::{self, Places, Sample};
 use super::tree;
-use crate::record::recording::{Answered, Outgoing};
+use crate::record::recording::{Answered, AppRecording, Outgoing, exchanges_token};
 use crate::spec::scenario::{KeyPlace, Route, ValueType};
 use crate::support::secrets::may_be_token;
 use crate::support::value::{self, Object};
@@ -17,10 +17,8 @@ pub fn shown(request: &Request) -> String {
     format!("{} {}{}", request.method, request.host.as_deref().unwrap_or_default(), Vec::from_iter(path).join("/"))
 }
 
-pub fn exchanges_token(request: &Request) -> bool {
-    let body = String::from_utf8_lossy(request.body.as_deref().unwrap_or_default());
-    body.contains("grant_type") || ["/token", "/access_tokens"].iter().any(|end| request.uri.path().ends_with(end))
-}
+/// Words in the path of a request that may only read, although its method is POST.
+const READS: [&str; 9] = ["search", "query", "lookup", "list", "get", "find", "validate", "verify", "check"];
 
 impl Outgoing {
     pub fn may_be_effect(&self) -> bool {
@@ -28,6 +26,25 @@ impl Outgoing {
             Answered::Provider { route, .. } => route.effect,
             Answered::Stub(_) => self.writes() && !exchanges_token(&self.request),
         }
+    }
+
+    /// Whether a later request is authorised by a part of its reply, which makes it a login.
+    pub fn gives_credential(&self, recording: &AppRecording) -> bool {
+        let Answered::Stub(reply) = &self.answered else { return false };
+        let others = recording.outgoing.iter().filter(|other| other.at > self.at);
+        let tokens = Vec::from_iter(others.filter_map(|other| other.request.header("authorization")));
+        let given = tree::leaves(reply).into_iter().filter(|(place, _)| place != "id");
+        given
+            .filter_map(|(_, leaf)| leaf.as_str())
+            .any(|it| tokens.iter().any(|token| token.ends_with(&format!(" {it}"))))
+    }
+
+    pub fn may_only_read(&self) -> bool {
+        let last = self.request.uri.path().rsplit(['/', '.', ':']).find(|part| !part.is_empty()).unwrap_or_default();
+        let verb = last.split(|c: char| !c.is_ascii_lowercase()).next().unwrap_or_default();
+        let payload = self.payload();
+        let is_query = payload["query"].as_str().is_some_and(|query| !query.trim_start().starts_with("mutation"));
+        READS.contains(&verb) || last == "graphql" && is_query
     }
 
     pub fn payload(&self) -> Value {
@@ -101,9 +118,9 @@ impl Outgoing {
     }
 }
 
-/// How much a request looks like the call's effect: the arguments that it holds, and whether a vendor calls it one.
-pub fn weight(sent: &Outgoing, args: &Object) -> (usize, bool, usize) {
-    let places = Places::of(args, &sent.served(args).1);
-    let placed = args.keys().filter(|name| places.has(name)).count();
-    (placed, matches!(sent.answered, Answered::Provider { .. }), places.quoted.len())
+/// How much a payload looks like the call's effect: how many arguments have a field, and how many are anywhere in it.
+pub fn weight(payload: &Value, args: &Object) -> (usize, usize) {
+    let (places, whole) = (Places::of(Sample { args, payload }, &[]), payload.to_string());
+    let quoted = places::parts(args).into_iter().map(|(_, part)| part.to_string()).filter(|part| part.len() > 3);
+    (places.held.len(), quoted.filter(|part| whole.contains(part.trim_matches('"'))).count())
 }

@@ -86,13 +86,21 @@ pub fn leaning(visit: &Visit) -> Option<bool> {
     contents(&parts(visit)).filter_map(said).last()
 }
 
+/// Whether it is a line typed at a prompt, and the first of the choices there, as `a` is at `(a/r)` or `(a)pprove`.
+pub fn takes_first_choice(visit: &Visit) -> bool {
+    let choices = visit.headers.get("prompt").and_then(|prompt| prompt.split(['(', '[']).nth(1));
+    let first = choices.and_then(|choices| choices.split(['/', '|', ',', ')', ']']).next());
+    first.zip(parts(visit)["body"]["line"].as_str()).is_some_and(|(first, line)| first.eq_ignore_ascii_case(line))
+}
+
 /// What `true` means in a field of this name.
 fn asks(name: &str) -> Option<bool> {
     let has = |words: &[&str]| words.iter().any(|word| name == *word || word.len() > 5 && name.ends_with(word));
-    if has(&NO) {
+    // Other such words begin the names of mere options, as in `ignore_errors`.
+    if has(&NO) || name.starts_with("reject") || name.starts_with("decline") {
         Some(false)
     } else {
-        (has(&YES) || has(&["decision", "approval", "resume", "answer"])).then_some(true)
+        (has(&YES) || name.starts_with("approve") || has(&["decision", "approval", "resume", "answer"])).then_some(true)
     }
 }
 

@@ -5,38 +5,46 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::approvals;
+use super::effect::Effects;
 use super::jobs::{ReviewedJobs, SeenJob, message_with};
 use super::pending::PendingPlace;
 use super::preludes::Preludes;
 use super::state::{StatePlace, StateReplies};
 use super::template::{Known, Remarks, template};
 use super::withheld::Withheld;
+use super::words::Words;
 use super::{request, tree};
 use crate::record::recording::{AppRecording, Visit};
 use crate::support::value::{self, Object};
 
+#[derive(Default)]
 pub struct Requests {
     /// By their keys in the table.
     pub all: IndexMap<&'static str, Object>,
-    /// The field with the job's state, and the meanings of its words.
-    pub state: Option<(String, IndexMap<String, &'static str>)>,
+    /// What differs between the approvals of one call.
+    pub approvers: Vec<Object>,
+    /// The field with the job's state, and its words.
+    pub state: Option<(String, Words)>,
     pub pending: Option<PendingPlace>,
-    pub has_decline: bool,
+    /// The call's arguments as the reviewer saw them, and the reply that showed them, if there is a review.
+    pub seen: Object,
+    pub review: Value,
+    pub lacks_decline: bool,
     pub remarks: Remarks,
     /// What the driver cannot do as the user did.
     pub problems: Vec<String>,
 }
 
 impl Requests {
-    /// `effect` is the tick at which the effect was sent.
-    pub fn of(recording: &AppRecording, story: &ReviewedJobs<'_>, effect: Option<usize>, withheld: Withheld) -> Self {
+    pub fn of(recording: &AppRecording, story: &ReviewedJobs<'_>, effects: &Effects<'_>, withheld: Withheld) -> Self {
         let (jobs, launch) = (story.in_order(), &recording.launch);
         let given = launch.command.iter().map(|word| word.split_once('=').map_or(&**word, |(_, value)| value));
         let public =
             serde_json::json!(Vec::from_iter(given.chain(launch.env.values().map(String::as_str)))).to_string();
         let remarks = Remarks { public, withheld, ..Remarks::default() };
-        let (all, has_decline) = (IndexMap::new(), story.declined.is_some());
-        let mut own = Self { all, state: None, pending: None, has_decline, remarks, problems: Vec::new() };
+        let lacks_decline = story.approved.is_reviewed() && story.declined.is_none();
+        let mut own = Self { lacks_decline, remarks, seen: story.approved.args.clone(), ..Self::default() };
         let preludes = jobs.map(|job| Preludes::of(recording, job));
         let mut known = [0, 1].map(|at| Known {
             prompt: jobs[at].prompt.clone(),
@@ -44,6 +52,7 @@ impl Requests {
             uuid: uuid(recording, jobs[at], jobs[1 - at], preludes[at].create),
             replies: Vec::new(),
             is_first_job: at == 0,
+            pauses_again: !story.approved.earlier.is_empty(),
         });
         for (key, reply, [first, second]) in [
             ("login", "login", [preludes[0].login, preludes[1].login]),
@@ -63,7 +72,7 @@ impl Requests {
             )
         }));
 
-        if jobs[0].start.is_open_at(jobs[0].decision.began) {
+        if jobs[0].start.is_open_at(jobs[0].first_decision().began) {
             own.problems
                 .push("the reply to `start` lasts through the review, and the driver waits for its end".to_owned());
         }
@@ -81,30 +90,85 @@ impl Requests {
         let approved = usize::from(jobs[0].span != story.approved.span);
         // The events of a stream are many and their words the app's own, so there the ledger says how the job ended.
         let state = StatePlace::of(&courses).filter(|_| is_polled || !courses[0].paused().is_array());
-        own.state = state.map(|state| {
-            (state.field.clone(), state.meanings(&courses[approved], &courses[1 - approved], effect, is_polled))
-        });
-        own.pending = PendingPlace::of(&courses, is_polled);
-        for (known, course) in known.iter_mut().zip(&courses) {
-            let item = own.pending.as_ref().and_then(|pending| pending.items(course.paused()).pop());
-            known.replies.extend(is_polled.then(|| ("status", course.paused().clone())));
-            known.replies.extend(item.map(|item| ("pending", item.clone())));
+        let mut declines = Vec::from_iter(
+            story.declined.iter().map(|job| StateReplies::of(job, polled.as_ref().map_or(&[], |it| &it[1 - approved]))),
+        );
+        declines
+            .extend(story.declines.iter().rev().skip(1).filter(|_| !is_polled).map(|job| StateReplies::of(job, &[])));
+        let first_send = effects.all.first().map(|effect| effect.sent.at);
+        own.state =
+            state.map(|state| (state.field.clone(), state.words(&courses[approved], &declines, first_send, is_polled)));
+        own.pending = PendingPlace::of(&courses, is_polled, &Vec::from_iter(effects.all.iter().map(|it| &it.payload)));
+        if !story.approved.is_reviewed() {
+            return own;
         }
-        for (key, at) in [("decide", approved)].into_iter().chain(has_decline.then_some(("decline", 1 - approved))) {
-            let (visit, other) = (jobs[at].decision, jobs[1 - at].decision);
-            match link(recording, visit) {
-                Some(link) => drop(own.all.insert(key, link)),
-                None => own.add(key, visit, &known[at], (other, &known[1 - at])),
-            }
-        }
-        if has_decline
-            && let Some(both) = joined(&own.all["decide"].clone().into(), &own.all["decline"].clone().into())
-            && both.to_string().contains("{approved}")
-        {
-            own.all.shift_remove("decline");
-            own.all["decide"] = both.as_object().cloned().unwrap_or_default();
-        }
+        let course = &courses[approved];
+        own.review = course.between.last().map_or(course.paused(), |visit| &visit.reply).clone();
+        own.seen = own.pending.iter().fold(own.seen, |args, it| it.seen(&own.review, it.seen(course.paused(), args)));
+        own.decisions(recording, story, &courses, &known, is_polled);
         own
+    }
+
+    fn decisions(
+        &mut self,
+        recording: &AppRecording,
+        story: &ReviewedJobs<'_>,
+        courses: &[StateReplies<'_>; 2],
+        known: &[Known; 2],
+        is_polled: bool,
+    ) {
+        let approved = usize::from(courses[0].job.span != story.approved.span);
+        let acts =
+            |at: usize| Vec::from_iter(courses[at].job.earlier.iter().copied().chain([courses[at].job.decision]));
+        let pending = self.pending.take();
+        // What the driver knows in a job by the time of one of its decisions.
+        let known_at = |at: usize, pause: usize| {
+            let (course, mut known) = (&courses[at], known[at].clone());
+            let shown = pause.checked_sub(1).map_or(course.paused(), |before| &course.between[before].reply);
+            known.replies.extend(pause.checked_sub(1).map(|before| ("decided", acts(at)[before].reply.clone())));
+            known.replies.extend(is_polled.then(|| ("status", shown.clone())));
+            known
+                .replies
+                .extend(pending.as_ref().and_then(|it| it.items(shown).pop()).map(|item| ("pending", item.clone())));
+            known
+        };
+        let mut request = |key: &'static str, at: usize, pause: usize| {
+            let (visit, other) = (acts(at)[pause], pause.min(acts(1 - at).len() - 1));
+            match link(recording, visit) {
+                Some(link) => drop(self.all.insert(key, link)),
+                None => self.add(key, visit, &known_at(at, pause), (acts(1 - at)[other], &known_at(1 - at, other))),
+            }
+            Value::from(self.all[key].clone())
+        };
+        let approvals = Vec::from_iter((0..acts(approved).len()).map(|pause| request("decide", approved, pause)));
+        let decline =
+            story.declined.as_ref().map(|job| (job.earlier.len(), request("decline", 1 - approved, job.earlier.len())));
+        self.pending = pending;
+
+        let mut approvers = vec![Object::new(); approvals.len()];
+        let declines = decline.map(|(pause, decline)| {
+            let approval = &approvals[pause.min(approvals.len() - 1)];
+            Vec::from_iter(approvals.iter().map(|other| alike(approval, &decline, other)))
+        });
+        let both = declines
+            .as_ref()
+            .and_then(|all| approvals.iter().zip(all).map(|(a, d)| joined(a, d)).collect::<Option<Vec<_>>>());
+        let all = match both.filter(|both| both.iter().all(|it| it.to_string().contains("{approved}"))) {
+            Some(both) => vec![("decide", both)],
+            None => [("decide", approvals)].into_iter().chain(declines.map(|all| ("decline", all))).collect(),
+        };
+        self.all.shift_remove("decline");
+        for (key, requests) in all {
+            let merged = approvals::merge(key, &requests, &mut approvers);
+            self.problems.extend(
+                merged
+                    .is_none()
+                    .then(|| format!("`{key}` is another request at each pause, and only the last is written")),
+            );
+            let request = merged.as_ref().or(requests.last()).and_then(Value::as_object);
+            self.all.insert(key, request.cloned().unwrap_or_default());
+        }
+        self.approvers = if approvers[0].is_empty() { Vec::new() } else { approvers };
     }
 
     fn add(&mut self, key: &'static str, visit: &Visit, known: &Known, twin: (&Visit, &Known)) {
@@ -186,6 +250,20 @@ fn link(recording: &AppRecording, visit: &Visit) -> Option<Object> {
     let before = visit.target[..visit.target.rfind(word)?].chars().last()?;
     let http = format!("{} {{link}}", visit.method);
     Some(value::object([("http", http.into()), ("link", format!("{before}{word}").into())]))
+}
+
+/// The decline that goes with `other` as `decline` goes with `approval`.
+fn alike(approval: &Value, decline: &Value, other: &Value) -> Value {
+    match decline {
+        _ if approval == decline => other.clone(),
+        Value::Object(members) => {
+            let member = |(name, own): (&String, &Value)| {
+                (name.clone(), other.get(name).map_or(own.clone(), |it| alike(&approval[name], own, it)))
+            };
+            Value::Object(members.iter().map(member).collect())
+        }
+        _ => decline.clone(),
+    }
 }
 
 /// One template for both decisions, if they differ only by `true` against `false`.

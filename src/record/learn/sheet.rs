@@ -1,5 +1,6 @@
 //! A TOML file that is written from top to bottom, with comments.
 
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Key, Table};
@@ -16,9 +17,43 @@ pub struct Sheet {
     comments: String,
     /// What its comments mark as guessed.
     pub guesses: Vec<String>,
+    pub questions: Vec<Question>,
+    answers: IndexMap<String, String>,
+}
+
+/// A guess to which the user can give another answer.
+#[derive(Clone)]
+pub struct Question {
+    /// The name under which its answer is saved.
+    pub about: String,
+    /// What the first choice means.
+    pub guess: String,
+    pub choices: Vec<&'static str>,
 }
 
 impl Sheet {
+    pub fn new(answers: &IndexMap<String, String>) -> Self {
+        Self { answers: answers.clone(), ..Self::default() }
+    }
+
+    /// The user's answer, or else the first choice, which is then marked as guessed.
+    pub fn ask(&mut self, about: &str, guess: &str, choices: &[&'static str]) -> &'static str {
+        let answer = choices.iter().find(|choice| self.answers.get(about).is_some_and(|answer| answer == *choice));
+        if !self.has_asked(about) {
+            self.questions.push(Question {
+                about: about.to_owned(),
+                guess: guess.to_owned(),
+                choices: choices.to_vec(),
+            });
+            answer.is_none().then(|| self.comment(&format!("GUESS: {guess}")));
+        }
+        answer.unwrap_or(&choices[0])
+    }
+
+    pub fn has_asked(&self, about: &str) -> bool {
+        self.questions.iter().any(|question| question.about == about)
+    }
+
     pub fn comment(&mut self, comment: &str) {
         self.comments += &format!("# {}\n", text::line(comment));
     }

@@ -25,6 +25,8 @@ pub struct Known {
     /// By the name of its placeholder. A later one is preferred.
     pub replies: Vec<(&'static str, Value)>,
     pub is_first_job: bool,
+    /// One request must serve every pause, so it takes its ids from what is shown by then.
+    pub pauses_again: bool,
 }
 
 /// What came up while requests were turned into templates.
@@ -58,6 +60,25 @@ pub fn template(visit: &Visit, known: &Known, twin: Twin<'_>, remarks: &mut Rema
         request.extend(given.map(|part| (key.to_owned(), part.clone())));
     }
     request
+}
+
+/// The part of a field or a header that is a credential, by its name.
+fn credential<'t>(place: &str, text: &'t str) -> Option<&'t str> {
+    let name = tree::name(place);
+    if place.starts_with("headers.") {
+        return SECRET_HEADERS
+            .iter()
+            .any(|word| name.contains(word))
+            .then(|| text.split_once(' ').map_or(text, |it| it.1));
+    }
+    (SECRET_FIELDS.iter().any(|word| name.ends_with(word)) || ["pass", "pwd", "pin"].contains(&&*name)).then_some(text)
+}
+
+/// Those in a request of the user's and in its reply, whether or not the project needs them.
+pub fn credentials_of(visit: &Visit) -> Vec<String> {
+    let parts = request::parts(visit);
+    let leaves = tree::leaves(&parts).into_iter().chain(tree::leaves(&visit.reply));
+    leaves.filter_map(|(place, leaf)| credential(&place, leaf.as_str()?).map(str::to_owned)).collect()
 }
 
 struct Filler<'a> {
@@ -130,7 +151,14 @@ impl Filler<'_> {
         // A page may send back the very words that it was given to show.
         let mut words = self.known.args.values().filter_map(Value::as_str).filter(|arg| arg.contains(' '));
         let is_draft = words.any(|arg| text.contains(arg));
-        for (name, reply) in &self.known.replies {
+        // A long name that both jobs send, such as a graph's, is no id that a status gave.
+        let is_constant = self.twin.is_some()
+            && other.is_none()
+            && !is_draft
+            && !tree::has_digit(text)
+            && text.contains(['_', '-'])
+            && text == text.to_lowercase();
+        for (name, reply) in self.known.replies.iter().filter(|(name, _)| !is_constant || *name != "status") {
             let theirs = self.twin.iter().flat_map(|(_, known)| &known.replies).find(|(own, _)| own == name);
             for (from, leaf) in tree::leaves(reply) {
                 let is_same = value::text(leaf) == text;
@@ -143,7 +171,9 @@ impl Filler<'_> {
                 if is_likely || is_proven && request::meaning(text).is_none() {
                     let filled = text.replace(&value::text(leaf), &format!("{{{}}}", tree::join(name, &way)));
                     // A status may stop showing an id that a second click still needs.
-                    let rank = (is_proven, is_same, *name != "status", tree::names_id(&from), *name != "pending");
+                    let is_current = self.known.pauses_again && ["pending", "status"].contains(name);
+                    let rank =
+                        (is_current, is_proven, is_same, *name != "status", tree::names_id(&from), *name != "pending");
                     found.push((rank, std::cmp::Reverse(way.len()), filled));
                 }
             }
@@ -152,12 +182,8 @@ impl Filler<'_> {
     }
 
     fn withhold(&mut self, place: &str, text: &str) -> Option<String> {
-        let (name, is_header) = (tree::name(place), place.starts_with("headers."));
-        let is_secret = match is_header {
-            true => SECRET_HEADERS.iter().any(|word| name.contains(word)),
-            false => SECRET_FIELDS.iter().any(|word| name.ends_with(word)) || ["pass", "pwd", "pin"].contains(&&*name),
-        };
-        let secret = text.split_once(' ').filter(|_| is_header).map_or(text, |(_, secret)| secret);
+        let (name, secret) = (tree::name(place), credential(place, text));
+        let (is_secret, secret) = (secret.is_some(), secret.unwrap_or_default());
         let Remarks { public, withheld, .. } = &mut *self.remarks;
         let is_public = public.contains(&json!(secret).to_string()) && !withheld.values.values().any(|it| it == secret);
         let found = (is_secret && !secret.is_empty() && !is_public).then(|| Credential::new(&name, secret));

@@ -65,6 +65,11 @@ pub fn names_id(path: &str) -> bool {
     ["id", "token", "csrf", "nonce", "key", "ref", "number", "session"].iter().any(|end| name(path).ends_with(end))
 }
 
+/// A reply in plain text is a state too.
+pub fn names_state(path: &str) -> bool {
+    path.is_empty() || ["status", "state", "phase", "stage", "outcome"].iter().any(|end| name(path).ends_with(end))
+}
+
 /// Whether a name is that of a review, as against that of a log of what the model did.
 pub fn names_review(name: &str) -> bool {
     let name = name.to_lowercase();
