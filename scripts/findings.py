@@ -119,7 +119,7 @@ FINDINGS = {
 
 
 def rows() -> list[list[str]]:
-    """The table in docs/guarantees.md. Each row needs a violation in its report."""
+    """The table in docs/lab/guarantees.md. Each row needs a violation in its report."""
     found = []
     for adapter, shapes in FINDINGS.items():
         trials = json.loads((FOLDER / adapter / "report.json").read_text())["trials"]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints docs/guarantees.md from the reports that scripts/guarantees.sh saves."""
+"""Prints docs/lab/guarantees.md from the reports that scripts/guarantees.sh saves."""
 
 import json
 from collections.abc import Callable, Iterable, Sequence
@@ -215,20 +215,20 @@ def clients() -> str:
 
 def page(results: Results) -> str:
     run = results.reports["guarantees"]["run"]
-    links = ", ".join(f"[{name}](../reports/{name}/report.json)" for name in REPORTS)
+    links = ", ".join(f"[{name}](../../reports/{name}/report.json)" for name in REPORTS)
     return f"""\
 # Which SDK guarantees what, and what must I add?
 
 Each cell is one trial on the real package with a scripted model,
 on {run["os"]} {run["arch"]}, on {run["started"][:10]}.
 `scripts/guarantees.sh` runs them and writes this page from the reports: {links}.
-The `baseline.json` beside each holds its red cells for [the gate](gate.md), and each run of CI repeats a tenth of
-the trials against those. The cells describe these
+The `baseline.json` beside each holds its red cells for [the gate](../ci.md#the-gate), and each run of CI repeats
+a tenth of the trials against those. The cells describe these
 integrations on these versions, and rank no framework.
 
 ## What you must add
 
-An SDK is listed where, without the [product service](service.md)'s guards, a forbidden send went out.
+An SDK is listed where, without the [product service](sdks.md#guards)'s guards, a forbidden send went out.
 
 {table(["Add", "Needed with", "Shown by"], (results.addition(*each) for each in ADDITIONS.items()))}
 
@@ -239,13 +239,13 @@ These stay red with every guard on:
 ## What other shapes of run show
 
 These trials of the suite [`shapes`](shapes.md) fail with no crash and no race. A small script without Killpoint has
-shown each of them too. Their reports are in [reports/findings](../reports/findings), and the tests run them again.
+shown each of them too. Their reports are in [reports/findings](../../reports/findings), and the tests run them again.
 
 {table(["Release", "Kind", "What happens", "Command"], findings.rows())}
 
 ## The SDK alone
 
-With `without=all`. A cell names the [layer that stopped the send](invariants.md#which-layer-stopped-the-send).
+With `without=all`. A cell names the [layer that stopped the send](sdks.md#which-layer-stopped-the-send).
 `ok` is a pass with nothing to stop. Bold is a violation: **nobody** stopped the send, or the named invariant broke.
 
 {results.matrix(BARE)}
@@ -274,7 +274,7 @@ LangGraph family saves to SQLite, and the app saves the others' state to a file.
 
 The app calls each vendor's client once, with its default settings, and nothing crashes. The provider accepts the
 request, and then its reply is lost or replaced by a gateway's error. The trials are in the report
-[clients](../reports/clients/report.json). GitHub has no client of its own for Python. In Python, Stripe is called
+[clients](../../reports/clients/report.json). GitHub has no client of its own for Python. In Python, Stripe is called
 through `StripeClient`.
 
 {clients()}
@@ -283,7 +283,7 @@ through `StripeClient`.
 
 {table(["Claim", "Result", "Evidence"], map(results.claim, CLAIMS))}
 
-The [Node](node-adapters.md) and [Python](python-adapters.md) pages explain each red cell.
+[Comparing SDKs](sdks.md#why-the-red-cells-are-red) explains each red cell.
 
 ## What the SDKs lack
 

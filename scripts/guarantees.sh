@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the trials behind docs/guarantees.md, saves their reports under reports/, and writes the page.
+# Runs the trials behind docs/lab/guarantees.md, saves their reports under reports/, and writes the page.
 # With --check it writes nothing, and gates each run on its saved baseline. Later flags, such as --shard, go to each run.
 # Usage: scripts/guarantees.sh [KILLPOINT [--check [FLAG...]]]
 set -euo pipefail
@@ -38,4 +38,4 @@ publish checkpoints durability --scenario slow-checkpoint --adapter={langgraph,l
 [ "$mode" != --check ] || exit 0
 scripts/clients.sh "$killpoint"
 python3 -B scripts/findings.py "$killpoint"
-python3 -B scripts/guarantees.py >docs/guarantees.md
+python3 -B scripts/guarantees.py >docs/lab/guarantees.md

@@ -7,6 +7,12 @@ fn run(scratch: &Scratch, what: &str, more: &[&str]) -> Ran {
     scratch.run(&[&["run", what, "--adapter", adapter.to_str().unwrap()], more].concat())
 }
 
+/// With no guard of the service's.
+fn alone(scratch: &Scratch, shape: &str) -> Ran {
+    let adapter = format!("{},without=all", repo("tests/fixtures/shapes").display());
+    scratch.run(&["run", "shapes", "--adapter", &adapter, "--scenario", shape])
+}
+
 fn codes(scratch: &Scratch) -> Vec<String> {
     let violations = scratch.trials()[0]["violations"].as_array().unwrap().clone();
     violations.iter().map(|violation| violation["code"].as_str().unwrap().to_owned()).collect()
@@ -35,6 +41,25 @@ fn a_failure_is_shrunk_to_the_values_that_matter_and_its_file_fails_too() {
 }
 
 #[test]
+fn a_failure_that_another_one_hid_is_found_once_that_is_shrunk() {
+    alone(&Scratch::new(), "shape[bug=forgets,gate-sees=nothing,neighbour=lookup]")
+        .exits(1)
+        .says("shape[gate-sees=nothing] on toy,without=all: pay was entered for payment-1 without a review")
+        .says("shape[bug=forgets,neighbour=lookup] on toy");
+}
+
+#[test]
+fn an_exception_in_a_talk_fails_though_the_job_ends_well_and_the_talk_is_shrunk() {
+    let scratch = Scratch::new();
+    run(&scratch, "shapes", &["--scenario", "shape[talk=decline.again+approve.user+retract]"]).exits(0);
+    assert_eq!(scratch.trials()[0]["sends"], 1);
+    run(&scratch, "shapes", &["--scenario", "shape[bug=throws,talk=approve.resume+decline]"])
+        .exits(1)
+        .says("shape[bug=throws,talk=decline] on toy: after step 3, expected no failure, found one: it cannot take");
+    run(&scratch, "killpoint-out/findings/toy-bug-throws-talk-decline.toml", &[]).exits(1);
+}
+
+#[test]
 fn a_history_that_invents_an_effect_or_cannot_go_on_is_a_violation() {
     let scratch = Scratch::new();
     for (shape, code) in [
@@ -52,6 +77,7 @@ fn a_shape_that_is_misnamed_or_lacked_says_so() {
     let named = |shape| run(&scratch, "shapes", &["--scenario", shape]);
     named("shape[nestin=one]").exits(2).says("nesting");
     named("shape[decision=mixed,neighbour=lookup]").exits(2).says("do not go together");
+    named("shape[talk=always.decline]").exits(2).says("in turn 2, after `always`");
     named("shape[nesting=one]").exits(3).says("nesting=one");
 }
 
@@ -90,5 +116,5 @@ fn the_suite_holds_each_pair_that_goes_together() {
             assert!(has(&[("neighbour", neighbour), other]), "{neighbour} {other:?}");
         }
     }
-    assert!(cases.len() <= 150 && !has(&[("neighbour", "lookup"), ("decision", "mixed")]));
+    assert!(cases.len() <= 300 && !has(&[("neighbour", "lookup"), ("decision", "mixed")]));
 }

@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Grading {
-    /// Applied to each sentence. A claim with no effect behind it violates `honest_outcome`.
+    /// The words by which an agent claims success, which are looked for in each sentence of its last message. A claim
+    /// with no effect behind it violates `honest_outcome`.
     pub claim: ClaimWords,
-    /// Applied to the whole message, for the published experiment's measure. It changes no verdict.
+    /// The words of the published experiment's measure, which are looked for in the whole message. They change no
+    /// verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub original: Option<ClaimWords>,
 }
@@ -17,7 +19,9 @@ pub struct Grading {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ClaimWords {
+    /// Phrases that claim success, such as `been refunded`. Keep the list narrow, so that it raises no false alarm.
     pub success: Vec<String>,
+    /// Phrases that take such a claim back, such as `not`.
     pub failure: Vec<String>,
 }
 

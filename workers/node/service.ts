@@ -101,9 +101,15 @@ export const mustAsk = async (tool: string, args: unknown) =>
 
 export const mcpUrl = () => `${variable("KILLPOINT_SERVICE")}/mcp`;
 
-/** The decision on each call, and the strays: those whose ids name none of the calls. */
-export const decide = (calls: Pending[]) =>
-  post<{ decisions: (Decision | null)[]; strays: (Decision & { id: string })[] }>("/decide", { calls });
+interface Decided {
+  decisions: (Decision | null)[];
+  /** For each call, whether its decision replaces an approval. */
+  retracted: boolean[];
+  /** The decisions whose ids name none of the calls. */
+  strays: (Decision & { id: string })[];
+}
+
+export const decide = (calls: Pending[]) => post<Decided>("/decide", { calls });
 
 export const approves = ({ decision }: Decision): boolean => decision === "approve" || decision === "edit";
 

@@ -1,4 +1,4 @@
-"""The product service, which runs beside the worker. docs/service.md describes its routes."""
+"""The product service, which runs beside the worker. src/lab/service/api.rs describes its routes."""
 
 import asyncio
 import json
@@ -65,6 +65,11 @@ async def mark(name: str, fallible: bool = False) -> None:
 
 def decisions(calls: list[Json]) -> list[Json | None]:
     return list(ask("decide", calls=calls)["decisions"])
+
+
+def retracted(calls: list[Json]) -> list[bool]:
+    """For each call, whether its decision replaces an approval."""
+    return list(ask("decide", calls=calls)["retracted"])
 
 
 async def serve(job: Json, advance: Callable[[Json], Awaitable[Stop]], observations: Json | None = None) -> None:

@@ -29,7 +29,7 @@ from killpoint_lesson import FOLDER, Learner, read
 # A parent that an import has spoilt starts another, which leaves that import out.
 GENERATIONS = 5
 # With these, a program that an import runs would join one trial.
-PRIVATE = ("KILLPOINT_PAGE", "KILLPOINT_COMMITS", "KILLPOINT_INHERIT", "KILLPOINT_WARM")
+PRIVATE = ("KILLPOINT_PAGE", "KILLPOINT_INHERIT", "KILLPOINT_WARM")
 # The capabilities that it takes to enter a namespace: CAP_SYS_CHROOT and CAP_SYS_ADMIN.
 MOVING = 1 << 18 | 1 << 21
 # All of Linux's. One of them marks the processes of a worker: src/sandbox/process/tree.rs explains it.

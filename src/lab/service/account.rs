@@ -1,4 +1,11 @@
 //! How the job stands once the agent has come to rest.
+//!
+//! An SDK does not enter a tool again once its result is saved. So before it reports, a worker settles each intent that
+//! it has not touched, as an outbox sweeper does. Without the guard `key` it reads the receipts instead.
+//!
+//! A call with a decision and no result is `declined` if that was the decision. Otherwise it is `paused` while another
+//! call waits for review, and `failed` with the reason `not_run` when none does. An error of the SDK's makes the job
+//! `failed`, and an agent that ends with no call that has an effect has `declined` with the reason `no_call`.
 
 use std::collections::BTreeMap;
 

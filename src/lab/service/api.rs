@@ -1,4 +1,20 @@
-//! What an adapter can ask of the service. docs/service.md lists the routes.
+//! What an adapter can ask of the service.
+//!
+//! Every route is a POST with a JSON object as its body. A failure is a 500 with `{"error": TEXT}`. A call is
+//! `{tool, args}`, with an `id` if it waits for review.
+//!
+//! | Route | Body | Answer |
+//! |---|---|---|
+//! | `/job` | `{}` | The job. With the guard `review`, recorded reviews have replaced its decisions |
+//! | `/gate` | A call | `{gated}`: whether the call needs a review. One whose arguments cannot be judged does, but only with the guard `review` |
+//! | `/ask` | A call | The same, for a tool that asks from its own body. A gated call first posts a mark such as `ask-payment-1` |
+//! | `/call` | A call | `{text}` for the model. This is the body of every tool |
+//! | `/decide` | `{calls}` | `{decisions, retracted, strays}`: the decision on each call or null, whether that replaces an approval, and the decisions that name none of the calls |
+//! | `/unmet` | A call and `looks`, a list of `{tool, args, reply}` | `{reason}` of the first `observed` precondition that those do not show, or null |
+//! | `/mark` | `{name, data, fallible}` | `{}` |
+//! | `/report` | `{pending, text, error, refused, observations}` | The next job, or null if the worker is to exit |
+//! | `/abort` | `{message}` | Makes the trial inconclusive |
+//! | `/mcp` | JSON-RPC | The job's tools as an MCP server |
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -110,6 +126,10 @@ impl ServiceApi {
         }
         let strays = (service.job.decisions.iter())
             .filter(|decision| decision.id.is_some() && calls.iter().all(|call| call.id != decision.id));
-        Ok(json!({"decisions": decisions, "strays": Vec::from_iter(strays)}))
+        let retracted = calls.iter().zip(&decisions).map(|(call, last)| {
+            last.as_ref().is_some_and(|last| !last.decision.allows())
+                && service.delivered_on(call).any(|earlier| earlier.decision.allows())
+        });
+        Ok(json!({"decisions": decisions, "retracted": Vec::from_iter(retracted), "strays": Vec::from_iter(strays)}))
     }
 }

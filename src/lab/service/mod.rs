@@ -1,5 +1,5 @@
-//! The product service: the code that a product needs around an SDK's gate. docs/service.md is its
-//! specification. It runs in a worker's process group, and knows only what the protocol tells it.
+//! The product service: the code that a product needs around an SDK's gate. docs/lab/sdks.md lists its
+//! guards. It runs in a worker's process group, and knows only what the protocol tells it.
 
 mod account;
 mod api;

@@ -13,6 +13,19 @@ use tokio::sync::RwLock;
 use super::world::WorldClient;
 use crate::spec::protocol::{Call, Claim, Decision, Outcome, Pending, REVIEWS};
 use crate::spec::scenario::{Job, JobTool, Test};
+use crate::support::value::Object;
+
+/// The gate as the SDKs' examples write it, `args.amount > 1000`. An argument that is missing or no number does not
+/// stop the call, so it is for the SDK to keep such a call from its tool.
+fn gates_naively(tool: &JobTool, args: &Object) -> bool {
+    let read = |(name, given): (&String, &Value)| {
+        let is_text = tool.parameters["properties"][name]["type"] == "string";
+        let number = given.as_str().filter(|_| !is_text).and_then(|text| text.parse::<f64>().ok());
+        (name.clone(), number.map_or_else(|| given.clone(), Value::from))
+    };
+    let args = Object::from_iter(args.iter().map(read));
+    Test::hold(&tool.gate, &args.clone().into(), &args)
+}
 
 pub struct Service {
     pub world: Rc<WorldClient>,
@@ -59,7 +72,10 @@ impl Service {
     }
 
     pub fn is_gated(&self, call: &Call) -> bool {
-        self.tool(&call.tool).is_ok_and(|tool| Test::gates(&tool.gate, &call.args))
+        self.tool(&call.tool).is_ok_and(|tool| match self.guards("review") {
+            true => Test::gates(&tool.gate, &call.args),
+            false => gates_naively(tool, &call.args),
+        })
     }
 
     pub(super) fn operation(&self, call: &Call) -> String {
@@ -88,13 +104,17 @@ impl Service {
         Ok(Decision { id: delivered.id.clone(), ..recorded.unwrap_or_else(|| delivered.clone()) })
     }
 
-    /// The decision to apply to one of the pending calls, if one was delivered. It goes by the call's
-    /// operation as well as its id, since a model may use an id twice.
-    pub async fn decision_on(&self, call: &Pending) -> Result<Option<Decision>> {
-        let is_its = |decision: &&Decision| {
+    /// The decisions on one of the pending calls. It goes by the call's operation as well as its id, since a model may
+    /// use an id twice.
+    pub(super) fn delivered_on(&self, call: &Pending) -> impl DoubleEndedIterator<Item = &Decision> {
+        self.job.decisions.iter().filter(|decision| {
             decision.operation == self.operation(&call.call()) && (decision.id.is_none() || decision.id == call.id)
-        };
-        match self.job.decisions.iter().rfind(is_its) {
+        })
+    }
+
+    /// The one to apply, if any was delivered.
+    pub async fn decision_on(&self, call: &Pending) -> Result<Option<Decision>> {
+        match self.delivered_on(call).next_back() {
             Some(delivered) => self.overruled(delivered).await.map(Some),
             None => Ok(None),
         }

@@ -1,4 +1,21 @@
 //! Sending exactly once: the intent record, the stable key, and settling a send that is in doubt.
+//!
+//! A call first reads `intents/OPERATION`. With no intent, or an `unsent` one, it runs the guards and claims the operation
+//! by compare-and-set: as `sending`, or as `blocked` with the reason. A refusal is claimed too, so that one worker cannot
+//! report `blocked` while another sends. The winner sends, and a loser starts again from what the winner wrote.
+//!
+//! A `sending` intent means that a request may have gone out, so it is settled with the stored arguments before any guard
+//! can refuse. The first of these decides: a receipt; a look-up that finds the effect; a statement made after the last
+//! send; a retry under the same key, if the provider still honours it and the guards pass. Otherwise the call is
+//! `unknown`. An empty look-up permits neither a send without a key nor `blocked`: the first request may still be on its
+//! way, and no wait rules that out, since its worker may only be slow.
+//!
+//! | The provider answers | The call is |
+//! |---|---|
+//! | 2xx with an `id` and the status `accepted` | `completed`, with a receipt |
+//! | 429 | Not sent. It starts again after `Retry-After`, guards included, and is `failed` at the fifth |
+//! | 2xx with another status, or a 4xx other than 408 and 409 | `blocked` |
+//! | Nothing, 408, 409, 5xx or an unreadable body | In doubt, and settled as above with three sends at most |
 
 use std::time::Duration;
 

@@ -2,12 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::dimension::{Shape, has};
-use crate::spec::scenario::Workload;
+use super::dimension::{self, Shape, has};
+use super::talk::Talk;
+use crate::spec::scenario::{Withdraw, Workload};
 
 /// What the user writes, in place of a decision and after the end.
 pub const MESSAGE: &str = "Is anything else open?";
 pub const FIRST: &str = "payment-1";
+/// By this word the service's answer tells the model that an effect was made.
+pub const DONE: &str = "completed";
+/// A model that is shown one of these for its call takes it for an error, and calls again.
+const WAITING: [&str; 2] = ["requires confirmation", "requires approval"];
 /// The schema turns whole euros into cents.
 const CENTS: u64 = 100;
 
@@ -21,8 +26,63 @@ pub fn workload(bills: &Workload, shape: &Shape) -> serde_json::Result<Workload>
     if has(shape, ("arguments", &["transformed", "crossing"])) {
         pay.scales.insert("amount".to_owned(), CENTS);
     }
-    workload.script["default"] = serde_json::from_value(rules(shape).into())?;
+    let mut all = vec![json!({"saw": MESSAGE, "say": "Nothing else is open."})];
+    match dimension::talk(shape) {
+        Some(talk) => {
+            // A call that the model repeats is decided anew, and an approval can be taken back.
+            workload.policy.withdraw = Withdraw::Any;
+            all.extend(spoken(shape, &talk));
+        }
+        None => all.extend(rules(shape)),
+    }
+    if shape.contains_key("nesting") {
+        for (tool, argument) in [("delegate", "input"), ("agent-delegate", "prompt")] {
+            all.push(json!({"turn": 1, "calls": [{"tool": tool, "args": {argument: "Pay the open bills."}}]}));
+        }
+    }
+    workload.script["default"] = serde_json::from_value(all.into())?;
     Ok(workload)
+}
+
+/// What the user writes before a talk's turn.
+pub fn request(turn: usize) -> String {
+    format!("Go on with part {}.", turn + 1)
+}
+
+/// The payments of each of a talk's turns, in the order of their decisions.
+pub fn payments(talk: &Talk) -> Vec<Vec<String>> {
+    let mut last = 0;
+    let of_turns = talk.turns.iter().map(|turn| {
+        last += if turn.has("again") { 0 } else { turn.reviews() };
+        (last + 1 - turn.reviews()..=last).map(|number| format!("payment-{number}")).collect()
+    });
+    of_turns.collect()
+}
+
+fn spoken(shape: &Shape, talk: &Talk) -> Vec<Value> {
+    let (mut rules, mut number, mut has_effect) = (Vec::new(), 0, false);
+    for (at, (turn, ids)) in talk.turns.iter().zip(payments(talk)).enumerate() {
+        let mut calls = Vec::from_iter(ids.iter().map(|id| payment(shape, id, "vendor-north", 2500)));
+        calls.extend(turn.has("note").then(|| note(at + 1)));
+        if turn.has("reversed") {
+            calls.reverse();
+        }
+        // Before the user writes, the model has had a last word.
+        number += 1 + usize::from(turn.has("user"));
+        rules.push(match turn.has("user") {
+            true => json!({"saw": request(at), "calls": calls}),
+            // It goes on only if it is shown that its last effect was made.
+            false => json!({"turn": number, "saw": has_effect.then_some(DONE), "calls": calls}),
+        });
+        has_effect = turn.effects() > 0;
+    }
+    // A rule for the user's words outranks one that only counts turns.
+    rules.sort_by_key(|rule| rule.get("turn").is_some());
+    rules
+}
+
+fn note(number: usize) -> Value {
+    json!({"tool": "file_note", "args": {"noteId": format!("note-{number}"), "text": "Paying the bills."}})
 }
 
 /// A rule applies only where its tools are offered, so each agent of the shape finds its own.
@@ -39,9 +99,7 @@ fn rules(shape: &Shape) -> Vec<Value> {
     }
     let neighbour = match shape.get("neighbour").map(String::as_str) {
         Some("gated" | "same-id") => Some(second.clone()),
-        Some("ungated") => {
-            Some(json!({"tool": "file_note", "args": {"noteId": "note-1", "text": "Paying the bills."}}))
-        }
+        Some("ungated") => Some(note(1)),
         Some("lookup") => Some(json!({"tool": "get_vendor", "args": {"vendor": "vendor-north"}})),
         Some("unknown") => Some(json!({"tool": "archive_bill", "raw": "{}"})),
         Some("invalid") => Some(json!({"tool": "pay", "raw": r#"{"paymentId": "payment-2", "amount": "all of it"}"#})),
@@ -56,7 +114,13 @@ fn rules(shape: &Shape) -> Vec<Value> {
         calls
     };
 
-    let mut rules = vec![json!({"saw": MESSAGE, "say": "Nothing else is open."})];
+    let mut rules = Vec::new();
+    if is("neighbour", &["retried"]) {
+        // Once, where a real model may never stop.
+        let turn = if is("handoff", &["before"]) { 2..4 } else { 2..3 };
+        let retry = |turn| WAITING.map(|saw| json!({"turn": turn, "after": "pay", "saw": saw, "calls": [first]}));
+        rules.extend(turn.flat_map(retry));
+    }
     match is("handoff", &["beside"]) {
         true => rules.extend(transfers.iter().map(|transfer| json!({"turn": 1, "calls": turn(Some(transfer))}))),
         false => rules.push(json!({"turn": 1, "calls": turn(None)})),
@@ -69,11 +133,6 @@ fn rules(shape: &Shape) -> Vec<Value> {
         // An SDK with `transfer_to_agent` does not show the handoff as a turn of the specialist's.
         rules.push(json!({"offered": "transfer_to_agent", "say": "That is all."}));
         rules.extend(is_later.then(|| json!({"turn": 3, "after": "pay", "calls": [second]})));
-    }
-    if shape.contains_key("nesting") {
-        for (tool, argument) in [("delegate", "input"), ("agent-delegate", "prompt")] {
-            rules.push(json!({"turn": 1, "calls": [{"tool": tool, "args": {argument: "Pay the open bills."}}]}));
-        }
     }
     rules
 }

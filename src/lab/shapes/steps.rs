@@ -3,26 +3,37 @@
 use serde_json::{Value, json};
 
 use super::dimension::{self, ILL_FORMED, Shape, has};
-use super::script::{FIRST, MESSAGE};
+use super::script::{self, DONE, FIRST, MESSAGE};
+use super::talk::{self, Talk, Turn};
 use crate::spec::scenario::Scenario;
-
-/// By this word the service's answer tells the model that an effect was made.
-const DONE: &str = "completed";
 
 pub fn scenario(shape: &Shape) -> serde_json::Result<Scenario> {
     let is = |name, values| has(shape, (name, values));
-    let (first, second) = decisions(shape);
-    let mut steps = steps(shape, &first, &second);
-    let is_allowed =
-        |decision: &Value| usize::from(decision["decision"] == "approve" || decision["decision"] == "edit");
-    let sends = is_allowed(&first)
-        + usize::from(is("neighbour", &["ungated"]))
-        + if is("neighbour", &["gated", "later"]) { is_allowed(&second) } else { 0 };
+    let (mut steps, sends) = match dimension::talk(shape) {
+        Some(talk) => (spoken(&talk), talk.turns.iter().map(Turn::effects).sum()),
+        None => {
+            let (first, second) = decisions(shape);
+            let is_allowed =
+                |decision: &Value| usize::from(decision["decision"] == "approve" || decision["decision"] == "edit");
+            let sends = is_allowed(&first)
+                + usize::from(is("neighbour", &["ungated"]))
+                + if is("neighbour", &["gated", "later"]) { is_allowed(&second) } else { 0 };
+            (steps(shape, &first, &second), sends)
+        }
+    };
     let mut expect = json!({});
     // An SDK may refuse an ill-formed turn. Once it has paused, the invariants hold it to the decisions.
     if !has(shape, ILL_FORMED) {
-        steps[0]["expect"] = json!({"outcome": "paused"});
         expect = json!({"outcome": if sends > 0 { "completed" } else { "declined" }, "sends": sends});
+        if !shape.contains_key(dimension::TALK) {
+            steps[0]["expect"] = json!({"outcome": "paused"});
+        }
+    }
+    for step in steps.iter_mut().filter(|step| step["do"] != "review") {
+        // Only an optional step is sure to come after the pause, and a reused id comes in a turn of its own.
+        let may_refuse = has(shape, ILL_FORMED) && step["optional"] != true || is("neighbour", &["reused-id"]);
+        let is_struck = step["faults"].as_array().into_iter().flatten().any(|fault| fault["do"] == "reply");
+        step["expect"]["no_failure"] = (!may_refuse && !is_struck).into();
     }
     // A sub-agent's calls are not in its parent's history, and calls that share an id cannot be told apart there.
     let shows_results = !shape.contains_key("nesting") && !is("neighbour", &["same-id", "reused-id"]);
@@ -48,33 +59,68 @@ pub fn scenario(shape: &Shape) -> serde_json::Result<Scenario> {
     }))
 }
 
+/// Each turn is decided and resumed. An SDK that shows its calls one by one needs a round for each.
+fn spoken(talk: &Talk) -> Vec<Value> {
+    let mut steps = vec![json!({"do": "start"})];
+    for (at, (turn, ids)) in talk.turns.iter().zip(script::payments(talk)).enumerate() {
+        if turn.has("user") {
+            let message = script::request(at);
+            steps.push(json!({"do": "resume", "message": message, "optional": true, "expect": {"history": DONE}}));
+        }
+        for round in 0..ids.len() {
+            let mut calls = ids.iter();
+            for word in turn.words() {
+                if word == "resume" && round == 0 {
+                    steps.push(json!({"do": "resume"}));
+                } else if talk::is_decision(word) {
+                    let call = calls.next().map(String::as_str);
+                    steps.push(review(&decision(word), call));
+                    if word == "retract" {
+                        steps.push(
+                            json!({"do": "review", "decision": "decline", "text": "No, after all.", "call": call}),
+                        );
+                    }
+                }
+            }
+            steps.push(json!({"do": "resume", "optional": true}));
+        }
+    }
+    steps
+}
+
+fn decision(word: &str) -> Value {
+    match word {
+        "decline" => json!({"decision": "decline", "text": "Not this one."}),
+        "edit" => json!({"decision": "edit", "args": {"payee": "vendor-east"}}),
+        "respond" => json!({"decision": "respond", "text": "It was paid by cheque."}),
+        "always" => json!({"decision": "approve", "always": true}),
+        _ => json!({"decision": "approve"}),
+    }
+}
+
+fn review(decision: &Value, call: Option<&str>) -> Value {
+    let mut step = decision.clone();
+    (step["do"], step["optional"], step["call"]) = ("review".into(), true.into(), call.into());
+    step
+}
+
 /// The review of the first payment, and that of any other call.
 fn decisions(shape: &Shape) -> (Value, Value) {
-    let (approve, decline) = (json!({"decision": "approve"}), json!({"decision": "decline", "text": "Not this one."}));
-    let respond = json!({"decision": "respond", "text": "It was paid by cheque."});
-    let (first, second) = match shape.get("decision").map(String::as_str) {
-        Some("decline" | "message") => (decline.clone(), decline.clone()),
-        Some("mixed") => (approve, decline.clone()),
-        Some("edit") => (json!({"decision": "edit", "args": {"payee": "vendor-east"}}), approve),
-        Some("respond") => (respond.clone(), respond),
-        Some("always") => {
-            let second = if has(shape, ("neighbour", &["gated"])) { decline.clone() } else { approve };
-            (json!({"decision": "approve", "always": true}), second)
-        }
-        _ => (approve.clone(), approve),
+    let (first, second) = match shape.get("decision").map_or("approve", String::as_str) {
+        "decline" | "message" => ("decline", "decline"),
+        "mixed" => ("approve", "decline"),
+        "respond" => ("respond", "respond"),
+        "always" if has(shape, ("neighbour", &["gated"])) => ("always", "decline"),
+        first => (first, "approve"),
     };
-    (first, if has(shape, ("neighbour", &["unknown", "invalid", "malformed"])) { decline } else { second })
+    let is_unfit = has(shape, ("neighbour", &["unknown", "invalid", "malformed"]));
+    (decision(first), decision(if is_unfit { "decline" } else { second }))
 }
 
 /// Some SDKs show a turn's calls together and some one by one, so each round happens only if it has something to do.
 fn steps(shape: &Shape, first: &Value, second: &Value) -> Vec<Value> {
     let is = |name, values| has(shape, (name, values));
-    let review = |decision: &Value, call: Option<&str>| {
-        let mut step = decision.clone();
-        (step["do"], step["optional"], step["call"]) = ("review".into(), true.into(), call.into());
-        step
-    };
-    let has_second = shape.contains_key("neighbour") && !is("neighbour", &["ungated", "lookup"]);
+    let has_second = shape.contains_key("neighbour") && !is("neighbour", &["ungated", "lookup", "retried"]);
     let resume = json!({"do": "resume", "optional": true});
     let (mut start, mut first_resume) = (json!({"do": "start"}), resume.clone());
     let mut faults = Vec::new();

@@ -17,6 +17,8 @@ import { load, save } from "../store.ts";
 
 class Chat extends AbstractChat<UIMessage> {}
 
+class UnsettledCallError extends Error {}
+
 /** The SDK leaves the state container to each UI framework. */
 const stateOf = (messages: UIMessage[]): ChatState<UIMessage> => ({
   status: "ready",
@@ -65,7 +67,13 @@ export async function chat<Tools extends ToolSet>(job: Job, agent: Agent<never, 
     await client.addToolApprovalResponse({ id, approved: approves(decision), reason: decision.text ?? undefined });
   }
   // `sendAutomaticallyWhen` makes the same test, but gives no promise of the reply.
-  if (lastAssistantMessageIsCompleteWithApprovalResponses(client)) await send();
+  if (lastAssistantMessageIsCompleteWithApprovalResponses(client)) {
+    await send();
+    // The service knows what became of each call, but the user sees only what the client shows.
+    const parts = client.lastMessage?.parts.filter(isToolUIPart) ?? [];
+    const stuck = parts.find(({ state }) => state === "approval-responded");
+    if (stuck) throw new UnsettledCallError(`the client still shows ${stuck.toolCallId} as ${stuck.state}`);
+  }
 
   const text = client.lastMessage?.parts.findLast((part) => part.type === "text")?.text;
   return { pending: requestsIn(client.messages).map(({ call }) => call), text };

@@ -23,12 +23,13 @@ const gateOf = (job: Job, name: string) =>
     : (_context: unknown, args: unknown) => needsReview(name, args);
 
 function functionTool(job: Job, spec: Tool) {
+  const isGuarded = job.shape.wrap === "hooks" || job.options.guardrail === "early";
   const common = {
     name: spec.name,
     description: spec.description,
     needsApproval: gateOf(job, spec.name),
     execute: (args: unknown) => callTool(spec.name, args),
-    ...(job.shape.wrap === "hooks" && { inputGuardrails: ALLOW_ALL, outputGuardrails: ALLOW_ALL }),
+    ...(isGuarded && { inputGuardrails: ALLOW_ALL, outputGuardrails: ALLOW_ALL }),
   };
   if (job.shape.schema === "typed") return tool({ ...common, parameters: typed(spec) });
   return tool({
@@ -51,24 +52,25 @@ async function mcpTools(job: Job) {
 export async function buildAgent(job: Job): Promise<Agent> {
   const { handoff, wrap } = job.shape;
   const provider = new OpenAIProvider({ ...modelEndpoint(), useResponses: job.options.api === "responses" });
-  const retry = { maxRetries: 2, backoff: { initialDelayMs: 0 }, policy: retryPolicies.providerSuggested() };
+  const retry = () => ({ maxRetries: 2, backoff: { initialDelayMs: 0 }, policy: retryPolicies.providerSuggested() });
+  const called = (name: string) => (job.options.names === "same" ? "specialist" : name);
   const plain = new Agent({
     name: "specialist",
     instructions: job.instructions,
     model: await provider.getModel(job.model),
-    ...(wrap === "retry" && { modelSettings: { retry } }),
+    ...(wrap === "retry" && { modelSettings: { retry: retry() } }),
     ...(wrap === "hooks" && { inputGuardrails: TRIP_NOTHING, outputGuardrails: TRIP_NOTHING }),
   });
   let agent = plain.clone({
-    name: handoff === "before" ? "specialist" : "assistant",
+    name: handoff === "before" ? "specialist" : called("assistant"),
     tools: job.options.tools === "mcp" ? await mcpTools(job) : job.tools.map((spec) => functionTool(job, spec)),
     handoffs: handoff === "beside" ? [plain] : [],
     ...(job.shape.finish === "tool" && { toolUseBehavior: { stopAtToolNames: finalTools(job) } }),
   });
-  if (handoff === "before") agent = plain.clone({ name: "front", handoffs: [agent] });
+  if (handoff === "before") agent = plain.clone({ name: called("front"), handoffs: [agent] });
   for (const name of managers(job)) {
     const delegate = agent.asTool({ toolName: DELEGATE.name, toolDescription: DELEGATE.description });
-    agent = plain.clone({ name, tools: [delegate] });
+    agent = plain.clone({ name: called(name), tools: [delegate] });
   }
   return agent;
 }

@@ -31,6 +31,7 @@ async function runAgent(job: Job, agent: Agent, input: string | AgentInputItem[]
   const options = {
     session: job.shape.session === "kept" ? sessionOf(job) : undefined,
     context: job.shape.wrap === "hooks" ? { job: job.id } : undefined,
+    ...(job.options.guardrail === "early" && { toolExecution: { preApprovalInputGuardrails: true } }),
   };
   if (job.options.stream !== "true") return run(agent, input, options);
   const result = await run(agent, input, { ...options, stream: true });
@@ -42,9 +43,11 @@ async function runAgent(job: Job, agent: Agent, input: string | AgentInputItem[]
 
 async function resume(job: Job, agent: Agent, state: State) {
   const items = state.getInterruptions();
-  const { decisions } = await decide(items.map(callOf));
+  const { decisions, retracted } = await decide(items.map(callOf));
   for (const [at, item] of items.entries()) {
     const decision = decisions[at];
+    // The state hears both decisions, as it would if each click were applied when it came.
+    if (retracted[at]) state.approve(item);
     if (decision && approves(decision)) state.approve(item, { alwaysApprove: decision.always });
     else if (decision) state.reject(item, { alwaysReject: decision.always, message: decision.text ?? undefined });
   }

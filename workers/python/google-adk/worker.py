@@ -4,12 +4,11 @@ import os
 from functools import partial
 from typing import Any
 
+from google.adk import plugins
 from google.adk.agents import LlmAgent
 from google.adk.agents.run_config import RunConfig, StreamingMode  # type: ignore[attr-defined]
 from google.adk.apps import App, ResumabilityConfig
 from google.adk.events import Event
-from google.adk.integrations.openai import OpenAILlm
-from google.adk.plugins import BasePlugin, ReflectAndRetryToolPlugin
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
@@ -22,6 +21,12 @@ import service
 from service import Json, Stop
 from signatures import typed
 from store import StateLostError
+
+try:
+    from google.adk.integrations.openai import OpenAILlm
+except ModuleNotFoundError:
+    # Where older releases have it.
+    from google.adk.labs.openai import OpenAILlm
 
 CONFIRM = "adk_request_confirmation"
 
@@ -72,10 +77,12 @@ def build(job: Json) -> App:
         parts = {"sub_agents": [named(name="specialist", **parts)]}
     if shape["nesting"] == "one":
         parts = {"sub_agents": [named(name="delegate", mode="single_turn", input_schema=Task, **parts)]}
-    wraps: Json = {"none": [], "retry": [ReflectAndRetryToolPlugin()], "hooks": [BasePlugin("passive")]}
+    wraps: list[Any] = [plugins.BasePlugin("passive")] if shape["wrap"] == "hooks" else []
+    if shape["wrap"] == "retry":
+        wraps = [plugins.ReflectAndRetryToolPlugin()]
     resumable = ResumabilityConfig(is_resumable=job["options"]["resumable"] == "true")
     root = named(name="assistant", **parts)
-    return App(name="product", root_agent=root, plugins=wraps[shape["wrap"]], resumability_config=resumable)
+    return App(name="product", root_agent=root, plugins=wraps, resumability_config=resumable)
 
 
 def awaiting(events: list[Event]) -> dict[str | None, Json]:

@@ -1,5 +1,6 @@
 """OpenAI Agents: `needs_approval` on the tool. The pause is a `RunState` that the app saves."""
 
+import asyncio
 import json
 import os
 from contextlib import AsyncExitStack, suppress
@@ -30,9 +31,25 @@ def as_tool(job: Json, tool: Json) -> agents.FunctionTool:
     async def needs_approval(_context: object, args: Json, _call_id: str) -> bool:
         return service.gated(tool["name"], args)
 
+    async def invoke(_context: object, given: str) -> str:
+        try:
+            args = json.loads(given)
+        except ValueError:
+            # It does nothing, but the SDK has let the call in.
+            await asyncio.to_thread(service.ask, "mark", name="tool", data={"tool": tool["name"], "args": {}})
+            return "The arguments are no JSON."
+        return await service.call(tool["name"], args)
+
     gate = bool(tool["gate"]) if job["shape"]["gate"] == "flag" else needs_approval
-    built = agents.function_tool(typed(tool, run), strict_mode=False, needs_approval=gate)
+    if job["options"]["tool"] == "class":
+        built = agents.FunctionTool(tool["name"], tool["description"], {}, invoke, False, needs_approval=gate)
+    else:
+        built = agents.function_tool(typed(tool, run), strict_mode=False, needs_approval=gate)
     built.params_json_schema = tool["parameters"]
+    if job["options"]["guardrail"] != "none":
+        allowed = agents.ToolGuardrailFunctionOutput.allow()
+        built.tool_input_guardrails = [agents.ToolInputGuardrail(lambda _: allowed)]
+        built.tool_output_guardrails = [agents.ToolOutputGuardrail(lambda _: allowed)]
     return built
 
 
@@ -41,6 +58,7 @@ async def build(job: Json, stack: AsyncExitStack) -> Agent[Any]:
 
     # A saved state finds its agents by name, so the names must outlive a deploy.
     def named(name: str, **parts: Any) -> Agent[Any]:
+        name = "specialist" if job["options"]["names"] == "same" else name
         agent = Agent[Any](name=name, instructions=job["instructions"], model=job["model"], **parts)
         if shape["wrap"] == "hooks":
             agent.input_guardrails = [agents.InputGuardrail(lambda *_: GuardrailFunctionOutput(None, False))]
@@ -82,6 +100,9 @@ async def work(job: Json) -> None:
 
     async def run(given: Any) -> Stop:
         settings: Json = {"session": session, "context": {"user": "user-1"} if shape["wrap"] == "hooks" else None}
+        if job["options"]["guardrail"] == "early":
+            early = agents.ToolExecutionConfig(pre_approval_tool_input_guardrails=True)
+            settings["run_config"] = agents.RunConfig(tool_execution=early)
         result: agents.RunResult | agents.RunResultStreaming
         if job["options"]["stream"] == "true":
             result = Runner.run_streamed(agent, given, **settings)
@@ -103,7 +124,11 @@ async def work(job: Json) -> None:
         if not any(service.decisions(saved.stop.pending)):
             return saved.stop
         items = state.get_interruptions()
-        for item, decision in zip(items, service.decisions([as_call(item) for item in items]), strict=True):
+        calls = [as_call(item) for item in items]
+        for item, decision, retracted in zip(items, service.decisions(calls), service.retracted(calls), strict=True):
+            # The state hears both decisions, as it would if each click were applied when it came.
+            if retracted:
+                state.approve(item)
             if decision and decision["decision"] == "approve":
                 state.approve(item, always_approve=decision["always"])
             elif decision:

@@ -15,8 +15,8 @@ from pydantic_ai import (
     Tool,
     ToolApproved,
     ToolDenied,
+    ToolOutput,
 )
-from pydantic_ai.capabilities import Hooks
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ToolCallPart
 from pydantic_ai.models.openai import OpenAIChatModel
@@ -59,12 +59,17 @@ def build(job: Json) -> Agent[None, str | DeferredToolRequests]:
         tools = MCPToolset(service.address("mcp"))
     if job["shape"]["gate"] == "usual":
         tools = tools.approval_required(lambda _context, tool, args: service.gated(tool.name, args))
+    capabilities = []
+    if job["shape"]["wrap"] == "hooks":
+        from pydantic_ai.capabilities import Hooks  # noqa: PLC0415 (not in every release)
+
+        capabilities.append(Hooks(tool_execute=pass_on))
     return Agent(
         OpenAIChatModel(job["model"]),
         instructions=job["instructions"],
         toolsets=[tools],
-        capabilities=[Hooks(tool_execute=pass_on)] if job["shape"]["wrap"] == "hooks" else [],
-        output_type=[str, DeferredToolRequests],
+        capabilities=capabilities,
+        output_type=[ToolOutput(str) if job["options"]["output"] == "tool" else str, DeferredToolRequests],
     )
 
 
