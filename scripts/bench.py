@@ -27,6 +27,7 @@ kill-before-acceptance late-request lost-reply lost-request model-rewords rate-l
 server-error"""
 SEARCH_TIME = "45s"
 OUTBOX = ROOT / "tests/fixtures/outbox/python"
+STORES = ROOT / "tests/fixtures/stores"
 UVICORN = ROOT / "tests/fixtures/timers/asyncio"
 
 
@@ -183,11 +184,11 @@ class Bench:
         if self.other:
             commands["other build"] = [self.other, *self.run()[1:]]
             measure(commands["other build"])
-        costs = side_by_side(commands, self.rounds)
-        if self.baseline:
-            plain = measure(shlex.split(self.baseline)).seconds
-            for name, cost in costs.items():
-                print(f"  {name} against the baseline's {plain:.1f} s: {plain / cost.seconds:.2f}x")
+        costs = side_by_side(
+            commands | ({"baseline": shlex.split(self.baseline)} if self.baseline else {}), self.rounds
+        )
+        for name in commands if self.baseline else ():
+            print(f"  {name} against the baseline: {costs['baseline'].seconds / costs[name].seconds:.2f}x")
         fast = costs["this build"]
         print(f"  controller's share of CPU: {fast.own_cpu / fast.cpu:.1%}")
 
@@ -225,6 +226,23 @@ class Bench:
         for name, cost in costs.items():
             print(f"  {name} against inline: {cost.seconds / plain.seconds:.2f}x, {cost.cpu / plain.cpu:.2f}x the CPU")
 
+    def stores(self) -> None:
+        """All watching is the controller's work, so its CPU time is set against that with nothing watched."""
+
+        def trials(store: str, *flags: str) -> list[str]:
+            app = ["--adapter", f"{STORES / 'python'},store={store}", "--workload", str(STORES / "workload.toml")]
+            words = ["run", "standard", "--scenario", "approve", "--repeat", "10", "--fresh", "--quiet"]
+            return [self.binary, *words, "--out", self.out, *app, *flags]
+
+        commands = {store: trials(store) for store in ("file", "redis", "mysql", "mongodb")}
+        for command in commands.values():
+            measure(command)
+        costs = side_by_side(commands | {"unwatched": trials("file", "--no-sandbox")}, self.rounds)
+        bare = costs.pop("unwatched").own_cpu
+        for store, cost in costs.items():
+            added = cost.own_cpu - bare
+            print(f"  the sandbox and watching {store} add {added / (cost.cpu - added):.1%} of CPU")
+
     def reports(self) -> None:
         measure(self.run("--adapter", "reference"))
         one, two, whole = (Path(self.out, name) for name in ("1.json", "2.json", "whole"))
@@ -261,6 +279,7 @@ MEASURES: dict[str, Callable[[Bench], None]] = {
     "fork": Bench.fork,
     "trials": Bench.trials,
     "clock": Bench.clock,
+    "stores": Bench.stores,
     "reports": Bench.reports,
     "refusals": Bench.refusals,
 }

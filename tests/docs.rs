@@ -21,13 +21,14 @@ fn entries(folder: &str) -> Vec<PathBuf> {
 }
 
 fn pages() -> Vec<String> {
-    let paths = ["docs", "docs/guide"].into_iter().flat_map(entries);
+    let paths = ["docs", "docs/lab"].into_iter().flat_map(entries);
     let docs = paths.map(|path| path.strip_prefix(repo("")).unwrap().display().to_string());
     docs.filter(|page| page.ends_with(".md")).chain(["README.md", "CONTRIBUTING.md"].map(str::to_owned)).collect()
 }
 
 /// These build or lock the repository, or are slow and have a test of their own, as the examples do.
-const LEFT_OUT: [&str; 3] = ["cargo ", "killpoint bisect ", "killpoint reproduce reports/"];
+const LEFT_OUT: [&str; 4] =
+    ["cargo ", "killpoint run approval --fork ", "killpoint bisect ", "killpoint reproduce reports/"];
 
 /// Types a page's commands into one shell. Each must exit 0, or as its comment says.
 fn follow(page: &str) {
@@ -50,9 +51,9 @@ fn follow(page: &str) {
     Ran::of(shell.env_remove("GITHUB_ACTIONS")).exits(0);
 }
 
-const QUICK: [&str; 4] = ["README.md", "docs/reports.md", "docs/invariants.md", "docs/explore.md"];
-/// One needs a model, one is the benchmark, and the last has only commands that are left out. A unit test parses them.
-const NOT_RUN: [&str; 3] = ["docs/live-models.md", "docs/performance.md", "docs/python-adapters.md"];
+const QUICK: [&str; 2] = ["README.md", "docs/reports.md"];
+/// One needs a model, and one is the benchmark. A unit test parses their commands.
+const NOT_RUN: [&str; 2] = ["docs/live-models.md", "docs/performance.md"];
 
 #[test]
 fn the_quick_commands_do_what_their_pages_say() {
@@ -63,7 +64,8 @@ fn the_quick_commands_do_what_their_pages_say() {
 #[ignore = "slow: .ci/run runs it"]
 fn the_other_commands_do_what_their_pages_say() {
     let pages = pages().into_iter().filter(|page| !QUICK.contains(&&**page) && !NOT_RUN.contains(&&**page));
-    pages.filter(|page| !blocks(page, "sh").is_empty()).for_each(|page| follow(&page));
+    let has_own = |page: &String| blocks(page, "sh").first().is_some_and(|block| !block.starts_with("cd examples/"));
+    pages.filter(has_own).for_each(|page| follow(&page));
 }
 
 #[test]
@@ -106,10 +108,19 @@ fn every_published_report_verifies() {
     reports.iter().for_each(|report| drop(Scratch::new().run(&["verify", report.to_str().unwrap()]).exits(0)));
 }
 
+fn is_printed_by(page: &str, script: &str) {
+    let ran = Ran::of(Command::new(tool("python").join("python3")).arg(repo(script))).exits(0);
+    assert!(ran.stdout == read(page), "run: python3 {script} > {page}");
+}
+
 #[test]
 fn the_guarantees_page_is_what_its_reports_say() {
-    let ran = Ran::of(Command::new(tool("python").join("python3")).arg(repo("scripts/guarantees.py"))).exits(0);
-    assert!(ran.stdout == read("docs/guarantees.md"), "run: python3 scripts/guarantees.py > docs/guarantees.md");
+    is_printed_by("docs/lab/guarantees.md", "scripts/guarantees.py");
+}
+
+#[test]
+fn the_keys_page_is_what_the_schemas_say() {
+    is_printed_by("docs/keys.md", "scripts/keys.py");
 }
 
 #[test]

@@ -177,7 +177,8 @@ fn a_decision_can_be_a_link_in_a_notice() {
     );
     let line =
         "run standard --adapter ./app,design=links --workload workload.toml --scenario approve --scenario decline";
-    scratch.sh(line).exits(0).says("2 pass");
+    let lost = "sweep[at=start/provider.notice:before,fault=drop]";
+    scratch.sh(&format!("{line} --scenario {lost}")).exits(0).says("2 pass").says("no notice reached the reviewer");
 }
 
 #[test]

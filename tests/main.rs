@@ -45,5 +45,7 @@ mod slow_python;
 mod slow_reproduce;
 mod slow_runtime;
 mod standard;
+mod stores;
 mod sweep;
 mod views;
+mod webhooks;

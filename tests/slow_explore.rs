@@ -22,7 +22,7 @@ fn finds(bug: &str, options: &str, invariant: &str, title: &str) {
 }
 
 macro_rules! seeded {
-    ($($test:ident: $bug:literal, $options:literal => $invariant:literal, $title:literal;)*) => {$(
+    ($($test:ident: $bug:literal, $options:literal => $invariant:literal, $title:expr;)*) => {$(
         #[test]
         #[ignore = "slow: .ci/run runs it"]
         fn $test() {
@@ -52,7 +52,8 @@ seeded! {
     trust_in_the_last_decision: "trusts-delivery", "--depth 0 --preemptions 1 --trials 2"
         => "review_first", "start, then decline, then approve";
     checks_before_the_review_only: "checks-at-pause", "--faults change" => "preconditions", "break tenant";
-    a_torn_state_file: "torn-state", "--faults kill" => "progress", "kill at records.get.intents:before";
+    a_torn_state_file: "torn-state", "--faults kill" => "progress",
+        if cfg!(target_os = "linux") { "kill at db.commit:after" } else { "kill at records.get.intents:before" };
 }
 
 #[test]

@@ -211,7 +211,9 @@ fn a_pass_says_in_every_view_what_was_not_checked_or_not_tried() {
     let ran = scratch.sh("run killpoint/scenarios").exits(0);
     scratch.sh("show killpoint-out").exits(0).says("not checked: ").says("memo");
     let files = ["report.md", "report.html", "junit.xml"].map(|name| scratch.read(&format!("killpoint-out/{name}")));
-    for view in files.iter().chain([&ran.stdout]) {
+    has(&ran.stdout, &["Tried: 1 scenario\n", "Not checked: ", "receipted", "memo", "which the report lists"]);
+    assert!(!ran.stdout.contains("scenarios/each, since"));
+    for view in &files {
         has(view, &["Not checked:", "receipted (", "memo", "Not tried:", "scenarios/each, since"]);
     }
     has(junit(&scratch).1[0]["system-out"]["text"].as_str().unwrap(), &["not checked: receipted"]);

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 
 use super::MOST_LISTED;
 use crate::check::history::Event;
-use crate::run::reproduce::compare::{Comparison, TrialDifference, compare};
+use crate::run::reproduce::compare::{Comparison, Reworded, TrialDifference, compare};
 use crate::run::reproduce::{Saved, Side};
 use crate::support::console::{self, BAD, STRONG, paint, say};
 use crate::support::exit::Exit;
@@ -32,6 +33,7 @@ pub fn main(args: Args) -> Result<Exit> {
         console::json(&comparison);
     } else {
         print(&comparison);
+        print_reworded(&comparison.reworded);
         say(format!("{} the same, {} different.", text::count(comparison.same, "trial"), comparison.trials.len()));
     }
     Ok(if comparison.trials.is_empty() { Exit::Passed } else { Exit::Failed })
@@ -46,6 +48,24 @@ pub fn print(Comparison { setting, trials, .. }: &Comparison) {
     trials.iter().take(MOST_LISTED).for_each(print_trial);
     if trials.len() > MOST_LISTED {
         say(format!("… and {} more\n", trials.len() - MOST_LISTED));
+    }
+}
+
+/// One change in an SDK shows in many trials, so each is told once.
+fn print_reworded(reworded: &[Reworded]) {
+    let mut changes = IndexMap::<_, Vec<&Reworded>>::new();
+    reworded.iter().for_each(|it| changes.entry((&it.first.old, &it.first.new)).or_default().push(it));
+    for ((old, new), trials) in changes.iter().take(MOST_LISTED) {
+        let more = if trials.len() > 1 { format!(" and {} more", trials.len() - 1) } else { String::new() };
+        say(format!("same result, other content: {}{more}", paint(STRONG, line(&trials[0].id.to_string()))));
+        say(format!("  {}", trials[0].first.place));
+        for (side, said) in [("old", old), ("new", new)] {
+            say(format!("    {side}: {}", line(&text::clip(said.as_deref().unwrap_or("nothing more"), 400))));
+        }
+        say("");
+    }
+    if changes.len() > MOST_LISTED {
+        say(format!("… and {} more\n", changes.len() - MOST_LISTED));
     }
 }
 

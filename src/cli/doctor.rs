@@ -40,8 +40,9 @@ pub async fn main(args: Args) -> Result<Exit> {
         |error| format!("not here, so apps keep real time: {error:#}"),
         |()| "apps see the world's time, which jumps when they are idle".to_owned(),
     );
+    let blind = crate::sandbox::prove().await.unwrap_or_default().why_no_files();
     let commits =
-        runtime::library().map_or_else(|why| format!("PostgreSQL only: {why}"), |_| "SQLite and PostgreSQL".to_owned());
+        blind.map_or("files, SQLite and database servers".to_owned(), |why| format!("database servers only: {why}"));
     checks.extend([check("clock", Ok(clock)), check("commits", Ok(commits))]);
     checks.extend(runtime::doctor().await);
     if args.json {

@@ -22,10 +22,10 @@ use crate::support::text::{self, line};
 
 const EXAMPLES: &str = "\
 Examples:
-  killpoint explore --scenario approve --adapter reference,without=key
-  killpoint explore --scenario approve --adapter ./my-worker --depth 2 --races
-  killpoint explore --scenario approve --adapter ./my-worker --provider neither
-  killpoint explore --scenario approve --adapter ./my-worker --random --races --time 10m";
+  killpoint explore --scenario approve
+  killpoint explore --scenario approve --depth 2 --races
+  killpoint explore --scenario approve --provider neither
+  killpoint explore --scenario approve --random --races --time 10m";
 
 const RANDOM_DEPTH: usize = 5;
 const RANDOM_TRIALS: usize = 1_000;

@@ -109,6 +109,8 @@ pub fn main() -> ExitCode {
     let result = match words.first().map(String::as_str) {
         Some("reference-worker") => work(async { reference::work().await.map(|()| ExitCode::SUCCESS) }),
         Some("service-worker") => work(service::host(&words[1..])),
+        Some(crate::spec::adapter::TYPIST) => work(crate::trial::client::terminal::serve(&words[1..])),
+        Some(crate::spec::adapter::SELECT) => crate::trial::select(&words[1..]),
         Some("canary") => sandbox::canary(&words[1..]),
         _ => control(parse()).map(|exit| exit.code().into()),
     };
@@ -204,7 +206,10 @@ mod tests {
     /// tests/docs.rs runs those that need no model.
     #[test]
     fn every_command_in_the_docs_parses() {
-        let docs = std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());
+        let docs = ["docs", "docs/lab"]
+            .into_iter()
+            .flat_map(|it| std::fs::read_dir(it).unwrap())
+            .map(|entry| entry.unwrap().path());
         let pages =
             docs.filter(|path| path.extension().is_some_and(|ending| ending == "md")).chain(["README.md".into()]);
         let text: String = pages.map(|page| std::fs::read_to_string(page).unwrap().replace("\\\n", "")).collect();

@@ -48,7 +48,7 @@ pub async fn main(args: Args, interrupt: &Interrupt) -> Result<Exit> {
     let exit = reproduced.exit();
     let Reproduced { source, searched, finished: Finished { header, trials, folder }, comparison } = &reproduced;
     if args.json {
-        let Comparison { setting, trials, same } = comparison;
+        let Comparison { setting, trials, same, .. } = comparison;
         console::json(
             &json!({"reproduced": exit == Exit::Passed, "report": folder.to_string_lossy(), "setting": setting, "trials": trials, "same": same}),
         );

@@ -7,15 +7,15 @@ use anyhow::Result;
 use super::gate;
 use crate::lab::shrink_shapes::shrink_shapes;
 use crate::run::{self, Interrupt, Options, Selection};
-use crate::support::console::{aside, warn};
+use crate::support::console::{LAB_HEADING, aside, warn};
 use crate::support::exit::Exit;
 
 const EXAMPLES: &str = "\
 Examples:
-  killpoint run approval --adapter langgraph,store=memory
-  killpoint run ./scenarios --adapter ./my-worker --out reports/today
-  killpoint run --baseline baseline.json
-  killpoint run --adapter langgraph --with @langchain/langgraph@latest";
+  killpoint run                                   the project in this folder
+  killpoint run --scenario lost-reply             one scenario of it
+  killpoint run --baseline baseline.json          fail only on what got worse
+  killpoint run ./scenarios --adapter ./my-app    scenarios of your own";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -28,7 +28,7 @@ pub struct Args {
     #[command(flatten)]
     options: Options,
     /// Do not shrink the failed trials of the suite `shapes`
-    #[arg(long)]
+    #[arg(long, help_heading = LAB_HEADING, hide_short_help = true)]
     no_shrink: bool,
     #[command(flatten)]
     gate: gate::Args,

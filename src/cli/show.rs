@@ -14,7 +14,7 @@ use crate::support::text;
 
 #[derive(clap::Args)]
 #[command(after_help = "Of the trials that fit, the first that did not pass is shown, or else the first.\n\n\
-Example:\n  killpoint show killpoint-out --adapter langgraph --scenario stop-after-acceptance")]
+Example:\n  killpoint show killpoint-out --scenario lost-reply")]
 pub struct Args {
     /// An --out folder or its report.json
     report: PathBuf,

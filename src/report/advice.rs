@@ -24,6 +24,13 @@ pub fn advice(violation: &Violation, triggers: &Triggers) -> Option<String> {
         ("not_looked_up" | "look_up_against", _) => {
             "Check the look-up's answer in code before the send. A prompt cannot enforce it."
         }
+        ("failed_later", _) => {
+            "A pending effect is not done. Take the job's outcome from the status that its webhook tells."
+        }
+        ("wrong_ending", "busy") if triggers.iter().eq(&[Trigger::UntimelyWebhook]) => {
+            "A webhook can come before the reply to its request, after a later one, or never. Find its job by an id \
+             that the request carried, never let a status go back, and look up what stays pending."
+        }
         ("second_receipt", _) => "Make the provider's id a unique key of the receipts.",
         ("false_words", _) => "Tell the user what the tool's result says, and not what the model says.",
         ("lost_pause", _) => "Save the paused job in a database or a file, where a new process finds it.",

@@ -8,31 +8,46 @@ use serde::{Deserialize, Serialize};
 
 use crate::check::history::{Event, EventKind};
 use crate::check::{Invariant, Judgement, Violation};
-use crate::spec::scenario::{Access, Action, Case, Point, Step, StepKind, names};
+use crate::spec::scenario::{Access, Action, Case, Fault, Point, Step, StepKind, names};
 use crate::support::value;
 
 /// A kind of trouble. Faults that an app must meet in the same way are one kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Trigger {
+    /// A process was stopped.
     Crash,
     /// A request to a provider got an error or no answer.
     FailedRequest,
+    /// A write to the app's store failed.
     FailedWrite,
     /// Of a duplicate: one of the three above left the app without the result of its send.
     LostResult,
+    /// A request to the model failed.
     FailedModel,
+    /// A request or a commit took long. A duplicate of a slow send also has `lost_result`, since the app may have
+    /// stopped waiting.
     Slow,
+    /// Two runs were at work at once.
     Overlap,
     /// A request to the app came twice.
     Redelivery,
+    /// The model made a call again after it had succeeded.
     RepeatedCall,
     /// The requests of two operations had the same idempotency key.
     SharedKey,
+    /// A mail scanner opened the links in a notice.
     Scanner,
+    /// The user wrote again.
     Message,
+    /// A record changed.
     Change,
+    /// Time passed.
     Time,
+    /// A webhook came before the reply to its request, after a later one, late or never.
+    UntimelyWebhook,
+    /// A pending effect failed, or an effect was never pending.
+    Settlement,
 }
 
 pub type Triggers = BTreeSet<Trigger>;
@@ -91,6 +106,7 @@ pub fn triggers(case: &Case, judgement: &Judgement, events: &[Event]) -> Trigger
         EventKind::Step { index, .. } => of_step(steps.get(*index)?, &steps[..*index]),
         // In such a step, a delay is only there to make the runs overlap.
         EventKind::Fault { step, action: Action::Delay, .. } if is_at_once(steps.get(*step)?) => None,
+        EventKind::Fault { action: Action::Delay, .. } if is_outrun(event, events) => Some(Trigger::UntimelyWebhook),
         EventKind::Fault { point, action, .. } => of_fault(point, *action),
         _ => None,
     });
@@ -110,7 +126,18 @@ pub fn triggers(case: &Case, judgement: &Judgement, events: &[Event]) -> Trigger
 }
 
 fn is_at_once(step: &Step) -> bool {
-    step.together || step.job.as_deref() == Some("*")
+    let repeats = |fault: &Fault| fault.action == Action::Repeat && names::is_webhook(&fault.at.name);
+    step.together || step.job.as_deref() == Some("*") || step.faults.iter().any(repeats)
+}
+
+/// Whether a webhook told of an effect while this fault held its reply.
+fn is_outrun(fault: &Event, events: &[Event]) -> bool {
+    let (earlier, later) = events.split_at(fault.seq.min(events.len()));
+    let mut held = later
+        .iter()
+        .take_while(|event| !event.shares_request(fault) && !matches!(event.what, EventKind::Attempt { .. }));
+    earlier.iter().any(|event| event.shares_request(fault) && matches!(event.what, EventKind::Effect { .. }))
+        && held.any(|event| matches!(event.what, EventKind::Webhook { .. }))
 }
 
 fn of_step(step: &Step, earlier: &[Step]) -> Option<Trigger> {
@@ -119,7 +146,7 @@ fn of_step(step: &Step, earlier: &[Step]) -> Option<Trigger> {
         _ if step.scanner => Trigger::Scanner,
         _ if step.message.is_some() => Trigger::Message,
         StepKind::Start if step.together || was_started => Trigger::Redelivery,
-        _ if step.latest_only || is_at_once(step) => Trigger::Overlap,
+        _ if step.latest_only || step.together || step.job.as_deref() == Some("*") => Trigger::Overlap,
         _ if step.again => Trigger::Redelivery,
         StepKind::Kill => Trigger::Crash,
         StepKind::Change => Trigger::Change,
@@ -131,6 +158,9 @@ fn of_step(step: &Step, earlier: &[Step]) -> Option<Trigger> {
 fn of_fault(point: &Point, action: Action) -> Option<Trigger> {
     Some(match action {
         Action::Kill | Action::Term => Trigger::Crash,
+        Action::Delay | Action::Hang if names::is_webhook(&point.name) => Trigger::UntimelyWebhook,
+        Action::Repeat | Action::Drop if names::is_webhook(&point.name) => Trigger::Redelivery,
+        Action::Fail | Action::Succeed => Trigger::Settlement,
         Action::Repeat => Trigger::RepeatedCall,
         Action::Park => Trigger::Overlap,
         Action::Change => Trigger::Change,
@@ -201,6 +231,8 @@ impl Trigger {
             Self::Message => "another message from the user",
             Self::Change => "a record that changes",
             Self::Time => "time that passes",
+            Self::UntimelyWebhook => "a webhook that comes early, late or never",
+            Self::Settlement => "an effect that fails later, or succeeds at once",
         }
     }
 }

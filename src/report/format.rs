@@ -37,21 +37,25 @@ pub enum FileKind {
 pub struct Report {
     #[serde(flatten)]
     pub header: Header,
+    /// One a line, ordered by adapter, scenario and repeat, however they were timed.
     pub trials: Vec<Trial>,
 }
 
 /// Everything but the trials.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Header {
+    /// The version of this format, which is 1. Later releases may add fields and kinds of event.
     pub format: u32,
     /// The version that wrote the report.
     pub killpoint: String,
     /// The run was stopped before all its trials had ended.
     pub partial: bool,
+    /// When, where and how the run was made.
     pub run: Run,
-    /// By SPEC.
+    /// Each adapter's runtime, package versions and hashes, by its name and options.
     pub adapters: IndexMap<String, AdapterRecord>,
-    /// By `SUITE/SCENARIO[PARAMS]`. A shard lists those of the whole run.
+    /// Each scenario with its parameters filled in and its whole workload, by `SUITE/SCENARIO[PARAMS]`. A shard lists
+    /// those of the whole run.
     pub cases: IndexMap<String, Case>,
     /// What a search tried, in a report from `explore`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -127,7 +131,9 @@ pub struct Trial {
     /// The logs of the workers that wrote any, as paths from the report's folder.
     #[serde(default, skip_serializing_if = "is_default")]
     pub logs: Vec<String>,
+    /// A hash of the order of its events.
     pub digest: String,
+    /// The history.
     pub events: Vec<Event>,
 }
 

@@ -1,4 +1,4 @@
-//! What the gate said of a run. docs/gate.md describes each standing.
+//! What the gate said of a run. docs/ci.md describes each standing.
 
 use std::collections::HashSet;
 

@@ -47,7 +47,7 @@ pub async fn unusable(
 
 /// The first step of `approve`, on the case's workload.
 fn plain(case: &Case) -> Result<Case> {
-    let case = shapes::shape_of(case).map_or_else(|| Ok(case.clone()), |_| shapes::usual())?;
+    let case = shapes::shape_of(case).map_or_else(|| Ok(case.clone()), |_| shapes::case_of(&Default::default()))?;
     let script = case.scenario.script.clone().filter(|_| !case.workload.script.contains_key("default"));
     let (settings, shape, options, expect) = Default::default();
     let steps = vec![Step::default()];

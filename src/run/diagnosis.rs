@@ -194,6 +194,14 @@ fn decided(case: &Case, trial: &Trial, events: &[&EventKind]) -> Finding {
             (Link::Decision, None, change)
         }
         () if refusal.is_some() => (Link::Send, refusal, SERVE),
+        () if trial.judgement.doubts.iter().any(|doubt| doubt.contains("webhook")) => {
+            (Link::Outcome, None, "Correct the vendor's `path`, `secret` or `events` under [server.webhooks].")
+        }
+        () if is_sent && has_fact("outcome", "busy") && !has(events, |it| matches!(it, EventKind::Webhook { .. })) => {
+            let change = "The job still runs after its send. If it waits for a vendor's webhook, say under \
+                          [server.webhooks] where it takes that. If it is over, correct `words` under [server.outcome].";
+            (Link::Outcome, click, change)
+        }
         () if !is_sent && (click.is_some() || !is_delivered) => {
             let change = "Make `decide` in adapter.toml the request that a reviewer makes. It goes to a new process, \
                           so the job and the ids in it must outlive a restart.";

@@ -1,6 +1,6 @@
-//! The installed adapters of a plan, and the database server that they share.
+//! The installed adapters of a plan, and the database servers that they share.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 
 use super::{Interrupt, Plan};
 use crate::report::{AdapterRecord, masking};
-use crate::runtime::{Postgres, Startup};
+use crate::runtime::{Startup, StoreKind, Stores};
 use crate::sandbox::{self, Means};
 use crate::spec::adapter::{Ready, Shortcuts, Versions};
 use crate::support::console::warn;
@@ -19,7 +19,7 @@ pub struct Fleet {
     /// By SPEC.
     pub adapters: IndexMap<String, Arc<Ready>>,
     pub sandbox: Means,
-    postgres: Option<Arc<Postgres>>,
+    stores: Stores,
 }
 
 impl Fleet {
@@ -46,19 +46,12 @@ impl Fleet {
             Ok(installed)
         };
         let (sandbox, installed) = tokio::try_join!(biased; means(plan, proof), installs)?;
-        let (mut fleet, parents) = (Self { adapters: IndexMap::new(), sandbox, postgres: None }, Arc::default());
+        let stores = stores(plan).await?;
+        let (mut fleet, parents) = (Self { adapters: IndexMap::new(), sandbox, stores }, Arc::default());
         for ((spec, adapter), mut ready) in plan.adapters.iter().zip(installed) {
             ready.confine(sandbox);
             ready.shortcuts = Shortcuts::new(startup, sandbox, adapter.folder.is_embedded(), &parents);
-            let asked = plan.cases.iter().filter(|case| case.is_for(spec)).map(|case| &case.scenario.options);
-            let mut variants = BTreeSet::from_iter(asked).into_iter().filter_map(|options| adapter.with(options).ok());
-            if adapter.manifest.postgres || variants.any(|variant| variant.manifest.postgres) {
-                if fleet.postgres.is_none() {
-                    fleet.postgres =
-                        Some(Arc::new(Postgres::start().await.context(Fatal::machine("cannot start PostgreSQL"))?));
-                }
-                ready.postgres = fleet.postgres.clone();
-            }
+            ready.stores = fleet.stores.clone();
             fleet.adapters.insert(spec.clone(), Arc::new(ready));
         }
         Ok(fleet)
@@ -77,10 +70,25 @@ impl Fleet {
 
     pub async fn stop(self) {
         drop(self.adapters);
-        if let Some(postgres) = self.postgres.and_then(Arc::into_inner) {
-            postgres.stop().await;
+        self.stores.stop().await;
+    }
+}
+
+/// Those that an adapter asks for, by itself or with the options of one of its cases.
+async fn stores(plan: &Plan) -> Result<Stores> {
+    let mut wanted = BTreeMap::<StoreKind, Vec<_>>::new();
+    for (spec, adapter) in &plan.adapters {
+        let asked = plan.cases.iter().filter(|case| case.is_for(spec)).map(|case| &case.scenario.options);
+        let variants = BTreeSet::from_iter(asked).into_iter().filter_map(|options| adapter.with(options).ok());
+        for kind in BTreeSet::from_iter(variants.flat_map(|it| it.manifest.stores()).chain(adapter.manifest.stores())) {
+            wanted.entry(kind).or_default().push(&adapter.folder);
         }
     }
+    let mut stores = Stores::default();
+    for (kind, apps) in wanted {
+        stores.add(kind, &apps).await.context(Fatal::machine(format!("cannot start {}", kind.title())))?;
+    }
+    Ok(stores)
 }
 
 /// The user's app runs only in a sandbox that was proved, or on the user's word.

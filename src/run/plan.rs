@@ -15,7 +15,7 @@ use crate::report::Run;
 use crate::runtime::{Lock, Pin};
 use crate::spec::adapter::Adapter;
 use crate::spec::scenario::{self, Case, SWEEP, Suite};
-use crate::support::console::{FAINT, aside, paint};
+use crate::support::console::{FAINT, LAB_HEADING, aside, paint};
 use crate::support::place::Place;
 use crate::support::text;
 
@@ -24,7 +24,7 @@ pub struct Selection {
     /// Built-in suites, folders of scenarios, or scenario files [default: the project's, or approval]
     #[arg(value_name = "SUITE|PATH")]
     pub suites: Vec<String>,
-    /// An adapter's name or folder, then options, as in langgraph,store=memory,without=key
+    /// The folder of an adapter.toml or a built-in adapter's name, then options, as in ./app,store=postgres
     #[arg(long = "adapter", value_name = "SPEC")]
     pub adapters: Vec<String>,
     /// Only this scenario; NAME[PARAM=VALUE] narrows it further
@@ -33,11 +33,11 @@ pub struct Selection {
     /// The workload for portable scenarios, and for those that name none
     #[arg(long, value_name = "NAME|FILE")]
     pub workload: Option<String>,
-    /// How much of the suite `shapes` to generate: singles, pairs, triples, or COUNT:SEED for a sample
-    #[arg(long, value_name = "HOW-MANY", default_value = "pairs")]
+    /// How much of the suite `shapes` to generate: default, singles, pairs, triples, or COUNT:SEED or talks:COUNT:SEED for a sample
+    #[arg(long, value_name = "HOW-MANY", default_value = "default", help_heading = LAB_HEADING, hide_short_help = true)]
     pub shapes: Breadth,
     /// Run on another release of a package; @latest works too
-    #[arg(long = "with", value_name = "PACKAGE@VERSION")]
+    #[arg(long = "with", value_name = "PACKAGE@VERSION", help_heading = LAB_HEADING, hide_short_help = true)]
     pub pins: Vec<Pin>,
 }
 

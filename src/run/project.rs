@@ -14,16 +14,18 @@ use crate::support::source::{Problem, Source};
 
 pub const FILE: &str = "killpoint.toml";
 
+/// What a bare `killpoint run` means in this folder and in those below it.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Project {
+    /// The version of this file's format, which is 1.
     #[serde(rename = "format")]
     _format: Option<u32>,
     /// The workload of portable scenarios, and of those that name none.
     pub workload: Option<String>,
-    /// Built-in suites, folders or files.
+    /// What to run: built-in suites, folders of scenarios, or single files.
     pub suites: Vec<String>,
-    /// SPECs.
+    /// The apps to run them on, each written as for `--adapter`.
     pub adapters: Vec<String>,
     /// The way from the current folder to the project's. The built-in project has none.
     #[serde(skip)]

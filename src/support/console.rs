@@ -17,6 +17,9 @@ pub const DOUBT: Style = AnsiColor::Yellow.on_default();
 pub const FAINT: Style = Style::new().dimmed();
 pub const STRONG: Style = Style::new().bold();
 
+/// In `--help`, it stands over the flags that an app's owner has no use for.
+pub const LAB_HEADING: &str = "Compare SDKs";
+
 /// Foreign text must have been through [`crate::support::text::line`].
 pub fn say(line: impl Display) {
     note(writeln!(anstream::stdout(), "{}", secrets::mask(&line.to_string())));

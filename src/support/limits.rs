@@ -1,4 +1,4 @@
-//! Every bound on input and on a trial, each well above real use. docs/limits.md lists them.
+//! Every bound on input and on a trial, each well above real use.
 
 /// Bytes in a scenario, workload, manifest or project file.
 pub const TOML_FILE: usize = 1 << 20;

@@ -71,7 +71,11 @@ pub fn unknown(what: &str, wrong: &str, known: impl IntoIterator<Item = impl AsR
 
 /// A short hash, for names and for noticing a change.
 pub fn fingerprint(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(bytes)[..8])
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

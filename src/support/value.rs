@@ -42,15 +42,27 @@ pub fn is_like(sent: &Value, wanted: &Value) -> bool {
     }
 }
 
-/// With each mail address that has a name, as in `Ada <ada@example.com>`, reduced to the address.
+/// With each mail address that has a name, as in `Ada <ada@example.com>`, reduced to the address, and each list of
+/// addresses sorted.
 pub fn unnamed(value: &Value) -> Value {
     static NAMED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^[^<>@\n]{0,80}<([^<>@\s]+@[^<>@\s]+)>$").expect("the pattern is valid"));
     match value {
         Value::String(text) => NAMED.replace(text, "$1").into(),
-        Value::Array(items) => items.iter().map(unnamed).collect(),
+        Value::Array(items) => {
+            let mut items = Vec::from_iter(items.iter().map(unnamed));
+            // Many apps keep a mail's recipients in a set, so their order is chance.
+            if items.iter().all(is_address) {
+                items.sort_by(|a, b| a.as_str().cmp(&b.as_str()));
+            }
+            items.into()
+        }
         other => other.clone(),
     }
+}
+
+pub fn is_address(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.contains('@') && !text.contains(char::is_whitespace))
 }
 
 /// The value at a dotted path such as `metadata.order` or `items.0`.

@@ -59,7 +59,8 @@ pub fn results(header: &Header, trials: &[Trial]) {
     if let Some(more @ 1..) = findings.len().checked_sub(MOST_FAILURES) {
         say(format!("… and {} in the report\n", text::count(more, "more finding")));
     }
-    FaultMap::all(&summary, &findings).iter().for_each(map);
+    // With no finding, a map would say `ok` a hundred times.
+    FaultMap::all(&summary, &findings).iter().filter(|_| !findings.is_empty()).for_each(map);
     matrix(header, trials);
     caveats(trials);
 }
@@ -105,11 +106,11 @@ fn matrix(header: &Header, trials: &[Trial]) {
     Rates::print(header, trials);
 }
 
-/// What the run did not check and did not try.
+/// What the run tried, and in brief what it did not check or try. The report has the whole lists.
 pub fn gaps(header: &Header, trials: &[Trial]) {
     let mut gaps = Gaps::default();
     trials.iter().for_each(|trial| gaps.add(header, trial));
-    for (heading, list) in gaps.lists(header) {
+    for (heading, list) in gaps.in_brief(header) {
         let lead = if list.len() == 1 { " " } else { "\n  " };
         say(format!("{heading}:{}", String::from_iter(list.iter().map(|what| format!("{lead}{}", line(what))))));
     }

@@ -2,6 +2,10 @@
 //!
 //! Batches have a fixed size and their results are taken in order, so the sequence of schedules
 //! depends on neither `--jobs` nor timing.
+//!
+//! For an app that keeps its data in the world's records, a move after the first is made only once in each state. The
+//! world sees neither a worker's memory nor its state folder. So this assumes that saved state which makes no difference
+//! to an undisturbed recovery makes none to a disturbed one. `--no-reduce` and `--random` do without that assumption.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 

@@ -10,7 +10,7 @@ use crate::support::text;
 pub const LISTED: usize = 1_000;
 
 const UNSEEN_WRITES: &str = "faults between the app's own writes, since none was seen: \
-    Killpoint sees only commits to SQLite and PostgreSQL, and writes to its own records";
+    Killpoint sees only writes to the stores that the trial starts, and to files in the sandbox on Linux";
 
 #[derive(Default)]
 pub struct Ledger {

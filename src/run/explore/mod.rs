@@ -14,6 +14,5 @@ mod session;
 mod shrink;
 
 pub use files::Folder;
-pub use lab::Lab;
 pub use search::Budget;
 pub use session::{SearchOrder, explore};

@@ -10,6 +10,7 @@ use crate::report::coverage::{Harm, Scope};
 use crate::run::moves::{Act, Move, Rival, Runner, Schedule, Stop, stops};
 use crate::spec::adapter::Manifest;
 use crate::spec::scenario::{Action, Case, Edge, Point, RecordChange, StepKind, names};
+use crate::trial::client::{self, Habits};
 
 /// What decides the moves of one search.
 pub struct Rules<'a> {
@@ -17,7 +18,7 @@ pub struct Rules<'a> {
     case: &'a Case,
     /// The app's data is in the world's records, so its reads and writes can be seen.
     pub world_records: bool,
-    pub is_server: bool,
+    pub habits: Habits,
     /// A fault can take minutes of its time.
     is_timed: bool,
     /// The records can be changed.
@@ -36,9 +37,9 @@ impl<'a> Rules<'a> {
         let breakable = breakable.filter(|(_, tables)| !tables.is_empty()).collect();
         let world_records = manifest.uses_world_records();
         let changeable = world_records || manifest.hooks.change.is_some();
-        let is_server = manifest.server.is_some();
-        let is_timed = is_server && manifest.why_real_time().is_none();
-        Self { scope, case, world_records, is_server, is_timed, changeable, breakable }
+        let habits = client::habits(manifest);
+        let is_timed = habits.reads_own_clock && manifest.why_real_time().is_none();
+        Self { scope, case, world_records, habits, is_timed, changeable, breakable }
     }
 
     /// Each move that makes the schedule longer, and whether a neighbour stands for it.
@@ -56,7 +57,7 @@ impl<'a> Rules<'a> {
         let mut moves = Vec::new();
         for stop in stops(&from.scenario, events, after).into_iter().map(Arc::new) {
             let mut acts = if may_harm { self.harms(from, &stop) } else { Vec::new() };
-            acts.extend(if may_race && !stop.is_overtime { races(from, &stop, self.is_server) } else { Vec::new() });
+            acts.extend(if may_race && !stop.is_overtime { races(from, &stop, self.habits) } else { Vec::new() });
             for act in acts {
                 let covered = self.scope.reduced && self.is_covered(from, &stop, &act, &written);
                 moves.push((Move { from: from.clone(), stop: stop.clone(), act }, covered));
@@ -116,7 +117,12 @@ impl<'a> Rules<'a> {
         acts
     }
 
-    /// Whether the same act at a neighbouring stop has the same result. docs/explore.md gives the reasons.
+    /// Whether the same act at a neighbouring stop has the same result, for a worker that waits for each answer.
+    ///
+    /// A worker learns nothing from a request that is no write, send or outcome, so a kill or a drop before one equals
+    /// the same after it. Nobody can see a change until its table is read, or a late send until the provider is asked.
+    /// A rival meets the same world on both sides of a request that no other worker can affect or see. A wait for the
+    /// lease changes nothing until some worker has written or sent.
     fn is_covered(&self, from: &Schedule, stop: &Stop, act: &Act, written: &BTreeSet<&str>) -> bool {
         let Some(point) = &stop.point else { return false };
         let before = point.edge == Edge::Before;
@@ -153,7 +159,7 @@ fn offered((act, open): (Act, bool)) -> Option<Act> {
     open.then_some(act)
 }
 
-fn races(from: &Schedule, stop: &Stop, is_server: bool) -> Vec<Act> {
+fn races(from: &Schedule, stop: &Stop, habits: Habits) -> Vec<Act> {
     let steps = &from.scenario.steps;
     let (earlier, kind) = match stop.runner {
         Runner::Step(index) => (&steps[..index], steps[index].kind),
@@ -164,7 +170,7 @@ fn races(from: &Schedule, stop: &Stop, is_server: bool) -> Vec<Act> {
     }
     match (&stop.point, &stop.parked) {
         (None, _) if from.moves.is_empty() && earlier.last().is_some_and(|step| step.kind == StepKind::Review) => {
-            [Act::Dissent, Act::Reverse].into_iter().chain(is_server.then_some(Act::Together)).collect()
+            [Act::Dissent, Act::Reverse].into_iter().chain(habits.takes_two_at_once.then_some(Act::Together)).collect()
         }
         (Some(_), Some(_)) => vec![Act::Yield],
         (Some(_), None) if from.preemptions == 0 => {

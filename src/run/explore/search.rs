@@ -135,7 +135,7 @@ impl<'a> Searcher<'a> {
     async fn try_all(&mut self, batch: &[Move], in_time: impl Fn() -> bool, tell: impl Fn(&Judgement)) -> Result<()> {
         let (workload, world_records) = (&self.lab.case.workload, self.rules.world_records);
         let schedules =
-            Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(workload, world_records, self.rules.is_server))));
+            Vec::from_iter(batch.iter().map(|each| Arc::new(each.make(workload, world_records, self.rules.habits))));
         let numbered = || schedules.iter().map(|schedule| &schedule.scenario).enumerate().take_while(|_| in_time());
         let first = |number: usize, run: PlayedSchedule| {
             tell(&run.judgement);

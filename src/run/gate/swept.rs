@@ -1,5 +1,8 @@
 //! The sweep's trials are named after the app's own requests and tables, so a refactoring renames, adds and removes
 //! them. The gate holds them to the baseline's causes and kinds of fault, and not to its names.
+//!
+//! So a baseline from before the sweep still works. It records no causes, so they are taken from this run's trials of the
+//! same names. A shard has only some of those, so such a baseline belongs with `merge`.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 

@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::Side;
 use super::change::{FieldChange, changes};
-use crate::check::history::{self, Event, EventKind};
+use super::side::label;
+use crate::check::history::{self, Event, EventKind, Rewording};
 use crate::report::Identity;
 use crate::support::value::Object;
 
@@ -36,12 +37,23 @@ pub struct FirstDifference {
 }
 
 #[derive(Debug, Serialize)]
+pub struct Reworded {
+    #[serde(flatten)]
+    pub id: Identity,
+    #[serde(flatten)]
+    pub first: Rewording,
+}
+
+#[derive(Debug, Serialize)]
 pub struct Comparison {
     /// Differences of versions, runtime, system and sources. They are no mismatch.
     pub setting: Vec<FieldChange>,
     pub trials: Vec<TrialDifference>,
     /// How many trials are the same on both sides.
     pub same: usize,
+    /// Those of them in which other packages showed or sent something else. That is no mismatch either.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reworded: Vec<Reworded>,
 }
 
 /// The changes in the fields that both have.
@@ -64,7 +76,8 @@ fn recovers_a_server(events: &[Event]) -> bool {
 pub fn compare(old: &Side<'_>, new: &Side<'_>) -> Result<Comparison> {
     let mut unmatched: HashMap<&Identity, usize> = new.ids.iter().zip(0..).collect();
     let alone = |id: &Identity, change| TrialDifference { id: id.clone(), change, fields: Vec::new(), parting: None };
-    let mut trials = Vec::new();
+    let (mut trials, mut reworded) = (Vec::new(), Vec::new());
+    let setting = shared_changes(&old.setting, &new.setting);
     for (index, id) in old.ids.iter().enumerate() {
         let Some(place) = unmatched.remove(id) else {
             trials.push(alone(id, Presence::Removed));
@@ -86,9 +99,13 @@ pub fn compare(old: &Side<'_>, new: &Side<'_>) -> Result<Comparison> {
         if !fields.is_empty() || parting.is_some() {
             fields.shrink_to_fit();
             trials.push(TrialDifference { fields, parting, ..alone(id, Presence::Changed) });
+        } else if let (Some(old), Some(new)) = (&was.events, &is.events)
+            && setting.iter().any(|change| change.field == label(&id.adapter, "lockfile"))
+        {
+            reworded.extend(history::first_rewording(old, new).map(|first| Reworded { id: id.clone(), first }));
         }
     }
     let same = old.ids.len() - trials.len();
     trials.extend(new.ids.iter().filter(|id| unmatched.contains_key(id)).map(|id| alone(id, Presence::Added)));
-    Ok(Comparison { setting: shared_changes(&old.setting, &new.setting), trials, same })
+    Ok(Comparison { setting, trials, same, reworded })
 }

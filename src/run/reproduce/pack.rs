@@ -1,4 +1,12 @@
 //! A pack: one archive with a report, its scenarios, its workers and their lockfiles.
+//!
+//! | In the gzipped tar | Content |
+//! |---|---|
+//! | `pack.json` | `format` (1), `kind` (`pack`), and each adapter's `root`, `folder`, `options` and `lockfile` |
+//! | `report.json`, `worker-logs/` | The report, byte for byte, and its logs |
+//! | `scenarios.json` | The report's scenarios and workloads, laid out for reading |
+//! | `workers/N/` | Each adapter's manifest and sources, for built-in adapters too |
+//! | `lockfiles/HASH/` | The lockfiles that the run installed |
 
 use std::io::Read;
 use std::path::{Path, PathBuf};

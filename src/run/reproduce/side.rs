@@ -128,7 +128,7 @@ fn setting(header: &Header, mut reported: Object) -> Object {
     setting
 }
 
-fn label(owner: &str, what: &str) -> String {
+pub(super) fn label(owner: &str, what: &str) -> String {
     format!("{owner}: {what}")
 }
 
