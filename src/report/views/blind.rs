@@ -42,10 +42,8 @@ pub fn spot(header: &Header, trial: &Trial, Remark { code, facts, .. }: &Remark)
             ("whether the request's other fields are right".to_owned(), line)
         }
         "review_not_shown" => {
-            let line = match header.adapters[&trial.id.adapter].server {
-                true => "pending = { field = \"PATH\" } under [server.outcome] in adapter.toml",
-                false => "\"pending\": [CALL] to the worker's report of `paused`",
-            };
+            let line = "pending = { field = \"PATH\" } under [server.outcome] in adapter.toml, \
+                        or without a server \"pending\": [CALL] to the worker's report of `paused`";
             ("what the reviewer is shown".to_owned(), line.to_owned())
         }
         "condition_unobservable" => {
