@@ -59,7 +59,7 @@ fn each_node_client_reaches_the_world_on_node_20_and_on_the_current_one() {
 #[test]
 #[ignore = "slow: .ci/run runs it"]
 fn each_python_client_reaches_the_world() {
-    reach("python", json!(["python3", "clients.py"]), 14);
+    reach("python", json!(["python3", "clients.py"]), 15);
 }
 
 #[test]
