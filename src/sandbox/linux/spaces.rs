@@ -14,6 +14,7 @@ use crate::sandbox::{Network, sockets};
 
 /// Why this process has no user namespace, if it needs one.
 static DENIED: OnceLock<io::Error> = OnceLock::new();
+static PARENT_NETWORK: OnceLock<io::Result<OwnedFd>> = OnceLock::new();
 
 /// Moves an ordinary user's controller into a user namespace, where it has the same ids and may make the other
 /// namespaces. Root stays out, since it could not become PostgreSQL's user in there.
@@ -92,6 +93,9 @@ pub fn create<T: Send>(furnish: impl FnOnce() -> Result<T> + Send) -> Result<(Ne
     }
     let create = || {
         set_effective(|permitted| permitted)?;
+        if let Ok(parent) = PARENT_NETWORK.get_or_init(parent_network) {
+            thread::move_into_link_name_space(parent.as_fd(), None)?;
+        }
         unshare(UnshareFlags::NEWNS | UnshareFlags::NEWNET | UnshareFlags::NEWIPC).context("cannot make namespaces")?;
         bring_up_loopback().context("cannot set up the trial's network")?;
         let own = |kind| File::open(format!("/proc/thread-self/ns/{kind}")).map(OwnedFd::from);
@@ -100,6 +104,14 @@ pub fn create<T: Send>(furnish: impl FnOnce() -> Result<T> + Send) -> Result<(Ne
         Ok((network, others, furnish().context("cannot set up the trial's view of the files")?))
     };
     on_thread(|| Ok(create()))?
+}
+
+/// Each look for idleness reads a trial's table of connections. That is the whole machine's table, unless the
+/// trial's network is made from within this one. Linux has the setting from 6.1 on.
+fn parent_network() -> io::Result<OwnedFd> {
+    unshare(UnshareFlags::NEWNET)?;
+    fs::write("/proc/sys/net/ipv4/tcp_child_ehash_entries", "1024")?;
+    File::open("/proc/thread-self/ns/net").map(OwnedFd::from)
 }
 
 fn bring_up_loopback() -> io::Result<()> {
