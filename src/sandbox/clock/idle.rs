@@ -14,6 +14,9 @@ use super::system::{self, Thread, Wait};
 use crate::sandbox::Sandbox;
 use crate::sandbox::sockets::{self, Peer};
 
+/// How the names of the threads of Temporal's library begin.
+const LIBRARY_THREADS: [&str; 3] = ["tokio-", "temporal-", "workflow-proces"];
+
 pub enum Look {
     /// Only time, or the trial, can make anything happen.
     Idle(Vec<Timer>),
@@ -120,6 +123,9 @@ impl Scanner {
             }
             sleepers.extend(timed.iter().filter_map(|timer| on_the_clock(timer, &timed, member)));
         }
+        if let Some(server) = members.iter().find_map(|member| member.temporal()) {
+            sleepers.iter_mut().filter(|it| is_temporals(it, server)).for_each(|it| it.kind = Kind::Durable);
+        }
         let outside = outside.or(self.stranger(&inodes)?);
         let glance = (is_steady && outside.is_none()).then(|| Glance::new(&threads.concat(), inodes)).flatten();
         let is_still = !sessions.owe_a_reply() && self.rests(sessions)? == before;
@@ -191,6 +197,13 @@ fn on_the_clock(timer: &Timer, all: &[Timer], member: &Member) -> Option<Timer> 
     // One that was due when the wait began has fired.
     let wait = all.iter().find(|it| it.thread == timer.thread && it.is_wait() && it.since < timer.deadline)?;
     Some(Timer { deadline: timer.deadline.max(wait.deadline), ..*timer })
+}
+
+/// The libraries for Python and Node wait in threads of their own, for the ends of their long polls.
+fn is_temporals(timer: &Timer, server: i32) -> bool {
+    let is_librarys = |name: String| LIBRARY_THREADS.iter().any(|start| name.starts_with(start));
+    matches!(timer.kind, Kind::Waits | Kind::Serves)
+        && (timer.thread.process == server || timer.thread.read("comm").is_ok_and(is_librarys))
 }
 
 /// None if a thread of the process is running. Otherwise, a wait of its own that the clock cannot end, if it has one.

@@ -108,7 +108,14 @@ impl Member {
         Some(timers)
     }
 
-    /// Whether it is a lasting Redis, or a lasting Go program such as Temporal's server.
+    /// The process of a lasting Temporal server.
+    pub fn temporal(&self) -> Option<i32> {
+        let is_temporal =
+            |(_, (program, _)): &(&i32, &(PathBuf, Standing))| self.lasts && program.ends_with("temporal");
+        self.judged.iter().find(is_temporal).map(|(process, _)| *process)
+    }
+
+    /// Whether it is a lasting Redis, or a lasting Go program.
     pub fn is_server(&self, process: i32) -> bool {
         let is_redis = |program: &PathBuf| SERVERS.iter().any(|name| program.to_string_lossy().contains(name));
         self.lasts && (self.judged.get(&process).is_some_and(|(program, _)| is_redis(program)) || self.go.has(process))

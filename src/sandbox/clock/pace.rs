@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::page::{Kind, Timer};
-use super::policy::TOMORROW;
+use super::policy::{A_WHILE, TOMORROW};
 
 const MINUTE: i64 = 60_000_000_000;
 const HOUR: i64 = 60 * MINUTE;
@@ -22,6 +22,8 @@ const ROUNDS_OF_A_JOB: u32 = 1000;
 const REPEATS: u32 = 16;
 /// An app that had work to do after so many stretched waits in a row had it in the rounds between them too.
 const STARVED: u32 = 4;
+/// Temporal takes several short waits to act on a timer, so a long jump is followed by this many of this length.
+const SETTLING: (u32, i64) = (4, MINUTE / 12);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Care {
@@ -46,6 +48,7 @@ pub struct Pace {
     is_short: bool,
     has_worked: bool,
     hunger: u32,
+    settling: u32,
     /// When a poller was last woken late, as a time since 1970.
     pub stretched_at: Option<Duration>,
 }
@@ -77,18 +80,24 @@ impl Pace {
     pub fn jump(&mut self, timers: &[Timer], now: Duration, most: Duration, care: Care) -> Duration {
         let date = now.as_nanos() as i64;
         self.stretch.iter_mut().for_each(|stretch| stretch.woken.end = stretch.woken.end.min(date));
-        let next = timers.iter().map(|timer| (self.end_of(timer, date, care), timer)).min_by_key(|(end, _)| *end);
+        let settled_by = i64::try_from(most.as_nanos()).unwrap_or(i64::MAX) - i64::from(SETTLING.0) * SETTLING.1;
+        let end_of = |timer: &Timer| match timer.kind {
+            Kind::Durable => self.end_of(timer, date, care).min(timer.deadline.max(settled_by)),
+            _ => self.end_of(timer, date, care),
+        };
+        let next = timers.iter().map(|timer| (end_of(timer), timer)).min_by_key(|(end, _)| *end);
         let next = next.filter(|(end, _)| i128::from(*end) < most.as_nanos() as i128);
         let jump = next.map_or(most, |(end, _)| Duration::from_nanos(end.max(0) as u64));
 
         let by = i64::try_from(jump.as_nanos()).unwrap_or(i64::MAX);
         let due = Vec::from_iter(timers.iter().filter(|it| it.kind != Kind::Listens && it.deadline <= by));
         due.iter()
-            .filter(|timer| timer.kind != Kind::Serves)
+            .filter(|timer| !matches!(timer.kind, Kind::Serves | Kind::Durable))
             .for_each(|timer| *self.rounds.entry(class(timer)).or_default() += 1);
         if due.iter().any(|timer| timer.deadline.max(0) < by - MARGIN) {
             self.stretched_at = Some(now + jump);
         }
+        self.settling = if by > MINUTE / 2 { SETTLING.0 } else { self.settling.saturating_sub(1) };
         self.is_short = next.is_some_and(|(_, timer)| timer.span() < MINUTE);
         if next.is_some_and(|(end, timer)| end > timer.deadline) && !due.is_empty() {
             let spans = due.iter().map(|timer| timer.span()).collect();
@@ -105,6 +114,13 @@ impl Pace {
     /// The latest that a timer may fire.
     fn end_of(&self, timer: &Timer, date: i64, care: Care) -> i64 {
         let (share, grid) = match timer.kind {
+            // Each round sets all of the server's chores going, which takes a tenth of a second or more.
+            Kind::Durable => match care {
+                Care::Exact => return timer.deadline,
+                _ if self.settling > 0 => return timer.deadline.max(timer.since + SETTLING.1),
+                Care::Running => (4, if self.quiet < A_WHILE { 5 * MINUTE } else { HOUR / 2 }),
+                Care::Resting | Care::Light => (1, 4 * HOUR),
+            },
             _ if timer.span() >= MINUTE => return timer.deadline,
             Kind::Listens => (2, HOUR),
             _ if !self.is_poll(timer, date, care) => return timer.deadline,
@@ -113,7 +129,7 @@ impl Pace {
             _ if care == Care::Light => (ROUNDS, 15 * MINUTE),
             _ => (ROUNDS, MINUTE),
         };
-        let stride = (self.quiet / share).as_nanos().min(HOUR as u128) as i64;
+        let stride = (self.quiet / share).as_nanos().min(grid as u128) as i64;
         let on_grid = ((date + timer.since - MARGIN / 2) / grid + 1) * grid + MARGIN - date;
         timer.deadline.max(timer.since.saturating_add(stride).min(on_grid))
     }
@@ -203,6 +219,26 @@ mod tests {
     fn a_loop_that_only_listens_is_cheap() {
         let (pace, jumps) = play(&mut [Loop { kind: Kind::Listens, ..every(SECOND / 10) }], 24 * HOUR, Care::Running);
         assert!(jumps < 75 && pace.stretched_at.is_none(), "{jumps}");
+    }
+
+    #[test]
+    fn temporals_waits_are_thinned_however_long_and_delay_no_wait_of_the_apps() {
+        let durable = |span| Loop { kind: Kind::Durable, ..every(span) };
+        let mut loops = [durable(70 * SECOND), durable(SECOND), every(610 * MINUTE)];
+        assert!(play(&mut loops, 24 * HOUR, Care::Resting).1 < 150);
+        assert_eq!(loops[2].wakes[1], START + 610 * MINUTE);
+        assert!(
+            loops[1].wakes.iter().filter(|at| **at > START + 24 * HOUR - MINUTE).count() > 4,
+            "the watch ends settled"
+        );
+        let mut running = [durable(SECOND)];
+        play(&mut running, HOUR, Care::Running);
+        let wakes = &running[0].wakes;
+        assert!(longest_gap(wakes) <= 5 * MINUTE + MARGIN);
+        assert!(
+            wakes.windows(5).all(|five| five[4] - five[0] < 6 * MINUTE),
+            "a timer's next steps are not put off too"
+        );
     }
 
     #[test]

@@ -64,6 +64,8 @@ pub enum Kind {
     Socket,
     /// A wait of a server that outlasts the app's own processes, and is never without chores. No process lists this.
     Serves,
+    /// A wait of Temporal's server, or of its library in the app. Temporal keeps each timer, and fires it however late.
+    Durable,
 }
 
 /// Something that a thread waits for. Both times are nanoseconds from now.
@@ -78,7 +80,7 @@ pub struct Timer {
 
 impl Timer {
     pub fn is_wait(&self) -> bool {
-        matches!(self.kind, Kind::Waits | Kind::Listens | Kind::Serves)
+        matches!(self.kind, Kind::Waits | Kind::Listens | Kind::Serves | Kind::Durable)
     }
 
     pub fn span(&self) -> i64 {
