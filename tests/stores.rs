@@ -140,9 +140,13 @@ fn an_hours_delay_in_bullmq_is_skipped() {
 #[test]
 #[cfg(target_arch = "x86_64")]
 #[ignore = "slow: .ci/run runs it"]
-fn an_hours_timer_on_temporal_is_skipped() {
+fn an_hours_timer_on_temporal_is_skipped_and_its_writes_are_points() {
     let (scratch, program) = (Scratch::new(), tool("temporal").join("temporal"));
-    let (app, words) = (repo("tests/fixtures/stores/temporal"), ["standard", "--scenario", "approve"]);
-    run(&scratch, &app, &words, &[("TEMPORAL", program.to_str().unwrap())]).exits(0);
-    assert_eq!(time_to_effect(&scratch.trials()[0]) / 600, 6);
+    let (app, lost) = (repo("tests/fixtures/stores/temporal"), "sweep[at=resume/db.commit.workflow:after,fault=fail]");
+    let words = ["standard", "--fresh", "--scenario", "approve", "--scenario", lost];
+    run(&scratch, &app, &words, &[("TEMPORAL", program.to_str().unwrap())]).exits(0).says("2 pass");
+    let plain = &scratch.trials()[0];
+    assert_eq!((time_to_effect(plain) / 600, events(plain, "unwatched").count()), (6, 0));
+    let tables = Vec::from_iter(events(plain, "commit").map(|commit| &commit["tables"][0]));
+    assert_eq!(tables, ["workflow", "workflow_task", "workflow_task", "activity", "workflow_task"]);
 }

@@ -247,7 +247,7 @@ impl<'a> Site<'a> {
         self.stores.open(&self.setup.adapter, &self.clock.sessions, None).await?;
         let network = &self.sandbox.network;
         let port = self.setup.adapter.adapter.manifest.redis.then(|| Port::take(network, None)).transpose()?;
-        port.iter().for_each(|port| self.stores.watch_redis(network, port.number, true));
+        port.iter().for_each(|port| self.stores.watch(StoreKind::Redis, network, port.number, true));
         self.hooks = Some(self.fit(self.door.clone(), None)?);
         let Some(port) = port else { return Ok(()) };
         self.redis = Some(Scratch::new()?);
@@ -258,8 +258,8 @@ impl<'a> Site<'a> {
         self.open_database().await?;
         for (name, companion) in self.setup.adapter.adapter.manifest.companions().filter(|(_, it)| it.lasts) {
             let port = Port::take(&self.sandbox.network, companion.port)?.named(name, &mut self.ports);
-            if companion.is_redis() {
-                self.stores.watch_redis(&self.sandbox.network, port.number, false);
+            if let Some(kind) = companion.store() {
+                self.stores.watch(kind, &self.sandbox.network, port.number, false);
             }
             self.start_lasting(name, port).await?;
         }

@@ -63,8 +63,9 @@ impl Stores {
         Ok(())
     }
 
-    pub fn watch_redis(&mut self, network: &Network, port: u16, is_given: bool) {
-        self.relayed.push((Upstream::new(StoreKind::Redis, Route::Inside(network.clone(), port)), is_given));
+    /// For one that runs in the trial.
+    pub fn watch(&mut self, kind: StoreKind, network: &Network, port: u16, is_given: bool) {
+        self.relayed.push((Upstream::new(kind, Route::Inside(network.clone(), port)), is_given));
     }
 
     /// Gives the new process, if one of the databases has this name.

@@ -29,7 +29,7 @@ pub struct Sight<'a> {
 impl<'a> Sight<'a> {
     pub fn of(case: &'a Case, manifest: &Manifest, events: &'a [Event], spots: &[Spot<'_>]) -> Self {
         let is_blind = spots.iter().all(|spot| matches!(spot.kind, Kind::Request | Kind::Webhook));
-        let brokers = manifest.companions().filter(|(_, it)| it.lasts && !it.is_redis());
+        let brokers = manifest.companions().filter(|(_, it)| it.lasts && it.store().is_none());
         let brokers = Vec::from_iter(brokers.map(|(name, _)| format!("`{name}`")));
         let writes_unseen = is_blind || !brokers.is_empty() || !manifest.leave_alone.is_empty();
         let off_clock = events.iter().find_map(|event| match &event.what {

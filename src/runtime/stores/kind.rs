@@ -7,24 +7,27 @@ use crate::support::value::{self, Object};
 pub const USER: &str = "killpoint";
 pub const DATABASE: &str = "app";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum StoreKind {
     Postgres,
     Mysql,
     Mongodb,
     Redis,
+    /// Only a project starts it.
+    Temporal,
 }
 
 impl StoreKind {
-    pub const ALL: [Self; 4] = [Self::Postgres, Self::Mysql, Self::Mongodb, Self::Redis];
+    /// Those that a manifest can ask for.
+    pub const GIVEN: [Self; 4] = [Self::Postgres, Self::Mysql, Self::Mongodb, Self::Redis];
 
     /// Its key in a manifest, and its name in a placeholder, a fault and the timeline.
     pub fn name(self) -> &'static str {
-        ["postgres", "mysql", "mongodb", "redis"][self as usize]
+        ["postgres", "mysql", "mongodb", "redis", "temporal"][self as usize]
     }
 
     pub fn title(self) -> &'static str {
-        ["PostgreSQL", "MySQL", "MongoDB", "Redis"][self as usize]
+        ["PostgreSQL", "MySQL", "MongoDB", "Redis", "Temporal"][self as usize]
     }
 
     /// `{NAME.url}` and the parts of that.
@@ -37,6 +40,7 @@ impl StoreKind {
             Self::Mongodb => {
                 format!("mongodb://{host}:{port}/{DATABASE}?directConnection=true&heartbeatFrequencyMS=3600000")
             }
+            Self::Temporal => format!("{host}:{port}"),
             Self::Redis => return json!({"url": format!("redis://{host}:{port}/0"), "host": host, "port": port}),
         };
         json!({"url": url, "user": user, "password": password, "host": host, "port": port, "name": DATABASE})

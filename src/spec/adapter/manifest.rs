@@ -212,7 +212,7 @@ impl Manifest {
 
     /// The servers that Killpoint is to start for each trial.
     pub fn stores(&self) -> Vec<StoreKind> {
-        let asked = StoreKind::ALL.into_iter().zip([self.postgres, self.mysql, self.mongodb, self.redis]);
+        let asked = StoreKind::GIVEN.into_iter().zip([self.postgres, self.mysql, self.mongodb, self.redis]);
         asked.filter_map(|(kind, is_asked)| is_asked.then_some(kind)).collect()
     }
 

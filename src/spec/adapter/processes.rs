@@ -5,10 +5,17 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::runtime::StoreKind;
 use crate::support::source::{Checked, Problem, Within};
 
 /// The name of the manifest's own `command`.
 pub const MAIN: &str = "main";
+
+const STORES: [(&str, StoreKind); 3] = [
+    ("redis-server", StoreKind::Redis),
+    ("valkey-server", StoreKind::Redis),
+    ("server start-dev", StoreKind::Temporal),
+];
 
 /// It has the variables of `command`, with its own port in `PORT` and `{port}`. `{ports.NAME}` gives any process's
 /// port.
@@ -32,8 +39,10 @@ pub struct Companion {
 }
 
 impl Companion {
-    pub fn is_redis(&self) -> bool {
-        self.command.iter().any(|word| word.contains("redis-server") || word.contains("valkey-server"))
+    /// The store that its command starts, if Killpoint can watch that.
+    pub fn store(&self) -> Option<StoreKind> {
+        let line = self.command.join(" ");
+        STORES.into_iter().find(|(words, _)| line.contains(words)).map(|(_, kind)| kind)
     }
 
     pub(super) fn validate(&self, name: &str) -> Checked {

@@ -126,7 +126,7 @@ impl Fault {
         match self.action {
             _ if self.outage().is_some() => true,
             Action::Drop => names::is_commit(&self.at.name),
-            Action::Kill => StoreKind::ALL.iter().any(|store| self.process.as_deref() == Some(store.name())),
+            Action::Kill => StoreKind::GIVEN.iter().any(|store| self.process.as_deref() == Some(store.name())),
             Action::Delay => self.delay.is_some_and(|delay| delay.0 > BEARABLE),
             Action::Reply | Action::Hang => self.at.name == names::MODEL,
             _ => false,

@@ -14,8 +14,8 @@ mod sql;
 mod sqlite;
 #[cfg(target_os = "linux")]
 mod state_names;
-#[cfg(target_os = "linux")]
 mod tasks;
+mod temporal;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 

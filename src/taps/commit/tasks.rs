@@ -1,5 +1,6 @@
-//! Lets the supervisor's thread start tasks that serve a trial.
+//! Lets the supervisor's thread, or a library, start tasks that serve a trial and end with it.
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -25,5 +26,11 @@ impl Tasks {
 
     pub fn spawn(&self, task: impl Future<Output = Option<()>> + Send + 'static) -> Option<()> {
         self.0.send(Box::pin(task)).ok()
+    }
+}
+
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Tasks {
+    fn execute(&self, task: F) {
+        self.spawn(task.map(Some));
     }
 }

@@ -24,6 +24,7 @@ pub async fn carry(client: TcpStream, upstream: Arc<Upstream>, inbox: Option<Inb
     let dialect: Box<dyn Dialect> = match upstream.kind {
         StoreKind::Mysql => Box::<mysql::Mysql>::default(),
         StoreKind::Mongodb => Box::new(mongodb::Mongodb::new(upstream.transactions.clone())),
+        StoreKind::Temporal => return super::temporal::carry(client, upstream, inbox).await,
         _ => Box::<redis::Redis>::default(),
     };
     let mut link = Link::open(client, upstream.clone(), dialect).await?;

@@ -48,7 +48,7 @@ impl Upstream {
         Arc::new(Self { kind, route, transactions: Arc::default(), idle: Mutex::default(), stirred: Notify::new() })
     }
 
-    pub(super) async fn connect(&self) -> io::Result<Box<dyn Stream>> {
+    pub async fn connect(&self) -> io::Result<Box<dyn Stream>> {
         let _work = Activity::current().work();
         Ok(match &self.route {
             Route::Inside(network, port) => {
