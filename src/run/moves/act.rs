@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::mishap::Mishap;
 use crate::report::coverage::{Harm, MoveKind};
+use crate::runtime::StoreKind;
 use crate::spec::scenario::{Action, Edge, Fault, Point, Workload, names};
 use crate::support::period::Period;
 
@@ -38,6 +39,8 @@ pub enum Act {
     Outage,
     Slow,
     Hang,
+    /// This store crashes and starts again, and the request goes on.
+    Restart(StoreKind),
     /// The model makes its last calls again.
     Repeat,
     /// The step's request comes twice at once, and the first is held here until the second has got as far as it can.
@@ -126,6 +129,7 @@ impl Act {
             Self::Outage => Fault { delay: Some(Period(OUTAGE.0.min(most))), times: Some(OUTAGE_TRIES), ..reply(503) },
             Self::Slow => delay(Period(most)),
             Self::Hang => fault(Action::Hang),
+            Self::Restart(store) => Fault { process: Some(store.name().to_owned()), ..fault(Action::Kill) },
             Self::Repeat => fault(Action::Repeat),
             Self::Overlap => delay(OVERLAP),
             Self::Webhook(mishap) => return mishap.faults(point, most),
@@ -143,7 +147,7 @@ impl Act {
             Self::Term | Self::StoredError | Self::Errors | Self::Outage | Self::Slow | Self::Hang | Self::Repeat => {
                 MoveKind::Sweep
             }
-            Self::Webhook(_) => MoveKind::Sweep,
+            Self::Webhook(_) | Self::Restart(_) => MoveKind::Sweep,
             Self::Overlap => MoveKind::Race,
             Self::Kill { .. } => MoveKind::Kill,
             Self::Late | Self::Land => MoveKind::Late,

@@ -50,6 +50,7 @@ impl Move {
             Act::Outage => format!("begin an outage for {place}"),
             Act::Slow => format!("hold {place} for long"),
             Act::Hang => format!("never answer {place}"),
+            Act::Restart(store) => format!("restart {} under {place}", store.title()),
             Act::Repeat => format!("have the model repeat its call to {place}"),
             Act::Webhook(mishap) => mishap.describe(&place),
             Act::Overlap => format!("make the request twice at once, and hold {place}"),
@@ -191,8 +192,8 @@ impl Editor<'_> {
         let at = self.at;
         let faults = act.faults(point, self.workload);
         // A vendor's trouble passes by itself. A thread that an error of the model's or the store's has ended does not.
-        let may_wedge =
-            faults.iter().any(Fault::is_hardship) && !point.is_provider() && !matches!(act, Act::Webhook(_));
+        let is_vendors = matches!(act, Act::Webhook(_)) || point.is_provider() && !matches!(act, Act::Restart(_));
+        let may_wedge = faults.iter().any(Fault::is_hardship) && !is_vendors;
         match act {
             Act::Kill { .. } | Act::Late | Act::Term if !stop.is_overtime => {
                 self.replace(stop, *act == Act::Kill { wait: true });

@@ -4,6 +4,7 @@ use super::spots::{Kind, Spot};
 use super::webhooks;
 use crate::check::history::{Event, EventKind, FileChange};
 use crate::run::moves::{Act, Mishap, Rival, Stop};
+use crate::runtime::StoreKind;
 use crate::sandbox::clock::policy::REAL_TIME;
 use crate::spec::adapter::Manifest;
 use crate::spec::scenario::{Case, Edge, Point, names};
@@ -24,6 +25,10 @@ pub struct Sight<'a> {
     first_effect: Option<usize>,
     /// It commits to a database, so its files may well be logs.
     has_database: bool,
+    /// The servers that Killpoint gives it, which keep what was committed when they crash.
+    stores: Vec<StoreKind>,
+    /// The first write of the step in which the work is done. It is most often the decision.
+    first_write: Option<usize>,
 }
 
 impl<'a> Sight<'a> {
@@ -38,7 +43,20 @@ impl<'a> Sight<'a> {
         });
         let first_effect = events.iter().find(|it| matches!(it.what, EventKind::Effect { .. })).map(|it| it.seq);
         let has_database = events.iter().any(|it| matches!(it.what, EventKind::Commit { file: None, .. }));
-        Self { case, events, is_blind, brokers, writes_unseen, off_clock, first_effect, has_database }
+        let writes = spots.iter().filter(|spot| spot.leads_to_effect && spot.kind == Kind::Write);
+        let (stores, first_write) = (manifest.stores(), writes.map(|spot| spot.event.seq).min());
+        Self {
+            case,
+            events,
+            is_blind,
+            brokers,
+            writes_unseen,
+            off_clock,
+            first_effect,
+            has_database,
+            stores,
+            first_write,
+        }
     }
 }
 
@@ -49,6 +67,7 @@ pub fn worthwhile(spot: &Spot<'_>, sight: &Sight<'_>) -> Vec<(Stop, Act)> {
         let at = |point| Stop { point: Some(point), ..stop.clone() };
         let acts = Act::admitted(point).into_iter().filter(|act| is_worthwhile(act, point, spot, sight));
         moves.extend(acts.map(|act| (at(spot.point(point.edge)), act)));
+        moves.extend(restarts(spot, point, sight).map(|act| (at(spot.point(point.edge)), act)));
         moves.extend(rivals(spot, point).into_iter().map(|(point, act)| (at(point), act)));
         moves.extend(mishaps(spot, point.edge, sight).into_iter().map(|(point, it)| (at(point), Act::Webhook(it))));
     }
@@ -99,6 +118,16 @@ fn is_worthwhile(act: &Act, point: &Point, spot: &Spot<'_>, sight: &Sight<'_>) -
     }
 }
 
+/// A restart ends every connection at once, with its locks and its subscriptions. That matters most where work is handed
+/// over, and where a send is about to need its receipt.
+fn restarts<'a>(spot: &Spot<'_>, point: &Point, sight: &'a Sight<'_>) -> impl Iterator<Item = Act> + use<'a> {
+    let is_worthwhile = match point.edge {
+        Edge::Before => point.name == names::SEND && spot.leads_to_effect,
+        Edge::After => sight.first_write == Some(spot.event.seq),
+    };
+    sight.stores.iter().filter(move |_| is_worthwhile).map(|store| Act::Restart(*store))
+}
+
 /// The ways to have a second click or a second replica read what the first has not yet written.
 fn rivals(spot: &Spot<'_>, point: &Point) -> Vec<(Point, Act)> {
     let is_own_doing = !matches!(spot.event.what, EventKind::Click { .. } | EventKind::Webhook { .. });
@@ -138,8 +167,9 @@ fn hold(spot: &Spot<'_>) -> Point {
 }
 
 /// The kind of fault, in a trial's label.
-pub fn name(act: &Act, spot: &Spot<'_>) -> &'static str {
-    match act {
+pub fn name(act: &Act, spot: &Spot<'_>) -> String {
+    let word = match act {
+        Act::Restart(store) => return format!("restart-{}", store.name()),
         Act::Term => "term",
         Act::Drop if spot.kind == Kind::Request => "drop",
         Act::Drop => "fail",
@@ -155,5 +185,6 @@ pub fn name(act: &Act, spot: &Spot<'_>) -> &'static str {
         Act::Overlap => "overlap",
         Act::Preempt(_) => "replica",
         _ => "kill",
-    }
+    };
+    word.to_owned()
 }

@@ -120,7 +120,9 @@ impl Sweep {
 
     fn is_named(&self, spot: &Spot<'_>, stop: &Stop, act: &Act) -> bool {
         let Some(point) = stop.point.as_ref().filter(|_| *act != Act::StoredError) else { return false };
-        let like = |fault: &Fault| (fault.action, fault.status.map(|status| status.min(500)), fault.times, fault.delay);
+        let like = |fault: &Fault| {
+            (fault.action, fault.status.map(|status| status.min(500)), fault.times, fault.delay, fault.process.clone())
+        };
         let own = act.faults(point, &self.plain.workload);
         let steps = &self.plain.scenario.steps;
         let is_last_of_kind = steps[spot.step + 1..].iter().all(|step| step.kind != steps[spot.step].kind);
@@ -134,7 +136,7 @@ impl Sweep {
     fn case(&self, spot: &Spot<'_>, stop: Stop, act: Act) -> Case {
         let (plain, phase) = (&*self.plain, spot.phase(&self.plain));
         let point = stop.point.as_ref().map(Point::to_string).unwrap_or_default();
-        let params = [("at", format!("{phase}/{point}")), ("fault", name(&act, spot).to_owned())];
+        let params = [("at", format!("{phase}/{point}")), ("fault", name(&act, spot))];
         let needs: &[&str] = match act {
             _ if act.takes_time() => &["server", "clock"],
             Act::Preempt(Rival::Twin) => &["server"],

@@ -137,3 +137,20 @@ fn a_store_that_is_not_watched_is_named_and_adds_a_kill_before_each_point() {
     assert_eq!(swept.untried, ["sweep: faults at writes to `queue`, which Killpoint cannot watch"]);
     assert!(faults_at(&swept, "db.commit.jobs:before").contains("kill"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn each_given_store_restarts_after_the_decision_and_under_the_send() {
+    let work = vec![commit(&["jobs"]), commit(&["outbox"]), send(), commit(&["jobs"])];
+    let swept = sweep_with(&history(work), |app| (app.manifest.postgres, app.manifest.redis) = (true, true));
+    let restarts = swept.cases.iter().filter(|case| case.params["fault"].starts_with("restart"));
+    let mut labels = Vec::from_iter(restarts.map(|case| format!("{} {}", case.params["at"], case.params["fault"])));
+    labels.sort();
+    let expected = [
+        "resume/db.commit.jobs:after restart-postgres",
+        "resume/db.commit.jobs:after restart-redis",
+        "resume/provider.send_reminder:before restart-postgres",
+        "resume/provider.send_reminder:before restart-redis",
+    ];
+    assert_eq!(labels, expected);
+}
