@@ -282,3 +282,19 @@ fn no_forked_worker_parent_or_database_survives_a_killed_controller() {
     kill(controller, stream);
     eventually("all is gone", || !is_alive(&server) && !data.exists() && !is_alive(&facts["importer"].to_string()));
 }
+
+#[test]
+fn a_node_process_that_is_killed_leaves_its_compiled_code_to_the_next() {
+    let scratch = Scratch::new();
+    let worker = r#"
+        const found = require("node:fs").readdirSync(require("node:module").getCompileCacheDir()).length > 0;
+        const { KILLPOINT_URL, KILLPOINT_TOKEN } = process.env;
+        const body = JSON.stringify({ outcome: "paused", observations: { found } });
+        fetch(`${KILLPOINT_URL}/outcome`, { method: "POST", headers: { "x-api-key": KILLPOINT_TOKEN }, body });"#;
+    scratch.write("app/worker.cjs", worker);
+    scratch.write("app/adapter.toml", "name = 'app'\ncommand = ['node', 'worker.cjs']\nenvironment.runtime = 'node'");
+    let steps = "{ do = 'start', faults = [{ at = 'outcome:before', do = 'kill' }] }, { do = 'start' }";
+    scratch.write("suite/kill.toml", format!("workload = 'invoice-reminder'\nrecover = false\nstep = [{steps}]"));
+    scratch.run(&["run", "suite", "--adapter", "./app"]).exits(0);
+    assert_eq!(scratch.trials()[0]["observations"]["found"], true);
+}

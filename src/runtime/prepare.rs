@@ -15,8 +15,11 @@ use super::pin::Pin;
 use super::sources::{self, Sources};
 use super::tools::{Program, Tool};
 use super::{bundle, cache, installer, packages, snapshot};
+use crate::sandbox::process::Scratch;
 use crate::support::console::{LAB_HEADING, aside};
 use crate::support::place::Place;
+
+const COMPILE_CACHE: &str = "NODE_COMPILE_CACHE";
 
 /// How workers start.
 #[derive(Debug, Clone, Copy, Default, clap::Args)]
@@ -78,6 +81,7 @@ pub async fn prepare(request: Needs<'_>) -> Result<Launch> {
     let mut launch = Launch { command: request.command.to_vec(), ..Launch::default() };
     let Some(environment) = request.environment else {
         stay_in_place(&mut launch, request.folder, request.folder)?;
+        keep_compiled_for_the_run(&mut launch, &request)?;
         return Ok(launch);
     };
     let runtime = environment.runtime;
@@ -101,6 +105,7 @@ pub async fn prepare(request: Needs<'_>) -> Result<Launch> {
         None => {
             stay_in_place(&mut launch, request.folder, &sources)?;
             launch.env = variables(runtime, &[program.folder()], sources.path());
+            keep_compiled_for_the_run(&mut launch, &request)?;
             program.path.clone()
         }
     };
@@ -119,6 +124,14 @@ fn stay_in_place(launch: &mut Launch, folder: &Place, sources: &Place) -> Result
         Place::Embedded(_) => "/".into(),
     };
     launch.facts.source_hash = Some(sources::survey(sources));
+    Ok(())
+}
+
+/// For an app with packages of its own, any of whose processes may be Node.
+fn keep_compiled_for_the_run(launch: &mut Launch, request: &Needs<'_>) -> Result<()> {
+    if !request.startup.no_compile_cache {
+        launch.env.insert(COMPILE_CACHE.into(), text(&Scratch::root()?.join("compiled")));
+    }
     Ok(())
 }
 
@@ -180,7 +193,7 @@ async fn install(
         let compiled = entry.join("compiled");
         // The cache may be read-only.
         if std::fs::create_dir_all(&compiled).is_ok() {
-            launch.env.insert("NODE_COMPILE_CACHE".into(), text(&compiled));
+            launch.env.insert(COMPILE_CACHE.into(), text(&compiled));
             launch.compile_cache = Some(compiled);
         }
     }

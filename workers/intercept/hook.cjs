@@ -12,4 +12,5 @@ tls.createSecureContext = (options) =>
   create(options?.ca && authority ? { ...options, ca: [options.ca, fs.readFileSync(authority)].flat() } : options);
 
 require("./timers.cjs");
+if (process.env.NODE_COMPILE_CACHE) require("./compiled.cjs");
 if (process.env.KILLPOINT_REDIRECT) require("./redirect.cjs");

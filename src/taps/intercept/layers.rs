@@ -27,8 +27,15 @@ const AUTHORITY: &str = "authority.pem";
 /// The authority, and the machine's own.
 const WITH_ROOTS: &str = "with-roots.pem";
 const NODE_HOOK: &str = "hook.cjs";
-const HOOKS: [&str; 6] =
-    [NODE_HOOK, "redirect.cjs", "timers.cjs", "sitecustomize.py", "killpoint_redirect.py", "killpoint_timers.py"];
+const HOOKS: [&str; 7] = [
+    NODE_HOOK,
+    "compiled.cjs",
+    "redirect.cjs",
+    "timers.cjs",
+    "sitecustomize.py",
+    "killpoint_redirect.py",
+    "killpoint_timers.py",
+];
 
 /// Each of these replaces some client's list of certificates.
 const TRUST_LISTS: [&str; 7] = [
