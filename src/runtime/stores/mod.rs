@@ -1,6 +1,7 @@
 //! The real servers that a manifest asks for with one line. A trial has each to itself.
 
 pub mod bson;
+mod folder;
 mod kind;
 mod mongodb;
 mod mysql;

@@ -16,6 +16,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tokio::time::timeout;
 
+use super::folder::copy;
 use super::kind::{StoreKind, USER};
 use super::mongodb::Mongodb;
 use super::mysql::Mysql;
@@ -27,6 +28,7 @@ use crate::support::place::Place;
 const PATIENCE: Duration = Duration::from_secs(120);
 /// The path of a socket may have about 100 bytes.
 const LONGEST_FOLDER: usize = 50;
+const MOST_USED: usize = 16;
 
 /// In the supply's folder: the preloaded library, and the file from which it takes each process's time.
 const LIBRARY: &str = "preload.so";
@@ -45,6 +47,8 @@ pub struct Supply {
     kind: StoreKind,
     recipe: Recipe,
     idle: Mutex<Vec<Server>>,
+    /// The folders of ended servers, each after the one that it is a copy of.
+    used: Mutex<Vec<(PathBuf, PathBuf)>>,
     folders: AtomicU64,
     /// By process id, what each of the servers' processes adds to the machine's time.
     offsets: Arc<File>,
@@ -53,6 +57,7 @@ pub struct Supply {
 
 struct Server {
     folder: PathBuf,
+    original: Option<PathBuf>,
     group: tokio::sync::Mutex<Option<Group>>,
     process: Arc<AtomicI32>,
 }
@@ -79,7 +84,8 @@ impl Supply {
             _ => Recipe::Mongodb(Mongodb::new().await?),
         };
         let offsets = Arc::new(lay_out_clock(folder).context("cannot write to its folder")?);
-        Ok(Self { kind, recipe, idle: Mutex::default(), folders: AtomicU64::new(0), offsets, scratch })
+        let (idle, used, folders) = Default::default();
+        Ok(Self { kind, recipe, idle, used, folders, offsets, scratch })
     }
 
     /// An empty one, or one that holds what another held.
@@ -95,20 +101,27 @@ impl Supply {
         };
         let failed = || format!("cannot start {}", self.kind.title());
         let folder = self.new_folder(template.cloned()).await.with_context(failed)?;
-        let server = Server { folder, group: Default::default(), process: Arc::default() };
+        let server = Server { folder, original: template.cloned(), group: Default::default(), process: Arc::default() };
         let database = Database { supply: self.clone(), server };
         database.start().await.with_context(failed)?;
         Ok(database)
     }
 
     async fn new_folder(&self, original: Option<PathBuf>) -> Result<PathBuf> {
-        let folder = self.scratch.path().join(self.folders.fetch_add(1, SeqCst).to_string());
+        let is_its = |(own, _): &mut (PathBuf, PathBuf)| Some(&*own) == original.as_ref();
+        let used = self.used.lock().unwrap().extract_if(.., is_its).next().map(|(_, folder)| folder);
+        let folder = used.unwrap_or_else(|| self.scratch.path().join(self.folders.fetch_add(1, SeqCst).to_string()));
         let make = move || {
-            original
-                .map_or_else(|| fs::create_dir(&folder), |original| copy(&original, &folder, false))
-                .map(|()| folder)
+            original.map_or_else(|| fs::create_dir(&folder), |original| copy(&original, &folder)).map(|()| folder)
         };
         tokio::task::spawn_blocking(make).await?.context("cannot make its folder")
+    }
+
+    /// Gives the oldest folder, if there are now too many.
+    fn keep(&self, original: PathBuf, folder: PathBuf) -> Option<PathBuf> {
+        let mut used = self.used.lock().unwrap();
+        used.push((original, folder));
+        (used.len() > MOST_USED).then(|| used.remove(0).1)
     }
 
     pub(super) async fn stop(&self) {
@@ -228,7 +241,14 @@ impl Database {
             return self.supply.idle.lock().unwrap().push(self.server);
         }
         self.server.kill().await;
-        let _ = tokio::fs::remove_dir_all(&self.server.folder).await;
+        let Server { folder, original, .. } = self.server;
+        let spare = match original {
+            Some(original) => self.supply.keep(original, folder),
+            None => Some(folder),
+        };
+        if let Some(spare) = spare {
+            let _ = tokio::fs::remove_dir_all(spare).await;
+        }
     }
 }
 
@@ -241,26 +261,4 @@ fn lay_out_clock(folder: &Path) -> Result<File> {
     }
     chown(folder.join(OFFSETS), Some(folder.metadata()?.uid()), None)?;
     Ok(offsets)
-}
-
-/// With its owners. Files that never change are linked.
-fn copy(from: &Path, to: &Path, is_fixed: bool) -> std::io::Result<()> {
-    let about = from.metadata()?;
-    if about.is_dir() {
-        fs::create_dir(to).and_then(|()| fs::set_permissions(to, about.permissions()))?;
-        let is_fixed = from.join(postgres::FIXED).exists();
-        for entry in fs::read_dir(from)? {
-            let name = entry?.file_name();
-            copy(&from.join(&name), &to.join(name), is_fixed)?;
-        }
-    } else if is_fixed {
-        return fs::hard_link(from, to);
-    } else {
-        fs::copy(from, to)?;
-    }
-    if about.uid() == rustix::process::geteuid().as_raw() {
-        Ok(())
-    } else {
-        chown(to, Some(about.uid()), Some(about.gid()))
-    }
 }
