@@ -227,21 +227,19 @@ class Bench:
             print(f"  {name} against inline: {cost.seconds / plain.seconds:.2f}x, {cost.cpu / plain.cpu:.2f}x the CPU")
 
     def stores(self) -> None:
-        """All watching is the controller's work, so its CPU time is set against that with nothing watched."""
+        """All watching is the controller's work. Its CPU time is set against that of trials with nothing to watch."""
 
-        def trials(store: str, *flags: str) -> list[str]:
-            app = ["--adapter", f"{STORES / 'python'},store={store}", "--workload", str(STORES / "workload.toml")]
-            words = ["run", "standard", "--scenario", "approve", "--repeat", "10", "--fresh", "--quiet"]
+        def trials(options: str, *flags: str) -> list[str]:
+            app = ["--adapter", f"{STORES / 'python'},{options}", "--workload", str(STORES / "workload.toml")]
+            words = ["run", "standard", "--scenario", "approve", "--repeat", "6", "--fresh", "--quiet"]
             return [self.binary, *words, "--out", self.out, *app, *flags]
 
-        commands = {store: trials(store) for store in ("file", "redis", "mysql", "mongodb")}
-        for command in commands.values():
-            measure(command)
-        costs = side_by_side(commands | {"unwatched": trials("file", "--no-sandbox")}, self.rounds)
-        bare = costs.pop("unwatched").own_cpu
-        for store, cost in costs.items():
-            added = cost.own_cpu - bare
-            print(f"  the sandbox and watching {store} add {added / (cost.cpu - added):.1%} of CPU")
+        for store in ("file", "redis", "mysql", "mongodb"):
+            bare = trials("store=file", "--no-sandbox") if store == "file" else trials(f"store={store},idle=yes")
+            measure([*trials(f"store={store}"), "--shard", "1/6"])
+            costs = side_by_side({store: trials(f"store={store}"), "nothing to watch": bare}, self.rounds)
+            added = costs[store].own_cpu - costs["nothing to watch"].own_cpu
+            print(f"  watching {store} adds {added / (costs[store].cpu - added):.1%} of CPU")
 
     def reports(self) -> None:
         measure(self.run("--adapter", "reference"))
