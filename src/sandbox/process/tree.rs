@@ -59,11 +59,25 @@ impl Tree {
         command.process_group(self.0.as_raw_pid());
         #[cfg(target_os = "linux")]
         {
-            use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+            use rustix::process::{
+                Resource, Rlimit, getpid, getppid, getrlimit, set_parent_process_death_signal, setrlimit,
+            };
             let limit = Rlimit { current: Some(self.mark()), ..getrlimit(Resource::Locks) };
-            // Under a lower hard limit there is no mark, and a kill reaches only the group.
-            let mark = move || setrlimit(Resource::Locks, limit).or(Ok(()));
-            // SAFETY: between fork and exec this makes one system call, and allocates nothing.
+            let controller = getpid();
+            // The sandbox's supervisor answers this call. If the controller died meanwhile, the child would wait for
+            // ever, and its copies of the guards' pipes would keep every worker alive.
+            let mark = move || {
+                set_parent_process_death_signal(Some(Signal::KILL))?;
+                if getppid() != Some(controller) {
+                    // SAFETY: it takes a number. Any way to report an error would need the supervisor too.
+                    unsafe { libc::_exit(1) };
+                }
+                // Under a lower hard limit there is no mark, and a kill reaches only the group.
+                let _ = setrlimit(Resource::Locks, limit);
+                // The signal would also come when the thread that started it ends.
+                Ok(set_parent_process_death_signal(None)?)
+            };
+            // SAFETY: between fork and exec this only makes system calls, and allocates nothing.
             unsafe { command.pre_exec(mark) };
         }
     }
