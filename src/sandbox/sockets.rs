@@ -47,10 +47,13 @@ struct End {
     received: u64,
 }
 
+/// Where one end of a connection is, and where the other.
+type Row = (SocketAddr, SocketAddr, End);
+
 /// Each of `inodes` that is a stream, or that asks a name server.
 pub fn look_up(network: &Network, inodes: &[u32]) -> io::Result<HashMap<u32, Socket>> {
     let mut found = HashMap::new();
-    for table in [unix, tcp, name_queries] {
+    for table in [usual_tcp, unix, tcp, name_queries] {
         if found.len() < inodes.len() {
             found.extend(table(network)?.into_iter().filter(|(inode, _)| inodes.contains(inode)));
         }
@@ -70,7 +73,11 @@ pub(super) fn receivers(network: &Network, to: SocketAddr, kind: rustix::net::So
         let to_ip = to.ip().to_canonical();
         here.port() == to.port() && (here.ip().is_unspecified() || to_ip.is_unspecified() || here.ip() == to_ip)
     };
-    Ok(internet(network, protocol, states)?.iter().filter(|row| fits(&row.0)).map(|row| row.2.inode.into()).collect())
+    Ok(internet(network, &FAMILIES, protocol, states)?
+        .iter()
+        .filter(|row| fits(&row.0))
+        .map(|row| row.2.inode.into())
+        .collect())
 }
 
 fn unix(network: &Network) -> io::Result<Vec<(u32, Socket)>> {
@@ -91,8 +98,18 @@ fn unix(network: &Network) -> io::Result<Vec<(u32, Socket)>> {
     Ok(rows.iter().map(|row| (word(row, 4), Socket { peer: peer(row), address: None })).collect())
 }
 
+/// The connections that have both ends in IPv4. Most are such, and the kernel lists them much sooner than listeners.
+fn usual_tcp(network: &Network) -> io::Result<Vec<(u32, Socket)>> {
+    let mut found = pair(&internet(network, &FAMILIES[..1], TCP, 1 << ESTABLISHED)?);
+    found.retain(|(_, socket)| matches!(socket.peer, Peer::Socket { .. } | Peer::InTransit));
+    Ok(found)
+}
+
 fn tcp(network: &Network) -> io::Result<Vec<(u32, Socket)>> {
-    let rows = internet(network, TCP, !(1 << TIME_WAIT))?;
+    Ok(pair(&internet(network, &FAMILIES, TCP, !(1 << TIME_WAIT))?))
+}
+
+fn pair(rows: &[Row]) -> Vec<(u32, Socket)> {
     let ends: HashMap<_, _> = rows.iter().map(|(here, there, end)| ((here, there), end)).collect();
     let peer = |end: &End, other: Option<&&End>| match other {
         _ if end.state == LISTEN => Peer::Listener,
@@ -104,21 +121,22 @@ fn tcp(network: &Network) -> io::Result<Vec<(u32, Socket)>> {
         }
         Some(other) => Peer::Socket { inode: other.inode, has_unread: other.state == ESTABLISHED && other.unread > 0 },
     };
-    let socket = |(here, there, end): &(_, SocketAddr, End)| {
+    let socket = |(here, there, end): &Row| {
         (end.inode, Socket { peer: peer(end, ends.get(&(there, here))), address: Some(*there) })
     };
-    Ok(rows.iter().map(socket).collect())
+    rows.iter().map(socket).collect()
 }
 
 fn name_queries(network: &Network) -> io::Result<Vec<(u32, Socket)>> {
-    let asking = internet(network, UDP, 1 << ESTABLISHED)?.into_iter().filter(|(_, there, _)| there.port() == 53);
+    let asking =
+        internet(network, &FAMILIES, UDP, 1 << ESTABLISHED)?.into_iter().filter(|(_, there, _)| there.port() == 53);
     Ok(asking.map(|(_, there, end)| (end.inode, Socket { peer: Peer::Remote, address: Some(there) })).collect())
 }
 
-fn internet(network: &Network, protocol: u8, states: u32) -> io::Result<Vec<(SocketAddr, SocketAddr, End)>> {
+fn internet(network: &Network, families: &[u8], protocol: u8, states: u32) -> io::Result<Vec<Row>> {
     const WITH_INFO: u8 = 2;
     let mut ends = Vec::new();
-    for family in FAMILIES {
+    for &family in families {
         let request = [&[family, protocol, WITH_INFO, 0], &states.to_ne_bytes(), &[0; 48][..]].concat();
         for row in dump(network, &request)?.iter().filter(|row| row.len() >= 72) {
             let address = |port: usize, at: usize| {

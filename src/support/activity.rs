@@ -11,12 +11,24 @@ use futures_util::task::AtomicWaker;
 tokio::task_local!(static CURRENT: Activity);
 
 #[derive(Clone, Default)]
-pub struct Activity(Arc<Mutex<Counts>>);
+pub struct Activity {
+    counts: Arc<Mutex<Counts>>,
+    /// Its work only passes bytes along a connection that the app has made.
+    is_carrying: bool,
+}
 
 #[derive(Default)]
 struct Counts {
-    begun: u64,
+    begun: Mark,
     ended: u64,
+}
+
+/// Two equal marks mean that there was no work between them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Mark {
+    all: u64,
+    /// Without the work of [`carrying`] tasks, which can give the app no new socket, process or signal.
+    pub stirs: u64,
 }
 
 /// Work is in hand for as long as this lives.
@@ -34,20 +46,22 @@ impl Activity {
     }
 
     pub fn work(&self) -> Work {
-        self.0.lock().unwrap().begun += 1;
+        let begun = &mut self.counts.lock().unwrap().begun;
+        begun.all += 1;
+        begun.stirs += u64::from(!self.is_carrying);
         Work(self.clone())
     }
 
-    /// None while there is work. Two equal marks mean that there was none between them.
-    pub fn mark(&self) -> Option<u64> {
-        let counts = self.0.lock().unwrap();
-        (counts.begun == counts.ended).then_some(counts.begun)
+    /// None while there is work.
+    pub fn mark(&self) -> Option<Mark> {
+        let counts = self.counts.lock().unwrap();
+        (counts.begun.all == counts.ended).then_some(counts.begun)
     }
 }
 
 impl Drop for Work {
     fn drop(&mut self) {
-        self.0.0.lock().unwrap().ended += 1;
+        self.0.counts.lock().unwrap().ended += 1;
     }
 }
 
@@ -75,7 +89,15 @@ impl Drop for Running {
 
 /// For a task that serves the current trial: it counts as work from each wake until it waits again.
 pub fn tracked<F: Future>(future: F) -> impl Future<Output = F::Output> {
-    let activity = Activity::current();
+    track(Activity::current(), future)
+}
+
+/// The same for a task that relays one connection of the app to its store.
+pub fn carrying<F: Future>(future: F) -> impl Future<Output = F::Output> {
+    track(Activity { is_carrying: true, ..Activity::current() }, future)
+}
+
+fn track<F: Future>(activity: Activity, future: F) -> impl Future<Output = F::Output> {
     let woken = Mutex::new(Some(vec![activity.work()]));
     let task = Running(Arc::new(Task { activity: activity.clone(), woken, waker: AtomicWaker::new() }));
     CURRENT.scope(activity, async move {
@@ -107,7 +129,10 @@ mod tests {
             wake.send(()).unwrap();
             assert_eq!(activity.mark(), None, "it is woken, and has not run");
             task.await.unwrap().unwrap();
-            assert!(activity.mark().unwrap() > waiting);
+            let stirred = activity.mark().unwrap();
+            assert!(stirred.stirs > waiting.stirs);
+            tokio::spawn(carrying(async {})).await.unwrap();
+            assert!(activity.mark().is_some_and(|mark| mark != stirred && mark.stirs == stirred.stirs));
         })
         .await;
     }

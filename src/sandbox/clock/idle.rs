@@ -39,19 +39,20 @@ pub struct Scanner {
     last: Option<(Stamp, Option<Glance>)>,
 }
 
-/// The controller's mark of its work, and each member's root and count of changes.
+/// The controller's count of stirs, and each member's root and count of changes.
 type Stamp = (u64, Vec<(Option<i32>, i64)>);
 
 impl Scanner {
-    /// None while anything is busy. `mark` changes whenever the controller has done something for the trial.
-    pub fn look(&mut self, members: &mut [&mut Member], sessions: &Sessions, mark: u64) -> Option<Look> {
-        let stamp = |members: &[&mut Member]| (mark, members.iter().map(|it| (it.root, it.page.changes())).collect());
+    /// None while anything is busy. `stirs` changes whenever the controller may have changed what the app has open.
+    pub fn look(&mut self, members: &mut [&mut Member], sessions: &Sessions, stirs: u64) -> Option<Look> {
+        let stamp = |members: &[&mut Member]| (stirs, members.iter().map(|it| (it.root, it.page.changes())).collect());
         let last = self.last.take().filter(|(last, _)| *last == stamp(members) && sessions.threads().is_empty());
         let is_steady = last.is_some();
         if let Some((last, Some(glance))) = last {
             let work = glance.work();
             let seen = glance.look();
-            if !matches!(seen, Seen::Changed) {
+            // A thread that waits for bytes which are on their way is in the middle of a round.
+            if !matches!(seen, Seen::Changed) || self.stranger(&glance.sockets).is_none() {
                 let timers = matches!(seen, Seen::Same).then(|| self.timers_again(members, &glance)).flatten();
                 let is_still = glance.work() == work && stamp(members) == last;
                 self.last = Some((last, Some(glance)));

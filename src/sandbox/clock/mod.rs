@@ -217,13 +217,16 @@ impl Clock {
     pub async fn quiet(&mut self, is_expected: bool) -> Look {
         let (activity, mut pause) = (Activity::current(), if is_expected { Duration::ZERO } else { SCAN_EVERY });
         let mut graced = Graced { members: &mut self.members, is_kept: false };
+        let (has_jumped, waiting) = (is_expected && self.naps > 0, self.waiting);
+        let are_back = |members: &BTreeMap<Seat, Member>| {
+            members.values().map(|member| member.page.count_waiting()).sum::<usize>() >= waiting
+        };
         loop {
             if is_expected && self.naps > 0 {
                 while self.naps > 0 {
                     self.naps -= 1;
                     std::thread::sleep(NAP * (NAPS - self.naps));
-                    if graced.members.values().map(|member| member.page.count_waiting()).sum::<usize>() >= self.waiting
-                    {
+                    if are_back(graced.members) {
                         break;
                     }
                 }
@@ -232,6 +235,10 @@ impl Clock {
                 let longest = if is_expected { SCAN_EVERY } else { 8 * SCAN_EVERY };
                 pause = (pause + pause / 2 + Duration::from_micros(300)).min(longest);
             }
+            // The round that the jump began is most likely still going, and a scan would only slow it.
+            if has_jumped && pause < SCAN_EVERY / 8 && !are_back(graced.members) {
+                continue;
+            }
             let Some(mark) = activity.mark() else { continue };
             // What a task handed over before the mark is in the trial's inbox. Two turns let each other branch look.
             for _ in 0..2 {
@@ -239,7 +246,7 @@ impl Clock {
             }
             let (began, mut awake) = (Instant::now(), Vec::from_iter(graced.members.values_mut()));
             awake.retain(|member| !member.is_suspended);
-            match self.scanner.look(&mut awake, &self.sessions, mark) {
+            match self.scanner.look(&mut awake, &self.sessions, mark.stirs) {
                 Some(look) if activity.mark() == Some(mark) => {
                     graced.is_kept = matches!(look, Look::Idle(_));
                     return look;

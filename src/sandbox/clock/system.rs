@@ -45,7 +45,8 @@ impl Thread {
         use io::Read;
         // Room for the whole file, so that it is read at one instant.
         let mut bytes = Vec::with_capacity(4096);
-        self.open(file)?.read_to_end(&mut bytes)?;
+        // Through `take`, the file is not first asked for its size, which /proc does not know.
+        self.open(file)?.take(u64::MAX).read_to_end(&mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 

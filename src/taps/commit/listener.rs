@@ -6,7 +6,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
 use crate::sandbox::Network;
-use crate::support::activity::tracked;
+use crate::support::activity::carrying;
 
 /// Returns a port on loopback, and the work of serving it.
 pub fn listen<F: Future<Output = io::Result<()>> + Send + 'static, C: Fn(TcpStream) -> F>(
@@ -19,7 +19,7 @@ pub fn listen<F: Future<Output = io::Result<()>> + Send + 'static, C: Fn(TcpStre
         let mut sessions = JoinSet::new();
         while let Ok((client, _)) = listener.accept().await {
             while sessions.try_join_next().is_some() {}
-            sessions.spawn(tracked(carry(client)));
+            sessions.spawn(carrying(carry(client)));
         }
     };
     Ok((port, serve))
