@@ -221,3 +221,13 @@ fn a_pass_says_in_every_view_what_was_not_checked_or_not_tried() {
     scratch.sh("run standard --scenario decline").exits(0);
     has(&scratch.read("killpoint-out/report.html"), &["stopped by the app"]);
 }
+
+#[test]
+fn a_long_table_in_the_terminal_has_only_the_scenarios_that_did_not_pass() {
+    let scratch = Scratch::new();
+    let start = "workload = 'invoice-reminder'\nstep = [{ do = 'start' }]\n";
+    scratch.write("suite/many.toml", format!("{start}params.n = {:?}", Vec::from_iter(0..100)));
+    scratch.write("suite/red.toml", format!("{start}expect.outcome = 'declined'"));
+    let ran = scratch.sh("run suite --adapter reference").exits(1).says("the other 100 scenarios passed");
+    assert!(!ran.stdout.contains("many["), "{}", ran.stdout);
+}

@@ -1,6 +1,6 @@
 //! The findings, the map, the matrix and a timeline, for the terminal.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anstyle::Style;
@@ -21,6 +21,8 @@ use crate::world::wire::Role;
 
 /// More failures than this are left to the report.
 const MOST_FAILURES: usize = 20;
+/// A longer table shows only the scenarios that did not pass.
+const MOST_ROWS: usize = 100;
 
 pub fn style(verdict: Verdict) -> Style {
     match verdict {
@@ -88,20 +90,30 @@ fn matrix(header: &Header, trials: &[Trial]) {
     let mut cells: HashMap<(String, &str), Vec<&Trial>> = HashMap::new();
     let named = trials.iter().filter(|trial| trial.id.swept().is_none());
     named.for_each(|trial| cells.entry((trial.id.case_key(), &trial.id.adapter)).or_default().push(trial));
+    let all = HashSet::<&String>::from_iter(cells.keys().map(|(key, _)| key)).len();
+    let has_passed = |trials: &[&Trial]| trials.iter().all(|trial| trial.judgement.verdict == Verdict::Pass);
+    let is_shown = |key: &&String| {
+        let mut row = header.adapters.keys().filter_map(|spec| cells.get(&((*key).clone(), spec)));
+        all <= MOST_ROWS || !row.all(|trials| has_passed(trials))
+    };
     let head = ["scenario".to_owned()].into_iter().chain(header.adapters.keys().map(|spec| line(spec)));
-    let rows = header.cases.keys().filter_map(|key| {
+    let rows = Vec::from_iter(header.cases.keys().filter(is_shown).filter_map(|key| {
         let row = header
             .adapters
             .keys()
             .map(|spec| cells.get(&(key.clone(), spec)).map(|trials| cell(trials)).unwrap_or_default());
         Some(Vec::from_iter([line(words::case_name(header, key))].into_iter().chain(row)))
             .filter(|row| row[1..].iter().any(|cell| !cell.is_empty()))
-    });
-    if !cells.is_empty() {
+    }));
+    let shown = rows.len();
+    if shown > 0 {
         say(console::table([Vec::from_iter(head)].into_iter().chain(rows)));
     }
-    if !cells.is_empty() && header.run.repeat == 1 {
+    if shown > 0 && header.run.repeat == 1 {
         say(paint(FAINT, " cells: verdict, sends/receipts, outcome or reason for blocking"));
+    }
+    if shown > 0 && shown < all {
+        say(paint(FAINT, format!(" the other {} passed", text::count(all - shown, "scenario"))));
     }
     Rates::print(header, trials);
 }
