@@ -112,6 +112,7 @@ class Bench:
     baseline: str | None
     other: str | None
     other_tree: Path
+    adapters: list[str]
     servers: list[str]
     """The flags for three servers: one that sends inline, one with an outbox, and one that gets stuck."""
 
@@ -209,6 +210,14 @@ class Bench:
         costs = side_by_side({"fresh": self.run(*adapters), "forked": self.run(*adapters, "--fork")}, self.rounds)
         print(f"  forking: {costs['fresh'].seconds / costs['forked'].seconds:.2f}x")
 
+    def shapes(self) -> None:
+        for adapter in self.adapters:
+            command = [self.binary, "run", "shapes", "--quiet", "--out", self.out, f"--adapter={adapter},without=all"]
+            measure([*command, "--scenario", "shape[tools=mcp]"])
+            cost = measure(command, (0, 1))
+            trials = json.loads(Path(self.out, "report.json").read_text())["trials"]
+            print(f"  {adapter}: {len(trials)} trials and their shrinking in {cost.seconds:.0f} s")
+
     def trials(self) -> None:
         costs = side_by_side(self.with_other(self.run("--adapter", "reference", "--repeat", "143")), self.rounds)
         for name, cost in costs.items():
@@ -275,6 +284,7 @@ MEASURES: dict[str, Callable[[Bench], None]] = {
     "sandbox": Bench.sandbox,
     "memory": Bench.memory,
     "fork": Bench.fork,
+    "shapes": Bench.shapes,
     "trials": Bench.trials,
     "clock": Bench.clock,
     "stores": Bench.stores,
@@ -293,6 +303,7 @@ def main() -> None:
     parser.add_argument("--baseline", metavar="COMMAND", help="another way to run the 21 trials, already warm")
     parser.add_argument("--other", metavar="BINARY", help="another build of Killpoint, to run beside this one")
     parser.add_argument("--other-tree", type=Path, default=ROOT, metavar="DIR", help="the checkout with its examples")
+    parser.add_argument("--adapters", nargs="+", default=["mastra", "google-adk"], help="for `shapes`")
     parser.add_argument(
         "--servers",
         nargs=3,
@@ -309,7 +320,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as out:
         for name in args.measures or USUAL:
             print(name, flush=True)
-            MEASURES[name](Bench(binary, out, args.rounds, args.baseline, other, args.other_tree, args.servers))
+            MEASURES[name](Bench(binary, out, args.rounds, args.baseline, other, args.other_tree, args.adapters, args.servers))
 
 
 if __name__ == "__main__":

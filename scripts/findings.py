@@ -139,7 +139,7 @@ def publish(killpoint: str, adapter: str) -> None:
     flags = [f"--scenario=shape[{shape}]" for shape in FINDINGS[adapter]]
     flags += [f"--with={pin}" for pin in PINS.get(adapter, [])]
     with tempfile.TemporaryDirectory() as out:
-        command = [killpoint, "run", "shapes", "--no-shrink", "--fork", f"--adapter={adapter},without=all", *flags]
+        command = [killpoint, "run", "shapes", "--no-shrink", f"--adapter={adapter},without=all", *flags]
         if subprocess.run([*command, f"--out={out}"], check=False).returncode != 1:
             sys.exit(f"the run on {adapter} did not end with a violation")
         (FOLDER / adapter).mkdir(parents=True, exist_ok=True)

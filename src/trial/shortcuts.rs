@@ -14,14 +14,16 @@ use crate::support::text;
 
 /// The published experiment, which had fresh processes.
 const ALWAYS_FRESH: &str = "approval";
+/// The only suite in which Killpoint's own workers are forked by default. It has hundreds of trials.
+const WARM_SUITE: &str = "shapes";
 /// A race in the app may not show at every play, so one fresh pass does not clear a violation.
 const FRESH_PLAYS: usize = 3;
 
 /// Returns nothing if `interrupt` became true first. Either way no process of the trial is left.
 pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Played> {
     let (adapter, shortcuts) = (&setup.adapter.adapter, &setup.adapter.shortcuts);
-    let is_ours = adapter.folder.is_embedded();
-    let is_wanted = shortcuts.is_forced || !is_ours && setup.case.suite != ALWAYS_FRESH;
+    let (is_ours, suite) = (adapter.folder.is_embedded(), &setup.case.suite);
+    let is_wanted = shortcuts.is_forced || if is_ours { suite == WARM_SUITE } else { suite != ALWAYS_FRESH };
     // A live model would not answer a second play as it did the first. Killpoint's own workers get none.
     let is_safe = is_ours || setup.model.is_none();
     if !(shortcuts.are_on() && is_wanted && is_safe) {
