@@ -10,9 +10,10 @@ use super::{cache, installer};
 
 /// V8's options for a process that lives for a fraction of a second. They need a snapshot of their
 /// own, since V8 refuses code that was compiled under other options.
-const SHORT_LIFE: [&str; 7] = [
+const SHORT_LIFE: [&str; 8] = [
     // Room enough to end before most collections.
     "--min-semi-space-size=32",
+    "--initial-old-space-size=512",
     // The compile cache holds only what was compiled before the script ran.
     "--no-lazy",
     // Optimised code would be ready too late to repay its compilation.
