@@ -14,9 +14,13 @@ use crate::support::{limits, text};
 
 /// The most trials for one adapter, unless triples or a sample are asked for.
 pub const MOST: usize = 300;
-/// Of those, the most for single values and pairs, and for talks.
+/// Of those, the most for single values and pairs, and for talks. A smaller budget is shared out alike.
 const PAIRS: usize = 190;
 const TALKS: usize = 20;
+
+pub fn budget(adapter: &Adapter) -> usize {
+    adapter.manifest.most_shapes.unwrap_or(MOST).clamp(1, MOST)
+}
 
 /// How many shapes to try.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -92,14 +96,15 @@ pub fn choose(adapter: &Adapter, breadth: Breadth) -> Vec<Shape> {
         dimension::is_setting(name) && complete([(name.clone(), value.clone())].into()).is_some()
     };
     let settings = Vec::from_iter(values.iter().filter(is_setting).cloned());
+    let share = |part: usize| part * budget(adapter) / MOST;
     let shapes = match breadth {
         Breadth::Singles => space.cover(1, 1),
-        Breadth::Pairs => pairs(&space, &complete),
+        Breadth::Pairs => pairs(&space, &complete, share(PAIRS)),
         Breadth::Default => {
-            let (pairs, talks) = (pairs(&space, &complete), talks(&settings, &complete, TALKS, 0));
+            let (pairs, talks) = (pairs(&space, &complete, share(PAIRS)), talks(&settings, &complete, share(TALKS), 0));
             let plain = settings.iter().filter(|(name, value)| !dimension::masks(name, value)).cloned();
             // An SDK takes another path after a decline than after an approval, so each of these is tried with both.
-            let room = MOST.saturating_sub(pairs.len() + talks.len()) / 2;
+            let room = budget(adapter).saturating_sub(pairs.len() + talks.len()) / 2;
             let triples = Space::new(plain, &complete).narrowest(&[], 3, room);
             let both =
                 triples.into_iter().flat_map(|shape| [complete(dimension::declined(shape.clone())), Some(shape)]);
@@ -113,13 +118,13 @@ pub fn choose(adapter: &Adapter, breadth: Breadth) -> Vec<Shape> {
     if shapes.is_empty() { vec![Shape::new()] } else { shapes }
 }
 
-fn pairs(space: &Space<'_>, complete: &dyn Fn(Shape) -> Option<Shape>) -> Vec<Shape> {
+fn pairs(space: &Space<'_>, complete: &dyn Fn(Shape) -> Option<Shape>, most: usize) -> Vec<Shape> {
     // Only a decline shows a gate that does not hold, so each value that moves the gate meets one alone.
     let moving =
         space.values.iter().filter(|(name, _)| ["nesting", "handoff", "gate", "wrap"].contains(&name.as_str()));
     let declines = moving.filter_map(|value| complete(dimension::declined([value.clone()].into())));
     let mut shapes = Vec::from_iter(space.cover(1, 1).into_iter().chain(declines));
-    shapes.extend(space.narrowest(&shapes, 2, PAIRS.saturating_sub(shapes.len())));
+    shapes.extend(space.narrowest(&shapes, 2, most.saturating_sub(shapes.len())));
     shapes
 }
 

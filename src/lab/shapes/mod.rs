@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 
 pub use self::choice::{Breadth, MOST};
-use self::choice::{choose, dimensions};
+use self::choice::{budget, choose, dimensions};
 pub use self::dimension::Shape;
 use self::dimension::TALK;
 use self::talk::Talk;
@@ -41,9 +41,10 @@ pub fn suite(
     let (mut chosen, mut left_out) = (IndexMap::<Shape, Vec<String>>::new(), Vec::new());
     for (spec, adapter) in adapters {
         let mut shapes = if named.is_empty() { choose(adapter, breadth) } else { named.clone() };
-        if matches!(breadth, Breadth::Default | Breadth::Pairs) && named.is_empty() && shapes.len() > MOST {
-            let more = text::count(shapes.split_off(MOST).len(), "shape");
-            left_out.push(format!("{more} of {spec}, since they need more than {MOST}: fix some options in the SPEC"));
+        let most = budget(adapter);
+        if matches!(breadth, Breadth::Default | Breadth::Pairs) && named.is_empty() && shapes.len() > most {
+            let more = text::count(shapes.split_off(most).len(), "shape");
+            left_out.push(format!("{more} of {spec}, since they need more than {most}: fix some options in the SPEC"));
         }
         shapes.into_iter().for_each(|shape| chosen.entry(shape).or_default().push(spec.clone()));
     }

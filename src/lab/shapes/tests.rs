@@ -32,7 +32,7 @@ fn the_default_of_each_built_in_adapter_fits_the_limit_and_holds_what_known_bugs
     for name in built_in_adapters().keys() {
         let adapters = adapters(name);
         let shapes = choose(&adapters[0], Breadth::Default);
-        assert!(shapes.len() <= MOST, "{name} has {}", shapes.len());
+        assert!(shapes.len() <= budget(&adapters[0]), "{name} has {}", shapes.len());
         for (_, values) in KNOWN.iter().filter(|(adapter, _)| adapter == name) {
             let needed = parse(values, &adapters).unwrap();
             assert!(shapes.iter().any(|shape| vouches(shape, &needed)), "{name}: {values}");

@@ -52,6 +52,8 @@ pub struct Manifest {
     /// which are off.
     #[serde(default)]
     pub guards: Vec<String>,
+    /// Only for comparing SDKs: the most trials of the suite `shapes`, for an SDK that is slow to start.
+    pub most_shapes: Option<usize>,
     /// The features that the app has. A scenario that needs another is `unsupported`.
     #[serde(default)]
     pub supports: Vec<String>,
