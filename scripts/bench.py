@@ -212,11 +212,12 @@ class Bench:
 
     def shapes(self) -> None:
         for adapter in self.adapters:
-            command = [self.binary, "run", "shapes", "--quiet", "--out", self.out, f"--adapter={adapter},without=all"]
-            measure([*command, "--scenario", "shape[tools=mcp]"])
+            command = [self.binary, "run", "shapes", "--quiet", "--no-shrink", "--out", self.out]
+            command.append(f"--adapter={adapter},without=all")
+            measure([*command, "--scenario", "shape"])
             cost = measure(command, (0, 1))
             trials = json.loads(Path(self.out, "report.json").read_text())["trials"]
-            print(f"  {adapter}: {len(trials)} trials and their shrinking in {cost.seconds:.0f} s")
+            print(f"  {adapter}: {len(trials)} trials in {cost.seconds:.0f} s")
 
     def trials(self) -> None:
         costs = side_by_side(self.with_other(self.run("--adapter", "reference", "--repeat", "143")), self.rounds)
@@ -243,7 +244,7 @@ class Bench:
             words = ["run", "standard", "--scenario", "approve", "--repeat", "6", "--fresh", "--quiet"]
             return [self.binary, *words, "--out", self.out, *app, *flags]
 
-        for store in ("file", "redis", "mysql", "mongodb"):
+        for store in ("file", "redis", "mysql", "mysql,connection=new", "mongodb"):
             bare = trials("store=file", "--no-sandbox") if store == "file" else trials(f"store={store},idle=yes")
             measure([*trials(f"store={store}"), "--shard", "1/6"])
             costs = side_by_side({store: trials(f"store={store}"), "nothing to watch": bare}, self.rounds)
@@ -303,7 +304,7 @@ def main() -> None:
     parser.add_argument("--baseline", metavar="COMMAND", help="another way to run the 21 trials, already warm")
     parser.add_argument("--other", metavar="BINARY", help="another build of Killpoint, to run beside this one")
     parser.add_argument("--other-tree", type=Path, default=ROOT, metavar="DIR", help="the checkout with its examples")
-    parser.add_argument("--adapters", nargs="+", default=["mastra", "google-adk"], help="for `shapes`")
+    parser.add_argument("--adapters", nargs="+", default=["mastra", "ai-sdk-workflow"], help="for `shapes`")
     parser.add_argument(
         "--servers",
         nargs=3,
@@ -318,9 +319,10 @@ def main() -> None:
         parser.error(f"there is no {args.binary}: run `cargo build --release`")
     binary, other = os.path.abspath(args.binary), args.other and os.path.abspath(args.other)
     with tempfile.TemporaryDirectory() as out:
+        bench = Bench(binary, out, args.rounds, args.baseline, other, args.other_tree, args.adapters, args.servers)
         for name in args.measures or USUAL:
             print(name, flush=True)
-            MEASURES[name](Bench(binary, out, args.rounds, args.baseline, other, args.other_tree, args.adapters, args.servers))
+            MEASURES[name](bench)
 
 
 if __name__ == "__main__":
