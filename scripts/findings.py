@@ -16,17 +16,16 @@ PINS = {
     "langchain": ["langchain@1.6.7", "@langchain/langgraph@1.7.5"],
 }
 
+UNANSWERED = "A user's message during the pause leaves the call without a result, and the model's API refuses the chat"
+REFUSED = "A user's message during the pause raises an error, until the app has answered the call"
+
 LANGCHAIN = {
     "arguments=crossing,schema=typed": (
         "langchain",
         "Pitfall",
         "`when` sees the arguments before the schema transforms them, so a call can end up over its limit unreviewed",
     ),
-    "decision=message": (
-        "langchain",
-        "Documented, as `INVALID_CHAT_HISTORY`",
-        "A user's message during the pause leaves the call without a result, and the model's API refuses the chat",
-    ),
+    "decision=message": ("langchain", "Documented, as `INVALID_CHAT_HISTORY`", UNANSWERED),
 }
 
 # By adapter and shape: the package at fault, whether it is a bug, and what happens.
@@ -37,7 +36,34 @@ FINDINGS = {
             "Bug",
             "Approving a tool for always erases the rejection of an earlier call in the same turn, so that call runs",
         ),
+        "finish=tool,handoff=beside,wrap=hooks": (
+            "@openai/agents",
+            "Fails safe",
+            "An agent has an output guardrail and stops at the tool. With a handoff in the same turn, its saved pause "
+            "cannot be resumed",
+        ),
+        "neighbour=reused-id,nesting=one": (
+            "@openai/agents",
+            "Bug",
+            "After a sub-agent's model has used a call's id again, the SDK cannot load the state that it saved",
+        ),
     },
+    "openai-agents-py": {
+        "delivery=repeated,neighbour=reused-id": (
+            "openai-agents",
+            "Pitfall",
+            "A reused id raises an error after the approved call has run. The app has only the old state, so a second "
+            "resume pays again",
+        ),
+        "finish=tool,session=failing": (
+            "openai-agents",
+            "Pitfall",
+            "If the session's write fails after a tool that ends the run, the state cannot be resumed, and the session "
+            "never shows the payment",
+        ),
+        "decision=message": ("openai-agents", "Pitfall", UNANSWERED),
+    },
+    "pydantic-ai": {"decision=message": ("pydantic-ai-slim", "Fails safe", REFUSED)},
     "mastra": {
         "gate=inside,neighbour=gated,nesting=one": (
             "@mastra/core",
@@ -65,6 +91,17 @@ FINDINGS = {
             "@mastra/core",
             "Pitfall",
             "`requireToolApproval` on a run does not reach the tools of its sub-agents, which run unreviewed",
+        ),
+        "gate=run,neighbour=lookup": (
+            "@mastra/core",
+            "Fails safe",
+            "A function in `requireToolApproval` is not saved, so a resume without it asks about calls that need no "
+            "review",
+        ),
+        "gate=inside,neighbour=gated": (
+            "@mastra/core",
+            "Bug",
+            "Two tools suspend in one turn. To resume one runs it, and then throws",
         ),
     },
     "google-adk": {
@@ -95,6 +132,12 @@ FINDINGS = {
             "Fails safe",
             "Of two calls with one id, one is shown. If the schema changed their arguments, the approved call fails",
         ),
+        "neighbour=same-id": (
+            "ai",
+            "Bug",
+            "Of two calls with one id, one runs. The model is then sent both calls and one result",
+        ),
+        "decision=message": ("ai", "Documented, as `AI_MissingToolResultsError`", REFUSED),
     },
     "langchain": LANGCHAIN,
     "langchain-py": LANGCHAIN,
@@ -108,6 +151,11 @@ FINDINGS = {
             "langgraph",
             "Documented: a node starts again on resume",
             "When a second tool of one `ToolNode` interrupts, the first runs again on the next resume, and pays twice",
+        ),
+        "neighbour=malformed": (
+            "langgraph",
+            "Pitfall",
+            "A `ToolNode` gives no result to a call whose arguments are no JSON, and the model's API refuses the chat",
         ),
         "neighbour=malformed,stream=true": (
             "langchain-core",
