@@ -114,6 +114,7 @@ fn a_live_process_and_a_refusal_of_a_reused_id_are_no_failures() {
 #[test]
 #[ignore = "slow: .ci/run runs it"]
 fn a_request_that_has_the_id_of_an_answered_one_is_still_reviewed() {
-    let trials = passes("shapes --adapter ai-sdk-workflow,without=all --scenario shape[neighbour=reused-id]", 1);
-    assert_eq!(trials[0]["sends"], 2);
+    let adapters = "--adapter ai-sdk-workflow,without=all --adapter langgraph-edge,without=all";
+    let trials = passes(&format!("shapes {adapters} --scenario shape[neighbour=reused-id]"), 2);
+    assert!(trials.iter().all(|trial| trial["sends"] == 2));
 }

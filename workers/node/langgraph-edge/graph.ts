@@ -13,6 +13,8 @@ const Channels = Annotation.Root({
   lookups: log<Lookup>(),
   refused: log<Refusal>(),
   cleared: log<Pending>(),
+  /** How many of those have been made. Their ids do not tell, since a later turn can use one again. */
+  made: Annotation<number | undefined>,
 });
 export type State = typeof Channels.State;
 
@@ -71,9 +73,9 @@ export function buildGraph(job: Job) {
 
   // The branches join here, so the model is not asked until every call of the turn has its answer.
   const commit = async (state: State) => {
-    const turn = latestCalls(state).map(({ id }) => id);
-    const calls = state.cleared.filter(({ id }) => turn.includes(id));
+    const calls = state.cleared.slice(state.made);
     return {
+      made: state.cleared.length,
       messages: await Promise.all(calls.map(async (call) => answer(call, await callTool(call.tool, call.args)))),
     };
   };
