@@ -139,7 +139,19 @@ FINDINGS = {
         ),
         "decision=message": ("ai", "Documented, as `AI_MissingToolResultsError`", REFUSED),
     },
-    "langchain": LANGCHAIN,
+    "langchain": {
+        **LANGCHAIN,
+        "finish=tool,neighbour=lookup": (
+            "langchain",
+            "Bug",
+            "A tool with `returnDirect` runs beside another call, and the reviewer is then asked about it again",
+        ),
+        "decision=respond,finish=tool": (
+            "langchain",
+            "Bug",
+            "A reviewer who answers in place of a tool with `returnDirect` is asked again, without end",
+        ),
+    },
     "langchain-py": LANGCHAIN,
     "langgraph-py": {
         "gate=inside,neighbour=gated": (
