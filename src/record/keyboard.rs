@@ -25,6 +25,8 @@ pub fn is_attended() -> bool {
 /// Asks until `read` takes the answer. Nothing if nobody is there, or the line is empty.
 pub async fn ask<T>(question: &str, read: impl Fn(&str) -> Result<T, String>) -> Option<T> {
     let mut lines = is_attended().then(|| LINES.lock())?.await;
+    // What was typed before the question was shown is no answer to it.
+    while lines.try_recv().is_ok() {}
     loop {
         aside(paint(STRONG, text::line(question)));
         let line = lines.recv().await.filter(|line| !line.trim().is_empty())?;
