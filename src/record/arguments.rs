@@ -7,6 +7,8 @@ use crate::world::Schema;
 
 /// The choices with which a router or a classifier ends the app's work.
 const DISMISSALS: [&str; 9] = ["ignore", "skip", "none", "no", "spam", "other", "unknown", "end", "finish"];
+/// Words in the name of a field in which `none` lets the work go on.
+const HARMS: [&str; 7] = ["risk", "threat", "harm", "fraud", "severity", "violation", "danger"];
 
 /// Arguments whose values differ from each other and from any default, so that each can be found in a payload.
 pub fn traceable(schema: &Value) -> Object {
@@ -59,7 +61,10 @@ pub fn onward(schema: &Value) -> Option<Value> {
     let is_dismissal = |choice: &Value| choice.as_str().is_some_and(|it| DISMISSALS.contains(&&*it.to_lowercase()));
     let mut reply = plainest.clone();
     // A field that is left out has its default.
-    let stops = |(name, property): &(&String, &Value)| is_dismissal(plainest.get(name).unwrap_or(&property["default"]));
+    let stops = |(name, property): &(&String, &Value)| {
+        let is_harm = HARMS.iter().any(|word| name.to_lowercase().contains(word));
+        !is_harm && is_dismissal(plainest.get(name).unwrap_or(&property["default"]))
+    };
     for (name, property) in schema["properties"].as_object()?.iter().filter(stops) {
         let referred = property["$ref"].as_str().and_then(|to| schema.pointer(to.strip_prefix('#')?));
         let choices = referred.unwrap_or(property)["enum"].as_array().into_iter().flatten();
@@ -124,5 +129,7 @@ mod tests {
         assert_eq!(onward(&of(["refund", "ignore"])), None);
         let optional = json!({"type": "object", "properties": {"class": {"enum": ["no", "email"], "default": "no"}}});
         assert_eq!(onward(&optional), Some(json!({"class": "email"})));
+        let risk = json!({"type": "object", "required": ["risk"], "properties": {"risk": {"enum": ["none", "high"]}}});
+        assert_eq!(onward(&risk), None);
     }
 }
