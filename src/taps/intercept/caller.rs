@@ -54,7 +54,9 @@ impl Caller {
             let path = request.uri.path();
             let reads_a_prompt = request.method == "GET" && self.rules.prompt_paths.iter().any(|it| path.contains(it));
             if self.rules.ignores(host) && !reads_a_prompt {
-                return Some(Answer::Whole(Reply::json(200, &serde_json::json!({}))));
+                let (kind, empty) =
+                    if path.starts_with("/css") { ("text/css", "/**/") } else { ("application/json", "{}") };
+                return Some(Answer::Whole(Reply::new(200, kind, empty)));
             }
             self.reached.lock().ok()?.insert(host.clone());
         }
