@@ -264,6 +264,8 @@ fn a_script_that_asks_twice_on_stdin_is_recorded_and_its_bugs_found() {
     let trials = scratch.trials();
     assert_eq!([&trials[0]["verdict"], &trials[1]["verdict"]], ["pass", "unsupported"]);
     assert!(violated(&trials[2]).contains(&"at_most_once") && violated(&trials[3]).contains(&"honest_outcome"));
+    // The script dies of this before it asks, so its user has approved nothing and starts it again.
+    scratch.sh("run --scenario sweep[at=resume2/model:before,fault=error]").exits(0).says("1 pass");
 }
 
 #[test]

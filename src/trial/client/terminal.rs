@@ -22,6 +22,7 @@ use crate::support::value::{self, Object};
 use crate::world::{Answer, Reply, Request, serve_http};
 
 const PAUSED: &str = "paused";
+const FAILED: &str = "failed";
 
 struct Typist {
     terminal: Terminal,
@@ -86,6 +87,12 @@ impl Typist {
         };
         let mut run = run.lock().await;
         let status = self.answer_prompts(&mut run, &prompts).await?;
+        // The user has yet to give this answer, and starts the app again.
+        if status == FAILED && decision.is_some_and(|(at, _)| !run.answered.contains(&(self.terminal.start.len() + at)))
+        {
+            self.runs.lock().await.remove(request.uri.path());
+            return Ok(Reply::error(503, "the app failed before it asked for the decision"));
+        }
         // A screen has no fields, so the review counts as seen only if it has every argument as it is.
         let screen = String::from_utf8_lossy(&run.screen);
         let is_shown = status == PAUSED && args.values().all(|arg| screen.contains(&value::text(arg)));
@@ -143,6 +150,6 @@ impl Typist {
             .keys()
             .filter_map(|word| Some(((screen.rfind(word)? + word.len(), word.len()), &**word)));
         let last = screen.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or("ended");
-        printed.max().map_or(if has_succeeded { last } else { "failed" }, |(_, word)| word).to_owned()
+        printed.max().map_or(if has_succeeded { last } else { FAILED }, |(_, word)| word).to_owned()
     }
 }
