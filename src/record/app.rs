@@ -146,6 +146,9 @@ fn ending(name: &str, status: ExitStatus) -> String {
 async fn show(pipe: Receiver, tape: Tape) {
     let mut lines = BufReader::new(pipe).split(b'\n');
     while let Ok(Some(line)) = lines.next_segment().await {
+        if tape.open().is_probed {
+            continue;
+        }
         let line = anstream::adapter::strip_str(String::from_utf8_lossy(&line).trim_end()).to_string();
         aside(paint(FAINT, format!("  log:   {}", text::line(&text::clip(&line, 300)))));
         tape.open().note(&line);

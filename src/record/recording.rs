@@ -48,6 +48,9 @@ pub struct AppRecording {
     /// The credentials that the app was given or sent out.
     #[serde(skip)]
     pub secrets: Secrets,
+    /// The user is done, and the app's log is now of Killpoint's own requests.
+    #[serde(skip)]
+    pub is_probed: bool,
     /// The bytes of all the bodies that are kept.
     pub size: usize,
     pub ticks: usize,

@@ -87,6 +87,7 @@ pub async fn record(
         // With no sandbox, even an empty request might make the app do something real.
         let port = found.borrow().filter(|_| ended.is_err() && !launch.is_terminal && !no_sandbox);
         if let Some(port) = port {
+            tape.open().is_probed = true;
             endpoints::look_for(&tape, &vendors, &sandbox.network, port).await;
         }
         ended.unwrap_or(Ok(()))
