@@ -14,8 +14,6 @@ use crate::support::text;
 
 /// The published experiment, which had fresh processes.
 const ALWAYS_FRESH: &str = "approval";
-/// The only suite in which Killpoint's own workers are forked by default. It has hundreds of trials.
-const WARM_SUITE: &str = "shapes";
 /// A race in the app may not show at every play, so one fresh pass does not clear a violation.
 const FRESH_PLAYS: usize = 3;
 
@@ -23,7 +21,9 @@ const FRESH_PLAYS: usize = 3;
 pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Played> {
     let (adapter, shortcuts) = (&setup.adapter.adapter, &setup.adapter.shortcuts);
     let (is_ours, suite) = (adapter.folder.is_embedded(), &setup.case.suite);
-    let is_wanted = shortcuts.is_forced || if is_ours { suite == WARM_SUITE } else { suite != ALWAYS_FRESH };
+    // Killpoint's own workers are forked only in `shapes`, which has hundreds of trials.
+    let is_wanted =
+        shortcuts.is_forced || if is_ours { suite == crate::lab::shapes::SUITE } else { suite != ALWAYS_FRESH };
     // A live model would not answer a second play as it did the first. Killpoint's own workers get none.
     let is_safe = is_ours || setup.model.is_none();
     if !(shortcuts.are_on() && is_wanted && is_safe) {

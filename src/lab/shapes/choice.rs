@@ -19,7 +19,7 @@ const PAIRS: usize = 190;
 const TALKS: usize = 20;
 
 pub fn budget(adapter: &Adapter) -> usize {
-    adapter.manifest.most_shapes.unwrap_or(MOST).clamp(1, MOST)
+    adapter.manifest.most_shapes.unwrap_or(MOST)
 }
 
 /// How many shapes to try.

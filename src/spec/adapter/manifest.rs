@@ -11,6 +11,7 @@ use super::in_place::InPlace;
 use super::rows::Rows;
 use super::terminal::Terminal;
 use super::{Companion, Server};
+use crate::lab::shapes;
 use crate::runtime::{self, Environment, StoreKind};
 use crate::sandbox::Opening;
 use crate::spec::scenario::Host;
@@ -301,6 +302,8 @@ impl Manifest {
         word("name", &self.name)?;
         command("command", &self.command)?;
         Problem::unless(!self.timeout.0.is_zero(), "timeout", "a timeout must be longer than zero")?;
+        let is_budget = self.most_shapes.is_none_or(|most| (1..=shapes::MOST).contains(&most));
+        Problem::unless(is_budget, "most_shapes", format!("it must be from 1 to {}", shapes::MOST))?;
         self.guards.iter().try_for_each(|guard| word("guards", guard))?;
         for name in self.env.keys() {
             Problem::unless(!name.is_empty() && !name.contains(['=', '\0']), name, "not a variable's name")
