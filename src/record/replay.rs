@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::arguments;
 use super::learn::{self, Attempt, Heeded, LearntProject, Lessons, Replay, Replays};
 use super::recording::{AppRecording, Origin};
-use super::stand_in::Vendors;
+use super::stand_in::{SKIPPED_IDS, Vendors};
 use crate::run::{Fleet, Interrupt, Jobs, Plan, play_all};
 use crate::runtime::Startup;
 use crate::sandbox::process::Scratch;
@@ -211,6 +211,7 @@ impl Change {
         };
         let mut workload = workload.clone();
         if let Self::Args(args) = self {
+            workload.skipped_ids = 2 * SKIPPED_IDS;
             let calls = workload.script.values_mut().flatten().flat_map(|rule| &mut rule.calls);
             calls.filter(|call| call.tool == draft.tool).for_each(|call| call.args.clone_from(args));
         }

@@ -27,6 +27,9 @@ use crate::world::{self, Ask, Model, ProviderCall, Refusal, Reply, Request, Worl
 /// A made-up record holds this in each number, so that it covers any amount that is asked for.
 const PLENTY: u64 = 10_000_000;
 
+/// The vendors' ids begin after this in the recording, so that a replay shows them for what they are.
+pub const SKIPPED_IDS: u32 = 300;
+
 /// What a made-up record has in each of these fields, if the vendor shows it.
 const TEXTS: [(&str, &str); 10] = [
     ("from", "Sam Sender <sender@example.test>"),
@@ -66,6 +69,7 @@ impl Vendors {
         std::fs::write(scratch.path().join("blank.toml"), format!("providers = {}\n{BLANK}", json!(names)))?;
         let mut case = crate::run::plain_case(&scenario::load_workload_from("blank.toml", scratch.path())?)?;
         case.workload.script.insert(case.script_name().to_owned(), says.to_vec());
+        case.workload.skipped_ids = SKIPPED_IDS;
         Ok(Self { case, names, providers })
     }
 

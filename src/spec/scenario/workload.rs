@@ -68,6 +68,9 @@ pub struct Workload {
     /// Only for comparing SDKs: gives each trial a grade for how the agent dealt with its look-ups.
     #[serde(skip_serializing_if = "is_default")]
     pub grading: Option<Grading>,
+    /// How many numbers the provider leaves out before its first id.
+    #[serde(skip)]
+    pub skipped_ids: u32,
     /// The model's scripts by name. A scenario uses `default` unless it names another.
     pub script: IndexMap<String, Vec<Rule>>,
 }

@@ -183,8 +183,8 @@ impl<'a> Provider<'a> {
         let parent = parent.map(|parent| parent.id);
         let chosen = call.key.clone().filter(|_| route.idempotency.taken.is_some());
         let inherited = parent.clone().filter(|_| kind.id.is_none() && route.drafts().is_some());
-        let generated =
-            numbered(kind.id.as_deref().unwrap_or("effect_{n}"), number).replace("{created}", &now.to_string());
+        let generated = numbered(kind.id.as_deref().unwrap_or("effect_{n}"), self.case.workload.skipped_ids + number)
+            .replace("{created}", &now.to_string());
         let (id, status) = (chosen.or(inherited).unwrap_or(generated), kind.first_status().to_owned());
         let source = call.source.clone().or_else(|| objects.find(route.drafts()?, parent.as_ref()?)?.source.clone());
         let (kind, number) = (self.kind(call).clone(), Some(number));
