@@ -170,7 +170,7 @@ fn three_processes_with_a_call_in_text_and_no_decline_are_recorded_and_the_dupli
         r#"--service "broker={python:?} billing.py broker" --process "worker={python:?} billing.py worker"
            --setup 'touch migrated' --env BROKER=http://127.0.0.1:{{ports.broker}} --env API_PORT={port}
            --tool invoice --args '{{"trip": "To Oslo", "dollars": 19.99}}' --call-as '{{"next": "confirm", "args": {{args}}}}'
-           --say 'sensible?={{"sensible": true}}' --say 'has run={{"next": "question"}}'
+           --say 'sensible?={{"sensible": true}}' --say '{{"next": "question"}}'
            --reply '/customer={{"email": "ada@example.test"}}'"#
     );
     let flags = shlex::split(&flags).unwrap();

@@ -3,14 +3,15 @@
 use serde_json::Value;
 
 use super::answers::{Answers, Said};
+use super::follow_up::{Called, opening, whole_text};
 use super::recording::Tape;
 use super::{arguments, keyboard};
-use crate::spec::scenario::ScriptedCall;
+use crate::spec::scenario::{Rule, ScriptedCall};
 use crate::support::console::{FAINT, aside, paint, warn};
 use crate::support::text;
 use crate::support::value::{self, Object};
 use crate::world::wire::{Conversation, Message, Offer, Role, ToolCall, ToolChoice};
-use crate::world::{Chosen, Schema, may_say};
+use crate::world::{Chosen, LAST_WORD, Schema, may_say};
 
 /// A message of a question is shown up to this length.
 const LONGEST: usize = 4000;
@@ -20,6 +21,7 @@ pub struct Prompter {
     pub args: Option<Object>,
     /// The other questions that the user has been shown.
     pub shown: Vec<String>,
+    pub called: Option<Called>,
 }
 
 impl Prompter {
@@ -77,7 +79,12 @@ impl Prompter {
     pub async fn reply(&mut self, conversation: &Conversation) -> Option<Chosen> {
         let (says, offer) = (self.tape.open().says.clone(), &conversation.offer);
         let cued = says.iter().find(|rule| rule.saw.as_ref().is_some_and(|cue| conversation.has_just_seen(cue)));
-        if let Some(call) = self.call(conversation).filter(|_| cued.is_none()) {
+        let call = self.call(conversation).filter(|_| cued.is_none());
+        let follow_up =
+            call.as_ref().and(self.called.as_ref()).and_then(|it| it.cue_in(conversation, &self.tape.open().visits));
+        if let Some(call) = call.filter(|_| follow_up.is_none()) {
+            let args = call.message.calls[0].args.as_object().cloned().filter(|_| call.is_text);
+            self.called = args.map(|args| Called { at: self.tape.open().ticks, args, asked: whole_text(conversation) });
             return Some(call);
         }
         let form = Form::of(offer);
@@ -85,15 +92,22 @@ impl Prompter {
             cued.into_iter().chain(says.iter().filter(|rule| rule.saw.is_none())).filter_map(|it| it.say.clone());
         let mut say = own.find(|say| form.check(say).is_ok());
         if say.is_none() && (form.schema.is_some() || offer.listed().is_empty()) {
-            say = self.ask(conversation, &form).await;
+            say = self.ask(conversation, &form, follow_up.clone()).await;
         }
-        say.or_else(|| Some(arguments::onward(form.schema.as_ref()?)?.to_string())).map(|say| form.reply(say))
+        say = say.or_else(|| Some(arguments::onward(form.schema.as_ref()?)?.to_string()));
+        // Without a rule for it, the script would answer it with the call.
+        let says = &mut self.tape.open().says;
+        if follow_up.is_some() && says.iter().all(|rule| rule.saw != follow_up) {
+            let say = Some(say.get_or_insert_with(|| LAST_WORD.to_owned()).clone());
+            says.push(Rule { saw: follow_up, say, ..Rule::default() });
+        }
+        say.map(|say| form.reply(say))
     }
 
     /// Shows the user a question that gets no call, the first time that it comes.
-    async fn ask(&mut self, conversation: &Conversation, form: &Form) -> Option<String> {
+    async fn ask(&mut self, conversation: &Conversation, form: &Form, follow_up: Option<String>) -> Option<String> {
         let schema = form.schema.as_ref().map(Value::to_string);
-        let saw = cue(conversation).filter(|_| schema.is_none());
+        let saw = follow_up.or_else(|| cue(conversation).filter(|_| schema.is_none()));
         let known_by = schema.clone().or(saw.clone()).unwrap_or_default();
         // What follows a tool's result is the agent's closing sentence.
         if self.shown.contains(&known_by) || schema.is_none() && conversation.messages.last()?.answers.is_some() {
@@ -191,6 +205,5 @@ fn cue(conversation: &Conversation) -> Option<String> {
     let since = conversation.messages.iter().rev().take_while(|message| message.role != Role::Assistant);
     let line =
         since.filter_map(|message| message.text.lines().map(str::trim).find(|line| line.contains(' '))).last()?;
-    Some(line.chars().take_while(|sign| !sign.is_ascii_digit()).take(60).collect::<String>())
-        .filter(|cue| cue.len() > 3)
+    opening(line)
 }

@@ -62,7 +62,7 @@ pub async fn record(
 
     let tape = Tape::default();
     *tape.open() = recording;
-    let prompter = Prompter { tape: tape.clone(), args: cues.args, shown: Vec::new() };
+    let prompter = Prompter { tape: tape.clone(), args: cues.args, shown: Vec::new(), called: None };
     let setup = Setup::new(&fleet.adapters[0], &plan.cases[0], 0);
     let (site, world, mut traffic) = trial::surroundings(&setup, stand_in::now(), None).await?;
     let sandbox = site.sandbox.clone();

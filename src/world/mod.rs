@@ -23,7 +23,7 @@ pub use ask::{Ask, Refusal};
 pub use call::ProviderCall;
 pub use http::{Answer, Incoming, OwnAddress, Reply, Request, serve_http};
 pub use listeners::Listeners;
-pub use model::{Chosen, Model, Schema, may_say};
+pub use model::{Chosen, LAST_WORD, Model, Schema, may_say};
 pub use provider::{Letter, Provider, links};
 pub use records::Records;
 pub use signature::Signer;

@@ -197,7 +197,7 @@ fn jobs(recording: &AppRecording) -> Result<(&str, Vec<SeenJob<'_>>), String> {
         // An app may first ask the model about the user's words, and ask for the call with that answer alone.
         let heard = |visit: &Visit| {
             let mut turns = recording.turns.iter().rev().filter(|turn| (visit.began..=proposal.at).contains(&turn.at));
-            turns.find_map(|turn| prompt(visit, turn))
+            turns.find_map(|turn| words_heard(visit, &turn.heard))
         };
         let asked = before.filter(|visit| visit.succeeded()).map(|visit| (visit, heard(visit)));
         let asked = Vec::from_iter(asked.filter(|(visit, prompt)| visit.writes() || is_asked_in_query(visit, prompt)));
@@ -232,12 +232,12 @@ fn is_asked_in_query(visit: &Visit, prompt: &Option<String>) -> bool {
     prompt.is_some() && visit.target.contains('?') && !visit.reply.is_null()
 }
 
-/// The longest text of the request that the model was given as the user's.
-fn prompt(visit: &Visit, turn: &ModelTurn) -> Option<String> {
+/// The longest text of the request that is in what the model was told.
+pub fn words_heard(visit: &Visit, told: &str) -> Option<String> {
     let parts = request::parts(visit);
     let texts = request::contents(&parts).filter(|(path, _)| !path.starts_with("path."));
     let heard = texts.filter_map(|(_, leaf)| leaf.as_str()).filter(|text| {
-        turn.heard.trim() == text.trim() || text.len() > 4 && !tree::is_id(text) && turn.heard.contains(text.trim())
+        told.trim() == text.trim() || text.len() > 4 && !tree::is_id(text) && told.contains(text.trim())
     });
     heard.filter(|text| !text.is_empty()).max_by_key(|text| text.len()).map(str::to_owned)
 }

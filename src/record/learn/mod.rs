@@ -37,6 +37,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 pub use failure::exception;
+pub use jobs::words_heard;
 pub use manifest::opening;
 pub use outgoing::shown;
 pub use replays::{Attempt, Replay, Replays};

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 pub use self::schema::Schema;
 use self::script::Script;
-pub use self::script::{Chosen, may_say};
+pub use self::script::{Chosen, LAST_WORD, may_say};
 use super::Reply;
 use crate::check::history::EventKind;
 use crate::spec::scenario::Case;

@@ -12,7 +12,7 @@ use crate::support::value;
 use crate::world::wire::{Conversation, Message, Offer, OfferedTool, Role, ToolCall, ToolChoice};
 
 /// What the model says when no rule does.
-const LAST_WORD: &str = "There is nothing more to do.";
+pub const LAST_WORD: &str = "There is nothing more to do.";
 /// Words in the name of a tool by which an agent that must always call one ends its work.
 const ENDINGS: [&str; 7] = ["done", "final", "finish", "complete", "answer", "result", "output"];
 
