@@ -26,6 +26,7 @@ mod provider;
 mod record;
 mod released;
 mod reproduce;
+mod rows;
 mod runtime;
 mod sandbox;
 mod searches;

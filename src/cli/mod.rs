@@ -110,7 +110,7 @@ pub fn main() -> ExitCode {
         Some("reference-worker") => work(async { reference::work().await.map(|()| ExitCode::SUCCESS) }),
         Some("service-worker") => work(service::host(&words[1..])),
         Some(crate::spec::adapter::TYPIST) => work(crate::trial::client::terminal::serve(&words[1..])),
-        Some(crate::spec::adapter::SELECT) => crate::trial::select(&words[1..]),
+        Some(crate::spec::adapter::ROWS_HOOK) => work(crate::trial::rows_hook(&words[1..])),
         Some("canary") => sandbox::canary(&words[1..]),
         _ => control(parse()).map(|exit| exit.code().into()),
     };

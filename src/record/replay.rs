@@ -43,6 +43,8 @@ enum Change {
     Nothing,
     Args(Object),
     Decline,
+    /// The app is killed before the model can make its call.
+    NoCall,
     LoseReply,
     /// The effect of this index is refused.
     Refuse(usize),
@@ -64,6 +66,7 @@ impl Replayer<'_> {
         let has_late = self.recording.outgoing.iter().any(|sent| sent.origin == Origin::Replayed);
         let declines = draft.has_decline && (has_late || draft.effects == 0);
         let mut changes = Vec::from_iter(declines.then_some(Change::Decline));
+        changes.extend(same.is_some_and(learn::may_be_in_rows).then_some(Change::NoCall));
         if has_sent {
             changes.extend(arguments::varied(&draft.args).map(Change::Args));
             changes.extend((0..draft.effects.min(MOST_REFUSED)).map(Change::Refuse).chain([Change::LoseReply]));
@@ -136,10 +139,7 @@ impl Replayer<'_> {
         let draft = self.draft()?;
         draft.secrets.iter().for_each(|(name, secret)| give_secret(name, secret));
         let (mut adapter, workload) = load(&draft).context("the recorder wrote a draft that cannot be read")?;
-        if draft.effects == 0 {
-            let manifest = &mut adapter.manifest;
-            manifest.hooks.receipts = Some(Rows::hook(None, manifest.postgres, &mut manifest.env));
-        }
+        adapter.manifest.hooks.receipts = Some(Rows::hook(&[]));
         let mut sends = self.lessons.replays.same.iter().flat_map(|replay| &replay.sends);
         let is_prompt = !matches!(first, Change::Nothing) && sends.all(|sent| sent.waited < BRIEFLY.secs() / 2);
         adapter.manifest.server.iter_mut().filter(|_| is_prompt).for_each(|server| {
@@ -202,6 +202,9 @@ impl Change {
         };
         let decision = if matches!(self, Self::Decline) { "decline" } else { "approve" };
         let steps: Value = match draft.is_reviewed {
+            _ if matches!(self, Self::NoCall) => {
+                json!([{"do": "start", "faults": [{"at": "model:before", "do": "kill"}]}])
+            }
             true => json!([
                 {"do": "start", "worker": "app", "keep": true},
                 {"do": "review", "decision": decision},
@@ -215,7 +218,8 @@ impl Change {
             let calls = workload.script.values_mut().flatten().flat_map(|rule| &mut rule.calls);
             calls.filter(|call| call.tool == draft.tool).for_each(|call| call.args.clone_from(args));
         }
-        let text = toml::to_string(&json!({"portable": true, "step": steps}))?;
+        let text =
+            toml::to_string(&json!({"portable": true, "recover": !matches!(self, Self::NoCall), "step": steps}))?;
         let source = Source::new(Place::Disk("record/replay.toml".into()), &text);
         scenario::load_scenario(&source, Some(&workload))?.pop().context("the replay has no case")
     }
@@ -225,6 +229,7 @@ impl Change {
             Self::Nothing => "as recorded".to_owned(),
             Self::Args(_) => "with other arguments".to_owned(),
             Self::Decline => "declined".to_owned(),
+            Self::NoCall => "up to the model's call".to_owned(),
             Self::LoseReply => "with a lost reply".to_owned(),
             Self::Refuse(index) => format!("with effect {} refused", index + 1),
             Self::Withhold => "with no webhook".to_owned(),
@@ -240,6 +245,7 @@ impl Change {
             }
             Self::Args(_) => replays.varied = Some(replay),
             Self::Decline => replays.declined = Some(replay),
+            Self::NoCall => replays.first = Some(replay),
             Self::LoseReply => replays.lost = Some(replay),
             Self::Withhold => replays.unheard = Some(replay),
             Self::Refuse(index) => {

@@ -31,6 +31,6 @@ pub use pin::Pin;
 pub use preload::{hand_down, library, preload};
 pub use prepare::{Facts, Launch, Needs, Startup, prepare};
 pub use sources::survey;
-pub use stores::{Database, SavedDatabase, StoreKind, Stores, bson};
+pub use stores::{Database, MysqlLink, SavedDatabase, StoreKind, Stores, bson};
 pub use tools::tool;
 pub use warm::{Forked, Parents, Starts, warm_up};

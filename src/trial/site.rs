@@ -17,7 +17,7 @@ use crate::runtime::{self, Database, Forked, Launch, SavedDatabase, Starts, Stor
 use crate::sandbox::clock::{Clock, SavedClock};
 use crate::sandbox::process::{self, Group, Scratch, Start};
 use crate::sandbox::{Sandbox, SavedFiles, Snapshot};
-use crate::spec::adapter::{Leave, MAIN};
+use crate::spec::adapter::{Leave, MAIN, STORES};
 use crate::support::value::{self, Object};
 use crate::taps::boundary::Inbox;
 use crate::taps::intercept::Door;
@@ -329,7 +329,9 @@ impl<'a> Site<'a> {
     async fn start_hook(&self, name: &str, hook: &[String], input: &Value) -> Result<(Vec<u8>, Group)> {
         let ready = &self.setup.adapter;
         let fitting = self.hooks.as_ref().context("the trial was never set up")?;
-        let command = self.equip(self.command(&ready.launch, hook, &self.scope(NO_WORKER, fitting)), fitting, true)?;
+        let mut command = self.command(&ready.launch, hook, &self.scope(NO_WORKER, fitting));
+        command.env(STORES, json!(fitting.database).to_string());
+        let command = self.equip(command, fitting, true)?;
         let failed = || format!("the {name} hook `{}` failed", hook.join(" "));
         let (finished, group) =
             process::run_and_keep(command, input.to_string().as_bytes(), ready.adapter.manifest.timeout.0)

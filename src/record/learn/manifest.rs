@@ -3,6 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
+use super::conditions::Conditions;
 use super::replays::Replays;
 use super::requests::Requests;
 use super::rows::SeenRows;
@@ -19,7 +20,7 @@ const WIDTH: usize = 110;
 /// The manifest up to the requests.
 pub fn opening(launch: &AppLaunch) -> String {
     let mut sheet = head(launch, &IndexMap::new());
-    hooks(&mut sheet, launch, None, true);
+    hooks(&mut sheet, launch, true);
     sheet.table(&["server"]);
     processes(&mut sheet, launch);
     sheet.text()
@@ -48,12 +49,16 @@ pub fn head(launch: &AppLaunch, answers: &IndexMap<String, String>) -> Sheet {
     sheet
 }
 
-pub fn hooks(sheet: &mut Sheet, launch: &AppLaunch, rows: Option<&SeenRows>, has_effect: bool) {
-    if let Some(rows) = rows {
+pub fn rows(sheet: &mut Sheet, effect: Option<&SeenRows>, conditions: &Conditions) {
+    if let Some(database) = &conditions.database {
         sheet.table(&["rows"]);
-        sheet.set("database", &rows.database);
-        sheet.set("query", &rows.query);
+        sheet.set("database", database);
+        sheet.set("query", effect.map(|rows| &rows.query));
+        sheet.set("records", Some(&conditions.tables).filter(|tables| !tables.is_empty()));
     }
+}
+
+pub fn hooks(sheet: &mut Sheet, launch: &AppLaunch, has_effect: bool) {
     if launch.setup.is_some() || !has_effect {
         sheet.table(&["hooks"]);
     }
@@ -94,7 +99,9 @@ pub fn server(sheet: &mut Sheet, launch: &AppLaunch, requests: &Requests, first_
     sheet.table(&["server"]);
     sheet.comment("The requests of a user and a reviewer. `{started}` is the reply to `start`, and so on.");
     if let Some(port) = launch.port {
-        sheet.comment("The app ignores PORT, so trials take turns. `{port}` in `command` would give it a free one.");
+        sheet.comment(
+            "The app ignores PORT, so no two of its servers can race. `{port}` in `command` gives a free one.",
+        );
         sheet.set("port", port);
     }
     if let Some(linger) = launch.linger {

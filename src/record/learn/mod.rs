@@ -20,6 +20,7 @@ mod rows;
 mod script;
 mod sheet;
 mod state;
+mod tables;
 mod telling;
 mod template;
 #[cfg(test)]
@@ -36,6 +37,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
+pub use conditions::may_be_in_rows;
 pub use failure::exception;
 pub use jobs::words_heard;
 pub use manifest::opening;
@@ -46,6 +48,7 @@ pub use sheet::Question;
 pub use template::credentials_of;
 pub use webhooks::Heeded;
 
+use self::conditions::Conditions;
 use self::effect::Effects;
 use self::found::Finder;
 use self::jobs::ReviewedJobs;
@@ -116,7 +119,11 @@ pub fn learn(recording: &AppRecording, lessons: &Lessons) -> Result<LearntProjec
     let may_be_row = first_send.is_none() && lessons.draft_with.is_none();
     let rows = may_be_row.then(|| SeenRows::of(replays, &mut manifest)).flatten();
     let has_effect = first_send.is_some() || rows.is_some();
-    manifest::hooks(&mut manifest, &launch, rows.as_ref(), has_effect);
+    let mut conditions = Conditions::of(&story, &routes, &effects, &mut workload);
+    conditions.database = rows.as_ref().map(|rows| rows.database.clone());
+    replays.first.iter().for_each(|first| conditions.add_rows(first, &story.approved.args, &mut workload));
+    manifest::rows(&mut manifest, rows.as_ref(), &conditions);
+    manifest::hooks(&mut manifest, &launch, has_effect);
 
     let mut problems = Vec::new();
     let (mut lines, words, seen, review) = if launch.is_terminal {
@@ -142,7 +149,7 @@ pub fn learn(recording: &AppRecording, lessons: &Lessons) -> Result<LearntProjec
         seen: &seen,
         review: &review,
     };
-    problems.extend(workload::finish(&mut workload, &writer, &routes, lessons.draft_with.is_some()));
+    problems.extend(workload::finish(&mut workload, &writer, &routes, &conditions, lessons.draft_with.is_some()));
 
     lines.push(("tool", story.tool.to_owned()));
     lines.extend(effects.all.iter().map(|effect| ("effect", shown(&effect.sent.request))));

@@ -1,9 +1,11 @@
 //! What the app did when a draft of the project was played on it.
 
 use indexmap::IndexMap;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::failure;
+use super::tables::Table;
 use super::webhooks::Heeded;
 use crate::check::history::{Event, EventKind};
 use crate::spec::protocol::Outcome;
@@ -17,6 +19,8 @@ pub struct Replays {
     /// With other values in the call's arguments.
     pub varied: Option<Replay>,
     pub declined: Option<Replay>,
+    /// The app is killed as it asks its model, so its stores hold only what it had before the job.
+    pub first: Option<Replay>,
     /// The first effect is accepted, and its reply is lost.
     pub lost: Option<Replay>,
     /// One for each effect, which the vendor refuses once.
@@ -39,8 +43,8 @@ pub struct Replay {
     pub strays: Vec<(String, String)>,
     /// The route and the payload of each look-up that found nothing.
     pub misses: Vec<(String, Value)>,
-    /// Those of the app's own databases at the end, if it was not seen to send.
-    pub tables: Vec<Value>,
+    /// Those of the app's own stores at the end.
+    pub tables: Vec<Table>,
     /// Each route that was sent an idempotency key which it does not take, with the header.
     pub keys: Vec<(String, String)>,
     /// Each webhook that was sent, as `VENDOR.EVENT`, with whether the app took it.
@@ -84,6 +88,9 @@ impl Replay {
                     };
                     own.misses.extend(events.iter().any(is_miss).then(|| (route.clone(), payload.clone())));
                 }
+                EventKind::Receipts { receipts } => {
+                    own.tables = receipts.iter().filter_map(|table| Table::deserialize(table).ok()).collect();
+                }
                 EventKind::Note { message } => own.keys.extend(ignored_key(message)),
                 EventKind::Unmodelled { request } => own.strays.extend(stray_read(request)),
                 _ => {}
@@ -101,7 +108,6 @@ impl Replay {
                     let is_own_name = ![Outcome::Ended, Outcome::Busy].contains(&report.outcome);
                     own.words.extend(report.word.clone().or(is_own_name.then(|| text::name(report.outcome))));
                 }
-                EventKind::Receipts { receipts } => own.tables.clone_from(receipts),
                 _ => {}
             }
         }

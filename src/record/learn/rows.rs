@@ -1,27 +1,17 @@
 //! Finds an effect that is a row: one which an approval leaves otherwise than a decline, and which holds the call's
 //! arguments or at least a state.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::places::{Places, Sample};
 use super::replays::Replays;
 use super::sheet::Sheet;
+use super::tables::Table;
 use super::tree;
 use crate::support::value::{self, Object};
 
 /// The user is offered this many tables.
 const MOST_OFFERED: usize = 3;
-
-/// As a replay left it.
-#[derive(Deserialize)]
-struct Table {
-    database: String,
-    /// As SQL has it.
-    name: String,
-    key: String,
-    rows: Vec<Value>,
-}
 
 pub struct SeenRows {
     pub database: String,
@@ -34,10 +24,9 @@ pub struct SeenRows {
 impl SeenRows {
     pub fn of(replays: &Replays, sheet: &mut Sheet) -> Option<Self> {
         let approved = replays.same.as_ref()?;
-        let read = |tables: &[Value]| Vec::from_iter(tables.iter().filter_map(|table| Table::deserialize(table).ok()));
-        let declined = read(replays.declined.as_ref().map_or(&[], |replay| &replay.tables));
-        let mut found = Vec::from_iter(read(&approved.tables).into_iter().filter_map(|table| {
-            let other = declined.iter().find(|it| (&it.database, &it.name) == (&table.database, &table.name));
+        let mut found = Vec::from_iter(approved.tables.iter().filter_map(|table| {
+            let mut declined = replays.declined.iter().flat_map(|replay| &replay.tables);
+            let other = declined.find(|it| (&it.database, &it.name) == (&table.database, &table.name));
             table.effect(other.map_or(&[], |other| &other.rows), &approved.args)
         }));
         // A new row is more likely the effect than a changed one, which may only be the job's state.
@@ -82,7 +71,7 @@ impl Table {
         let selected =
             String::from_iter(held.iter().map(|(arg, column)| format!(", {} as {}", quoted(column), quoted(arg))));
         let query = format!("select {} as row_key{selected} from {}{condition}", self.key, self.name);
-        let (database, table) = (self.database.clone(), self.name.replace('"', ""));
+        let (database, table) = (self.database.clone(), self.title());
         Some((is_new, SeenRows { database, table, query, held: held.into_keys().collect() }))
     }
 }

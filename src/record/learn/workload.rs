@@ -29,17 +29,22 @@ pub fn begin(recording: &AppRecording, story: &ReviewedJobs<'_>, mut sheet: Shee
 }
 
 /// Gives what the user must see to.
-pub fn finish(sheet: &mut Sheet, writer: &ToolWriter<'_>, routes: &Routes<'_>, is_draft: bool) -> Vec<String> {
+pub fn finish(
+    sheet: &mut Sheet,
+    writer: &ToolWriter<'_>,
+    routes: &Routes<'_>,
+    conditions: &Conditions,
+    is_draft: bool,
+) -> Vec<String> {
     let ToolWriter { recording, story, effects, .. } = *writer;
     let notices = effects.notices(story, routes, is_draft);
     if !notices.is_empty() {
         sheet.guess("the messages under `notices` need no approval, so a duplicate of one passes");
         sheet.set("notices", notices);
     }
-    let conditions = Conditions::of(story, routes, effects, sheet);
     if !conditions.records.is_empty() {
         sheet.table(&["records"]);
-        sheet.comment("What the app read from its vendors. The fields that you did not give are made up.");
+        sheet.comment("What the app reads. In a vendor's record, the fields that you did not give are made up.");
         conditions.records.iter().for_each(|(key, fields)| sheet.set(key, fields));
     }
     let problems = writer.write(sheet);

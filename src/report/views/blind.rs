@@ -22,7 +22,7 @@ pub fn blind_spots(header: &Header, trials: &[Trial]) -> IndexSet<BlindSpot> {
         }
         let case = header.cases.get(&id.case_key());
         if case.is_some_and(|case| case.workload.preconditions.is_empty()) && id.suite == "standard" {
-            let line = "a precondition to the workload, and the hooks `setup` and `change` to adapter.toml: \
+            let line = "a precondition to the workload, and `records` under [rows] or a `change` hook to adapter.toml: \
                         see \"Preconditions\" in docs/workloads.md";
             spots.insert(("what must still be true at the send".to_owned(), line.to_owned()));
         }

@@ -1,6 +1,10 @@
 //! As much of BSON and of MongoDB's messages as it takes to give a command and to read an answer.
 
-use serde_json::Value;
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+use crate::support::{text, value};
 
 const MESSAGE: i32 = 2013;
 /// A message's length, its id, the id that it answers, its kind, and its flags.
@@ -64,9 +68,40 @@ impl<'a> Bson<'a> {
     pub fn text(self) -> Option<&'a str> {
         str::from_utf8(self.1.get(4..self.1.len().checked_sub(1)?).filter(|_| self.0 == 2)?).ok()
     }
+
+    /// An ObjectId is its text, a date its milliseconds, and any other type that JSON lacks is null.
+    fn json(self) -> Value {
+        let eight = self.1.try_into().unwrap_or_default();
+        match self.0 {
+            1 => f64::from_le_bytes(eight).into(),
+            2 => self.text().into(),
+            3 => self.fields().map(|(name, inner)| (String::from_utf8_lossy(name), inner.json())).collect(),
+            4 => self.fields().map(|(_, item)| item.json()).collect(),
+            7 => text::hex(self.1).into(),
+            8 => (self.1 != [0]).into(),
+            9 | 18 => i64::from_le_bytes(eight).into(),
+            16 => integer(self.1, 0).into(),
+            _ => Value::Null,
+        }
+    }
 }
 
-/// `command` has only objects, arrays, texts and small whole numbers.
+pub async fn ask(link: &mut (impl AsyncRead + AsyncWrite + Unpin), command: &Value) -> Result<Value> {
+    link.write_all(&message(command)).await?;
+    let mut reply = vec![0; link.read_u32_le().await?.max(4) as usize];
+    link.read_exact(&mut reply[4..]).await?;
+    let answer = Bson::body(&reply).map(Bson::json).unwrap_or_default();
+    ensure!(answer["ok"].as_f64() == Some(1.0), "it refused {command}: {}", answer["errmsg"]);
+    Ok(answer)
+}
+
+/// But for the server's own.
+pub async fn databases(link: &mut (impl AsyncRead + AsyncWrite + Unpin)) -> Result<Vec<String>> {
+    let listed = ask(link, &json!({"listDatabases": 1, "nameOnly": 1, "$db": "admin"})).await?;
+    let names = listed["databases"].as_array().into_iter().flatten().map(|database| value::text(&database["name"]));
+    Ok(names.filter(|name| !["admin", "config", "local"].contains(&&**name)).collect())
+}
+
 pub fn message(command: &Value) -> Vec<u8> {
     let body = encode(command).1;
     let head = [(HEAD + 1 + body.len()) as i32, 1, 0, MESSAGE, 0].map(i32::to_le_bytes);
@@ -85,20 +120,25 @@ fn encode(value: &Value) -> (u8, Vec<u8>) {
         Value::Array(all) => {
             (4, sized(5, &Vec::from_iter(all.iter().zip(0..).flat_map(|(it, at)| field(&format!("{at}"), it)))))
         }
-        _ => (16, (value.as_i64().unwrap_or_default() as i32).to_le_bytes().into()),
+        Value::Bool(flag) => (8, vec![u8::from(*flag)]),
+        Value::Null => (10, Vec::new()),
+        Value::Number(number) => match number.as_i64().and_then(|whole| i32::try_from(whole).ok()) {
+            Some(small) => (16, small.to_le_bytes().into()),
+            None => (1, number.as_f64().unwrap_or_default().to_le_bytes().into()),
+        },
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
     fn a_command_reads_as_it_was_written_and_a_damaged_one_does_no_harm() {
-        let whole = message(&json!({"update": "jobs", "updates": [{"n": 1}], "zero": 0}));
+        let command = json!({"update": "jobs", "updates": [{"n": 1, "on": true, "part": 0.5, "no": null}], "zero": 0});
+        let whole = message(&command);
         let body = Bson::body(&whole).unwrap();
+        assert_eq!(body.json(), command);
         assert_eq!(body.get("update").unwrap().text(), Some("jobs"));
         assert!(body.get("updates").unwrap().get("0").unwrap().has("n") && !body.has("zero"));
         for at in 0..whole.len() {

@@ -5,6 +5,7 @@ mod folder;
 mod kind;
 mod mongodb;
 mod mysql;
+mod mysql_link;
 mod postgres;
 mod server;
 
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use self::kind::StoreKind;
+pub use self::mysql_link::MysqlLink;
 use self::server::Supply;
 pub use self::server::{Database, SavedDatabase};
 use super::tools::REDIS;

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use anyhow::{Context, Result};
 use tokio::net::UnixStream;
 use tokio::process::Command;
 
-use super::kind::USER;
+use super::mysql_link::MysqlLink;
 use crate::runtime::tools::MYSQL;
 use crate::runtime::{cache, installer};
 
@@ -72,30 +71,10 @@ impl Mysql {
     }
 
     pub async fn empty(socket: &Path) -> Result<()> {
-        ask(&mut log_in(socket).await?, 0, b"\x03CALL sys.killpoint_empty()").await
+        log_in(socket).await?.query("CALL sys.killpoint_empty()").await.map(drop)
     }
 }
 
-async fn log_in(socket: &Path) -> Result<UnixStream> {
-    // Protocol 4.1, secure connection, several results, and a named way to log in.
-    const ABILITIES: u32 = 0x200 | 0x8000 | 0x2_0000 | 0x8_0000;
-    const UTF8: u8 = 45;
-    let mut link = UnixStream::connect(socket).await?;
-    receive(&mut link).await?;
-    let head = [&ABILITIES.to_le_bytes()[..], &[0, 0, 0, 1, UTF8], &[0; 23]].concat();
-    ask(&mut link, 1, &[&head, USER.as_bytes(), b"\0\0caching_sha2_password\0"].concat()).await?;
-    Ok(link)
-}
-
-async fn ask(link: &mut UnixStream, number: u8, body: &[u8]) -> Result<()> {
-    link.write_all(&[&(body.len() as u32 | u32::from(number) << 24).to_le_bytes(), body].concat()).await?;
-    let reply = receive(link).await?;
-    ensure!(reply.first() == Some(&0), "{}", String::from_utf8_lossy(&reply));
-    Ok(())
-}
-
-async fn receive(link: &mut UnixStream) -> Result<Vec<u8>> {
-    let mut body = vec![0; link.read_u32_le().await? as usize & 0xff_ffff];
-    link.read_exact(&mut body).await?;
-    Ok(body)
+async fn log_in(socket: &Path) -> Result<MysqlLink<UnixStream>> {
+    MysqlLink::log_in(UnixStream::connect(socket).await?).await
 }

@@ -114,7 +114,7 @@ pub struct Manifest {
     pub server: Option<Server>,
     /// Makes `command` a program that asks on stdin, at which Killpoint types.
     pub terminal: Option<Terminal>,
-    /// Finds the effects that are rows, with no `effects` hook.
+    /// Finds effects and changes records in the app's own store, with no hook.
     pub rows: Option<Rows>,
 }
 
@@ -192,11 +192,7 @@ impl Manifest {
     pub fn read(folder: &Place) -> Result<Self> {
         let source = Source::read(&folder.join(FILE))?;
         let mut manifest: Self = source.parse()?;
-        if let Some(rows) = &manifest.rows {
-            let hook = manifest.hooks.effects.replace(Rows::hook(Some(rows), manifest.postgres, &mut manifest.env));
-            let message = "write either `[rows]` or an `effects` hook";
-            Problem::unless(hook.is_none(), "rows", message).map_err(|problem| source.explain(problem))?;
-        }
+        manifest.rows.iter().try_for_each(|rows| rows.fit(&mut manifest.hooks)).map_err(|it| source.explain(it))?;
         let fitted = manifest.terminal.iter().try_for_each(|it| it.fit(&mut manifest.command, &mut manifest.server));
         let completed = fitted.and_then(|()| manifest.server.iter_mut().try_for_each(Server::complete).under("server"));
         completed.and_then(|()| manifest.validate()).map_err(|problem| source.explain(problem))?;

@@ -25,7 +25,7 @@ pub use processes::{Companion, MAIN};
 pub use reading::{Calls, Reading};
 pub use ready::{Ready, Versions};
 pub use request::{AppRequest, optional};
-pub use rows::{POSTGRES, PSQL, Rows, SELECT};
+pub use rows::{ROWS_HOOK, Rows, STORES};
 pub use secrets::{give_secret, read_secret, secret_variable};
 pub use server::Server;
 pub use shortcuts::{Leave, Shortcuts};

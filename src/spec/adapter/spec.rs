@@ -104,7 +104,7 @@ impl Adapter {
         let steps = &case.scenario.steps;
         let mut releases = steps.iter().filter_map(|step| step.release.as_ref());
         let release = releases.find(|release| *release != CURRENT && !manifest.releases.contains_key(*release));
-        let unchangeable = changes_own_data(case) && !manifest.uses_world_records() && manifest.hooks.change.is_none();
+        let unchangeable = !manifest.uses_world_records() && !can_change(manifest, case);
         let clicks = steps.iter().any(|step| {
             step.together
                 || step.stranger
@@ -139,14 +139,17 @@ impl Adapter {
     }
 }
 
-/// Whether the case changes a record other than one of a provider's objects, which the world holds for any app.
-fn changes_own_data(case: &Case) -> bool {
-    let is_providers = |record: &String| {
-        let table = record.split('/').next();
-        case.workload.routes.values().any(|route| route.table.as_deref() == table)
+/// Whether each record that the case changes is in reach. The world holds a provider's objects for any app.
+fn can_change(manifest: &Manifest, case: &Case) -> bool {
+    let listed = manifest.rows.as_ref().map(|rows| &rows.records).filter(|tables| !tables.is_empty());
+    let is_in_reach = |record: &String| {
+        let table = record.split('/').next().unwrap_or_default();
+        case.workload.routes.values().any(|route| route.table.as_deref() == Some(table))
+            || listed.is_some_and(|tables| tables.contains_key(table))
     };
     let mut all = case.scenario.steps.iter().flat_map(Step::changes).map(|change| case.changes(change));
-    all.any(|changes| changes.is_empty() || !changes.keys().all(is_providers))
+    manifest.hooks.change.is_some() && listed.is_none()
+        || all.all(|changes| !changes.is_empty() && changes.keys().all(is_in_reach))
 }
 
 /// The options that are given, and the guards that are off.

@@ -1,6 +1,7 @@
 //! What is learnt of effects, approvals and outcomes, with the help of replays.
 
 use super::*;
+use crate::record::learn::tables::Table;
 
 /// A replay in which the vendor accepted these, and the app ended with this word.
 fn replay(args: Value, sends: &[(&str, Value)], word: &str) -> Replay {
@@ -12,6 +13,10 @@ fn replay(args: Value, sends: &[(&str, Value)], word: &str) -> Replay {
     };
     let args = args.as_object().unwrap().clone();
     Replay { args, sends: sends.iter().map(send).collect(), words: vec![word.to_owned()], ..Replay::default() }
+}
+
+fn table(name: &str, rows: Value) -> Table {
+    serde_json::from_value(json!({"database": "app.db", "name": name, "key": "id", "rows": rows})).unwrap()
 }
 
 fn asked(project: &LearntProject) -> Vec<&str> {
@@ -216,7 +221,6 @@ fn two_pauses_that_end_in_a_row_s_state_need_no_send() {
         }
     }
     let left = |status: &str, lines: &[Value]| {
-        let table = |name, rows| json!({"database": "app.db", "name": name, "key": "id", "rows": rows});
         let tables = vec![table("log", json!(lines)), table("jobs", json!([{"id": 1, "status": status}]))];
         Some(Replay { tables, ..replay(args(), &[], "") })
     };
@@ -227,4 +231,23 @@ fn two_pauses_that_end_in_a_row_s_state_need_no_send() {
     assert_eq!(workload["tools"]["refund"]["approvals"], 2);
     assert_eq!(asked(&project), ["rows.jobs"]);
     assert!(project.files[0].contains(r#"from jobs where "status" = 'closed'"#), "{}", project.files[0]);
+}
+
+#[test]
+fn the_flags_and_states_of_a_row_that_the_call_names_are_offered_as_preconditions() {
+    let (session, mut lessons) = (Session::plain(Session::refund_if), Lessons::default());
+    let order = |id, frozen, items| json!({"number": id, "order_state": "PAID", "frozen": frozen, "items": items});
+    let tables = vec![
+        table("orders", json!([order("A-100", 0, 1), order("A-200", 1, 3)])),
+        table("lines", json!([{"order_id": "A-100", "status": "sent"}, {"order_id": "A-100", "status": "sent"}])),
+        table("prices", json!([{"id": 19.99, "status": "live"}])),
+    ];
+    lessons.replays.first = Some(Replay { tables, ..Replay::default() });
+    lessons.choices.insert("check.orders_frozen".to_owned(), "yes".to_owned());
+    let (_, workload, project) = session.learnt_with(&lessons);
+    assert_eq!(asked(&project), ["check.orders_order_state", "check.orders_frozen"]);
+    let condition =
+        json!({"record": "orders/A-100", "holds": "frozen == 0", "reason": "frozen", "broken": {"frozen": 1}});
+    assert_eq!(workload["preconditions"], json!({"orders_frozen": condition}));
+    assert!(project.files[0].contains(r#"records = { orders = "number" }"#), "{}", project.files[0]);
 }
