@@ -109,9 +109,9 @@ fn a_write_to_an_unserved_host_is_refused_with_the_lines_that_declare_it() {
 fn a_refused_read_spoils_only_a_failure_and_telemetry_spoils_nothing() {
     let read = "call('https://api.other.test/job')";
     let noise = "call('https://metrics.test/batch', {}); raw(9000, b'\\0'); \
-                 assert NO_PROXY.open('https://metrics.test/css2').read() == b'/**/'";
+                 assert NO_PROXY.open('https://fonts.example.test/css2').read() == b'/**/'";
     let sends = [&format!("{read}; {noise}; {TICKET}"), read, noise];
-    let (scratch, _) = play(TICKETS, "ignore_hosts = [\"metrics.test\", \"d*.test\"]", "", &sends);
+    let (scratch, _) = play(TICKETS, "ignore_hosts = ['metrics.test', 'd*.test', 'fonts.*']", "", &sends);
     let verdicts = Vec::from_iter(scratch.trials().iter().map(|trial| trial["verdict"].clone()));
     assert_eq!(verdicts, ["pass", "inconclusive", "violation"]);
 }

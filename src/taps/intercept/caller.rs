@@ -53,10 +53,12 @@ impl Caller {
         if let Some(host) = &request.host {
             let path = request.uri.path();
             let reads_a_prompt = request.method == "GET" && self.rules.prompt_paths.iter().any(|it| path.contains(it));
+            // Google's fonts are under the same domain as its APIs, for which a route may answer.
+            if request.method == "GET" && path.starts_with("/css") && self.rules.lists(host) {
+                return Some(Answer::Whole(Reply::new(200, "text/css", "/**/")));
+            }
             if self.rules.ignores(host) && !reads_a_prompt {
-                let (kind, empty) =
-                    if path.starts_with("/css") { ("text/css", "/**/") } else { ("application/json", "{}") };
-                return Some(Answer::Whole(Reply::new(200, kind, empty)));
+                return Some(Answer::Whole(Reply::json(200, &serde_json::json!({}))));
             }
             self.reached.lock().ok()?.insert(host.clone());
         }

@@ -57,7 +57,11 @@ impl Rules {
     }
 
     pub(super) fn ignores(&self, host: &str) -> bool {
-        self.ignore_hosts.iter().any(|pattern| pattern.matches(host)) && !self.serves(host)
+        self.lists(host) && !self.serves(host)
+    }
+
+    pub(super) fn lists(&self, host: &str) -> bool {
+        self.ignore_hosts.iter().any(|pattern| pattern.matches(host))
     }
 
     pub(super) fn serves(&self, host: &str) -> bool {
