@@ -52,7 +52,8 @@ pub async fn record(
 ) -> Result<AppRecording> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, listen)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {listen}: choose another with --listen"))?;
-    let address = format!("http://{}", listener.local_addr()?);
+    // A development server, such as that of Next.js, may refuse a page of any other origin.
+    let address = format!("http://localhost:{}", listener.local_addr()?.port());
     let launch = recording.launch.clone();
     let (vendors, adapter) = (Vendors::load(&recording.says)?, app::adapter(&launch)?);
     let live = cues.model.models([&adapter])?.map(|models| models.source(&Identity::new("", &vendors.case, 0)));
