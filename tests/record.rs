@@ -310,9 +310,15 @@ fn a_recording_that_lacks_something_says_what_and_writes_nothing() {
 #[ignore = "slow: .ci/run runs it"]
 fn a_page_in_a_browser_is_recorded_and_its_duplicate_found() {
     let (scratch, mut browser) = (apps(), Browser::start());
-    let recorder = Recorder::start(&scratch, &[], "desk.py");
+    let mut recorder = Recorder::start(&scratch, &[], "desk.py");
     browser.call("Page.navigate", json!({"url": recorder.url}));
     browser.until("typeof at === 'function' && document.readyState === 'complete'");
+    let real = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let origin = format!("http://{}", real.local_addr().unwrap());
+    browser.eval(&format!("void fetch('{origin}/pay', {{method: 'POST'}}).catch(() => 0)"));
+    recorder.until(&format!("refused the page's own request to {origin}"));
+    real.set_nonblocking(true).unwrap();
+    assert!(real.accept().is_err(), "the page reached a server outside the sandbox");
     browser.eval("at('question').value = 'Where is my parcel?'");
     for (button, state) in
         [("login", "ada"), ("ask", "review"), ("approve", "delivered"), ("ask", "review"), ("reject", "rejected")]

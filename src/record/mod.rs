@@ -7,6 +7,7 @@ pub mod answers;
 mod app;
 mod arguments;
 pub mod endpoints;
+mod fence;
 mod follow_up;
 pub mod kept;
 pub mod keyboard;

@@ -16,6 +16,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
+use super::fence;
 use super::recording::{Tape, Visit};
 use crate::sandbox::Network;
 use crate::support::console::{FAINT, aside, paint};
@@ -29,6 +30,8 @@ pub struct AppAddress {
     pub network: Network,
     /// The port on which the app listens, once it does.
     pub port: watch::Receiver<Option<u16>>,
+    /// Its pages may reach nothing but itself.
+    pub is_fenced: bool,
 }
 
 /// Words in the content types of pages and what they load.
@@ -60,6 +63,10 @@ async fn pass(mut request: Request<Incoming>, mut upstream: AppAddress, tape: Ta
     let upgrade = hyper::upgrade::on(&mut request);
     let (mut head, body) = request.into_parts();
     let body = Limited::new(body, limits::REQUEST_BODY).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
+    if head.uri.path() == fence::REPORTS {
+        fence::tell(&body);
+        return Ok(Response::default());
+    }
     // Every reply must come whole and readable.
     for name in [ACCEPT_ENCODING, IF_NONE_MATCH, IF_MODIFIED_SINCE] {
         head.headers.remove(name);
@@ -76,6 +83,9 @@ async fn pass(mut request: Request<Incoming>, mut upstream: AppAddress, tape: Ta
         tokio::spawn(join(upgrade, hyper::upgrade::on(&mut response)));
     }
     tap.begin(&response);
+    if upstream.is_fenced {
+        fence::put_up(response.headers_mut());
+    }
     Ok(response.map(|body| {
         let frames = stream::unfold((BodyStream::new(body), tap), |(mut frames, mut tap)| async {
             let frame = frames.next().await;

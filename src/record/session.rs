@@ -93,10 +93,11 @@ pub async fn record(
         }
         ended.unwrap_or(Ok(()))
     };
+    let upstream = AppAddress { network: sandbox.network.clone(), port, is_fenced: !no_sandbox };
     aside("Starting the app. What it writes is thrown away, and its requests to other hosts end here.");
     let ended = tokio::select! {
         ended = session => ended,
-        failed = proxy::serve(listener, AppAddress { network: sandbox.network.clone(), port }, tape.clone()) => failed.map(drop).context("cannot serve the app"),
+        failed = proxy::serve(listener, upstream, tape.clone()) => failed.map(drop).context("cannot serve the app"),
         never = tell_refusals(&sandbox) => match never {},
         failed = answer_all(&mut traffic, &mut stand_in) => failed,
     };

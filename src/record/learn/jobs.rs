@@ -87,7 +87,11 @@ impl<'a> ReviewedJobs<'a> {
             {
                 return Ok(Self { tool, approved: job.clone(), declined: None, declines: Vec::new() });
             }
-            let next = if decided.is_empty() { "approve it" } else { "make a request and approve it" };
+            let next = if decided.is_empty() {
+                "approve it. An approval that never leaves the page cannot be tested"
+            } else {
+                "make a request and approve it"
+            };
             return Err(format!("{begun}, but no approval was seen: {next}"));
         };
         let approvals = Vec::from_iter(approved.earlier.iter().copied().chain([approved.decision]));
