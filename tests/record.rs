@@ -299,7 +299,7 @@ fn a_recording_that_lacks_something_says_what_and_writes_nothing() {
     let scratch = apps();
     let recorder = Recorder::start(&scratch, &[], "stream.py");
     recorder.post("/chat", &json!({"text": "Hello there."}));
-    recorder.finish().exits(3).says("2. refund").says("--tool and one of `find` and `refund`");
+    recorder.finish().exits(3).says("2. refund(order, dollars)").says("--tool and one of `find` and `refund`");
     scratch.sh("record -- false").exits(2).says("the app ended by itself");
     scratch.sh("record --setup false -- sleep 60").exits(2).says("--setup failed");
     scratch.sh("record --service db=false -- sleep 60").exits(2).says("the process `db` ended by itself");

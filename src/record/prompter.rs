@@ -54,7 +54,9 @@ impl Prompter {
         aside("The app offers its model these tools:");
         for (index, tool) in offer.listed().iter().enumerate() {
             let about = text::clip(tool.description.lines().next().unwrap_or_default(), 80);
-            aside(text::line(&format!("  {}. {}  {about}", index + 1, tool.name)));
+            let fields = tool.schema["properties"].as_object().into_iter().flat_map(Object::keys);
+            let fields = Vec::from_iter(fields.map(String::as_str)).join(", ");
+            aside(text::line(&format!("  {}. {}({fields})  {about}", index + 1, tool.name)));
         }
         let names = Vec::from_iter(offer.listed().iter().map(|tool| tool.name.clone()));
         let picked = match &names[..] {
@@ -148,8 +150,8 @@ impl Prompter {
         if !may_call || !is_due(messages, is_call) {
             return None;
         }
-        if schema.is_some_and(|schema| !Schema::new(schema).admits(&args)) {
-            warn(format!("{args} does not fit the schema of `{name}`: {}", text::clip(&schema?.to_string(), 600)));
+        if let Some(Err(why)) = schema.map(|schema| Schema::new(schema).check(&args)) {
+            warn(format!("{args} does not fit the schema of `{name}`: {why}"));
         }
         let (calls, is_text) = (vec![ToolCall { id: String::new(), name, args }], text.is_some());
         let message = Message { calls, ..Message::new(Role::Assistant, text.unwrap_or_default()) };
@@ -181,10 +183,7 @@ impl Form {
 
     fn check(&self, say: &str) -> Result<(), String> {
         let Some(schema) = &self.schema else { return self.tool.is_none().then_some(()).ok_or_else(String::new) };
-        Schema::new(schema)
-            .admits(&value::parse(say.as_bytes())?)
-            .then_some(())
-            .ok_or("it does not fit the schema".to_owned())
+        Schema::new(schema).check(&value::parse(say.as_bytes())?)
     }
 
     fn reply(&self, say: String) -> Chosen {

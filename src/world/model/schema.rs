@@ -5,7 +5,7 @@ use std::cell::Cell;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
-use crate::support::value;
+use crate::support::{text, value};
 
 /// A schema may refer to itself, so one question gets this many steps and levels.
 const STEPS: usize = 10_000;
@@ -38,6 +38,24 @@ impl<'a> Schema<'a> {
 
     pub fn admits(self, value: &Value) -> bool {
         self.fits(self.root, value, 0)
+    }
+
+    /// The error names the first field that is missing or wrong, if the schema lists its fields.
+    pub fn check(self, value: &Value) -> Result<(), String> {
+        if self.fits(self.root, value, 0) {
+            return Ok(());
+        }
+        let mut required = list(&self.root["required"]).iter().filter_map(Value::as_str);
+        let missing = required.find(|name| value.get(name).is_none()).map(|name| format!("`{name}` is missing"));
+        let wrong = value.as_object().into_iter().flatten().find_map(|(name, field)| {
+            let own = self.root["properties"].get(name).unwrap_or(&self.root["additionalProperties"]);
+            let why = match own {
+                Value::Bool(_) => "is no field of the schema".to_owned(),
+                _ => format!("must fit {}", text::clip(&own.to_string(), 600)),
+            };
+            (!self.fits(own, field, 1)).then(|| format!("`{name}` {why}"))
+        });
+        Err(missing.or(wrong).unwrap_or_else(|| format!("it must fit {}", text::clip(&self.root.to_string(), 600))))
     }
 
     /// The plainest value, with `prose` in its strings. It may still not fit: a pattern is not solved.
@@ -188,5 +206,16 @@ mod tests {
         let schema =
             json!({"required": ["a", "b"], "properties": {"a": {"$ref": "#"}, "b": {"$ref": "#"}}, "type": "object"});
         assert!(!Schema::new(&schema).admits(&Schema::new(&schema).sample("")));
+    }
+
+    #[test]
+    fn a_misfit_is_named_by_its_field() {
+        let schema =
+            json!({"required": ["why"], "properties": {"why": {"minLength": 5}}, "additionalProperties": false});
+        let check = |value| Schema::new(&schema).check(&value).err();
+        assert_eq!(check(json!({})).unwrap(), "`why` is missing");
+        assert_eq!(check(json!({"why": "no"})).unwrap(), r#"`why` must fit {"minLength":5}"#);
+        assert_eq!(check(json!({"why": "because", "more": 1})).unwrap(), "`more` is no field of the schema");
+        assert_eq!(check(json!({"why": "because"})), None);
     }
 }
