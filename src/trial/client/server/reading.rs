@@ -41,11 +41,8 @@ pub fn has_word(reading: &Reading, reply: &Value) -> bool {
 pub fn word(reading: &Reading, reply: &Value) -> Option<String> {
     let mut words = words(reading, &merged(reading, reply));
     let meant = words.iter().rposition(|word| reading.meaning(word).is_some());
-    let is_page = |text: &String| text.trim().contains('\n') || text.starts_with('<');
-    meant
-        .map(|at| words.swap_remove(at))
-        .or_else(|| words.pop().filter(|last| !is_page(last)))
-        .map(|word| text::clip(&word, 80))
+    let is_word = |text: &String| text.trim().lines().count() == 1 && !text.starts_with('<');
+    meant.map(|at| words.swap_remove(at)).or_else(|| words.pop().filter(is_word)).map(|word| text::clip(&word, 80))
 }
 
 fn words(reading: &Reading, reply: &Value) -> Vec<String> {
