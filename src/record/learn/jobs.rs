@@ -208,7 +208,10 @@ fn jobs(recording: &AppRecording) -> Result<(&str, Vec<SeenJob<'_>>), String> {
         let said = asked.iter().max_by_key(|(_, prompt)| prompt.as_ref().map(|prompt| prompt.contains(' ')));
         let Some((asking, prompt)) = said.cloned() else { continue };
         // A model that is asked again after a decision has begun no job.
-        if jobs.last().is_some_and(|job| asking.line() != job.asking.line() && leaning(asking).is_some()) {
+        if jobs
+            .last()
+            .is_some_and(|job| leaning(asking).is_some() && (asking.line() != job.asking.line() || prompt.is_none()))
+        {
             continue;
         }
         let runs = |visit: &&Visit| {

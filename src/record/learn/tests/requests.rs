@@ -259,3 +259,14 @@ fn an_app_of_gets_that_asks_for_its_call_without_the_users_words_is_learnt() {
     assert!(server["status"].is_null());
     assert!(server["outcome"]["words"].is_null(), "a declined job would seem to wait for ever");
 }
+
+#[test]
+fn a_decline_in_the_chat_begins_no_job_although_the_model_is_asked_again() {
+    let mut session = Session::new();
+    for (chat, word) in [(1, "yes"), (2, "no")] {
+        session.visit_with("POST /chat", json!({"text": PROMPT, "chat": chat}), json!({}), Session::propose);
+        let then = if word == "yes" { Session::refund } else { Session::propose };
+        session.visit_with("POST /chat", json!({"text": word, "chat": chat}), json!({}), then);
+    }
+    assert_eq!(session.learnt().0["decline"]["body"]["text"], "no");
+}
