@@ -63,10 +63,23 @@ impl<'a> Effects<'a> {
             let has_draft = tree::leaves(&effect.payload).iter().any(|(_, leaf)| is_draft(leaf));
             weight(&effect.payload, args).max((0, usize::from(has_draft)))
         };
-        let heaviest = seen.iter().filter(|it| !it.follows_decline).map(held).max();
+        // What the app writes to before its model has made the call is a log or a hosted database, unless it is a message.
+        let is_routine = |effect: &SeenEffect<'_>| {
+            let early = story.approved.span.start..story.approved.proposal.at;
+            let mut writes = recording.outgoing.iter().filter(|sent| early.contains(&sent.at) && sent.may_be_effect());
+            !effect.sent.is_built_in()
+                && recipients(&effect.payload).is_empty()
+                && writes.any(|sent| routes.name_of(sent) == effect.route_name)
+        };
+        let heaviest = seen.iter().filter(|it| !it.follows_decline && !is_routine(it)).map(held).max();
         seen.retain(|effect| {
             let line = shown(&effect.sent.request);
             let about = format!("effect.{}", effect.route_name);
+            if is_routine(effect) {
+                let guess =
+                    format!("{line} also comes before the model's call, so it is no effect and nothing checks it");
+                return sheet.ask(&about, &guess, &["no", "yes"]) == "yes";
+            }
             if effect.follows_decline {
                 // A log or a message may follow any decision. Money that does is the app's bug.
                 let is_no_message = effect.sent.is_built_in() && recipients(&effect.payload).is_empty();

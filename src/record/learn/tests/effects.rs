@@ -251,3 +251,18 @@ fn the_flags_and_states_of_a_row_that_the_call_names_are_offered_as_precondition
     assert_eq!(workload["preconditions"], json!({"orders_frozen": condition}));
     assert!(project.files[0].contains(r#"records = { orders = "number" }"#), "{}", project.files[0]);
 }
+
+#[test]
+fn a_write_that_comes_at_every_step_is_no_effect_although_nothing_else_is_sent() {
+    let mut session = Session::new();
+    let note = |session: &mut Session| _ = session.send("POST db.example.test/messages", r#"{"order": "A-100"}"#);
+    for (id, word) in [(1, "approve"), (2, "reject")] {
+        session.visit_with("POST /jobs", json!({"text": PROMPT}), json!({"id": id}), |session| {
+            note(session);
+            session.propose();
+        });
+        session.visit_with(&format!("POST /jobs/{id}/review"), json!({"decision": word}), json!({}), note);
+    }
+    let project = session.learnt().2;
+    assert_eq!((project.has_effect, asked(&project)), (false, vec!["effect.post_messages"]));
+}
