@@ -50,6 +50,9 @@ impl Requests {
             prompt: jobs[at].prompt.clone(),
             args: jobs[at].args.clone(),
             uuid: uuid(recording, jobs[at], jobs[1 - at], preludes[at].create),
+            chosen: Vec::from_iter(preludes[at].create.into_iter().chain([jobs[at].start]).flat_map(|visit| {
+                Vec::from_iter(request::contents(&request::parts(visit)).map(|(_, leaf)| value::text(leaf)))
+            })),
             replies: Vec::new(),
             is_first_job: at == 0,
             pauses_again: !story.approved.earlier.is_empty(),

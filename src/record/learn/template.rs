@@ -22,6 +22,8 @@ pub struct Known {
     pub args: Object,
     /// The id that the page made up for the job.
     pub uuid: Option<String>,
+    /// What its first requests held, such as a name that the user gave the conversation.
+    pub chosen: Vec<String>,
     /// By the name of its placeholder. A later one is preferred.
     pub replies: Vec<(&'static str, Value)>,
     pub is_first_job: bool,
@@ -133,16 +135,20 @@ impl Filler<'_> {
         let is_needed =
             place.starts_with("path.") || tree::name(place).ends_with("id") && !place.starts_with("headers.");
         let has_started = known.replies.iter().any(|(name, _)| *name == "started");
-        match other
-            .filter(|other| is_needed && has_started && tree::has_digit(&text) && tree::has_digit(&value::text(other)))
-        {
-            Some(other) => {
-                let first = if known.is_first_job { leaf.clone() } else { other };
-                self.remarks.untraced.push(value::text(&first));
-                first
-            }
-            None => leaf.clone(),
+        let Some(other) = other.filter(|_| has_started) else { return leaf.clone() };
+        // A trial has one job, which begins as the first did.
+        let first = if known.is_first_job { leaf } else { &other };
+        let is_own = |(_, twin): &(Value, &Known)| {
+            known.chosen.contains(&text) && !twin.chosen.contains(&text) && twin.chosen.contains(&value::text(&other))
+        };
+        if self.twin.as_ref().is_some_and(is_own) && request::meaning(&text).is_none() {
+            return first.clone();
         }
+        if is_needed && tree::has_digit(&text) && tree::has_digit(&value::text(&other)) {
+            self.remarks.untraced.push(value::text(first));
+            return first.clone();
+        }
+        leaf.clone()
     }
 
     /// The text with a placeholder for what it took from a reply. `other` is what the other job has in its place.

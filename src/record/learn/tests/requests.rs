@@ -235,6 +235,23 @@ fn what_cannot_be_told_is_said() {
 }
 
 #[test]
+fn a_name_that_the_user_gave_the_conversation_is_the_same_in_each_request() {
+    for names in [["first", "second"], ["t1", "t2"]] {
+        let mut session = Session::new();
+        for (name, word, ending) in [(names[0], "approve", "done"), (names[1], "reject", "rejected")] {
+            let (ask, wait) = (json!({"thread": name, "text": PROMPT}), json!({"status": "waiting"}));
+            session.visit_with("POST /chat", ask, wait, Session::propose);
+            let line = format!("POST /chat/{name}/{word}");
+            session.visit_with(&line, json!({}), json!({"status": ending}), |it| it.refund_if(word == "approve"));
+        }
+        let server = session.learnt().0;
+        assert_eq!(server["start"]["body"]["thread"], names[0]);
+        assert_eq!(server["decide"]["http"], format!("POST /chat/{}/approve", names[0]));
+        assert_eq!(server["decline"]["http"], format!("POST /chat/{}/reject", names[0]));
+    }
+}
+
+#[test]
 fn an_app_of_gets_that_asks_for_its_call_without_the_users_words_is_learnt() {
     let mut session = Session::new();
     let plan = |word: &str| json!({"state": word, "steps": [{"status": word}, {"status": word}]});
