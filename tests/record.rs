@@ -132,7 +132,7 @@ fn a_stream_with_no_status_route_is_recorded_and_its_duplicate_found() {
     assert!(!scratch.path("next").exists() && !scratch.path("__pycache__").exists(), "the app ran in its own folder");
     scratch.sh("run").exits(2).says("set the variable KILLPOINT_SECRET_AUTHORIZATION");
     let ran = run(&scratch, "run --scenario decline --scenario lost-reply").exits(1).says("A-100 was sent twice");
-    ran.says("Killpoint cannot see this of your app");
+    ran.says("Killpoint cannot see this of your app").says("add a second job under [jobs]");
     assert!(written.contains(r#"currency = { is = "usd" }"#), "{written}");
     assert_eq!(scratch.trials()[0]["verdict"], "pass");
     scratch.sh("record -- true").exits(2).says("exists already: adapter.toml");

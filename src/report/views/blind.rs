@@ -20,11 +20,15 @@ pub fn blind_spots(header: &Header, trials: &[Trial]) -> IndexSet<BlindSpot> {
                         It prints the provider's ids, as in [{\"id\": \"effect_1\"}]";
             spots.insert(("whether the app notes what it sent".to_owned(), line.to_owned()));
         }
-        let case = header.cases.get(&id.case_key());
-        if case.is_some_and(|case| case.workload.preconditions.is_empty()) && id.suite == "standard" {
+        let Some(case) = header.cases.get(&id.case_key()).filter(|_| id.suite == "standard") else { continue };
+        if case.workload.preconditions.is_empty() {
             let line = "a precondition to the workload, and `records` under [rows] or a `change` hook to adapter.toml: \
                         see \"Preconditions\" in docs/workloads.md";
             spots.insert(("what must still be true at the send".to_owned(), line.to_owned()));
+        }
+        if case.workload.jobs.is_empty() {
+            let line = "a second job under [jobs] in the workload: see \"Several jobs\" in docs/workloads.md";
+            spots.insert(("whether two jobs share an idempotency key or a decision".to_owned(), line.to_owned()));
         }
     }
     spots
