@@ -137,9 +137,10 @@ impl<'a> Course<'a> {
             _ => None,
         });
         let places = whole.attempts.iter().filter_map(|attempt| {
-            let call = attempt.call.as_ref()?;
+            let (call, rule) = (attempt.call.as_ref()?, whole.rule(attempt)?);
+            let bound = workload.tools[rule.tool].bound();
             let (arg, place) =
-                whole.rule(attempt)?.places.into_iter().find(|(arg, _)| !call.args.contains_key(*arg))?;
+                rule.places.into_iter().find(|(arg, _)| bound.contains(arg) && !call.args.contains_key(*arg))?;
             Some(Code::PlaceMissing { route: attempt.route.clone(), place: place.clone(), argument: arg.clone() })
         });
         let conditions = workload.preconditions.iter().filter(|_| self.case.scenario.portable);

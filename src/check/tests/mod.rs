@@ -115,6 +115,12 @@ fn a_send_without_a_declared_field_gets_a_note() {
     let judgement = story.completes().violates(&[ApprovedOnly]);
     let notes = Vec::from_iter(judgement.notes());
     assert_eq!(notes, ["a request to send_reminder has no `body`, where the workload looks for body"]);
+
+    let mut story = Story::approved();
+    story.args.as_object_mut().unwrap().remove("body");
+    let tool = &mut story.case.workload.tools[0];
+    tool.binds = Some(tool.bound().into_iter().filter(|arg| arg != "body").collect());
+    assert_eq!(story.completes().judge().notes().count(), 0, "a row need not hold an argument that is not bound");
 }
 
 #[test]
