@@ -99,7 +99,8 @@ impl Scanner {
         let before = before.filter(|_| threads == self.threads)?;
 
         let (mut sleepers, mut inodes, mut outside) = (Vec::new(), BTreeSet::new(), None);
-        for (member, threads) in members.iter_mut().zip(&threads) {
+        let mut unloaded = Vec::new();
+        for (seat, (member, threads)) in members.iter_mut().zip(&threads).enumerate() {
             let mut timed = timers_of(member, threads)?;
             let go_timers = member.go_timers(threads)?;
             // Go tells of no new socket or timer, so only a scan will do.
@@ -109,7 +110,10 @@ impl Scanner {
             for process in threads.chunk_by(|one, other| one.process == other.process) {
                 let why = match member.standing(process[0].process) {
                     Some(Standing::OnClock) => examine(process, &timed, &mut inodes)?,
-                    Some(Standing::Outside(why)) => Some(why),
+                    Some(Standing::Outside(why)) => {
+                        unloaded.push((seat, process[0].process, why.clone()));
+                        Some(why)
+                    }
                     Some(Standing::Served) => return None,
                     Some(Standing::Helper) => {
                         // They may be the other ends of the app's pipes.
@@ -129,8 +133,12 @@ impl Scanner {
         }
         let outside = outside.or(self.stranger(&inodes)?);
         let glance = (is_steady && outside.is_none()).then(|| Glance::new(&threads.concat(), inodes)).flatten();
-        let is_still = !sessions.owe_a_reply() && self.rests(sessions)? == before;
-        is_still.then(|| (outside.map_or(Look::Idle(sleepers), Look::Outside), glance))
+        (!sessions.owe_a_reply() && self.rests(sessions)? == before).then_some(())?;
+        // Every program lacks the library for a moment as it starts, so only a scan that holds can tell.
+        for (seat, process, why) in unloaded {
+            members[seat].strangers.insert(process, why);
+        }
+        Some((outside.map_or(Look::Idle(sleepers), Look::Outside), glance))
     }
 
     fn rests(&mut self, sessions: &Sessions) -> Option<Vec<(char, String)>> {

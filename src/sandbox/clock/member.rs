@@ -40,7 +40,7 @@ pub struct Member {
     pub is_suspended: bool,
     /// Its processes are those of the hooks, and those that last.
     pub lasts: bool,
-    /// Each process that was outside the clock when it was last seen. One that is starting is, for a moment.
+    /// Each process that was outside the clock when it was last seen at rest.
     pub strangers: BTreeMap<i32, String>,
     /// Every process that has been seen and is not known to have ended.
     known: BTreeSet<i32>,
@@ -158,9 +158,7 @@ impl Member {
         {
             Standing::OnClock
         } else {
-            let why = format!("`{}` {UNLOADED}", thread.read("comm").ok()?.trim());
-            self.strangers.insert(process, why.clone());
-            return Some(Standing::Outside(why));
+            return Some(Standing::Outside(format!("`{}` {UNLOADED}", thread.read("comm").ok()?.trim())));
         };
         self.strangers.remove(&process);
         self.judged.insert(process, (program, standing.clone()));

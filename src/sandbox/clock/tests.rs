@@ -166,6 +166,19 @@ async fn what_does_not_follow_the_clock_is_named() {
 }
 
 #[tokio::test]
+async fn a_program_without_the_library_is_remembered_only_from_a_scan_that_holds() {
+    let child = "import subprocess; subprocess.run(['sleep', '7200'], env={'PATH': '/usr/bin:/bin'})";
+    let mut app = App::start("python", child).await;
+    app.look().await;
+    let member = app.clock.members.get_mut(&app.seat).unwrap();
+    let (process, why) = member.strangers.pop_first().unwrap();
+    assert!(why.starts_with("`sleep` does not load"), "{why}");
+    // So does any program look until its loader is done.
+    assert!(member.standing(process) == Some(super::member::Standing::Outside(why)));
+    assert_eq!(app.clock.leave(app.seat), None);
+}
+
+#[tokio::test]
 async fn a_suspended_process_keeps_what_is_left_of_its_wait() {
     let mut app =
         App::start("python", "import time; time.sleep(3600); print(time.strftime('%d %H', time.gmtime()))").await;
