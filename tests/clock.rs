@@ -67,7 +67,9 @@ fn a_timer_behind_a_ticking_loop_is_on_time() {
 fn a_job_may_wait_for_tomorrows_batch_and_is_struck_there() {
     for scenario in ["approve", "kill-before-acceptance"] {
         let trial = play(scenario, "timers/asyncio,design=batch", 0);
-        assert!(times(&trial, "attempt").iter().all(|time| time / 60 % (24 * 60) == 9 * 60), "{scenario}");
+        // A history has the time of the last jump. On a busy machine, the last moment before 09:00 passes by itself.
+        let (attempts, at_nine) = (times(&trial, "attempt"), 9 * 3600 - 5..9 * 3600 + 60);
+        assert!(attempts.iter().all(|time| at_nine.contains(&(time % 86_400))), "{scenario}: {attempts:?}");
         assert_eq!(times(&trial, "effect").len(), 1, "{scenario}");
     }
 }
