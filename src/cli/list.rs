@@ -56,12 +56,12 @@ pub fn main(args: Args) -> Result<Exit> {
     }
     if lists_all {
         let title = "Generated for each adapter, in at most this many trials".to_owned();
-        let (suite, name) = (shapes::SUITE, shapes::SCENARIO);
+        let (suite, name) = (scenario::SHAPES, shapes::SCENARIO);
         scenarios.entry((suite, name)).or_insert(Listed {
             suite: suite.into(),
             name: name.into(),
             title,
-            trials: shapes::MOST,
+            trials: scenario::MOST_SHAPES,
         });
     }
     let options = |adapter: &Adapter| -> IndexMap<String, Vec<String>> {

@@ -72,7 +72,7 @@ impl Selection {
         );
         let mut sweep = None;
         for suite in chosen {
-            if suite == shapes::SUITE {
+            if suite == scenario::SHAPES {
                 let (cases, left_out) = shapes::suite(&adapters, self.shapes, &self.scenarios)?;
                 all.extend(cases.into_iter().map(|case| (case.key(), case)));
                 untried.extend(left_out);

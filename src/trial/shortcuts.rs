@@ -9,6 +9,7 @@ use super::{Played, Setup, pause};
 use crate::check::history::EventKind::{self, Refused, Trouble, Unmodelled};
 use crate::check::{Verdict, check};
 use crate::spec::adapter::Leave;
+use crate::spec::scenario::SHAPES;
 use crate::support::console::warn;
 use crate::support::text;
 
@@ -22,8 +23,7 @@ pub async fn play(setup: &Setup, interrupt: watch::Receiver<bool>) -> Option<Pla
     let (adapter, shortcuts) = (&setup.adapter.adapter, &setup.adapter.shortcuts);
     let (is_ours, suite) = (adapter.folder.is_embedded(), &setup.case.suite);
     // Killpoint's own workers are forked only in `shapes`, which has hundreds of trials.
-    let is_wanted =
-        shortcuts.is_forced || if is_ours { suite == crate::lab::shapes::SUITE } else { suite != ALWAYS_FRESH };
+    let is_wanted = shortcuts.is_forced || if is_ours { suite == SHAPES } else { suite != ALWAYS_FRESH };
     // A live model would not answer a second play as it did the first. Killpoint's own workers get none.
     let is_safe = is_ours || setup.model.is_none();
     if !(shortcuts.are_on() && is_wanted && is_safe) {

@@ -10,16 +10,15 @@ use super::cover::Space;
 use super::dimension::{self, Shape, TALK};
 use super::talk::Talk;
 use crate::spec::adapter::Adapter;
+use crate::spec::scenario::MOST_SHAPES;
 use crate::support::{limits, text};
 
-/// The most trials for one adapter, unless triples or a sample are asked for.
-pub const MOST: usize = 300;
 /// Of those, the most for single values and pairs, and for talks. A smaller budget is shared out alike.
 const PAIRS: usize = 190;
 const TALKS: usize = 20;
 
 pub fn budget(adapter: &Adapter) -> usize {
-    adapter.manifest.most_shapes.unwrap_or(MOST)
+    adapter.manifest.most_shapes.unwrap_or(MOST_SHAPES)
 }
 
 /// How many shapes to try.
@@ -96,7 +95,7 @@ pub fn choose(adapter: &Adapter, breadth: Breadth) -> Vec<Shape> {
         dimension::is_setting(name) && complete([(name.clone(), value.clone())].into()).is_some()
     };
     let settings = Vec::from_iter(values.iter().filter(is_setting).cloned());
-    let share = |part: usize| part * budget(adapter) / MOST;
+    let share = |part: usize| part * budget(adapter) / MOST_SHAPES;
     let shapes = match breadth {
         Breadth::Singles => space.cover(1, 1),
         Breadth::Pairs => pairs(&space, &complete, share(PAIRS)),

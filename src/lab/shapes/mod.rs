@@ -13,16 +13,15 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 
-pub use self::choice::{Breadth, MOST};
+pub use self::choice::Breadth;
 use self::choice::{budget, choose, dimensions};
 pub use self::dimension::Shape;
 use self::dimension::TALK;
 use self::talk::Talk;
 use crate::spec::adapter::Adapter;
-use crate::spec::scenario::{self, Case, Workload};
+use crate::spec::scenario::{self, Case, SHAPES, Workload};
 use crate::support::text;
 
-pub const SUITE: &str = "shapes";
 pub const SCENARIO: &str = "shape";
 
 /// The suite for these adapters, each case marked with those that it is for. A filter such as `shape[nesting=two]`
@@ -55,7 +54,7 @@ pub fn suite(
 
 /// The shape of a case that was generated.
 pub fn shape_of(case: &Case) -> Option<&Shape> {
-    (case.built_in && case.suite == SUITE).then_some(&case.params)
+    (case.built_in && case.suite == SHAPES).then_some(&case.params)
 }
 
 pub fn case_of(shape: &Shape) -> Result<Case> {
@@ -90,7 +89,7 @@ pub fn unmasked(shape: &Shape, cause: &Shape) -> Vec<Shape> {
 
 fn case(bills: &Workload, shape: &Shape) -> Result<Case> {
     Ok(Case {
-        suite: SUITE.to_owned(),
+        suite: SHAPES.to_owned(),
         name: SCENARIO.to_owned(),
         params: shape.clone(),
         file: "docs/lab/shapes.md".to_owned(),

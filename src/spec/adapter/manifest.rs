@@ -7,14 +7,14 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::hooks::Hooks;
 use super::in_place::InPlace;
 use super::rows::Rows;
 use super::terminal::Terminal;
 use super::{Companion, Server};
-use crate::lab::shapes;
 use crate::runtime::{self, Environment, StoreKind};
 use crate::sandbox::Opening;
-use crate::spec::scenario::Host;
+use crate::spec::scenario::{Host, MOST_SHAPES};
 use crate::support::period::Period;
 use crate::support::place::Place;
 use crate::support::source::{Checked, Problem, Source, Within};
@@ -160,34 +160,6 @@ pub struct Release {
     pub lockfile: String,
 }
 
-/// Each is a command, which runs in the app's folder with the app's variables.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Hooks {
-    /// Loads the workload's records before the app first starts, so it may have to create the tables. It reads
-    /// `{"records": {"orders/A100": {"status": "delivered"}}}` on stdin. A process that it leaves running lives until
-    /// the trial ends.
-    pub setup: Option<Vec<String>>,
-    /// Applies a scenario's change of one record. It reads `{"record": "orders/A100", "set": {"status": "disputed"},
-    /// "value": {...}}` on stdin, where `value` is the whole new record.
-    pub change: Option<Vec<String>>,
-    /// Prints the app's receipts, as `[{"id": "re_1"}]` with the provider's ids, or as `[{"operation":
-    /// "refund_order:A100"}]`. It runs at the end, and after a step that expects receipts.
-    pub receipts: Option<Vec<String>>,
-    /// Prints the rows that are effects, as `[{"id", "tool", "args"}]`. It runs before each visit to a server, each
-    /// report and each change, and after each step.
-    pub effects: Option<Vec<String>>,
-    /// Cleans up at the end of a trial, also after a failure.
-    pub teardown: Option<Vec<String>>,
-}
-
-impl Hooks {
-    fn all(&self) -> [(&str, &Option<Vec<String>>); 5] {
-        let Self { setup, change, receipts, effects, teardown } = self;
-        [("setup", setup), ("change", change), ("receipts", receipts), ("effects", effects), ("teardown", teardown)]
-    }
-}
-
 impl Manifest {
     pub fn read(folder: &Place) -> Result<Self> {
         let source = Source::read(&folder.join(FILE))?;
@@ -298,8 +270,8 @@ impl Manifest {
         word("name", &self.name)?;
         command("command", &self.command)?;
         Problem::unless(!self.timeout.0.is_zero(), "timeout", "a timeout must be longer than zero")?;
-        let is_budget = self.most_shapes.is_none_or(|most| (1..=shapes::MOST).contains(&most));
-        Problem::unless(is_budget, "most_shapes", format!("it must be from 1 to {}", shapes::MOST))?;
+        let is_budget = self.most_shapes.is_none_or(|most| (1..=MOST_SHAPES).contains(&most));
+        Problem::unless(is_budget, "most_shapes", format!("it must be from 1 to {MOST_SHAPES}"))?;
         self.guards.iter().try_for_each(|guard| word("guards", guard))?;
         for name in self.env.keys() {
             Problem::unless(!name.is_empty() && !name.contains(['=', '\0']), name, "not a variable's name")

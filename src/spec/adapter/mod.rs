@@ -1,6 +1,7 @@
 //! Adapters: a manifest, the options of a SPEC, and the environment in which its workers start.
 
 mod endpoint;
+mod hooks;
 mod in_place;
 mod manifest;
 mod pause;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::manifest::Hooks;
+use super::hooks::Hooks;
 use crate::support::source::{Checked, Problem};
 
 /// The hidden command that is those hooks.

@@ -19,6 +19,11 @@ pub(super) const EVERY_JOB: &str = "*";
 /// The name that all swept cases share.
 pub const SWEEP: &str = "sweep";
 
+/// The suite whose cases are generated from the shapes of an agent.
+pub const SHAPES: &str = "shapes";
+/// The most trials that it has for one adapter, unless triples or a sample are asked for.
+pub const MOST_SHAPES: usize = 300;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {

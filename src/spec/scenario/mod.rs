@@ -31,7 +31,7 @@ mod value_type;
 mod webhook;
 mod workload;
 
-pub use case::{Case, OWN_JOB, SWEEP, Scenario};
+pub use case::{Case, MOST_SHAPES, OWN_JOB, SHAPES, SWEEP, Scenario};
 pub use change::RecordChange;
 pub use counts::Counts;
 pub use effect::{EffectRule, Need};

@@ -3,6 +3,7 @@
 mod mongodb;
 mod postgres;
 mod redis;
+mod row;
 mod sqlite;
 mod store;
 

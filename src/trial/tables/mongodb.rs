@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 
-use super::store::{Documents, flat, has};
+use super::row::{Documents, flat, has};
 use crate::runtime::bson::{ask, databases};
 use crate::support::value::{self, Object};
 

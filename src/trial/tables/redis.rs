@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-use super::store::{Documents, ID, flat, has};
+use super::row::{Documents, ID, flat, has};
 use crate::support::text;
 use crate::support::value::{self, Object};
 

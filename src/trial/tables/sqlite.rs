@@ -9,7 +9,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 use serde_json::{Value, json};
 
-use super::store::{Documents, literal, quoted};
+use super::row::{Documents, literal, quoted};
 use crate::support::value::Object;
 
 pub const TABLES: &str = r#"select '"' || name || '"', 'rowid' from sqlite_schema

@@ -4,10 +4,10 @@ use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use indexmap::IndexMap;
 use serde_json::Value;
 use tokio::net::TcpStream;
 
+use super::row::{Documents, ID, literal, quoted};
 use super::{mongodb, postgres, redis, sqlite};
 use crate::runtime::{MysqlLink, StoreKind};
 use crate::spec::adapter::STORES;
@@ -15,17 +15,12 @@ use crate::support::value::{self, Object};
 
 /// Of a table, the recorder is shown this many of the last rows.
 const MOST_ROWS: usize = 200;
-/// The column that tells apart the rows of a store that has no SQL.
-pub const ID: &str = "_id";
 
 /// Each query for the tables gives their names, and the expressions that tell their rows apart.
 const MYSQL_TABLES: &str = r#"select concat('"', table_name, '"') as name, coalesce((select
     concat('concat_ws(''/'', "', group_concat(column_name separator '", "'), '")') from information_schema.columns c
     where c.table_schema = t.table_schema and c.table_name = t.table_name and column_key = 'PRI'),
     'row_number() over ()') as id from information_schema.tables t where table_schema = database()"#;
-
-/// The rows of a store that has no SQL, by the name of their table.
-pub type Documents = IndexMap<String, Vec<Object>>;
 
 pub enum Store {
     Sqlite(PathBuf),
@@ -128,29 +123,4 @@ async fn mysql(address: &Value, statement: &str) -> Result<Vec<Object>> {
         true => Ok(Vec::new()),
         false => Err(error),
     })
-}
-
-pub fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
-
-pub fn literal(cell: &Value) -> String {
-    match cell {
-        Value::Null | Value::Bool(_) | Value::Number(_) => cell.to_string(),
-        _ => format!("'{}'", value::text(cell).replace('\'', "''")),
-    }
-}
-
-/// A document as a row: each field of an inner object is a column, such as `refund.amount`.
-pub fn flat(document: Object) -> Object {
-    let columns = |(name, cell): (String, Value)| match cell {
-        Value::Object(inner) => flat(inner).into_iter().map(|(own, cell)| (format!("{name}.{own}"), cell)).collect(),
-        cell => vec![(name, cell)],
-    };
-    document.into_iter().flat_map(columns).collect()
-}
-
-/// Whether a row has `id` in `column`, as a text or as a number.
-pub fn has(row: &Object, (column, id): (&str, &str)) -> bool {
-    row.get(column).is_some_and(|cell| value::text(cell) == id)
 }
