@@ -70,7 +70,7 @@ fn a_kept_server_takes_the_decision_and_may_act_on_it_late() {
 
 #[test]
 fn a_send_from_the_background_after_the_job_is_at_rest_is_seen() {
-    let scratch = app(&[("[server]", "[server]\nlinger = \"2s\"")]);
+    let scratch = app(&[("[server]", "[server]\nlinger = \"5s\"")]);
     scratch.sh("run standard --adapter ./app,flaw=uncancelled --scenario decline").exits(1);
     assert_eq!(violated(&scratch.trials()[0]), ["review_first", "approved_only", "honest_outcome"]);
 }
