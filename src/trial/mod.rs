@@ -45,7 +45,7 @@ pub use self::fitting::Fitting;
 pub use self::monitor::Monitor;
 pub use self::shortcuts::play;
 pub use self::site::Site;
-pub use self::tables::rows_hook;
+pub use self::tables::{literal, quoted, rows_hook};
 pub use self::traffic::{Movement, Traffic};
 
 use self::beginning::{Beginning, Point};

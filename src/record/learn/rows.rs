@@ -8,7 +8,8 @@ use super::replays::Replays;
 use super::sheet::Sheet;
 use super::tables::Table;
 use super::tree;
-use crate::support::value::{self, Object};
+use crate::support::value::Object;
+use crate::trial::{literal, quoted};
 
 /// The user is offered this many tables.
 const MOST_OFFERED: usize = 3;
@@ -65,8 +66,7 @@ impl Table {
             };
             let (name, own) =
                 row.as_object()?.iter().filter(is_mark).max_by_key(|(name, _)| tree::names_state(name))?;
-            let own = own.as_str().map_or(value::text(own), |word| format!("'{}'", word.replace('\'', "''")));
-            condition = format!(" where {} = {own}", quoted(name));
+            condition = format!(" where {} = {}", quoted(name), literal(own));
         }
         let selected =
             String::from_iter(held.iter().map(|(arg, column)| format!(", {} as {}", quoted(column), quoted(arg))));
@@ -74,8 +74,4 @@ impl Table {
         let (database, table) = (self.database.clone(), self.title());
         Some((is_new, SeenRows { database, table, query, held: held.into_keys().collect() }))
     }
-}
-
-fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }

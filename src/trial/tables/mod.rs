@@ -14,6 +14,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use self::row::{literal, quoted};
 use self::store::Store;
 use crate::support::console;
 use crate::support::value::{self, Object};
